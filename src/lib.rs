@@ -1,0 +1,3 @@
+//! A loop optimiser for LLVM IR that keeps results bit for bit.
+
+mod llvm;

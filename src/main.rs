@@ -1,0 +1,3 @@
+//! The `lxform` command.
+
+fn main() {}
