@@ -32,7 +32,8 @@ fn find_llvm_config() -> Option<PathBuf> {
     println!("cargo::rerun-if-env-changed=LLVM_SYS_221_PREFIX");
     let prefixed = std::env::var_os("LLVM_SYS_221_PREFIX")
         .map(|prefix| Path::new(&prefix).join("bin/llvm-config"));
-    let mut candidates = prefixed.into_iter().chain(["llvm-config-22".into(), "llvm-config".into()]);
+    let mut candidates =
+        prefixed.into_iter().chain(["llvm-config-22".into(), "llvm-config".into()]);
     candidates.find(|path| query(path, "--version").is_some_and(|it| it.starts_with("22.")))
 }
 
