@@ -9,6 +9,8 @@ fn main() {
     let Some(llvm_config) = find_llvm_config() else { missing("LLVM 22") };
     let ask = |flag| query(&llvm_config, flag).unwrap_or_else(|| missing("LLVM 22"));
 
+    println!("cargo::rustc-env=LXFORM_LLVM_BINDIR={}", ask("--bindir"));
+
     let libdir = ask("--libdir");
     if !Path::new(&libdir).join("libPollyISL.a").exists() {
         missing("isl (libPollyISL.a)");

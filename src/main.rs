@@ -1,3 +1,5 @@
 //! The `lxform` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    lxform::command_line()
+}

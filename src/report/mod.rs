@@ -1,0 +1,3 @@
+//! What lxform tells its user, as plain data and the ways to print it.
+
+pub mod remark;
