@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use regex::Regex;
 
+use crate::cache::CacheSpec;
+
 /// Where the IR comes from.
 #[derive(Clone, Debug, clap::Args)]
 pub struct InputArgs {
@@ -52,7 +54,7 @@ pub struct PlanArgs {
     pub function: Option<Regex>,
     /// host, cachelab, s=6,E=8,b=6, or levels as 32K:8:64,1M:16:64
     #[arg(long, value_name = "SPEC")]
-    pub cache: Option<String>,
+    pub cache: Option<CacheSpec>,
     /// The most values that --tune may hold at once
     #[arg(long, value_name = "N")]
     pub registers: Option<u32>,

@@ -1,6 +1,7 @@
 //! The command line: parses arguments, and hands them to one module per subcommand.
 
 mod args;
+mod output;
 mod transform;
 
 use std::process::ExitCode;
