@@ -27,6 +27,8 @@ pub enum SpecError {
     Keys,
     #[error("a cache has at most {MAX_LEVELS} levels")]
     TooManyLevels,
+    #[error("a level's lines must be at least as long as those of the level before it")]
+    ShrinkingLines,
     #[error("this machine does not describe its caches in {HOST_CACHES}: spell the levels out")]
     UnknownHost,
     #[error(transparent)]
@@ -76,6 +78,7 @@ impl CacheSpec {
 
     fn from_levels(levels: Vec<Level>) -> Result<Self, SpecError> {
         match levels.len() {
+            _ if !levels.is_sorted_by_key(Level::line_bytes) => Err(SpecError::ShrinkingLines),
             0 => Err(GeometryError::Empty.into()),
             1..=MAX_LEVELS => Ok(Self { levels, cache_lab: false }),
             _ => Err(SpecError::TooManyLevels),
@@ -203,6 +206,7 @@ mod tests {
         assert_eq!(error("s=1,E=0,b=4"), GeometryError::Empty.into());
         assert_eq!(error("s=1,E=1,b=64"), GeometryError::LongLine.into());
         assert_eq!(error("48K:8:48"), GeometryError::OddLine(48).into());
+        assert_eq!(error("1K:1:64,4K:1:32"), SpecError::ShrinkingLines);
         assert_eq!(error(&["1K:1:32"; 9].join(",")), SpecError::TooManyLevels);
         assert!(matches!(error("1000:8:64"), SpecError::Geometry(GeometryError::Ragged { .. })));
     }
@@ -237,7 +241,7 @@ mod tests {
             text in prop_oneof![
                 any::<String>(),
                 "([0-9]{1,21}[kKMGé]?:[0-9]{1,3}:[0-9]{1,3},?){1,3}",
-                "([1248]{1,2}[KMG]:[1248]:(16|64),){0,9}1K:1:32",
+                "([1248]{1,2}[KMG]:[1248]:(16|64),){0,9}1K:1:64",
                 "([sEb]=-?[0-9]{0,2},){2}[sEb]=[0-9]{1,21}",
             ]
         ) {
