@@ -2,7 +2,9 @@
 
 mod cache;
 mod cli;
+mod driver;
 mod llvm;
+mod model;
 mod report;
 
 #[doc(hidden)]

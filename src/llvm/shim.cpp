@@ -81,6 +81,50 @@ void lxform_copy_flags(LLVMValueRef to, LLVMValueRef from) {
     instruction->copyIRFlags(unwrap(from));
 }
 
+// Bit 0: nsw. Bit 1: nuw, or nneg.
+unsigned lxform_wrap_flags(LLVMValueRef value) {
+  if (auto *it = dyn_cast<OverflowingBinaryOperator>(unwrap(value)))
+    return it->hasNoSignedWrap() | it->hasNoUnsignedWrap() << 1;
+  if (auto *it = dyn_cast<TruncInst>(unwrap(value)))
+    return it->hasNoSignedWrap() | it->hasNoUnsignedWrap() << 1;
+  if (auto *it = dyn_cast<PossiblyDisjointInst>(unwrap(value)))
+    return it->isDisjoint() ? 3 : 0;
+  if (auto *it = dyn_cast<PossiblyNonNegInst>(unwrap(value)))
+    return it->hasNonNeg() << 1;
+  return 0;
+}
+
+bool lxform_has_fixed_size(LLVMTypeRef type) {
+  return unwrap(type)->isSized() && !unwrap(type)->isScalableTy();
+}
+
+// The byte that a constant repeats, or -1.
+int lxform_constant_byte(LLVMValueRef value, LLVMModuleRef module) {
+  auto *byte = dyn_cast_or_null<ConstantInt>(isBytewiseValue(unwrap(value), unwrap(module)->getDataLayout()));
+  return byte ? int(byte->getZExtValue()) : -1;
+}
+
+const char *lxform_intrinsic_name(unsigned id, size_t *length) {
+  StringRef name = Intrinsic::getBaseName(id);
+  *length = name.size();
+  return name.data();
+}
+
+LLVMBasicBlockRef lxform_split_before(LLVMValueRef instruction) {
+  Instruction *first = unwrap<Instruction>(instruction);
+  return wrap(first->getParent()->splitBasicBlock(first));
+}
+
+LLVMMetadataRef lxform_distinct_node(LLVMContextRef context, LLVMMetadataRef *operands, size_t count,
+                                     bool names_itself) {
+  SmallVector<Metadata *> all(names_itself, nullptr);
+  all.append(unwrap(operands), unwrap(operands) + count);
+  MDNode *node = MDNode::getDistinct(*unwrap(context), all);
+  if (names_itself)
+    node->replaceOperandWith(0, node);
+  return wrap(node);
+}
+
 // The source name of the variable that `value` holds or, for a global, is.
 const char *lxform_variable_name(LLVMValueRef value, size_t *length) {
   StringRef name;

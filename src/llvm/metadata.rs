@@ -1,0 +1,125 @@
+//! Metadata: loop hints, alias scopes and source positions.
+
+use llvm_sys::core::*;
+use llvm_sys::debuginfo::*;
+use llvm_sys::prelude::*;
+
+use super::{Module, Value, text};
+use crate::model::Location;
+
+/// A metadata node, string or constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Metadata(Value);
+
+unsafe extern "C" {
+    fn lxform_distinct_node(
+        context: LLVMContextRef,
+        operands: *const LLVMMetadataRef,
+        count: usize,
+        names_itself: bool,
+    ) -> LLVMMetadataRef;
+}
+
+impl Module {
+    fn wrap(&self, raw: LLVMMetadataRef) -> Metadata {
+        Metadata(Value(unsafe { LLVMMetadataAsValue(self.context(), raw) }))
+    }
+
+    /// A string.
+    pub fn md_string(&self, text: &str) -> Metadata {
+        self.wrap(unsafe {
+            LLVMMDStringInContext2(self.context(), text.as_ptr().cast(), text.len())
+        })
+    }
+
+    /// A constant.
+    pub fn md_constant(&self, value: Value) -> Metadata {
+        self.wrap(unsafe { LLVMValueAsMetadata(value.0) })
+    }
+
+    /// A tuple.
+    pub fn md_node(&self, operands: &[Metadata]) -> Metadata {
+        let mut raw: Vec<_> = operands.iter().map(|it| it.raw()).collect();
+        self.wrap(unsafe { LLVMMDNodeInContext2(self.context(), raw.as_mut_ptr(), raw.len()) })
+    }
+
+    /// A new node whose first operand is itself, as loops and alias scopes need.
+    pub fn md_identity(&self, operands: &[Metadata]) -> Metadata {
+        let raw: Vec<_> = operands.iter().map(|it| it.raw()).collect();
+        self.wrap(unsafe { lxform_distinct_node(self.context(), raw.as_ptr(), raw.len(), true) })
+    }
+
+    /// A new empty node, as an access group is.
+    pub fn md_group(&self) -> Metadata {
+        self.wrap(unsafe { lxform_distinct_node(self.context(), [].as_ptr(), 0, false) })
+    }
+}
+
+impl Metadata {
+    pub(super) fn raw(self) -> LLVMMetadataRef {
+        unsafe { LLVMValueAsMetadata(self.0.0) }
+    }
+
+    /// The node as an argument for an intrinsic.
+    pub fn value(self) -> Value {
+        self.0
+    }
+
+    /// The operands of a node.
+    pub fn operands(self) -> Vec<Metadata> {
+        if !self.0.is(LLVMIsAMDNode) {
+            return Vec::new();
+        }
+        let count = unsafe { LLVMGetMDNodeNumOperands(self.0.0) };
+        let mut raw = vec![std::ptr::null_mut(); count as usize];
+        unsafe { LLVMGetMDNodeOperands(self.0.0, raw.as_mut_ptr()) };
+        raw.into_iter().filter_map(Value::new).map(Metadata).collect()
+    }
+
+    /// The text of a string.
+    pub fn as_text(self) -> Option<String> {
+        let is_text = self.0.is(LLVMIsAMDString);
+        is_text.then(|| unsafe { text(|length| LLVMGetMDString(self.0.0, length)) })
+    }
+
+    /// The value of an integer constant.
+    pub fn as_int(self) -> Option<i64> {
+        self.0.as_int()
+    }
+
+    /// The position that a `DILocation` names.
+    pub fn as_location(self) -> Option<Location> {
+        self.0.is(LLVMIsAMDNode).then_some(())?;
+        let raw = self.raw();
+        unsafe {
+            let LLVMMetadataKind::LLVMDILocationMetadataKind = LLVMGetMetadataKind(raw) else {
+                return None;
+            };
+            let file = LLVMDIScopeGetFile(LLVMDILocationGetScope(raw));
+            let file = (!file.is_null()).then(|| text(|n| LLVMDIFileGetFilename(file, n)))?;
+            let (line, column) = (LLVMDILocationGetLine(raw), LLVMDILocationGetColumn(raw));
+            Some(Location { file, line, column })
+        }
+    }
+}
+
+impl Value {
+    fn metadata_kind(self, name: &str) -> u32 {
+        let context = unsafe { LLVMGetTypeContext(self.ty().0) };
+        unsafe { LLVMGetMDKindIDInContext(context, name.as_ptr().cast(), name.len() as _) }
+    }
+
+    /// What is attached to an instruction under a name such as `llvm.loop`.
+    pub fn metadata(self, name: &str) -> Option<Metadata> {
+        self.block()?;
+        Value::new(unsafe { LLVMGetMetadata(self.0, self.metadata_kind(name)) }).map(Metadata)
+    }
+
+    /// Attaches a node to an instruction, or removes the one of that name.
+    pub fn set_metadata(self, name: &str, node: Option<Metadata>) {
+        if self.block().is_some() {
+            let node = node.map_or(std::ptr::null_mut(), |node| node.0.0);
+            unsafe { LLVMSetMetadata(self.0, self.metadata_kind(name), node) }
+        }
+    }
+}

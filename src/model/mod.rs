@@ -1,0 +1,3 @@
+//! A loop region as plain data.
+
+pub use crate::report::remark::Location;
