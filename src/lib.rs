@@ -1,11 +1,22 @@
 //! A loop optimiser for LLVM IR that keeps results bit for bit.
+//!
+//! The library is one function, [`optimise`], which takes the options of the `lxform` command.
+//!
+//! ```
+#![doc = include_str!("../examples/interchange.rs")]
+//! ```
 
+mod api;
 mod cache;
 mod cli;
 mod driver;
+mod input;
 mod llvm;
 mod model;
+mod plugin;
 mod report;
+mod toolchain;
 
+pub use api::{Error, Optimised, Options, Remark, optimise};
 #[doc(hidden)]
 pub use cli::main as command_line;

@@ -2,9 +2,12 @@
 
 use std::path::PathBuf;
 
+use anyhow::{Context, Result};
 use regex::Regex;
 
 use crate::cache::CacheSpec;
+use crate::driver::Options;
+use crate::llvm::Module;
 
 /// Where the IR comes from.
 #[derive(Clone, Debug, clap::Args)]
@@ -14,6 +17,13 @@ pub struct InputArgs {
     /// Flags for clang, when INPUT is source
     #[arg(last = true, value_name = "CLANG FLAGS")]
     pub clang_flags: Vec<std::ffi::OsString>,
+}
+
+impl InputArgs {
+    /// The verified module.
+    pub fn load(&self) -> Result<Module> {
+        super::input::load(self.input.as_deref(), &self.clang_flags)
+    }
 }
 
 /// Which transformations to apply, and for which machine.
@@ -64,6 +74,34 @@ pub struct PlanArgs {
     /// Leave optnone on functions, which stops the next compiler optimising them
     #[arg(long)]
     pub keep_optnone: bool,
+}
+
+impl PlanArgs {
+    /// The driver's options, with a schedule's file read.
+    pub fn options(&self) -> Result<Options> {
+        Ok(Options {
+            auto: self.auto,
+            interchange: self.interchange,
+            tile: self.tile.clone(),
+            distribute: self.distribute,
+            fuse: self.fuse,
+            parallel: self.parallel,
+            tune: self.tune,
+            schedule: self.schedule.as_deref().map(schedule_text).transpose()?,
+            force: self.force,
+            function: self.function.clone(),
+            cache: self.cache.clone(),
+            registers: self.registers,
+            args: self.args.clone(),
+            keep_optnone: self.keep_optnone,
+        })
+    }
+}
+
+fn schedule_text(argument: &str) -> Result<String> {
+    let Some(path) = argument.strip_prefix('@') else { return Ok(argument.to_owned()) };
+    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {path}"))?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
 fn name_and_value(text: &str) -> Result<(String, i64), String> {

@@ -1,10 +1,13 @@
 //! The main job: IR in, transformed IR out.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::args::{InputArgs, PlanArgs};
+use super::output::Output;
+use super::remarks::RemarkArgs;
+use crate::driver;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -24,8 +27,22 @@ pub struct Args {
     trace: Option<PathBuf>,
     #[command(flatten)]
     plan: PlanArgs,
+    #[command(flatten)]
+    remarks: RemarkArgs,
 }
 
-pub fn run(_args: &Args) -> Result<()> {
-    bail!("this build cannot read IR")
+pub fn run(args: &Args) -> Result<()> {
+    let options = args.plan.options()?;
+    let module = args.input.load()?;
+    let profile = args.remarks.profile(&module);
+    let outcome = driver::optimise(&module, &options)?;
+    let remarks_file = args.remarks.report(&outcome.remarks, &profile)?;
+
+    // Every file is written before any replaces its predecessor.
+    let path = args.output.as_deref();
+    let mut output = Output::create(path)?;
+    let named_bc = path.and_then(Path::extension).is_some_and(|it| it.eq_ignore_ascii_case("bc"));
+    let ir = if named_bc && !args.text { module.to_bitcode() } else { module.to_text().into() };
+    output.fill(&ir)?;
+    remarks_file.into_iter().chain([output]).try_for_each(Output::commit)
 }

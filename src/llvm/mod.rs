@@ -9,8 +9,11 @@
 mod builder;
 mod function;
 mod instruction;
+pub mod isolate;
 mod metadata;
 mod module;
+mod plugin;
+mod remarks;
 mod types;
 mod value;
 
@@ -22,8 +25,16 @@ pub use instruction::{CallEffect, GepIndex};
 pub use llvm_sys::{LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode};
 pub use metadata::Metadata;
 pub use module::Module;
+pub use remarks::{bitcode_producer, read_remarks, write_remarks};
 pub use types::Type;
 pub use value::Value;
+
+/// The version of the LLVM library that is loaded, such as `22.1.8`.
+pub fn version() -> String {
+    let (mut major, mut minor, mut patch) = (0, 0, 0);
+    unsafe { llvm_sys::core::LLVMGetVersion(&mut major, &mut minor, &mut patch) };
+    format!("{major}.{minor}.{patch}")
+}
 
 /// `text` up to its first NUL.
 fn c_string(text: &str) -> CString {

@@ -1,3 +1,5 @@
 //! What lxform tells its user, as plain data and the ways to print it.
 
+pub mod compare;
+pub mod record;
 pub mod remark;

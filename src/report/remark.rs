@@ -1,7 +1,7 @@
 //! Optimisation remarks, in the terms of LLVM's own.
 
 /// A place in the source program.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
 pub struct Location {
     /// The file, as the debug information names it.
     pub file: String,

@@ -2,4 +2,10 @@
 
 mod support;
 
+mod cc;
+mod compare;
+mod docs;
+mod files;
+mod plugin;
+mod remarks;
 mod usage;

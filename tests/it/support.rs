@@ -16,6 +16,11 @@ pub fn lxform() -> Command {
     Command::new(env!("CARGO_BIN_EXE_lxform"))
 }
 
+/// The pass plugin, which cargo builds beside the test binary.
+pub fn plugin() -> PathBuf {
+    std::env::current_exe().unwrap().with_file_name("liblxform.so")
+}
+
 /// A program of the LLVM that lxform was built against, such as `clang` or `opt`.
 pub fn llvm_tool(name: &str) -> Command {
     Command::new(Path::new(env!("LXFORM_LLVM_BINDIR")).join(name))

@@ -1,0 +1,43 @@
+//! Loading the input that the command line names.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+use super::contain::Usage;
+use crate::input;
+use crate::llvm::Module;
+use crate::toolchain::clang;
+
+/// The most IR that one run reads, in GiB.
+const MAX_GIB: u64 = 2;
+
+/// Reads IR from `path` or stdin, or has clang make it from source.
+pub fn load(path: Option<&Path>, clang_flags: &[OsString]) -> Result<Module> {
+    let no_input = "no input: name a file, or pipe IR in. For more, try `lxform --help`";
+    ensure!(path.is_some() || !io::stdin().is_terminal(), Usage(no_input));
+    let path = path.filter(|&path| path != "-");
+    let source = path.filter(|path| clang::is_source(path));
+    let stray_flags = "the flags after `--` are for clang, which runs only on a C or C++ file";
+    ensure!(source.is_some() || clang_flags.is_empty(), Usage(stray_flags));
+
+    let name = path.map_or("<stdin>".into(), |path| path.display().to_string());
+    let unreadable = || format!("cannot read {name}");
+    let file = path.map(File::open).transpose().with_context(unreadable)?;
+    let bytes = match (source, file) {
+        (Some(source), _) => clang::bitcode_of(source, clang_flags)?,
+        (None, Some(file)) => read_all(file).with_context(unreadable)?,
+        (None, None) => read_all(io::stdin()).with_context(unreadable)?,
+    };
+    Ok(input::read(&bytes, &name)?)
+}
+
+fn read_all(from: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let size = from.take((MAX_GIB << 30) + 1).read_to_end(&mut bytes)?;
+    ensure!(size as u64 <= MAX_GIB << 30, "it is larger than the limit of {MAX_GIB} GiB");
+    Ok(bytes)
+}

@@ -1,0 +1,29 @@
+//! lxform as a pass inside opt or clang.
+
+use anyhow::Result;
+
+use crate::cli::flags;
+use crate::driver::{self, Options};
+use crate::llvm::Module;
+use crate::report::record::Profile;
+
+/// Transforms the host's module, and returns whether it changed. `parameters` are the text inside
+/// `lxform<…>`; they are absent when clang's own pipeline runs the pass.
+pub fn run(module: &Module, parameters: Option<&str>) -> Result<bool> {
+    let options = match parameters.filter(|it| !it.is_empty()) {
+        // Inside a compiler, optnone is the user's word or the host's business.
+        Some(text) => Options { keep_optnone: true, ..flags::parse(text.split(';').map(as_flag))? },
+        None => flags::from_environment()?,
+    };
+    let sites = if module.host_wants_hotness() { module.sites() } else { Vec::new() };
+    let profile = Profile::new(&sites);
+    let outcome = driver::optimise(module, &options)?;
+    outcome.remarks.iter().for_each(|remark| module.raise(&profile.record(remark)));
+    Ok(outcome.changed)
+}
+
+/// A comma would end the pass's name, so in a list `+` stands for it.
+fn as_flag(parameter: &str) -> String {
+    let list = parameter.starts_with("tile=") || parameter.starts_with("cache=");
+    format!("--{}", if list { parameter.replace('+', ",") } else { parameter.to_owned() })
+}

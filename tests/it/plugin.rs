@@ -1,0 +1,86 @@
+//! The pass plugin, inside the real opt and clang.
+
+use std::process::Command;
+
+use crate::remarks::{PASSED, TWO_NESTS};
+use crate::support::{RAW, Run, Scratch, ir_of_file, llvm_tool, lxform, plugin, repo};
+
+fn opt(passes: &str) -> Command {
+    let mut opt = llvm_tool("opt");
+    opt.arg("-load-pass-plugin").arg(plugin()).args(["-S", "-passes", passes]);
+    opt
+}
+
+fn clang(scratch: &Scratch) -> Command {
+    let mut clang = llvm_tool("clang");
+    clang.current_dir(scratch.dir()).arg(format!("-fpass-plugin={}", plugin().display()));
+    clang.env_remove("LXFORM_FLAGS");
+    clang
+}
+
+#[test]
+fn under_opt_it_does_what_the_command_does() {
+    let ir = ir_of_file(repo("c-tests/nests/swap_global_const.c"), RAW);
+    let command = lxform().args(["--interchange", "--tile=8,4", "--force"]).run_on(&ir).text();
+    assert_eq!(opt("lxform<interchange;tile=8+4;force>").run_on(&ir).text(), command);
+    assert_ne!(opt("verify").run_on(&ir).text(), command);
+}
+
+#[test]
+fn opt_prints_and_saves_the_remarks() {
+    let scratch = Scratch::new();
+    scratch.write("a.c", TWO_NESTS);
+    let ir = scratch.lxform().arg("a.c").run().stdout;
+    let mut opt = opt("lxform<interchange>,default<O1>");
+    opt.current_dir(scratch.dir())
+        .args(["-pass-remarks=loop-interchange", "-pass-remarks-output=r"]);
+    assert_eq!(opt.run_on(ir).stderr, format!("{PASSED}\n"));
+    assert!(scratch.read("r").contains("Name:            Witness"));
+}
+
+#[test]
+fn clang_shows_remarks_at_the_source_even_in_a_header() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "body.h",
+        "for (int j = 0; j < 256; j++)\n for (int i = 0; i < 256; i++) a[i][j]++;",
+    );
+    scratch.write("a.c", "int a[256][256];\nvoid f(void) {\n#include \"body.h\"\n}");
+    let remarks =
+        |level| clang(&scratch).args([level, "-c", "a.c", "-Rpass=loop-interchange"]).run();
+    let expected =
+        "body.h:2:2: remark: Loop interchanged with enclosing loop. [-Rpass=loop-interchange]";
+    assert!(remarks("-O3").stderr.contains(expected));
+    assert_eq!(remarks("-O0").stderr, "");
+}
+
+#[test]
+fn programs_built_with_it_print_the_same() {
+    let scratch = Scratch::new();
+    for name in ["swap_depth3", "dist_scalar_temporary", "keep_float_sum"] {
+        let source = repo(&format!("c-tests/nests/{name}.c"));
+        let output = |mut clang: Command| {
+            clang.arg(&source).args(["-O3", "-w", "-lm", "-o"]).arg(scratch.path(name)).run();
+            Command::new(scratch.path(name)).run().text()
+        };
+        assert_eq!(output(clang(&scratch)), output(llvm_tool("clang")), "{name}");
+    }
+}
+
+#[test]
+fn bad_options_are_the_hosts_errors() {
+    let done = opt("lxform<sideways>").attempt_on("");
+    assert_eq!(done.status, Some(1));
+    assert!(done.stderr.contains("lxform: unexpected argument '--sideways'"), "{}", done.stderr);
+
+    let scratch = Scratch::new();
+    scratch.write("a.c", TWO_NESTS);
+    let done = clang(&scratch).env("LXFORM_FLAGS", "--tile=0").args(["-O2", "-c", "a.c"]).attempt();
+    assert_eq!(done.status, Some(1));
+    assert!(
+        done.stderr.starts_with("error: lxform: LXFORM_FLAGS: invalid value"),
+        "{}",
+        done.stderr
+    );
+    assert!(!scratch.path("a.o").exists());
+}
