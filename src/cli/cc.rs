@@ -111,7 +111,7 @@ fn execute(job: &Job) -> Result<u8> {
 
 fn compile(job: &Job, options: &Options, scratch: &Path) -> Result<u8> {
     let (bitcode, record) = (scratch.join("module.bc"), scratch.join("remarks.yaml"));
-    let (front, back) = job.split(&bitcode);
+    let (front, back) = job.split(&bitcode)?;
     let status = execute(&front)?;
     if status != 0 {
         return Ok(status);

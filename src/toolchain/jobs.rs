@@ -5,8 +5,11 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStringExt;
-use std::path::Path;
+use std::path::{Component, Path};
 use std::process::Command;
+use std::{fs, io};
+
+use serde_json::json;
 
 /// The `-cc1` options that choose what a compilation produces, where that involves code.
 const ACTIONS: [&str; 4] = ["-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc"];
@@ -116,8 +119,8 @@ impl Job {
     }
 
     /// Splits a job that [`optimises_source`](Self::optimises_source) in two: source to
-    /// unoptimised `bitcode`, and `bitcode` to the job's own output.
-    pub fn split(&self, bitcode: &Path) -> (Self, Self) {
+    /// unoptimised `bitcode`, and `bitcode` to the job's own output. Writes a file beside `bitcode`.
+    pub fn split(&self, bitcode: &Path) -> io::Result<(Self, Self)> {
         let (common, source) = self.0.split_at(self.0.len().saturating_sub(3));
 
         // Of `-o` the last wins, but two actions are an error.
@@ -127,10 +130,31 @@ impl Job {
         front.extend(raw.map(OsString::from).into_iter().chain([bitcode.into()]));
         front.extend_from_slice(source);
 
+        // A module is named after its file, and sanitizers put that name in the object. So that
+        // builds are reproducible, clang reads the bitcode under the source's name.
+        let (name, overlay) = (self.module_name(), bitcode.with_extension("overlay"));
+        let file =
+            json!({"type": "file", "name": name, "external-contents": bitcode.to_string_lossy()});
+        let files = json!({"version": 0, "use-external-names": false, "roots": [file]});
+        fs::write(&overlay, files.to_string())?;
+
         let mut back = without(common, &FRONT_END_FILES);
         back.retain(|arg| arg != "-v");
-        back.extend(["-x".into(), "ir".into(), bitcode.into()]);
-        (Self(front), Self(back))
+        back.extend(["-ivfsoverlay".into(), overlay.into(), "-x".into(), "ir".into(), name.into()]);
+        Ok((Self(front), Self(back)))
+    }
+
+    /// The source's path, as nearly as an overlay can spell it.
+    fn module_name(&self) -> String {
+        let source =
+            self.args().last().filter(|&it| it != "-").map_or("<stdin>".as_ref(), Path::new);
+        let path = Path::new(self.value("-working-directory").unwrap_or_default()).join(source);
+        let name = path.to_string_lossy();
+        if path.components().any(|it| it == Component::ParentDir) {
+            format!("/{}", path.file_name().unwrap_or_default().display())
+        } else {
+            name.into_owned()
+        }
     }
 }
 

@@ -77,6 +77,17 @@ fn where_no_loop_changes_every_file_is_clangs() {
 }
 
 #[test]
+fn builds_are_reproducible_wherever_the_source_is() {
+    let scratch = project();
+    scratch.write("build/empty", "");
+    let object = || {
+        let args = ["-O2", "-fsanitize=address", "-flto=thin", "-c", "../sweep.c", "-o", "-"];
+        cc(&scratch).current_dir(scratch.path("build")).args(args).run().stdout
+    };
+    assert!(object() == object());
+}
+
+#[test]
 fn diagnostics_and_status_are_clangs() {
     let scratch = project();
     scratch.write("warns.c", "int f(void) { int unused; return 0; }");
