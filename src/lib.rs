@@ -11,11 +11,13 @@ mod cache;
 mod cli;
 mod driver;
 mod input;
+mod lab;
 mod llvm;
 mod model;
 mod plugin;
 mod report;
 mod toolchain;
+mod trace;
 
 pub use api::{Error, Optimised, Options, Remark, optimise};
 #[doc(hidden)]

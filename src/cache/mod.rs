@@ -10,6 +10,7 @@
 //! there are no write-backs and no prefetches.
 
 mod access;
+mod breakdown;
 mod geometry;
 pub mod lackey;
 mod level;
@@ -24,9 +25,10 @@ mod simulator;
 mod spec;
 
 pub use access::{Access, ArrayId, Kind, Origin, SiteId};
+pub use breakdown::{Breakdown, Names, Topic, table};
 pub use geometry::Level;
 pub use level::{Cache, Counts, Outcome, Policy};
 pub use profile::{Profile, Tally, Verdict};
-pub use simulation::{Simulation, TooLong};
+pub use simulation::Simulation;
 pub use simulator::{Config, Detail, LevelResult, Simulator, Touch};
 pub use spec::CacheSpec;

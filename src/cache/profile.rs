@@ -1,6 +1,7 @@
 //! Why accesses miss, and whose they are.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::ops::AddAssign;
 
 use rustc_hash::FxHashMap;
@@ -23,6 +24,17 @@ pub enum Verdict {
     Capacity,
     /// Only the mapping of lines to sets is to blame.
     Conflict,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Hit => "hit",
+            Self::Compulsory => "compulsory",
+            Self::Capacity => "capacity",
+            Self::Conflict => "conflict",
+        })
+    }
 }
 
 /// How many accesses had each [`Verdict`].

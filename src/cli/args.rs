@@ -104,7 +104,7 @@ fn schedule_text(argument: &str) -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
-fn name_and_value(text: &str) -> Result<(String, i64), String> {
+pub fn name_and_value(text: &str) -> Result<(String, i64), String> {
     match text.split_once('=').map(|(name, value)| (name.trim(), value.trim().parse())) {
         Some((name, Ok(value))) if !name.is_empty() => Ok((name.to_owned(), value)),
         _ => Err("expected a name and an integer, as in n=64".to_owned()),

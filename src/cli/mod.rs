@@ -4,10 +4,14 @@ mod args;
 mod cc;
 mod compare;
 mod contain;
+mod csim;
 pub mod flags;
 mod input;
+mod lab;
 mod output;
 mod remarks;
+mod score;
+mod trace;
 mod transform;
 
 use std::ffi::OsString;
@@ -41,6 +45,12 @@ struct Cli {
 enum Command {
     /// Set lxform's loop interchange beside opt's, nest by nest
     Compare(compare::Args),
+    /// Run the input, and print its memory trace in valgrind lackey's format
+    Trace(trace::Args),
+    /// Simulate a cache on a trace; stands in for Cache Lab's csim-ref
+    Csim(csim::Args),
+    /// Grade a Cache Lab trans.c; stands in for test-trans and the driver
+    Lab(lab::Args),
     /// Stand in for clang in a build, with --auto in the middle
     Cc,
     /// Stand in for clang++
@@ -52,7 +62,7 @@ enum Command {
 
 /// Runs the `lxform` command on the process's arguments.
 pub fn main() -> ExitCode {
-    let args: Vec<_> = std::env::args_os().collect();
+    let args: Vec<_> = csim::through_link(std::env::args_os().collect());
     ExitCode::from(match compiler(&args) {
         Some((language, args)) => contain::status_of(|| cc::run(language, args)),
         None => {
@@ -67,6 +77,9 @@ fn run(cli: Cli) -> Result<u8> {
     match cli.command {
         None => transform::run(&cli.transform)?,
         Some(Command::Compare(args)) => compare::run(&args)?,
+        Some(Command::Trace(args)) => trace::run(&args)?,
+        Some(Command::Csim(args)) => csim::run(&args)?,
+        Some(Command::Lab(args)) => return lab::run(&args),
         Some(Command::Cc) => return cc::run(Language::C, &[]),
         Some(Command::Cxx) => return cc::run(Language::Cxx, &[]),
         Some(Command::Completions { shell }) => {

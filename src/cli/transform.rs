@@ -7,6 +7,7 @@ use anyhow::Result;
 use super::args::{InputArgs, PlanArgs};
 use super::output::Output;
 use super::remarks::RemarkArgs;
+use super::score::ScoreArgs;
 use crate::driver;
 
 #[derive(Debug, clap::Args)]
@@ -19,14 +20,10 @@ pub struct Args {
     /// Write text IR, whatever the output's name
     #[arg(short = 'S')]
     text: bool,
-    /// Print cache hits, misses and evictions before and after
-    #[arg(long)]
-    score: bool,
-    /// Write the result's memory trace
-    #[arg(long, value_name = "FILE")]
-    trace: Option<PathBuf>,
     #[command(flatten)]
     plan: PlanArgs,
+    #[command(flatten)]
+    score: ScoreArgs,
     #[command(flatten)]
     remarks: RemarkArgs,
 }
@@ -35,8 +32,11 @@ pub fn run(args: &Args) -> Result<()> {
     let options = args.plan.options()?;
     let module = args.input.load()?;
     let profile = args.remarks.profile(&module);
+    let before = args.score.keep(&module)?;
     let outcome = driver::optimise(&module, &options)?;
     let remarks_file = args.remarks.report(&outcome.remarks, &profile)?;
+    let measured = before.map(|before| args.score.measure(&before, &module, &args.plan));
+    let measured = measured.transpose()?.unwrap_or_default();
 
     // Every file is written before any replaces its predecessor.
     let path = args.output.as_deref();
@@ -44,5 +44,5 @@ pub fn run(args: &Args) -> Result<()> {
     let named_bc = path.and_then(Path::extension).is_some_and(|it| it.eq_ignore_ascii_case("bc"));
     let ir = if named_bc && !args.text { module.to_bitcode() } else { module.to_text().into() };
     output.fill(&ir)?;
-    remarks_file.into_iter().chain([output]).try_for_each(Output::commit)
+    remarks_file.into_iter().chain(measured).chain([output]).try_for_each(Output::commit)
 }

@@ -10,10 +10,13 @@ mod builder;
 mod function;
 mod instruction;
 pub mod isolate;
+pub mod jit;
+mod linkage;
 mod metadata;
 mod module;
 mod plugin;
 mod remarks;
+pub mod run;
 mod types;
 mod value;
 

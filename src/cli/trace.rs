@@ -1,0 +1,123 @@
+//! `lxform trace`, and the options of everything that runs the input.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use regex::Regex;
+
+use super::args::{InputArgs, name_and_value};
+use super::output::Output;
+use crate::cache::{CacheSpec, Origin, lackey};
+use crate::llvm::Module;
+use crate::trace::{Run, Selection, Setup, Sink, Tracer};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    input: InputArgs,
+    /// Write here, not to stdout
+    #[arg(short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Where there is no main, run the function whose symbol matches
+    #[arg(long, value_name = "REGEX")]
+    function: Option<Regex>,
+    /// With cachelab, place arrays as the lab does, and leave the stack out
+    #[arg(long, value_name = "SPEC")]
+    cache: Option<CacheSpec>,
+    /// A size for running a function that no main calls
+    #[arg(long = "arg", value_name = "NAME=VALUE", value_parser = name_and_value)]
+    args: Vec<(String, i64)>,
+    #[command(flatten)]
+    run: RunArgs,
+}
+
+/// How to run the input.
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Running the input")]
+pub struct RunArgs {
+    /// Run this function, not main
+    #[arg(long, value_name = "SYMBOL")]
+    entry: Option<String>,
+    /// An argument for main; repeat it for more
+    #[arg(long, value_name = "WORD", allow_hyphen_values = true)]
+    argv: Vec<OsString>,
+    /// What the program reads as stdin
+    #[arg(long, value_name = "FILE")]
+    stdin: Option<PathBuf>,
+    /// The time allowed for each run
+    #[arg(long, value_name = "SECONDS", default_value_t = Setup::DEFAULT_TIMEOUT_SECONDS,
+        value_parser = clap::value_parser!(u64).range(1..))]
+    timeout: u64,
+    /// The longest trace to write; a record takes about 14 bytes
+    #[arg(long, value_name = "N", default_value_t = 250_000_000)]
+    max_records: u64,
+}
+
+impl RunArgs {
+    pub fn tracer(
+        &self,
+        module: &Module,
+        cache: &CacheSpec,
+        functions: Option<&Regex>,
+        args: &[(String, i64)],
+    ) -> Result<Tracer> {
+        let selection = Selection {
+            entry: self.entry.clone(),
+            functions: functions.cloned(),
+            args: args.into(),
+        };
+        let (argv, stdin) = (self.argv.clone(), self.stdin.clone());
+        let setup =
+            Setup { argv, stdin, timeout: Duration::from_secs(self.timeout), ..Setup::new(cache) };
+        Ok(Tracer::new(module, &selection, setup)?)
+    }
+
+    /// Writes each access to `out`.
+    pub fn writer(&self, out: &mut Output) -> impl Sink {
+        let (limit, mut written) = (self.max_records, 0);
+        move |access, _: &Origin| {
+            written += 1;
+            if written > limit {
+                let advice = "raise --max-records, or use --score, which needs no trace";
+                return Err(io::Error::other(format!(
+                    "the trace has more than {limit} records: {advice}"
+                )));
+            }
+            lackey::write(out, access)
+        }
+    }
+
+    /// Writes the trace of `module`, and returns the file for the caller to commit.
+    pub fn write_trace(
+        &self,
+        tracer: &Tracer,
+        module: &Module,
+        path: Option<&Path>,
+    ) -> Result<Output> {
+        let mut out = Output::create(path)?;
+        let run = tracer.run(module, self.writer(&mut out));
+        remark_on(&run.with_context(|| format!("cannot trace `{}`", tracer.function()))?);
+        out.fill(&[])?;
+        Ok(out)
+    }
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let module = args.input.load()?;
+    let cache = args.cache.clone().unwrap_or_default();
+    let tracer = args.run.tracer(&module, &cache, args.function.as_ref(), &args.args)?;
+    args.run.write_trace(&tracer, &module, args.output.as_deref())?.commit()
+}
+
+/// Says what would make a run's numbers misleading.
+pub fn remark_on(run: &Run) {
+    if run.status != 0 {
+        eprintln!("warning: the traced program exited with status {}", run.status);
+    }
+    if run.uncounted > 0 {
+        eprintln!("note: {} accesses to the stack are left out, as in Cache Lab", run.uncounted);
+    }
+}

@@ -1,0 +1,80 @@
+//! What it takes to make a program of a module: the contents and linkage of its symbols.
+
+use llvm_sys::LLVMLinkage::*;
+use llvm_sys::LLVMTypeKind::{LLVMArrayTypeKind, LLVMVectorTypeKind};
+use llvm_sys::core::*;
+use llvm_sys::target::LLVMPreferredAlignmentOfGlobal;
+
+use super::{Builder, Function, Module, Type, Value};
+
+impl Value {
+    fn linkage(self) -> Option<llvm_sys::LLVMLinkage> {
+        self.is(LLVMIsAGlobalValue).then(|| unsafe { LLVMGetLinkage(self.0) })
+    }
+
+    /// Whether this is a function or global that something outside the module must provide.
+    pub fn is_imported(self) -> bool {
+        self.linkage() == Some(LLVMExternalLinkage) && unsafe { LLVMIsDeclaration(self.0) } != 0
+    }
+
+    /// Whether this is a function or global that the module provides to others, and must.
+    pub fn is_exported(self) -> bool {
+        matches!(
+            self.linkage(),
+            Some(LLVMExternalLinkage | LLVMWeakAnyLinkage | LLVMWeakODRLinkage)
+        ) && !self.is_imported()
+    }
+
+    /// What a global variable holds at first.
+    pub fn initial_value(self) -> Option<Value> {
+        self.is_global().then(|| Value::new(unsafe { LLVMGetInitializer(self.0) }))?
+    }
+
+    /// Defines a global variable as holding `value` at first.
+    pub fn set_initial_value(self, value: Value) {
+        assert_eq!(self.global_type(), Some(value.ty()));
+        unsafe { LLVMSetInitializer(self.0, value.0) }
+    }
+
+    /// Whether this is a global variable that is never written.
+    pub fn is_read_only_global(self) -> bool {
+        self.is_global() && unsafe { LLVMIsGlobalConstant(self.0) } != 0
+    }
+
+    /// The alignment that a global variable gets.
+    pub fn global_alignment(self, module: &Module) -> u64 {
+        assert!(self.is_global());
+        unsafe { LLVMPreferredAlignmentOfGlobal(module.layout(), self.0) }.into()
+    }
+}
+
+impl Type {
+    /// The element type and length of a vector of fixed length.
+    pub fn vector_parts(self) -> Option<(Type, u32)> {
+        (self.kind() == LLVMVectorTypeKind)
+            .then(|| unsafe { (Type(LLVMGetElementType(self.0)), LLVMGetVectorSize(self.0)) })
+    }
+
+    /// The element type and length of an array.
+    pub fn array_parts(self) -> Option<(Type, u64)> {
+        (self.kind() == LLVMArrayTypeKind)
+            .then(|| unsafe { (Type(LLVMGetElementType(self.0)), LLVMGetArrayLength2(self.0)) })
+    }
+
+    /// The constant of this integer, `float` or `double` type that is nearest to `value`.
+    pub fn number(self, value: i64) -> Option<Value> {
+        if self.is_float() {
+            return Some(Value(unsafe { LLVMConstReal(self.0, value as f64) }));
+        }
+        self.int_bits().map(|_| self.constant(value.into()))
+    }
+}
+
+impl Builder<'_> {
+    /// A call in whatever convention `function` has.
+    pub fn call_by_convention(&self, function: Function, arguments: &[Value]) -> Value {
+        let call = self.call(function, arguments);
+        unsafe { LLVMSetInstructionCallConv(call.0, LLVMGetFunctionCallConv(function.0.0)) };
+        call
+    }
+}

@@ -1,0 +1,205 @@
+//! Choosing the function to run, and its arguments.
+
+use std::collections::HashSet;
+
+use regex::Regex;
+
+use super::error::TraceError;
+use super::instrument::source_name;
+use crate::llvm::{CallEffect, Function, Module, Opcode, Value};
+
+/// What the user said about which code to run.
+#[derive(Debug, Clone, Default)]
+pub struct Selection {
+    /// The function's symbol.
+    pub entry: Option<String>,
+    /// Narrows the choice where there is no `main` to run.
+    pub functions: Option<Regex>,
+    /// Values for arguments and for numeric globals.
+    pub args: Vec<(String, i64)>,
+}
+
+/// What a bare function is given for one argument.
+#[derive(Debug, Clone)]
+pub enum Argument {
+    /// A number; a type that is none gets zero.
+    Number(i64),
+    /// Zero-filled memory of this name.
+    Buffer(String),
+}
+
+/// The call that starts a run. It holds no handles, so it serves any version of the module.
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub function: String,
+    /// `None` for a whole program, which gets `argc` and `argv`.
+    pub arguments: Option<Vec<Argument>>,
+    /// The symbols of globals, and what they start as.
+    pub globals: Vec<(String, i64)>,
+}
+
+impl Entry {
+    /// A program whose `main` has this symbol.
+    pub fn program(main: &str) -> Self {
+        Self { function: main.to_owned(), arguments: None, globals: Vec::new() }
+    }
+
+    /// `module` has had its scalar stack slots promoted.
+    pub fn choose(module: &Module, selection: &Selection) -> Result<Self, TraceError> {
+        let function = choose_function(module, selection)?;
+        let whole = function.name() == "main";
+        let parameters = if whole { Vec::new() } else { function.arguments() };
+        let mut values = vec![None; parameters.len()];
+        let mut globals = Vec::new();
+        for (name, value) in &selection.args {
+            let position = parameters.iter().enumerate().position(|(at, &it)| {
+                is_number(it)
+                    && (argument_name(it, at) == *name || format!("arg{}", at + 1) == *name)
+            });
+            let ty = match (position, numeric_global(module, name)) {
+                (Some(at), _) => {
+                    values[at] = Some(*value);
+                    Some(parameters[at].ty())
+                }
+                (None, Some(global)) => {
+                    globals.push((global.name(), *value));
+                    global.global_type()
+                }
+                (None, None) => {
+                    let numbers = parameters.iter().enumerate().filter(|it| is_number(*it.1));
+                    let known = numbers.map(|(at, &it)| argument_name(it, at)).collect();
+                    let (function, name) = (function.name(), name.clone());
+                    return Err(TraceError::UnknownArgument { function, name, known });
+                }
+            };
+            if let Some(bits @ ..64) = ty.and_then(|ty| ty.int_bits())
+                && !(-1 << (bits - 1)..1 << bits).contains(&i128::from(*value))
+            {
+                return Err(TraceError::OutOfRange { name: name.clone(), value: *value, bits });
+            }
+        }
+        if whole {
+            return Ok(Self { globals, ..Self::program("main") });
+        }
+
+        let mut missing = Vec::new();
+        let mut arguments = Vec::new();
+        for (at, (&parameter, value)) in parameters.iter().zip(values).enumerate() {
+            let name = argument_name(parameter, at);
+            if parameter.ty().is_pointer() {
+                arguments.push(Argument::Buffer(name));
+                continue;
+            }
+            if value.is_none() && parameter.ty().int_bits().is_some() && is_size(parameter) {
+                missing.push(name);
+            }
+            arguments.push(Argument::Number(value.unwrap_or(1)));
+        }
+        let given = |global: &Value| globals.iter().any(|(name, _)| *name == global.name());
+        let unset = unset_sizes(module, function).filter(|global| !given(global));
+        missing.extend(unset.filter_map(source_name));
+        if !missing.is_empty() {
+            return Err(TraceError::MissingSize { function: function.name(), missing });
+        }
+        Ok(Self { function: function.name(), arguments: Some(arguments), globals })
+    }
+
+    pub fn buffers(&self) -> usize {
+        self.arguments.iter().flatten().filter(|it| matches!(it, Argument::Buffer(_))).count()
+    }
+}
+
+/// `main`, unless an argument is given that it cannot take; or else the one function that is
+/// selected, preferring those that nothing calls and then those that are exported.
+fn choose_function(module: &Module, selection: &Selection) -> Result<Function, TraceError> {
+    let defined = |name: &str| module.function(name).filter(|it| it.is_defined());
+    if let Some(name) = &selection.entry {
+        return defined(name).ok_or_else(|| TraceError::UnknownEntry(name.clone()));
+    }
+    let for_main = selection.args.iter().all(|(name, _)| numeric_global(module, name).is_some());
+    if let Some(main) = defined("main").filter(|_| for_main) {
+        return Ok(main);
+    }
+    let mut candidates = module.functions();
+    candidates.retain(|it| {
+        let name = it.name();
+        let selected = selection.functions.as_ref().is_none_or(|only| only.is_match(&name));
+        it.is_defined() && name != "main" && selected
+    });
+    let takes_the_args = |function: &Function| {
+        let names = function.arguments().into_iter().filter_map(source_name).collect::<Vec<_>>();
+        selection
+            .args
+            .iter()
+            .all(|it| names.contains(&it.0) || numeric_global(module, &it.0).is_some())
+    };
+    let uncalled = |function: &Function| {
+        let mut callers = function.value().users().into_iter().filter_map(Value::block);
+        callers.all(|block| block.function() == *function || block.function().name() == "main")
+    };
+    let exported = |function: &Function| function.value().is_exported();
+    for prefer in [&takes_the_args as &dyn Fn(&Function) -> bool, &uncalled, &exported] {
+        if candidates.iter().any(prefer) {
+            candidates.retain(prefer);
+        }
+    }
+    match candidates[..] {
+        [] => defined("main").ok_or(TraceError::NoEntry),
+        [function] => Ok(function),
+        _ => Err(TraceError::AmbiguousEntry(candidates.into_iter().map(Function::name).collect())),
+    }
+}
+
+/// Its name in the source or the IR; where it has none, `arg1` is the first.
+fn argument_name(argument: Value, position: usize) -> String {
+    source_name(argument).unwrap_or_else(|| format!("arg{}", position + 1))
+}
+
+fn is_number(value: Value) -> bool {
+    value.ty().number(0).is_some()
+}
+
+fn numeric_global(module: &Module, name: &str) -> Option<Value> {
+    module.globals().into_iter().find(|global| {
+        let settable = !global.is_read_only_global() || global.is_imported();
+        let numeric = global.global_type().is_some_and(|ty| ty.number(0).is_some());
+        settable && numeric && source_name(*global).as_deref() == Some(name)
+    })
+}
+
+/// The integer globals that `function` uses as sizes and does not set, and that start as zero or
+/// are defined elsewhere.
+fn unset_sizes(module: &Module, function: Function) -> impl Iterator<Item = Value> {
+    module.globals().into_iter().filter(move |global| {
+        let mut users = global.users();
+        users.retain(|user| user.block().is_some_and(|block| block.function() == function));
+        global.global_type().is_some_and(|ty| ty.int_bits().is_some())
+            && global.initial_value().is_none_or(|it| it.as_int() == Some(0))
+            && (global.is_imported() || !global.is_read_only_global())
+            && users.iter().all(|user| user.is_a(Opcode::LLVMLoad))
+            && users.into_iter().any(is_size)
+    })
+}
+
+/// Whether `value` may decide which addresses are touched.
+fn is_size(value: Value) -> bool {
+    let (mut pending, mut seen) = (vec![value], HashSet::new());
+    while let Some(value) = pending.pop() {
+        for user in value.users() {
+            use Opcode::*;
+            match user.opcode() {
+                Some(LLVMGetElementPtr | LLVMBr | LLVMSwitch | LLVMAlloca | LLVMIntToPtr) => {
+                    return true;
+                }
+                Some(LLVMCall | LLVMInvoke) if user.call_effect() == CallEffect::Unknown => {
+                    return true;
+                }
+                Some(LLVMStore) if user.operand(1).is_a(LLVMAlloca) => return true,
+                _ if user.ty().is_pointer() => return true,
+                _ if seen.insert(user) => pending.push(user),
+                _ => {}
+            }
+        }
+    }
+    false
+}

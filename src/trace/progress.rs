@@ -1,0 +1,29 @@
+//! Showing a long run's progress, where stderr is a terminal.
+
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+/// Shorter runs show nothing.
+const QUIET: Duration = Duration::from_millis(500);
+
+/// A count of accesses, which leaves the screen when dropped.
+pub struct Progress {
+    bar: ProgressBar,
+    began: Instant,
+}
+
+impl Progress {
+    pub fn new(function: &str) -> Self {
+        let template = "{spinner} running {prefix}: {human_pos} accesses in {elapsed}";
+        let style = ProgressStyle::with_template(template).expect("a valid template");
+        let bar = ProgressBar::new_spinner().with_style(style).with_prefix(function.to_owned());
+        Self { bar: bar.with_finish(ProgressFinish::AndClear), began: Instant::now() }
+    }
+
+    pub fn show(&self, accesses: u64) {
+        if self.began.elapsed() > QUIET {
+            self.bar.set_position(accesses);
+        }
+    }
+}

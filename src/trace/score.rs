@@ -1,0 +1,55 @@
+//! A run, simulated as it goes.
+
+use std::io;
+
+use super::decode::Sink;
+use super::error::TraceError;
+use super::tracer::{Run, Tracer};
+use crate::cache::{Breakdown, Config, LevelResult, Names, Origin, Simulation, Topic};
+use crate::llvm::Module;
+
+/// What a run did to a cache.
+#[derive(Debug, Clone)]
+pub struct Score {
+    /// Names for the ids in the levels' profiles.
+    pub run: Run,
+    pub levels: Vec<LevelResult>,
+}
+
+impl Score {
+    /// Each level's counts, and the `topics` that its profile covers.
+    pub fn breakdown(&self, topics: &[Topic]) -> Vec<Breakdown> {
+        let names = Names {
+            arrays: self.run.arrays.iter().map(|array| array.name.clone()).collect(),
+            lines: self.run.sites.iter().map(ToString::to_string).collect(),
+            functions: self.run.sites.iter().map(|site| site.function.clone()).collect(),
+        };
+        self.levels.iter().map(|level| Breakdown::new(level, &names, topics)).collect()
+    }
+}
+
+impl Tracer {
+    /// Runs `module` through a simulated cache.
+    pub fn score(&self, module: &Module, config: &Config) -> Result<Score, TraceError> {
+        self.score_and(module, config, |_, _: &Origin| Ok(()))
+    }
+
+    /// As [`Self::score`], and `sink` gets each access too.
+    pub fn score_and(
+        &self,
+        module: &Module,
+        config: &Config,
+        mut sink: impl Sink,
+    ) -> Result<Score, TraceError> {
+        let mut simulation = Simulation::new(config);
+        let run = self.run(
+            module,
+            #[inline(always)]
+            |access, origin: &Origin| {
+                simulation.feed(access, origin, |_| ()).map_err(io::Error::other)?;
+                sink(access, origin)
+            },
+        )?;
+        Ok(Score { run, levels: simulation.finish(|_, _| ()) })
+    }
+}
