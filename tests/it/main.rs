@@ -4,8 +4,12 @@ mod support;
 
 mod cc;
 mod compare;
+mod csim;
 mod docs;
 mod files;
+mod lab;
 mod plugin;
 mod remarks;
+mod score;
+mod trace;
 mod usage;
