@@ -55,7 +55,7 @@ impl<R: Read> Reader<R> {
     }
 
     /// The next data record, or `None` at the end.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self) -> Result<Option<Access>, ReadError> {
         loop {
             let record = match as_lackey_writes(&self.buffer[self.start..self.end]) {
@@ -73,6 +73,7 @@ impl<R: Read> Reader<R> {
         }
     }
 
+    #[inline(never)]
     fn read_any_line(&mut self) -> Result<Option<Access>, ReadError> {
         self.line += 1;
         let length = loop {
@@ -137,7 +138,12 @@ fn as_lackey_writes(text: &[u8]) -> Option<(Option<Access>, usize)> {
         b"I  " => None,
         _ => return None,
     };
-    let (mut address, mut at) = (0, 3);
+    // Lackey pads addresses to eight digits, so those are tried without a branch on each.
+    let digits: [u8; 8] = std::array::from_fn(|at| DIGITS[usize::from(text[3 + at])]);
+    let (mut address, mut at) = match digits.iter().fold(0, |all, digit| all | digit) {
+        ..16 => (digits.iter().fold(0, |value, &digit| value << 4 | u64::from(digit)), 11),
+        _ => (0, 3),
+    };
     while at < 19 && DIGITS[usize::from(text[at])] < 16 {
         address = address << 4 | u64::from(DIGITS[usize::from(text[at])]);
         at += 1;

@@ -92,6 +92,24 @@ impl Cache {
         self.touch(self.level.line_of(address))
     }
 
+    /// Touches each address, moves those that miss to the front, and returns their number.
+    pub fn sift(&mut self, addresses: &mut [u64]) -> usize {
+        if let Sets::Packed(sets) = &mut self.sets
+            && let Some((misses, evictions)) = sets.sift(self.level, addresses)
+        {
+            self.counts.hits += (addresses.len() - misses) as u64;
+            self.counts.misses += misses as u64;
+            self.counts.evictions += evictions;
+            return misses;
+        }
+        let mut misses = 0;
+        for at in 0..addresses.len() {
+            addresses[misses] = addresses[at];
+            misses += usize::from(self.access(addresses[at]).is_miss());
+        }
+        misses
+    }
+
     /// Touches memory line number `line`.
     #[inline(always)]
     pub fn touch(&mut self, line: u64) -> Outcome {

@@ -3,7 +3,8 @@
 //! | To get | Use |
 //! |---|---|
 //! | Hit, miss or eviction in one level, as fast as possible | [`Cache`] |
-//! | Counts for a hierarchy; on request each miss's class and a [`Profile`] | [`Simulator`] |
+//! | Counts for a hierarchy, as fast as possible | [`Counter`] |
+//! | Each access's outcome in a hierarchy; on request its class and a [`Profile`] | [`Simulator`] |
 //! | The same under any [`Policy`], including the one that must see the future | [`Simulation`] |
 //!
 //! Stores allocate as loads do. A level sees the misses of the level before it and nothing else:
@@ -11,6 +12,7 @@
 
 mod access;
 mod breakdown;
+mod counter;
 mod geometry;
 pub mod lackey;
 mod level;
@@ -26,6 +28,7 @@ mod spec;
 
 pub use access::{Access, ArrayId, Kind, Origin, SiteId};
 pub use breakdown::{Breakdown, Names, Topic, table};
+pub use counter::Counter;
 pub use geometry::Level;
 pub use level::{Cache, Counts, Outcome, Policy};
 pub use profile::{Profile, Tally, Verdict};

@@ -104,7 +104,7 @@ fn check_level(
 }
 
 fn configs() -> impl Strategy<Value = Config> {
-    let level = (1..6u64, prop_oneof![1..5u64, 15..20u64], 0..4u32);
+    let level = (1..6u64, prop_oneof![1..5u64, 8..20u64], 0..4u32);
     let policy = prop::sample::select(&[Policy::Lru, Policy::Fifo, Policy::Optimal][..]);
     let detail = prop::sample::select(&[Detail::Counts, Detail::Profile, Detail::Elements][..]);
     (prop::collection::vec(level, 1..4), policy, detail, any::<bool>()).prop_map(
@@ -143,7 +143,19 @@ proptest! {
     }
 
     #[test]
-    fn no_choice_of_victims_beats_optimal(
+    fn counting_in_batches_changes_nothing(config in configs(), trace in traces()) {
+        let config = Config { detail: Detail::Counts, ..config };
+        let Some(mut counter) = Counter::new(&config) else { return Ok(()) };
+        let mut simulation = Simulation::new(&config);
+        for access in trace.repeat(20) {
+            counter.feed(access);
+            simulation.feed(access, &Origin::default(), |_| ()).unwrap();
+        }
+        let counts = |levels: Vec<LevelResult>| levels.iter().map(|it| it.counts).collect_vec();
+        prop_assert_eq!(counts(counter.finish()), counts(simulation.finish(|_, _| ())));
+    }
+
+    #[test] fn no_choice_of_victims_beats_optimal(
         ways in 1..4usize,
         lines in prop::collection::vec(0..5u64, 0..12),
     ) {

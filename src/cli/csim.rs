@@ -12,8 +12,8 @@ use itertools::Itertools;
 use super::output::{self, Output};
 use super::score::{self, Format, SimulationArgs};
 use crate::cache::{
-    Access, ArrayId, Breakdown, CacheSpec, Config, Counts, Level, Names, Origin, Outcome,
-    Simulation, Touch, Verdict, lackey,
+    Access, ArrayId, Breakdown, CacheSpec, Config, Counter, Counts, Level, LevelResult, Names,
+    Origin, Outcome, Simulation, Touch, Verdict, lackey,
 };
 
 /// Where the lab's graders look for the counts.
@@ -87,7 +87,7 @@ pub fn through_link(mut args: Vec<OsString>) -> Vec<OsString> {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let mut simulation = Simulation::new(&args.config()?);
+    let config = args.config()?;
     let stdin = args.trace == Path::new("-");
     let name = if stdin { "<stdin>".to_owned() } else { args.trace.display().to_string() };
     let source: Box<dyn Read> = if stdin {
@@ -95,27 +95,13 @@ pub fn run(args: &Args) -> Result<()> {
     } else {
         Box::new(File::open(&args.trace).context(name.clone())?)
     };
-    let mut reader = lackey::Reader::new(source);
+    let reader = lackey::Reader::new(source);
     let mut out = Output::create(None)?;
-
-    let mut touches = Vec::new();
-    while let Some(access) = reader.read().with_context(|| name.clone())? {
-        let origin = args.origin(access.address);
-        if args.verbose {
-            simulation.feed(access, &origin, |touch| touches.push(touch))?;
-            narrate(&mut out, access, &touches)?;
-            touches.clear();
-        } else {
-            simulation.feed(access, &origin, |_| ())?;
-        }
-    }
-    let mut narrated = Ok(());
-    let levels = simulation.finish(|access, touches| {
-        if args.verbose && narrated.is_ok() {
-            narrated = narrate(&mut out, access, touches);
-        }
-    });
-    narrated?;
+    let levels = match Counter::new(&config) {
+        Some(counter) if !args.verbose => count(reader, counter),
+        _ => simulate(reader, &config, args, &mut out),
+    };
+    let levels = levels.context(name)?;
 
     let mut names = Names::default();
     if !args.arrays.is_empty() {
@@ -127,6 +113,36 @@ pub fn run(args: &Args) -> Result<()> {
     out.commit()?;
     let Counts { hits, misses, evictions } = levels[0].counts;
     output::write(Some(RESULTS.as_ref()), format!("{hits} {misses} {evictions}\n").as_bytes())
+}
+
+fn count(mut reader: lackey::Reader<impl Read>, mut counter: Counter) -> Result<Vec<LevelResult>> {
+    while let Some(access) = reader.read()? {
+        counter.feed(access);
+    }
+    Ok(counter.finish())
+}
+
+fn simulate(
+    mut reader: lackey::Reader<impl Read>,
+    config: &Config,
+    args: &Args,
+    out: &mut Output,
+) -> Result<Vec<LevelResult>> {
+    let (mut simulation, mut touches) = (Simulation::new(config), Vec::new());
+    while let Some(access) = reader.read()? {
+        touches.clear();
+        simulation.feed(access, &args.origin(access.address), |touch| touches.push(touch))?;
+        if args.verbose {
+            narrate(out, access, &touches)?;
+        }
+    }
+    let mut narrated = Ok(());
+    let levels = simulation.finish(|access, touches| {
+        if args.verbose && narrated.is_ok() {
+            narrated = narrate(out, access, touches);
+        }
+    });
+    Ok(narrated.map(|()| levels)?)
 }
 
 /// One line of `-v`, unless the access has been put off.

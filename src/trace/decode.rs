@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::io;
+use std::mem::take;
 
 use rustc_hash::FxHashMap;
 
@@ -20,12 +21,32 @@ pub trait Sink: FnMut(Access, &Origin) -> io::Result<()> {}
 
 impl<F: FnMut(Access, &Origin) -> io::Result<()>> Sink for F {}
 
-/// The span that a site touched last, which is nearly always the one it touches next.
-#[derive(Clone, Default)]
-struct Recent {
+/// What the decoder keeps for each tag, in one cache line.
+#[derive(Clone)]
+#[repr(align(64))]
+struct Slot {
+    /// The span that the probe touched last, which is nearly always the one it touches next. It is
+    /// empty unless the probe is a plain access that counts.
     span: Span,
-    generation: u64,
+    /// Whether the decoder has the slot on its list of those to empty when an object dies.
+    warm: bool,
+    kind: Kind,
+    site: SiteId,
+    lane_bytes: u32,
+    /// Accesses to the span's array that are yet to be added to the decoder's totals.
     uses: u64,
+}
+
+impl Slot {
+    #[inline(always)]
+    fn access(&mut self, address: u64, size: u32, sink: &mut impl Sink) -> io::Result<()> {
+        self.uses += 1;
+        let (offset, address) =
+            (address.wrapping_sub(self.span.origin), address.wrapping_add(self.span.shift));
+        let origin =
+            Origin { array: self.span.array, site: self.site, offset, lane_bytes: self.lane_bytes };
+        sink(Access { kind: self.kind, address, size }, &origin)
+    }
 }
 
 pub struct Decoder<'a> {
@@ -34,15 +55,15 @@ pub struct Decoder<'a> {
     /// Cache Lab does not count the stack.
     skip_stack: bool,
     memory: Memory,
-    recent: Vec<Recent>,
+    slots: Vec<Slot>,
+    warm: Vec<u32>,
     uses: FxHashMap<(ArrayId, SiteId), u64>,
     /// The array of each local, by tag.
     locals: FxHashMap<u32, ArrayId>,
     /// What earlier events said about the next.
     alignment: u64,
-    source: Option<(SiteId, Event)>,
+    source: Option<Event>,
     last_site: Option<SiteId>,
-    pub accesses: u64,
     pub skipped: u64,
 }
 
@@ -53,38 +74,32 @@ impl<'a> Decoder<'a> {
         buffers: &'a [Extent],
         skip_stack: bool,
     ) -> Self {
+        let slot = |probe: &Probe| {
+            let (kind, site, lane_bytes) = probe.access().unwrap_or((Kind::Load, SiteId(0), 0));
+            Slot { span: Span::default(), warm: false, kind, site, lane_bytes, uses: 0 }
+        };
         Self {
             probes,
             buffers,
             skip_stack,
             memory: Memory::new(layout),
-            recent: vec![Recent::default(); probes.sites.len()],
+            slots: probes.table.iter().map(slot).collect(),
+            warm: Vec::new(),
             uses: FxHashMap::default(),
             locals: FxHashMap::default(),
             alignment: 0,
             source: None,
             last_site: None,
-            accesses: 0,
             skipped: 0,
         }
     }
 
     pub fn decode(&mut self, events: &[Event], sink: &mut impl Sink) -> Result<(), TraceError> {
-        let table = &self.probes.table[..];
-        for &event in events {
-            match table.get(event.tag() as usize) {
-                Some(&Probe::Access { kind, site, lane_bytes }) => {
-                    let access = Access { kind, address: event.address, size: event.size() as u32 };
-                    self.access(access, site, lane_bytes, sink)?;
-                }
-                Some(Probe::Nothing) | None => {}
-                Some(probe) => self.other(probe, event, sink)?,
-            }
+        let mut rest = events.iter();
+        while let Some(event) = familiar(&mut self.slots, &mut rest, sink)? {
+            self.unfamiliar(event, sink)?;
         }
-        let site = |event: &Event| match table.get(event.tag() as usize)? {
-            Probe::Access { site, .. } | Probe::Fill(site) | Probe::Read(site) => Some(*site),
-            _ => None,
-        };
+        let site = |event: &Event| Some(self.probes.table.get(event.tag() as usize)?.access()?.1);
         self.last_site = events.iter().rev().find_map(site).or(self.last_site);
         Ok(())
     }
@@ -95,7 +110,7 @@ impl<'a> Decoder<'a> {
 
     /// The arrays by id, with the names and element sizes that their accesses suggest.
     pub fn finish(mut self) -> Vec<Array> {
-        (0..self.recent.len()).for_each(|site| self.retire(SiteId(site as u32)));
+        (0..self.slots.len()).for_each(|tag| self.retire(tag));
         let mut users = BTreeMap::<ArrayId, Vec<(&Site, u64)>>::new();
         for ((array, site), uses) in self.uses {
             users.entry(array).or_default().push((&self.probes.sites[site.0 as usize], uses));
@@ -118,70 +133,53 @@ impl<'a> Decoder<'a> {
         self.memory.arrays
     }
 
-    #[inline(always)]
+    /// Finds the span of an access, and leaves it in the probe's slot.
     fn access(
         &mut self,
-        real: Access,
-        site: SiteId,
-        lane_bytes: u32,
+        tag: u32,
+        address: u64,
+        size: u32,
         sink: &mut impl Sink,
     ) -> io::Result<()> {
-        let mut recent = &mut self.recent[site.0 as usize];
-        if !recent.span.contains(real.address) || recent.generation != self.memory.generation {
-            self.look_up(site, real.address);
-            recent = &mut self.recent[site.0 as usize];
-        }
-        recent.uses += 1;
-        let Span { shift, origin, array, on_stack, .. } = recent.span;
-        if on_stack && self.skip_stack {
+        let span = self.memory.find(address);
+        if span.on_stack && self.skip_stack {
             self.skipped += 1;
             return Ok(());
         }
-        self.accesses += 1;
-        let origin = Origin { array, site, offset: real.address.wrapping_sub(origin), lane_bytes };
-        sink(Access { address: real.address.wrapping_add(shift), ..real }, &origin)
-    }
-
-    #[inline(never)]
-    fn look_up(&mut self, site: SiteId, address: u64) {
-        let span = self.memory.find(address);
-        if span.array != self.recent[site.0 as usize].span.array {
-            self.retire(site);
+        if span.array != self.slots[tag as usize].span.array {
+            self.retire(tag as usize);
         }
-        let recent = &mut self.recent[site.0 as usize];
-        (recent.span, recent.generation) = (span, self.memory.generation);
+        let slot = &mut self.slots[tag as usize];
+        let plain = matches!(self.probes.table[tag as usize], Probe::Access { .. });
+        let keep = plain && span.length > 0;
+        if keep && !slot.warm {
+            slot.warm = true;
+            self.warm.push(tag);
+        }
+        slot.span = Span { length: if keep { span.length } else { 0 }, ..span };
+        slot.access(address, size, sink)
     }
 
-    fn retire(&mut self, site: SiteId) {
-        let recent = &mut self.recent[site.0 as usize];
-        if recent.uses > 0 {
-            *self.uses.entry((recent.span.array, site)).or_default() +=
-                std::mem::take(&mut recent.uses);
+    fn retire(&mut self, tag: usize) {
+        let slot = &mut self.slots[tag];
+        if slot.uses > 0 {
+            *self.uses.entry((slot.span.array, slot.site)).or_default() += take(&mut slot.uses);
         }
     }
 
     #[inline(never)]
-    fn other(
-        &mut self,
-        probe: &Probe,
-        event: Event,
-        sink: &mut impl Sink,
-    ) -> Result<(), TraceError> {
+    fn unfamiliar(&mut self, event: Event, sink: &mut impl Sink) -> Result<(), TraceError> {
         let (start, size) = (event.address, event.size());
+        let Some(probe) = self.probes.table.get(event.tag() as usize) else { return Ok(()) };
         match probe {
-            Probe::Nothing | Probe::Access { .. } => {}
+            Probe::Nothing => {}
+            Probe::Access { .. } => self.access(event.tag(), start, size as u32, sink)?,
             Probe::Stack => self.memory.set_stack(start, size),
             Probe::Alignment => self.alignment = size,
-            Probe::Allocate => {
-                self.memory.allocate(start, size, std::mem::take(&mut self.alignment))
-            }
+            Probe::Allocate => self.memory.allocate(start, size, take(&mut self.alignment)),
             Probe::Free => self.memory.free(start),
-            &Probe::CopyFrom(site) => self.source = Some((site, event)),
-            &Probe::Read(site) => self.block(Kind::Load, site, event, None, sink)?,
-            &Probe::Fill(site) => {
-                let source = self.source.take();
-                self.block(Kind::Store, site, event, source, sink)?;
-            }
+            Probe::CopyFrom(_) => self.source = Some(event),
+            Probe::Read(_) | Probe::Fill(_) => self.block(event, sink)?,
             Probe::Global { variable, alignment, writable_array } => {
                 self.memory.add_global(variable, start, size, *alignment, *writable_array);
             }
@@ -199,33 +197,51 @@ impl<'a> Decoder<'a> {
             }
             Probe::Missing(name) => return Err(TraceError::MissingSymbol(name.clone())),
         }
-        Ok(())
-    }
-
-    /// Touches a block piece by piece, first loading each piece of its `source`.
-    fn block(
-        &mut self,
-        kind: Kind,
-        site: SiteId,
-        block: Event,
-        source: Option<(SiteId, Event)>,
-        sink: &mut impl Sink,
-    ) -> io::Result<()> {
-        let shift = self.memory.find(block.address).shift;
-        let mut done = 0;
-        while done < block.size() {
-            let address = block.address.wrapping_add(done);
-            let size =
-                (PIECE - address.wrapping_add(shift) % PIECE).min(block.size() - done) as u32;
-            if let Some((site, from)) = source {
-                let address = from.address.wrapping_add(done);
-                self.access(Access { kind: Kind::Load, address, size }, site, 0, sink)?;
+        if take(&mut self.memory.object_died) {
+            for tag in self.warm.drain(..) {
+                let slot = &mut self.slots[tag as usize];
+                (slot.span.length, slot.warm) = (0, false);
             }
-            self.access(Access { kind, address, size }, site, 0, sink)?;
-            done += u64::from(size);
         }
         Ok(())
     }
+
+    /// Touches a block piece by piece, first loading each piece of what it is copied from.
+    fn block(&mut self, block: Event, sink: &mut impl Sink) -> io::Result<()> {
+        let (source, shift) = (self.source.take(), self.memory.find(block.address).shift);
+        let mut done = 0;
+        while done < block.size() {
+            let in_trace = block.address.wrapping_add(done).wrapping_add(shift);
+            let size = (PIECE - in_trace % PIECE).min(block.size() - done);
+            for event in source.into_iter().chain([block]) {
+                self.access(event.tag(), event.address.wrapping_add(done), size as u32, sink)?;
+            }
+            done += size;
+        }
+        Ok(())
+    }
+}
+
+/// Passes on the accesses that stay in their probe's span, and returns the first other event.
+#[inline(never)]
+fn familiar(
+    slots: &mut [Slot],
+    events: &mut std::slice::Iter<Event>,
+    sink: &mut impl Sink,
+) -> io::Result<Option<Event>> {
+    let mut rest = events.clone();
+    while let Some(&event) = rest.next() {
+        match slots.get_mut(event.tag() as usize) {
+            Some(slot) if slot.span.contains(event.address) => {
+                slot.access(event.address, event.size() as u32, sink)?
+            }
+            _ => {
+                *events = rest;
+                return Ok(Some(event));
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// The value with the most weight in all; of equals, the greatest.

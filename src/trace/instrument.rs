@@ -1,8 +1,9 @@
 //! Making each memory access of a function report itself.
 
 use super::probe::{Probe, Probes, Site, Variable};
+use super::recorder;
 use crate::cache::{Kind, SiteId};
-use crate::llvm::run::{self, Event};
+use crate::llvm::run::Event;
 use crate::llvm::{Builder, Function, Module, Opcode, Type, Value};
 
 /// Adds calls that record events, and keeps the table that explains them.
@@ -25,8 +26,7 @@ enum Lanes {
 
 impl<'m> Instrumenter<'m> {
     pub fn new(module: &'m Module) -> Self {
-        let signature = module.void().function(&[module.pointer(), module.int(64)], false);
-        Self { module, probes: Probes::new(), record: module.declare(run::RECORD, signature) }
+        Self { module, probes: Probes::new(), record: recorder::declare(module) }
     }
 
     /// Records an event of `size` bytes, which is an integer of any width.

@@ -80,8 +80,8 @@ impl Span {
 /// The live objects of a running program.
 pub struct Memory {
     pub arrays: Vec<Array>,
-    /// Changes whenever a span that was handed out stops being true.
-    pub generation: u64,
+    /// Set whenever a span that was handed out stops being true.
+    pub object_died: bool,
     /// By real start; a heap block has its class.
     objects: BTreeMap<u64, (Span, Option<Class>)>,
     stack: Span,
@@ -95,8 +95,16 @@ impl Memory {
     pub fn new(layout: Layout) -> Self {
         let (objects, stack, granules) = Default::default();
         let arrays = Vec::new();
-        let mut memory =
-            Self { arrays, generation: 0, objects, stack, layout, heap: None, blocks: 0, granules };
+        let mut memory = Self {
+            arrays,
+            object_died: false,
+            objects,
+            stack,
+            layout,
+            heap: None,
+            blocks: 0,
+            granules,
+        };
         memory.add_array(&unshaped("(stack)"), Storage::Stack, 0, 0);
         memory.add_array(&unshaped("(heap)"), Storage::Mixed, 0, 0);
         memory.add_array(&unshaped("(library)"), Storage::Mixed, 0, 0);
@@ -178,7 +186,7 @@ impl Memory {
 
     pub fn free(&mut self, start: u64) {
         if let Some((span, class)) = self.objects.remove(&start) {
-            self.generation += 1;
+            self.object_died = true;
             if let Some(class) = class {
                 self.heap().free(span.start.wrapping_add(span.shift), class);
             }

@@ -19,6 +19,7 @@ mod placement;
 mod probe;
 mod program;
 mod progress;
+mod recorder;
 mod score;
 mod tracer;
 

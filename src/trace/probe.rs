@@ -69,6 +69,18 @@ pub enum Probe {
     Missing(String),
 }
 
+impl Probe {
+    /// The kind, site and lane size of the accesses that the probe stands for, if it does.
+    pub fn access(&self) -> Option<(Kind, SiteId, u32)> {
+        match *self {
+            Self::Access { kind, site, lane_bytes } => Some((kind, site, lane_bytes)),
+            Self::CopyFrom(site) | Self::Read(site) => Some((Kind::Load, site, 0)),
+            Self::Fill(site) => Some((Kind::Store, site, 0)),
+            _ => None,
+        }
+    }
+}
+
 /// The probes of one instrumented module.
 pub struct Probes {
     pub table: Vec<Probe>,

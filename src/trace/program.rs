@@ -5,6 +5,7 @@ use super::error::TraceError;
 use super::instrument::{Instrumenter, variable};
 use super::placement::PAGE;
 use super::probe::{Probe, Probes, Variable};
+use super::recorder;
 use crate::llvm::run::{self, Event};
 use crate::llvm::{Builder, Function, IntPredicate, Module, Opcode, Value, jit};
 
@@ -31,8 +32,9 @@ pub fn runnable_copy(module: &Module, promotion: &str) -> Result<Module, TraceEr
     Ok(copy)
 }
 
-/// Instruments a [`runnable_copy`], and gives it a start that calls `entry`.
-pub fn build(module: Module, entry: &Entry) -> Result<Program, TraceError> {
+/// Instruments a [`runnable_copy`], and gives it a start that calls `entry`. Unless it
+/// may be `long_running`, time to compile counts for more than time to run.
+pub fn build(module: Module, entry: &Entry, long_running: bool) -> Result<Program, TraceError> {
     let functions = module.functions();
     let main = module.function(&entry.function);
     let main = main.ok_or_else(|| TraceError::UnknownEntry(entry.function.clone()))?;
@@ -61,6 +63,7 @@ pub fn build(module: Module, entry: &Entry) -> Result<Program, TraceError> {
     if probes.table.len() >> Event::TAG_BITS > 0 {
         return Err(TraceError::TooLarge);
     }
+    recorder::define(&module, long_running).map_err(TraceError::Llvm)?;
     module.verify().map_err(TraceError::Llvm)?;
     Ok(Program { module, probes, openmp })
 }

@@ -11,6 +11,7 @@ const QUIET: Duration = Duration::from_millis(500);
 pub struct Progress {
     bar: ProgressBar,
     began: Instant,
+    accesses: u64,
 }
 
 impl Progress {
@@ -18,12 +19,13 @@ impl Progress {
         let template = "{spinner} running {prefix}: {human_pos} accesses in {elapsed}";
         let style = ProgressStyle::with_template(template).expect("a valid template");
         let bar = ProgressBar::new_spinner().with_style(style).with_prefix(function.to_owned());
-        Self { bar: bar.with_finish(ProgressFinish::AndClear), began: Instant::now() }
+        Self { bar: bar.with_finish(ProgressFinish::AndClear), began: Instant::now(), accesses: 0 }
     }
 
-    pub fn show(&self, accesses: u64) {
+    pub fn add(&mut self, accesses: usize) {
+        self.accesses += accesses as u64;
         if self.began.elapsed() > QUIET {
-            self.bar.set_position(accesses);
+            self.bar.set_position(self.accesses);
         }
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 use super::decode::Sink;
 use super::error::TraceError;
 use super::tracer::{Run, Tracer};
-use crate::cache::{Breakdown, Config, LevelResult, Names, Origin, Simulation, Topic};
+use crate::cache::{Breakdown, Config, Counter, LevelResult, Names, Origin, Simulation, Topic};
 use crate::llvm::Module;
 
 /// What a run did to a cache.
@@ -41,6 +41,17 @@ impl Tracer {
         config: &Config,
         mut sink: impl Sink,
     ) -> Result<Score, TraceError> {
+        if let Some(mut counter) = Counter::new(config) {
+            let run = self.run(
+                module,
+                #[inline(always)]
+                |access, origin: &Origin| {
+                    counter.feed(access);
+                    sink(access, origin)
+                },
+            )?;
+            return Ok(Score { run, levels: counter.finish() });
+        }
         let mut simulation = Simulation::new(config);
         let run = self.run(
             module,

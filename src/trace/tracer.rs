@@ -96,7 +96,8 @@ impl Tracer {
     /// Runs `module`, which stays as it is, and gives `sink` each access in order.
     pub fn run(&self, module: &Module, mut sink: impl Sink) -> Result<Run, TraceError> {
         let copy = program::runnable_copy(module, self.promotion)?;
-        let Program { module, probes, openmp } = program::build(copy, &self.entry)?;
+        let Program { module, probes, openmp } =
+            program::build(copy, &self.entry, self.promotion == PROMOTE)?;
         let Setup { cache, argv, stdin, timeout } = &self.setup;
         let stdin = stdin.as_deref().unwrap_or("/dev/null".as_ref());
         let unreadable =
@@ -109,11 +110,11 @@ impl Tracer {
             timeout: *timeout,
         };
 
-        let progress = Progress::new(self.function());
+        let mut progress = Progress::new(self.function());
         let mut decoder =
             Decoder::new(&probes, Layout::new(cache), &self.buffers, cache.is_cache_lab());
         let (end, stderr) = run::run(&module, &launch, |events| {
-            progress.show(decoder.accesses);
+            progress.add(events.len());
             decoder.decode(events, &mut sink)
         })?;
         let last = decoder.last_site().map(Site::to_string);

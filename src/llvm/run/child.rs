@@ -9,7 +9,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::ptr::null_mut;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicPtr, Ordering::Relaxed};
 
 use super::Launch;
 use super::ring::{BATCH, Event, Message, Ring, SLOTS};
@@ -47,11 +47,36 @@ static STATUS: AtomicI32 = AtomicI32::new(0);
 /// Set in a process that the code itself forks. Its events are dropped.
 static FORKED: AtomicBool = AtomicBool::new(false);
 
+/// A thread's events that are yet to be sent: where the next goes, and the end of the room for
+/// them. Both are null at first.
+#[repr(C)]
+struct Batch {
+    next: AtomicPtr<Event>,
+    end: AtomicPtr<Event>,
+}
+
+impl Batch {
+    const fn new() -> Self {
+        Self { next: AtomicPtr::new(null_mut()), end: AtomicPtr::new(null_mut()) }
+    }
+
+    fn of_this_thread<T>(work: impl FnOnce(&Self) -> T) -> T {
+        if IS_MAIN.get() { work(&MAIN_BATCH) } else { OWN_BATCH.with(work) }
+    }
+}
+
+static MAIN_BATCH: Batch = Batch::new();
+
 thread_local! {
-    /// This thread's batch: where its next event goes, and its end. Both are null at first.
-    static NEXT: Cell<*mut Event> = const { Cell::new(null_mut()) };
-    static END: Cell<*mut Event> = const { Cell::new(null_mut()) };
+    static IS_MAIN: Cell<bool> = const { Cell::new(false) };
+    static OWN_BATCH: Batch = const { Batch::new() };
     static FLUSH_AT_END: FlushOnDrop = const { FlushOnDrop };
+}
+
+/// The address of two pointers, `next` and `end`. While they differ, the thread that runs
+/// [`START`] may store an event at `next` and advance it, instead of calling [`RECORD`].
+pub fn main_batch() -> usize {
+    &raw const MAIN_BATCH as usize
 }
 
 struct FlushOnDrop;
@@ -125,6 +150,7 @@ unsafe fn start(module: &Module, launch: &Launch, stderr: &PipeWriter) -> Result
     let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
     let (words, stack_tag) = (launch.argv.to_vec(), launch.stack_tag);
     let spawned = thread.spawn(move || {
+        IS_MAIN.set(true);
         let words = words.iter().map(|word| CString::new(word.as_bytes()).unwrap_or_default());
         let argv: Vec<_> = words.map(CString::into_raw).chain([null_mut()]).collect();
         tell(|channel| Message::Started.send(&mut channel.socket));
@@ -166,40 +192,40 @@ unsafe fn watch_for_the_end() {
 }
 
 extern "C" fn record(address: u64, word: u64) {
-    let next = NEXT.get();
-    if next == END.get() {
-        return record_in_new_batch(address, word);
-    }
-    // SAFETY: `next` is inside this thread's batch.
-    unsafe {
-        next.write(Event { address, word });
-        NEXT.set(next.add(1));
-    }
+    Batch::of_this_thread(|batch| {
+        if batch.next.load(Relaxed) == batch.end.load(Relaxed) {
+            make_room(batch);
+        }
+        let next = batch.next.load(Relaxed);
+        // SAFETY: `next` is inside this thread's batch.
+        unsafe { next.write(Event { address, word }) };
+        batch.next.store(next.wrapping_add(1), Relaxed);
+    });
 }
 
 #[cold]
 #[inline(never)]
-extern "C" fn record_in_new_batch(address: u64, word: u64) {
-    if END.get().is_null() {
+fn make_room(batch: &Batch) {
+    if batch.end.load(Relaxed).is_null() {
         let _ = FLUSH_AT_END.try_with(|_| ());
-        let batch = Vec::<Event>::with_capacity(BATCH).leak().as_mut_ptr();
-        NEXT.set(batch);
-        END.set(batch.wrapping_add(BATCH));
+        let room = Vec::<Event>::with_capacity(BATCH).leak().as_mut_ptr();
+        batch.next.store(room, Relaxed);
+        batch.end.store(room.wrapping_add(BATCH), Relaxed);
     }
     flush();
-    record(address, word);
 }
 
 /// Sends this thread's events.
 fn flush() {
-    if END.get().is_null() {
-        return;
-    }
-    // SAFETY: the batch is `BATCH` long, and filled up to `NEXT`.
-    let events = unsafe {
-        let first = END.get().sub(BATCH);
-        std::slice::from_raw_parts(first, NEXT.replace(first).offset_from_unsigned(first))
-    };
+    let events = Batch::of_this_thread(|batch| match batch.end.load(Relaxed) {
+        end if end.is_null() => &[][..],
+        // SAFETY: the batch is `BATCH` long, and filled up to `next`.
+        end => unsafe {
+            let first = end.sub(BATCH);
+            let length = batch.next.swap(first, Relaxed).offset_from_unsigned(first);
+            std::slice::from_raw_parts(first, length)
+        },
+    });
     if !events.is_empty() {
         tell(|channel| {
             if channel.sent >= SLOTS {

@@ -16,7 +16,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
-pub use child::{BUFFER, EXIT, RECORD, REPLACED, START, buffer_lead};
+pub use child::{BUFFER, EXIT, RECORD, REPLACED, START, buffer_lead, main_batch};
 pub use ring::Event;
 use ring::{Message, Ring};
 
