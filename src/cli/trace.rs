@@ -12,7 +12,7 @@ use super::args::{InputArgs, name_and_value};
 use super::output::Output;
 use crate::cache::{CacheSpec, Origin, lackey};
 use crate::llvm::Module;
-use crate::trace::{Run, Selection, Setup, Sink, Tracer};
+use crate::trace::{Run, Selection, Setup, Sink, TraceError, Tracer};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -98,7 +98,11 @@ impl RunArgs {
         path: Option<&Path>,
     ) -> Result<Output> {
         let mut out = Output::create(path)?;
-        let run = tracer.run(module, self.writer(&mut out));
+        // Unwrapped, a broken pipe is recognised as one.
+        let run = tracer.run(module, self.writer(&mut out)).map_err(|error| match error {
+            TraceError::Io(error) => anyhow::Error::from(error),
+            other => other.into(),
+        });
         remark_on(&run.with_context(|| format!("cannot trace `{}`", tracer.function()))?);
         out.fill(&[])?;
         Ok(out)

@@ -1,29 +1,27 @@
 //! Pictures of where a transpose misses.
 
 use super::harness::{A, B};
-use crate::cache::Tally;
-use crate::trace::Score;
+use crate::cache::{ArrayId, Profile, Tally};
+use crate::trace::{Array, Score};
 
-const KEY: &str = ". hit   o compulsory   + capacity   X conflict\n";
+const KEY: &str = ". hit   o compulsory   + capacity   X conflict";
 
 /// `A` and `B`, with a character for the worst that happened to each element.
 pub fn miss_maps(score: &Score) -> String {
-    let mut text = String::new();
-    for id in [A, B] {
-        let array = &score.run.arrays[id.0 as usize];
-        let (Some(profile), &[rows, columns]) = (&score.levels[0].profile, &array.shape[..]) else {
-            continue;
-        };
-        let elements = profile.elements(id);
-        text += &format!("\n{}\n", array.name);
-        for row in 0..rows {
-            let offsets =
-                (0..columns).map(|at| (row * columns + at) * u64::from(array.element_bytes));
-            text.extend(offsets.map(|offset| elements.get(&offset).map_or(' ', mark)));
-            text.push('\n');
-        }
+    let Some(profile) = &score.levels[0].profile else { return String::new() };
+    let [a, b] = [A, B].map(|id| picture(profile, id, &score.run.arrays[id.0 as usize]));
+    format!("\n{a}\n{b}\n{KEY}\n")
+}
+
+fn picture(profile: &Profile, id: ArrayId, array: &Array) -> String {
+    let (elements, step) = (profile.elements(id), u64::from(array.element_bytes));
+    let columns = array.shape.last().copied().unwrap_or(1);
+    let mut text = format!("{}\n", array.name);
+    for index in 0..array.bytes / step {
+        text.push(elements.get(&(index * step)).map_or(' ', mark));
+        text.extend((index % columns == columns - 1).then_some('\n'));
     }
-    text + "\n" + KEY
+    text
 }
 
 fn mark(tally: &Tally) -> char {

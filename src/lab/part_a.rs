@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use itertools::Itertools;
 use serde::Serialize;
 
-use crate::cache::{CacheSpec, Config, Counts, Detail, Level, Origin, Simulation, lackey};
+use crate::cache::{Cache, Counts, Kind, Level, lackey};
 
 /// What all the cases are worth.
 pub const SIMULATOR_POINTS: u32 = 27;
@@ -57,14 +57,15 @@ pub fn test_simulator(
 }
 
 fn reference([s, e, b]: [u64; 3], trace: &Path) -> Result<Counts> {
-    let cache = CacheSpec::from(Level::from_bits(s, e, b)?);
-    let config = Config { ignore_sizes: true, ..Config::new(&cache, Detail::Counts) };
-    let (mut simulation, mut reader) =
-        (Simulation::new(&config), lackey::Reader::new(File::open(trace)?));
+    let mut cache = Cache::lru(Level::from_bits(s, e, b)?);
+    let mut reader = lackey::Reader::new(File::open(trace)?);
     while let Some(access) = reader.read()? {
-        simulation.feed(access, &Origin::default(), |_| ())?;
+        cache.access(access.address);
+        if access.kind == Kind::Modify {
+            cache.access(access.address);
+        }
     }
-    Ok(simulation.finish(|_, _| ())[0].counts)
+    Ok(cache.counts())
 }
 
 fn students(

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 use std::mem::take;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::error::TraceError;
@@ -111,18 +112,23 @@ impl<'a> Decoder<'a> {
     /// The arrays by id, with the names and element sizes that their accesses suggest.
     pub fn finish(mut self) -> Vec<Array> {
         (0..self.slots.len()).for_each(|tag| self.retire(tag));
+        // A site that serves many arrays, as a helper's does, says less about the name of each.
+        let arrays_served = self.uses.keys().counts_by(|&(_, site)| site);
         let mut users = BTreeMap::<ArrayId, Vec<(&Site, u64)>>::new();
-        for ((array, site), uses) in self.uses {
-            users.entry(array).or_default().push((&self.probes.sites[site.0 as usize], uses));
+        for (&(array, id), uses) in &self.uses {
+            let site = &self.probes.sites[id.0 as usize];
+            let weight = uses * u64::from(site.element_bytes.max(1)) / arrays_served[&id] as u64;
+            users.entry(array).or_default().push((site, weight));
         }
         let mut taken = HashMap::new();
         for (id, users) in users {
             let array = &mut self.memory.arrays[id.0 as usize];
-            let sizes = users.iter().map(|(site, uses)| (site.element_bytes, *uses));
+            let sizes = users.iter().map(|&(site, weight)| (site.element_bytes, weight));
             array.element_bytes = commonest(sizes.filter(|it| it.0 > 0)).unwrap_or(0);
-            let names =
-                users.iter().filter_map(|(site, uses)| Some((site.pointer.as_ref()?, *uses)));
-            if let (Storage::Heap, Some(name)) = (array.storage, commonest(names)) {
+            let names = users.iter().filter_map(|&(site, weight)| {
+                Some(((site.element_bytes, &site.function, site.pointer.as_ref()?), weight))
+            });
+            if let (Storage::Heap, Some((_, _, name))) = (array.storage, commonest(names)) {
                 array.name.clone_from(name);
             }
             let count = taken.entry(array.name.clone()).and_modify(|it| *it += 1).or_insert(1);

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use itertools::Itertools;
 use regex::Regex;
 
 use super::error::TraceError;
 use super::instrument::source_name;
-use crate::llvm::{CallEffect, Function, Module, Opcode, Value};
+use crate::llvm::{CallEffect, Function, Module, Opcode, Type, Value};
 
 /// What the user said about which code to run.
 #[derive(Debug, Clone, Default)]
@@ -24,8 +25,8 @@ pub struct Selection {
 pub enum Argument {
     /// A number; a type that is none gets zero.
     Number(i64),
-    /// Zero-filled memory of this name.
-    Buffer(String),
+    /// Memory that is zero, but for an integer of this width and value if it stands for a size.
+    Buffer { name: String, size: Option<(u32, i64)> },
 }
 
 /// The call that starts a run. It holds no handles, so it serves any version of the module.
@@ -59,7 +60,7 @@ impl Entry {
             let ty = match (position, numeric_global(module, name)) {
                 (Some(at), _) => {
                     values[at] = Some(*value);
-                    Some(parameters[at].ty())
+                    number_type(parameters[at])
                 }
                 (None, Some(global)) => {
                     globals.push((global.name(), *value));
@@ -86,14 +87,17 @@ impl Entry {
         let mut arguments = Vec::new();
         for (at, (&parameter, value)) in parameters.iter().zip(values).enumerate() {
             let name = argument_name(parameter, at);
-            if parameter.ty().is_pointer() {
-                arguments.push(Argument::Buffer(name));
-                continue;
+            if value.is_none() && is_size_argument(parameter) {
+                missing.push(name.clone());
             }
-            if value.is_none() && parameter.ty().int_bits().is_some() && is_size(parameter) {
-                missing.push(name);
-            }
-            arguments.push(Argument::Number(value.unwrap_or(1)));
+            arguments.push(if parameter.ty().is_pointer() {
+                Argument::Buffer {
+                    name,
+                    size: number_type(parameter).and_then(Type::int_bits).zip(value),
+                }
+            } else {
+                Argument::Number(value.unwrap_or(1))
+            });
         }
         let given = |global: &Value| globals.iter().any(|(name, _)| *name == global.name());
         let unset = unset_sizes(module, function).filter(|global| !given(global));
@@ -105,7 +109,7 @@ impl Entry {
     }
 
     pub fn buffers(&self) -> usize {
-        self.arguments.iter().flatten().filter(|it| matches!(it, Argument::Buffer(_))).count()
+        self.arguments.iter().flatten().filter(|it| matches!(it, Argument::Buffer { .. })).count()
     }
 }
 
@@ -155,8 +159,25 @@ fn argument_name(argument: Value, position: usize) -> String {
     source_name(argument).unwrap_or_else(|| format!("arg{}", position + 1))
 }
 
-fn is_number(value: Value) -> bool {
-    value.ty().number(0).is_some()
+fn is_number(argument: Value) -> bool {
+    number_type(argument).is_some()
+}
+
+/// The type of a numeric argument; or of the integer behind a pointer that is only ever read as
+/// one, which is how Fortran passes sizes.
+fn number_type(argument: Value) -> Option<Type> {
+    if !argument.ty().is_pointer() {
+        return Some(argument.ty()).filter(|ty| ty.number(0).is_some());
+    }
+    let read = |user: Value| {
+        Some(user.ty()).filter(|ty| user.is_a(Opcode::LLVMLoad) && ty.int_bits() >= Some(32))
+    };
+    argument.users().into_iter().map(read).all_equal_value().ok()?
+}
+
+fn is_size_argument(argument: Value) -> bool {
+    let values = if argument.ty().is_pointer() { argument.users() } else { vec![argument] };
+    number_type(argument).and_then(Type::int_bits).is_some() && values.into_iter().any(is_size)
 }
 
 fn numeric_global(module: &Module, name: &str) -> Option<Value> {

@@ -194,11 +194,15 @@ fn add_start(tool: &mut Instrumenter, main: Function, entry: &Entry) {
         let value = match entry.arguments.as_ref().map(|it| it.get(position)) {
             None => start.arguments().get(position).copied().filter(|it| it.ty() == ty),
             Some(Some(Argument::Number(value))) => ty.number(*value),
-            Some(Some(Argument::Buffer(name))) => {
+            Some(Some(Argument::Buffer { name, size })) => {
                 let variable = Variable { name: name.clone(), shape: Vec::new() };
                 let tag = tool.probes.add(Probe::Buffer(variable, buffers.next().unwrap_or(0)));
                 let map = module.declare(run::BUFFER, pointer.function(&[int], false));
-                Some(at.call(map, &[int.constant(tag.into())]))
+                let buffer = at.call(map, &[int.constant(tag.into())]);
+                if let Some((bits, value)) = *size {
+                    at.store(module.int(bits).constant(value.into()), buffer);
+                }
+                Some(buffer)
             }
             Some(None) => None,
         };

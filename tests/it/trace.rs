@@ -48,6 +48,21 @@ fn a_size_that_is_missing_or_wrong_is_named() {
 }
 
 #[test]
+fn a_size_may_be_passed_by_reference() {
+    let source = "void f(long *n, char *a) { a[*n] = 0; }";
+    assert_fails(source, &[], "add --arg n=N");
+    assert_eq!(records("t.c", source, &["--arg", "n=7"]), "L 100000,8 S 101007,1");
+}
+
+#[test]
+fn a_reader_that_stops_early_is_no_error() {
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let ir = ir_of("int n; int main(void) { for (;;) n++; }", RAW);
+    assert_eq!(lxform().arg("trace").stdout(writer).run_on(ir).stderr, "");
+}
+
+#[test]
 fn globals_may_be_sizes_and_may_be_defined_elsewhere() {
     let source = "extern int n; extern short step[8];
         void f(void) { for (int i = n; i--;) step[i] = 0; }";
