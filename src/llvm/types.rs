@@ -66,6 +66,11 @@ impl Type {
         matches!(self.kind(), LLVMFloatTypeKind | LLVMDoubleTypeKind)
     }
 
+    /// The size, if this is `float` or `double`.
+    pub fn float_bytes(self) -> Option<u32> {
+        self.is_float().then(|| if self.kind() == LLVMFloatTypeKind { 4 } else { 8 })
+    }
+
     /// Whether this is `void`.
     pub fn is_void(self) -> bool {
         self.kind() == LLVMVoidTypeKind

@@ -74,6 +74,11 @@ impl Value {
         self.is_global().then(|| Type(unsafe { LLVMGlobalGetValueType(self.0) }))
     }
 
+    /// The type of a global variable that is defined here. A declaration may understate its size.
+    pub fn defined_type(self) -> Option<Type> {
+        self.global_type().filter(|_| unsafe { LLVMIsDeclaration(self.0) == 0 })
+    }
+
     /// The function and position of an argument.
     pub fn as_argument(self) -> Option<(Function, usize)> {
         let function = self

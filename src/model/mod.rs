@@ -1,3 +1,41 @@
-//! A loop region as plain data.
+//! A loop region as plain data. It knows neither LLVM nor isl.
+
+mod affine;
+mod notation;
+mod poly;
+mod region;
+mod statement;
+
+use cranelift_entity::entity_impl;
+
+pub use affine::*;
+pub use notation::{Notation, Source};
+pub use poly::{Monomial, Poly};
+pub use region::*;
+pub use statement::*;
 
 pub use crate::report::remark::Location;
+
+macro_rules! ids {
+    ($($(#[$doc:meta])* $name:ident,)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(u32);
+        entity_impl!($name);
+    )*};
+}
+
+ids! {
+    /// A parameter of a region.
+    ParamId,
+    /// A loop of the source.
+    LoopId,
+    /// An array or scalar.
+    ArrayId,
+    /// A statement.
+    StmtId,
+    /// A value within a statement.
+    NodeId,
+    /// A value in the IR, known to recovery and to the emitter.
+    ValueId,
+}

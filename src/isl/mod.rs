@@ -1,0 +1,20 @@
+//! Wrappers around isl, the integer set library.
+//!
+//! Sets and maps have unnamed tuples, and go in and out as the model's [`Aff`] and [`Cond`].
+//! Once the [`budget`] is spent isl returns null, which flows through later operations until a
+//! question is asked, and is then reported as [`OverBudget`].
+//!
+//! [`Aff`]: crate::model::Aff
+//! [`Cond`]: crate::model::Cond
+#![allow(unsafe_code)]
+
+#[macro_use]
+mod object;
+mod ast;
+mod read;
+mod set;
+mod write;
+
+pub use ast::{Ast, AstInput, generate};
+pub use object::{OverBudget, Result, budget};
+pub use set::{Map, Set};

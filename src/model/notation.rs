@@ -1,0 +1,208 @@
+//! Expressions as text, in the notation of C or of isl.
+
+use itertools::Itertools;
+
+use super::{Access, Action, Guard, NodeId, OpKind};
+use super::{Aff, Atom, Cond, Int, Node, Operation, Poly, Region, Statement};
+
+/// How to print expressions.
+pub struct Notation<'a> {
+    /// Names a `Var` or a `Param`.
+    pub name: &'a dyn Fn(&Atom) -> String,
+    pub isl: bool,
+}
+
+impl Notation<'_> {
+    pub fn aff(&self, aff: &Aff) -> String {
+        let terms = aff.terms().map(|(atom, factor)| self.term(atom, factor));
+        let constant = (aff.constant() != 0).then(|| (aff.constant(), String::new()));
+        sum(terms.sorted_by_key(|(factor, _)| *factor < 0).chain(constant))
+    }
+
+    fn term(&self, atom: &Atom, factor: Int) -> (Int, String) {
+        let list =
+            |pair: &[Aff; 2], sign| pair.iter().map(|it| self.aff(&(it.clone() * sign))).join(", ");
+        let text = match atom {
+            Atom::Var(_) | Atom::Param(_) => (self.name)(atom),
+            Atom::Floor(inner, by) if self.isl => format!("floor(({})/{by})", self.aff(inner)),
+            Atom::Floor(inner, by) => format!("floord({}, {by})", self.aff(inner)),
+            Atom::Min(pair) if factor < 0 => return (-factor, format!("max({})", list(pair, -1))),
+            Atom::Min(pair) => format!("min({})", list(pair, 1)),
+            Atom::If(cond, pair) => {
+                format!("({} ? {} : {})", self.cond(cond), self.aff(&pair[0]), self.aff(&pair[1]))
+            }
+        };
+        (factor, text)
+    }
+
+    pub fn poly(&self, poly: &Poly) -> String {
+        if let Some(aff) = poly.as_affine() {
+            return self.aff(&aff);
+        }
+        sum(poly.terms().map(|(monomial, aff)| {
+            let params = monomial.iter().map(|&param| (self.name)(&Atom::Param(param)));
+            let moving = aff.has_vars().then(|| format!("({})", self.aff(aff)));
+            (aff.as_constant().unwrap_or(1), moving.into_iter().chain(params).join("*"))
+        }))
+    }
+
+    pub fn cond(&self, cond: &Cond) -> String {
+        let (and, or) = if self.isl { (" and ", " or ") } else { (" && ", " || ") };
+        let nested = |part: &Cond| match part {
+            Cond::All(_) | Cond::Any(_) => format!("({})", self.cond(part)),
+            _ => self.cond(part),
+        };
+        match cond {
+            _ if cond.as_constant().is_some() => (*cond == Cond::TRUE).to_string(),
+            Cond::NonNegative(aff) => self.comparison(aff, ">=", "<="),
+            Cond::Zero(aff) if self.isl => self.comparison(aff, "=", "="),
+            Cond::Zero(aff) => self.comparison(aff, "==", "=="),
+            Cond::All(parts) => parts.iter().map(nested).join(and),
+            Cond::Any(parts) => parts.iter().map(nested).join(or),
+        }
+    }
+
+    /// `aff` against zero, solved for its innermost variable.
+    fn comparison(&self, aff: &Aff, symbol: &str, mirrored: &str) -> String {
+        let innermost = aff.terms().filter(|(atom, _)| matches!(atom, Atom::Var(_))).last();
+        let Some((atom, factor)) = innermost.or(aff.terms().next()) else {
+            return format!("{} {symbol} 0", aff.constant());
+        };
+        let left = Aff::from(atom.clone()) * factor.abs();
+        let right = left.clone() - aff.clone() * factor.signum();
+        let symbol = if factor > 0 { symbol } else { mirrored };
+        format!("{} {symbol} {}", self.aff(&left), self.aff(&right))
+    }
+}
+
+fn sum(terms: impl Iterator<Item = (Int, String)>) -> String {
+    let mut text = String::new();
+    for (factor, name) in terms {
+        text += match (text.is_empty(), factor < 0) {
+            (true, false) => "",
+            (true, true) => "-",
+            (false, false) => " + ",
+            (false, true) => " - ",
+        };
+        text += &match factor.unsigned_abs() {
+            size if name.is_empty() => size.to_string(),
+            1 => name,
+            size => format!("{size}*{name}"),
+        };
+    }
+    if text.is_empty() { "0".into() } else { text }
+}
+
+/// Prints a statement as C, given the text of its counters and of its accesses.
+pub struct Source<'a> {
+    pub region: &'a Region,
+    pub statement: &'a Statement,
+    pub poly: &'a dyn Fn(&Poly) -> String,
+    pub access: &'a dyn Fn(usize) -> String,
+}
+
+impl Source<'_> {
+    pub fn statement(&self) -> String {
+        let action = match self.statement.action {
+            Action::Assign { target, value } => {
+                format!("{} = {};", (self.access)(target), self.node(value, false, 0))
+            }
+            Action::Fill { target, byte, length } => {
+                let (byte, length) = (self.node(byte, false, 0), self.node(length, false, 0));
+                format!("memset(&{}, {byte}, {length});", (self.access)(target))
+            }
+            Action::Copy { target, source, length } => {
+                let (target, source) = ((self.access)(target), (self.access)(source));
+                format!("memmove(&{target}, &{source}, {});", self.node(length, false, 0))
+            }
+        };
+        match &self.statement.guard {
+            guard if guard.is_always() => action,
+            guard => format!("if ({}) {action}", self.guard(guard, false)),
+        }
+    }
+
+    fn guard(&self, guard: &Guard, nested: bool) -> String {
+        let list = |parts: &[Guard], by| {
+            let text = parts.iter().map(|it| self.guard(it, parts.len() > 1)).join(by);
+            if nested { format!("({text})") } else { text }
+        };
+        match guard {
+            Guard::Test(node, true) => self.node(*node, nested, 0),
+            Guard::Test(node, false) => format!("!{}", self.node(*node, true, 0)),
+            Guard::Within(cond) => self.region.named(self.statement, |it| it.cond(cond)),
+            Guard::All(parts) => list(parts, " && "),
+            Guard::Any(parts) => list(parts, " || "),
+        }
+    }
+
+    fn node(&self, id: NodeId, nested: bool, depth: usize) -> String {
+        /// Shared operands are printed once for each use, so deep ones are cut short.
+        const DEEPEST: usize = 12;
+        let Node { operation, .. } = &self.statement.nodes[id];
+        let enclose =
+            |text: String| if nested && text.contains(' ') { format!("({text})") } else { text };
+        let (kind, args) = match operation {
+            Operation::Read(access) => return (self.access)(*access),
+            Operation::Invariant(name) => return name.clone(),
+            Operation::Index(poly) => return enclose((self.poly)(poly)),
+            Operation::Pointer(base, bytes) => {
+                return enclose(format!(
+                    "(char *){} + {}",
+                    self.node(*base, true, depth),
+                    (self.poly)(bytes)
+                ));
+            }
+            Operation::Apply(..) if depth > DEEPEST => return "...".into(),
+            Operation::Apply(kind, args) => (kind, args),
+        };
+        let arg = |at: usize| self.node(args[at], true, depth + 1);
+        match (kind, args.len()) {
+            (OpKind::Convert, 1) => self.node(args[0], nested, depth + 1),
+            (OpKind::Infix(symbol), 1) => format!("{symbol}{}", arg(0)),
+            (OpKind::Infix(symbol), 2) => enclose(format!("{} {symbol} {}", arg(0), arg(1))),
+            (OpKind::MultiplyAdd, 3) => enclose(format!("{} * {} + {}", arg(0), arg(1), arg(2))),
+            (OpKind::Select, 3) => enclose(format!("{} ? {} : {}", arg(0), arg(1), arg(2))),
+            _ => {
+                let name = if let OpKind::Call(name) = kind { name } else { "op" };
+                format!(
+                    "{name}({})",
+                    args.iter().map(|&it| self.node(it, false, depth + 1)).join(", ")
+                )
+            }
+        }
+    }
+}
+
+impl Region {
+    /// Runs `print` with the source's names for the counters around `statement`.
+    pub fn named<T>(&self, statement: &Statement, print: impl FnOnce(&Notation) -> T) -> T {
+        let name = |atom: &Atom| match atom {
+            Atom::Var(depth) => self.loops[statement.loops[*depth]].dimension(),
+            Atom::Param(param) => self.params[*param].name.clone(),
+            _ => String::new(),
+        };
+        print(&Notation { name: &name, isl: false })
+    }
+
+    /// An access as the source would write it, such as `a[i][j + 1]`.
+    pub fn access_text(&self, statement: &Statement, access: &Access) -> String {
+        let array = &self.arrays[access.array];
+        match access.address {
+            _ if array.memory().is_none() => array.name.clone(),
+            Some(_) => format!("{}[?]", array.name),
+            None => self.named(statement, |notation| {
+                let subscripts =
+                    access.subscripts.iter().map(|it| format!("[{}]", notation.aff(it)));
+                array.name.clone() + &subscripts.collect::<String>()
+            }),
+        }
+    }
+
+    /// A statement as C.
+    pub fn statement_text(&self, statement: &Statement) -> String {
+        let poly = |poly: &Poly| self.named(statement, |notation| notation.poly(poly));
+        let access = |at: usize| self.access_text(statement, &statement.accesses[at]);
+        Source { region: self, statement, poly: &poly, access: &access }.statement()
+    }
+}

@@ -1,0 +1,215 @@
+//! A run of sibling loop nests, and what must hold for the description to be true.
+
+use cranelift_entity::PrimaryMap;
+
+use super::{Aff, ArrayId, Cond, Int, Location, LoopId, ParamId, Poly, Statement, StmtId, ValueId};
+
+/// No parameter may exceed this in magnitude, so that bounds can be computed in 64 bits.
+pub const PARAM_LIMIT: Int = 1 << 40;
+
+/// A run of sibling loop nests, perfect or not.
+#[derive(Clone, Debug, Default)]
+pub struct Region {
+    pub params: PrimaryMap<ParamId, Param>,
+    /// In source order.
+    pub loops: PrimaryMap<LoopId, Loop>,
+    pub arrays: PrimaryMap<ArrayId, Array>,
+    /// In source order.
+    pub statements: PrimaryMap<StmtId, Statement>,
+    /// Tested once before the new loops; if one fails, the original loops run.
+    pub assumptions: Vec<Assumption>,
+}
+
+/// An integer that does not change within the region.
+#[derive(Clone, Debug)]
+pub struct Param {
+    pub name: String,
+    pub source: ParamSource,
+    /// The least and greatest value of its type, if that is within [`PARAM_LIMIT`].
+    pub range: Option<(Int, Int)>,
+}
+
+/// How a parameter's value is found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ParamSource {
+    /// An integer in the IR, read as signed.
+    Value(ValueId),
+    /// The bytes from the second pointer to the first.
+    Distance(ValueId, ValueId),
+    /// A polynomial in earlier parameters.
+    Derived(Poly),
+}
+
+/// A loop of the source.
+#[derive(Clone, Debug)]
+pub struct Loop {
+    /// `L1`, `L2`, … within the function.
+    pub name: String,
+    /// The counter's name in the source, if debug information gives it.
+    pub counter: Option<String>,
+    pub location: Option<Location>,
+    pub parent: Option<LoopId>,
+    pub depth: usize,
+    /// Whether the loop's dimension counts down.
+    pub descends: bool,
+    /// The source's counter. With a step of one it is the loop's dimension; with any other step the
+    /// dimension numbers the iterations from 0.
+    pub value: Aff,
+    /// The branch that carries the loop's `llvm.loop` metadata.
+    pub latch: ValueId,
+    pub hints: Hints,
+}
+
+/// What `#pragma clang loop` forbids.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Hints {
+    pub no_distribute: bool,
+    pub no_vectorize: bool,
+    /// Only transformations that are asked for by name may be applied.
+    pub only_forced: bool,
+}
+
+/// Something that statements read and write.
+#[derive(Clone, Debug)]
+pub struct Array {
+    /// An identifier, unique within the region.
+    pub name: String,
+    pub rank: usize,
+    pub kind: ArrayKind,
+}
+
+/// Where an array lives.
+#[derive(Clone, Debug)]
+pub enum ArrayKind {
+    Memory(Memory),
+    /// A value that passes between statements. It has one cell for each iteration of the loops
+    /// around all its uses, and the schedule decides how many of those must exist at once.
+    Scalar {
+        /// A value of the scalar's type.
+        like: ValueId,
+        bytes: u32,
+        live_out: bool,
+    },
+    Errno,
+}
+
+/// An array of the program, in row-major order.
+#[derive(Clone, Debug)]
+pub struct Memory {
+    pub base: ValueId,
+    /// The bytes in a cell.
+    pub unit: Int,
+    /// The extent of each dimension but the first.
+    pub sizes: Vec<Aff>,
+    /// Whether every address was computed by `inbounds` steps from `base`.
+    pub inbounds: bool,
+}
+
+/// A fact that could not be proved, and is tested at run time.
+#[derive(Clone, Debug)]
+pub enum Assumption {
+    /// A condition on the parameters.
+    Holds(Premise, Cond),
+    /// `low <= Σ factor * x <= high` for each `x` within its bounds.
+    Bounded { premise: Premise, terms: Vec<(Poly, [Aff; 2])>, low: Int, high: Int },
+    /// Two stretches of memory share no byte.
+    Disjoint(Extent, Extent),
+}
+
+/// Why an assumption is made.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Premise {
+    /// Integer arithmetic does not wrap.
+    NoWrap,
+    /// A loop ends, and a loop that tests at its bottom was meant to run.
+    Counted,
+    /// No bounds check or assertion fails.
+    NoFailure,
+    /// Subscripts of this array stay within a row.
+    WithinRows(ArrayId),
+}
+
+/// The memory that an array's accesses span.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Extent {
+    /// From the first cell to the last, both included.
+    Cells {
+        array: ArrayId,
+        first: Vec<Aff>,
+        last: Vec<Aff>,
+    },
+    /// A number of bytes at an offset from a pointer, such as a loop bound in memory.
+    Bytes {
+        name: String,
+        base: ValueId,
+        offset: Poly,
+        length: Int,
+    },
+    Errno,
+}
+
+impl Loop {
+    /// The name of the loop's dimension in formulas.
+    pub fn dimension(&self) -> String {
+        match &self.counter {
+            Some(counter) if self.value == Aff::var(self.depth) => counter.clone(),
+            Some(counter) => format!("{counter}_n"),
+            None => self.name.replace('L', "i"),
+        }
+    }
+
+    /// The expression that grows as the loop runs.
+    pub fn row(&self) -> Aff {
+        Aff::var(self.depth) * if self.descends { -1 } else { 1 }
+    }
+}
+
+impl Array {
+    pub fn memory(&self) -> Option<&Memory> {
+        if let ArrayKind::Memory(memory) = &self.kind { Some(memory) } else { None }
+    }
+
+    pub fn is_scalar(&self) -> bool {
+        matches!(self.kind, ArrayKind::Scalar { .. })
+    }
+
+    /// The bytes in a cell.
+    pub fn unit(&self) -> Int {
+        match &self.kind {
+            ArrayKind::Memory(memory) => memory.unit,
+            ArrayKind::Scalar { bytes, .. } => (*bytes).into(),
+            ArrayKind::Errno => 4,
+        }
+    }
+}
+
+impl Region {
+    /// The number of loops around both statements.
+    pub fn common_depth(&self, a: StmtId, b: StmtId) -> usize {
+        let (a, b) = (&self.statements[a].loops, &self.statements[b].loops);
+        a.iter().zip(b).take_while(|(a, b)| a == b).count()
+    }
+
+    /// The affine facts about the parameters under which the new loops run.
+    pub fn context(&self) -> Cond {
+        let assumed = self.assumptions.iter().filter_map(|assumption| match assumption {
+            Assumption::Holds(_, cond) => Some(cond.clone()),
+            _ => None,
+        });
+        Cond::all(assumed).and(self.definitions())
+    }
+
+    /// The equations of the parameters that are sums of others.
+    pub fn definitions(&self) -> Cond {
+        Cond::all(self.params.iter().filter_map(|(id, param)| match &param.source {
+            ParamSource::Derived(poly) => Some(Aff::param(id).equals(poly.as_affine()?)),
+            _ => None,
+        }))
+    }
+
+    /// The values of the source's counters at an instance of `statement`.
+    pub fn source_iteration(&self, statement: StmtId, point: &[Int], params: &[Int]) -> Vec<Int> {
+        let loops = &self.statements[statement].loops;
+        loops.iter().map(|&id| self.loops[id].value.evaluate(point, params)).collect()
+    }
+}

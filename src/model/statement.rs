@@ -1,0 +1,207 @@
+//! Statements: one assignment each, with the accesses and operations that feed it.
+
+use cranelift_entity::PrimaryMap;
+
+use super::{Aff, ArrayId, Cond, Location, LoopId, NodeId, Poly, ValueId};
+
+/// One assignment, run once for each point of its domain.
+#[derive(Clone, Debug)]
+pub struct Statement {
+    /// `S1`, `S2`, … within the function.
+    pub name: String,
+    pub location: Option<Location>,
+    /// The instruction whose source position the new code takes.
+    pub origin: ValueId,
+    /// The loops around it, outermost first. `Var(n)` is the counter of the `n`th.
+    pub loops: Vec<LoopId>,
+    pub domain: Cond,
+    /// What the data must satisfy for the action to happen.
+    pub guard: Guard,
+    pub action: Action,
+    /// Operands come before their users.
+    pub nodes: PrimaryMap<NodeId, Node>,
+    /// All reads happen before the writes.
+    pub accesses: Vec<Access>,
+    pub reduction: Option<Reduction>,
+}
+
+/// A condition on data. Parts are tested in order, and only until the answer is known.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Guard<T = NodeId> {
+    Test(T, bool),
+    Within(Cond),
+    All(Vec<Guard<T>>),
+    Any(Vec<Guard<T>>),
+}
+
+/// What a statement does. `target` and `source` index its accesses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Assign { target: usize, value: NodeId },
+    Fill { target: usize, byte: NodeId, length: NodeId },
+    Copy { target: usize, source: usize, length: NodeId },
+}
+
+/// One value within a statement.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Node {
+    pub operation: Operation,
+    /// The value in the IR, which gives the type and any flags.
+    pub value: ValueId,
+    /// The size of the type, if the operation also works on vectors of it.
+    pub lane_bytes: Option<u32>,
+}
+
+/// Where a node's value comes from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Operation {
+    /// The access with this index.
+    Read(usize),
+    /// A constant or a value from before the loops, with its name.
+    Invariant(String),
+    /// A function of the counters, wrapped to the node's type.
+    Index(Poly),
+    /// A pointer plus a number of bytes.
+    Pointer(NodeId, Poly),
+    Apply(OpKind, Vec<NodeId>),
+}
+
+/// Enough about an operation to print it and to estimate its cost.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum OpKind {
+    /// An operator of C, such as `+` or `<=`.
+    Infix(&'static str),
+    Convert,
+    MultiplyAdd,
+    Select,
+    Call(String),
+}
+
+/// A read or write of an array or scalar.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Access {
+    pub array: ArrayId,
+    pub is_write: bool,
+    /// The first cell. A scalar has the counters of the loops that it is private to.
+    pub subscripts: Vec<Aff>,
+    /// The number of cells along the last dimension.
+    pub width: Aff,
+    /// If set, the address is this computed value, and any cell may be meant.
+    pub address: Option<NodeId>,
+    /// Whether it happens in every instance, whatever the data.
+    pub certain: bool,
+    /// The load or store in the IR, for its alignment and type information.
+    pub origin: Option<ValueId>,
+}
+
+/// An integer update `x = x op e` whose instances may run in any order.
+#[derive(Clone, Debug)]
+pub struct Reduction {
+    /// The access that reads `x`.
+    pub read: usize,
+    /// The operations between that read and the write.
+    pub chain: Vec<NodeId>,
+}
+
+impl<T> Guard<T> {
+    pub const ALWAYS: Self = Guard::All(Vec::new());
+
+    pub fn is_always(&self) -> bool {
+        matches!(self, Guard::All(parts) if parts.is_empty())
+    }
+
+    /// The values tested, in order.
+    pub fn tests(&self) -> Vec<&T> {
+        match self {
+            Guard::Test(value, _) => vec![value],
+            Guard::Within(_) => Vec::new(),
+            Guard::All(parts) | Guard::Any(parts) => parts.iter().flat_map(Guard::tests).collect(),
+        }
+    }
+
+    pub fn map<U>(&self, change: &mut impl FnMut(&T) -> U) -> Guard<U> {
+        match self {
+            Guard::Test(value, expected) => Guard::Test(change(value), *expected),
+            Guard::Within(cond) => Guard::Within(cond.clone()),
+            Guard::All(parts) => Guard::All(parts.iter().map(|it| it.map(change)).collect()),
+            Guard::Any(parts) => Guard::Any(parts.iter().map(|it| it.map(change)).collect()),
+        }
+    }
+
+    /// Whether the guard is a plain conjunction of tests.
+    pub fn is_conjunction(&self) -> bool {
+        match self {
+            Guard::Test(..) => true,
+            Guard::All(parts) => parts.iter().all(Guard::is_conjunction),
+            Guard::Within(_) | Guard::Any(_) => false,
+        }
+    }
+}
+
+impl Access {
+    /// An access to a scalar that is private to no loop.
+    pub fn scalar(array: ArrayId, is_write: bool) -> Access {
+        let (subscripts, width) = (Vec::new(), 1.into());
+        Access { array, is_write, subscripts, width, address: None, certain: true, origin: None }
+    }
+
+    /// Whether both always touch the same cells.
+    pub fn same_cells(&self, other: &Access) -> bool {
+        (self.array, &self.subscripts, &self.width)
+            == (other.array, &other.subscripts, &other.width)
+            && self.address.is_none()
+            && other.address.is_none()
+    }
+
+    /// Whether the cell changes with the counter at this depth.
+    pub fn uses(&self, counter: usize) -> bool {
+        self.address.is_some() || self.subscripts.iter().any(|it| it.uses(counter))
+    }
+
+    /// Whether a step of this counter moves to the next or previous element.
+    pub fn is_contiguous_in(&self, counter: usize) -> bool {
+        let Some((last, outer)) = self.subscripts.split_last() else { return false };
+        self.address.is_none()
+            && !outer.iter().any(|it| it.uses(counter))
+            && last.slope(counter).map(|slope| slope.abs()) == self.width.as_constant()
+    }
+}
+
+impl Statement {
+    pub fn depth(&self) -> usize {
+        self.loops.len()
+    }
+
+    /// The index of the access that is assigned.
+    pub fn target_index(&self) -> usize {
+        let (Action::Assign { target, .. }
+        | Action::Fill { target, .. }
+        | Action::Copy { target, .. }) = self.action;
+        target
+    }
+
+    pub fn target(&self) -> &Access {
+        &self.accesses[self.target_index()]
+    }
+
+    pub fn reads(&self) -> impl Iterator<Item = &Access> {
+        self.accesses.iter().filter(|access| !access.is_write)
+    }
+
+    /// The access whose value is stored unchanged, if that is all the statement does.
+    pub fn copied(&self) -> Option<&Access> {
+        let Action::Assign { value, .. } = self.action else { return None };
+        let Operation::Read(source) = self.nodes[value].operation else { return None };
+        Some(&self.accesses[source])
+    }
+
+    /// The size of the widest value, if the statement can be computed on vectors.
+    pub fn lane_bytes(&self) -> Option<u32> {
+        let plain = matches!(self.action, Action::Assign { .. })
+            && self.guard.is_conjunction()
+            && self.accesses.iter().all(|access| access.address.is_none());
+        let sizes = self.nodes.values().map(|node| Some((node, node.lane_bytes?)));
+        let sizes = sizes.collect::<Option<Vec<_>>>().filter(|_| plain)?;
+        sizes.into_iter().map(|(_, bytes)| bytes).max()
+    }
+}

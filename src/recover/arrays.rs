@@ -1,0 +1,177 @@
+//! Groups loads and stores into arrays, and gives each its subscripts.
+
+use std::collections::HashMap;
+
+use cranelift_entity::PrimaryMap;
+use itertools::Itertools;
+
+use super::assumptions::Assumptions;
+use super::domains::Domains;
+use super::names::{identifier, unique};
+use super::refusal::Attempt;
+use super::shape::{self, Touch};
+use super::span::{Role, role};
+use super::symbolic::{Base, Evaluator};
+use super::{Obstacle, limits};
+use crate::llvm::{Opcode, Value};
+use crate::model::{Aff, Array, ArrayId, ArrayKind, Int, Memory, Poly, Premise};
+
+/// An instruction, and which of its operands is the address.
+pub type Site = (Value, usize);
+
+/// What a site touches.
+#[derive(Clone)]
+pub struct Place {
+    pub array: ArrayId,
+    /// The first cell and the number of cells, if they are affine.
+    pub cells: Option<(Vec<Aff>, Aff)>,
+}
+
+#[derive(Default)]
+pub struct Arrays {
+    pub arrays: PrimaryMap<ArrayId, Array>,
+    pub places: HashMap<Site, Place>,
+}
+
+/// A site as a base, and an offset and length in bytes.
+struct Use {
+    site: Site,
+    block: usize,
+    base: Base,
+    bytes: Option<(Poly, Aff)>,
+}
+
+impl Arrays {
+    pub fn new(
+        evaluator: &mut Evaluator,
+        domains: &Domains,
+        assumptions: &mut Assumptions,
+        uses: Uses,
+    ) -> Attempt<Arrays> {
+        let Uses(uses) = uses;
+        // Fields that are arrays count as arrays of their own; a run-time test keeps them apart.
+        let moves = |it: &&Use| it.bytes.as_ref().is_none_or(|(offset, _)| !offset.is_invariant());
+        let fields: Vec<_> =
+            uses.iter().filter(moves).map(|it| (it.base.pointer, it.base.field)).collect();
+        let key = |it: &Use| {
+            let own = (it.base.pointer, it.base.field);
+            let irregular =
+                uses.iter().any(|other| other.base.pointer == own.0 && other.bytes.is_none());
+            let whole = fields.contains(&(own.0, 0)) && !fields.contains(&own);
+            if irregular || whole { (own.0, 0) } else { own }
+        };
+        let mut this = Arrays::default();
+        let keys: Vec<_> = uses.iter().map(key).collect();
+        for wanted in keys.iter().unique() {
+            let group: Vec<_> =
+                uses.iter().zip(&keys).filter(|it| it.1 == wanted).map(|it| it.0).collect();
+            this.add(evaluator, domains, assumptions, &group)?;
+        }
+        Ok(this)
+    }
+
+    fn add(
+        &mut self,
+        evaluator: &mut Evaluator,
+        domains: &Domains,
+        assumptions: &mut Assumptions,
+        group: &[&Use],
+    ) -> Attempt<()> {
+        let base = group[0].base.pointer;
+        let name = identifier(base, evaluator.module).unwrap_or_else(|| "array".into());
+        let name = unique(name, |name| self.arrays.values().any(|it| it.name == name));
+        let regular = group
+            .iter()
+            .filter_map(|it| Some((it.block, it.bytes.as_ref()?)))
+            .unique()
+            .collect_vec();
+        let touches = regular.iter().map(|(block, (offset, length))| Touch {
+            domain: &domains.blocks[block].domain,
+            offset: offset.clone(),
+            length: length.clone(),
+        });
+        let hints = group.iter().flat_map(|it| it.base.strides.clone()).collect_vec();
+        let shape = shape::find(evaluator, assumptions, &touches.collect_vec(), &hints)?;
+        let shape =
+            shape.ok_or_else(|| Obstacle::Shape(format!("`{name}`")).at(group[0].site.0))?;
+
+        let inbounds = group.iter().all(|it| it.base.inbounds);
+        let memory = Memory {
+            base: evaluator.binding.id(base),
+            unit: shape.unit,
+            sizes: shape.sizes,
+            inbounds,
+        };
+        let array = self.arrays.push(Array {
+            name,
+            rank: memory.sizes.len() + 1,
+            kind: ArrayKind::Memory(memory),
+        });
+        assumptions.assume(Premise::WithinRows(array), shape.within_rows);
+        for it in group {
+            let at = regular
+                .iter()
+                .position(|&(block, bytes)| block == it.block && Some(bytes) == it.bytes.as_ref());
+            let cells =
+                at.map(|at| (shape.subscripts[at].clone(), regular[at].1.1.floor_div(shape.unit)));
+            self.places.insert(it.site, Place { array, cells });
+        }
+        Ok(())
+    }
+}
+
+/// The sites that statements use.
+#[derive(Default)]
+pub struct Uses(Vec<Use>);
+
+impl Uses {
+    /// Adds the sites of an instruction, and returns the addresses that must be computed as data.
+    pub fn add(
+        &mut self,
+        evaluator: &mut Evaluator,
+        domains: &mut Domains,
+        instruction: Value,
+        block: usize,
+    ) -> Attempt<Vec<Value>> {
+        let size =
+            |data: Value| Some(Aff::from(Int::from(evaluator.module.store_size(data.ty())?)));
+        let (operands, length): (&[usize], _) = match role(instruction, evaluator.module)? {
+            Role::Load => (&[0], size(instruction)),
+            Role::Store => (&[1], size(instruction.operand(0))),
+            Role::Fill => (&[0], length(evaluator, domains, instruction)),
+            Role::Copy => (&[0, 1], length(evaluator, domains, instruction)),
+            _ => (&[], None),
+        };
+        let mut computed = Vec::new();
+        for &operand in operands {
+            let address = instruction.operand(operand);
+            let affine = evaluator.read(address).zip(length.clone());
+            let sym = affine.as_ref().map(|it| it.0.clone()).or_else(|| evaluator.base_of(address));
+            let sym = sym.ok_or_else(|| Obstacle::MovingBase.at(instruction))?;
+            domains.needs.extend(&sym.needs);
+            computed.extend(affine.is_none().then_some(address));
+            let bytes = affine.map(|(sym, length)| (domains.lower(&sym.poly), length));
+            let base = sym.base.ok_or_else(|| Obstacle::MovingBase.at(instruction))?;
+            self.0.push(Use { site: (instruction, operand), block, base, bytes });
+        }
+        Ok(computed)
+    }
+
+    /// Puts the sites in program order, and refuses too many.
+    pub fn finish(mut self, position: impl Fn(Value) -> usize) -> Attempt<Self> {
+        self.0.sort_by_key(|it| (position(it.site.0), it.site.1));
+        let distinct = self.0.iter().unique_by(|it| {
+            (it.base.pointer, it.block, &it.bytes, it.site.0.is_a(Opcode::LLVMLoad))
+        });
+        limits::ACCESSES.check(distinct.count())?;
+        Ok(self)
+    }
+}
+
+/// The length of a `memset` or `memcpy`.
+fn length(evaluator: &mut Evaluator, domains: &mut Domains, call: Value) -> Option<Aff> {
+    let sym = evaluator.read_exact(call.operand(2), call, false)?;
+    let length = evaluator.affine(&domains.lower(&sym.poly))?;
+    domains.needs.extend(&sym.needs);
+    Some(length)
+}

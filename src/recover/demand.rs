@@ -1,0 +1,127 @@
+//! Finds the values that stores and later code really need, apart from control and addresses.
+
+use std::collections::{HashMap, HashSet};
+
+use super::Obstacle;
+use super::arrays::Uses;
+use super::domains::Domains;
+use super::refusal::Attempt;
+use super::span::{Role, role};
+use super::symbolic::{Evaluator, Sym};
+use crate::llvm::{Opcode, Value};
+
+/// An instruction that is needed.
+pub struct Needed {
+    pub block: usize,
+    pub role: Role,
+    /// The operands that are data: not affine addresses, and not the callee.
+    pub inputs: Vec<Value>,
+    /// Whether it depends only on counters and outside values, and so can be repeated anywhere.
+    pub free: bool,
+}
+
+#[derive(Default)]
+pub struct Demand {
+    /// The span's instructions in order, then the phis of its exit.
+    pub order: Vec<Value>,
+    pub position: HashMap<Value, usize>,
+    pub needed: HashMap<Value, Needed>,
+    /// The needed phis that have a closed form.
+    pub counters: HashMap<Value, Sym>,
+    /// The values that guards test.
+    pub tests: HashSet<Value>,
+    pub live_out: Vec<Value>,
+}
+
+impl Demand {
+    pub fn new(evaluator: &mut Evaluator, domains: &mut Domains) -> Attempt<(Demand, Uses)> {
+        let (cfg, span, module) = (evaluator.cfg, evaluator.span, evaluator.module);
+        let mut this = Demand::default();
+        let exit_phis = cfg.blocks[span.exit].phis();
+        this.order =
+            span.instructions(cfg).map(|it| it.1).chain(exit_phis.iter().copied()).collect();
+        this.position = this.order.iter().copied().zip(0..).collect();
+        let escapes =
+            |value: &Value| exit_phis.contains(value) || !later_uses(evaluator, *value).is_empty();
+        this.live_out = this.order.iter().copied().filter(escapes).collect();
+
+        let has_effect = |it: &Value| {
+            matches!(role(*it, module), Ok(Role::Store | Role::Fill | Role::Copy | Role::Errno))
+        };
+        let mut work: Vec<_> =
+            this.order.iter().copied().filter(has_effect).chain(this.live_out.clone()).collect();
+        let mut uses = Uses::default();
+        while let Some(value) = work.pop() {
+            if this.needed.contains_key(&value) || !this.position.contains_key(&value) {
+                continue;
+            }
+            let (block, role) = (cfg.block_of(value).ok_or(Obstacle::Exits)?, role(value, module)?);
+            let is_counter = role == Role::Phi && cfg.headed_by(block).is_some();
+            let counter = is_counter.then(|| evaluator.read(value)).flatten();
+            let mut inputs = uses.add(evaluator, domains, value, block)?;
+            let operands = value.operands();
+            inputs.extend(match role {
+                _ if counter.is_some() => &[],
+                Role::Load | Role::Ignored => &[],
+                Role::Store => &operands[..1],
+                Role::Fill => &operands[1..3],
+                Role::Copy => &operands[2..3],
+                _ if value.is_a(Opcode::LLVMCall) => &operands[..operands.len() - 1],
+                _ => &operands[..],
+            });
+            let edges =
+                domains.edges.iter().filter(|((_, to), _)| role == Role::Phi && *to == block);
+            let reaches = domains.blocks.get(&block).into_iter().chain(edges.map(|it| it.1));
+            for &test in reaches.flat_map(|reach| reach.guard.tests()) {
+                this.tests.insert(test);
+                work.push(test);
+            }
+            work.extend(&inputs);
+            this.needed.insert(value, Needed { block, role, inputs, free: counter.is_some() });
+            if let Some(sym) = counter {
+                domains.needs.extend(&sym.needs);
+                this.counters.insert(value, sym);
+            }
+        }
+        this.mark_free();
+        let uses = uses.finish(|value| this.position[&value])?;
+        Ok((this, uses))
+    }
+
+    fn mark_free(&mut self) {
+        for value in &self.order {
+            let Some(needed) = self.needed.get(value) else { continue };
+            let is_cheap = !value.is_a(Opcode::LLVMCall)
+                || value.ty().int_bits().is_some() && value.intrinsic().is_some();
+            if needed.role == Role::Pure
+                && is_cheap
+                && needed.inputs.iter().all(|&it| self.is_free(it))
+            {
+                self.needed.entry(*value).and_modify(|it| it.free = true);
+            }
+        }
+    }
+
+    /// Whether a value can be had anywhere without reading memory or a scalar.
+    pub fn is_free(&self, value: Value) -> bool {
+        self.needed.get(&value).is_none_or(|needed| needed.free)
+    }
+
+    /// The needed instructions, in order.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (Value, &Needed)> {
+        self.order.iter().filter_map(|value| Some((*value, self.needed.get(value)?)))
+    }
+}
+
+/// The blocks after the span in which a value of the span is used, other than by the exit's phis.
+fn later_uses(evaluator: &Evaluator, value: Value) -> Vec<usize> {
+    let cfg = evaluator.cfg;
+    let blocks = value.users().into_iter().flat_map(|user| match user.incoming()[..] {
+        [] => vec![user.block()],
+        ref incoming => incoming.iter().filter(|it| it.0 == value).map(|it| Some(it.1)).collect(),
+    });
+    blocks
+        .filter_map(|block| cfg.index(block?))
+        .filter(|&block| cfg.dominates(evaluator.span.exit, block))
+        .collect()
+}

@@ -1,0 +1,196 @@
+//! Different arrays are taken not to overlap. This proves that, or assumes it.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use super::assumptions::Assumptions;
+use super::domains::Domains;
+use super::names::identifier;
+use super::refusal::{Attempt, Failure};
+use super::symbolic::{Evaluator, NeedKind};
+use super::{Obstacle, shape};
+use crate::isl::{self, Set};
+use crate::llvm::{Module, Opcode, Value};
+use crate::model::{Access, Aff, ArrayId, ArrayKind, Assumption, Extent, Int, Region, Statement};
+
+pub fn separate(
+    evaluator: &mut Evaluator,
+    domains: &Domains,
+    region: &Region,
+    assumptions: &mut Assumptions,
+) -> Attempt<()> {
+    let memories = region
+        .arrays
+        .iter()
+        .filter_map(|(id, it)| Some((id, evaluator.binding.values[it.memory()?.base])));
+    let memories: Vec<_> =
+        memories.filter(|&(id, _)| accesses(region, id).next().is_some()).collect();
+    let is_written = |id| accesses(region, id).any(|(_, access)| access.is_write);
+    let mut extents = HashMap::new();
+    let mut extent_of = |evaluator: &Evaluator, id: ArrayId, other: &str| -> Attempt<Extent> {
+        if !extents.contains_key(&id) {
+            let name = format!("`{}`", region.arrays[id].name);
+            let found = extent(evaluator, region, id)?
+                .ok_or(Obstacle::MayOverlap(name, format!("`{other}`")))?;
+            extents.insert(id, found);
+        }
+        Ok(extents[&id].clone())
+    };
+
+    for (&(a, first), &(b, second)) in memories.iter().tuple_combinations() {
+        if (is_written(a) || is_written(b)) && !are_distinct(first, second) {
+            let left = extent_of(evaluator, a, &region.arrays[b].name)?;
+            let right = extent_of(evaluator, b, &region.arrays[a].name)?;
+            assumptions.list.push(Assumption::Disjoint(left, right));
+        }
+    }
+
+    let pinned = domains.needs.0.iter().filter_map(|need| match &need.kind {
+        NeedKind::Unchanged(base, offset) => Some((need.culprit, *base, offset)),
+        _ => None,
+    });
+    for (load, base, offset) in pinned.unique_by(|&(load, base, offset)| (load.ty(), base, offset))
+    {
+        let name = identifier(load, evaluator.module).unwrap_or_else(|| "a bound".into());
+        let length = evaluator.module.store_size(load.ty()).unwrap_or(0).into();
+        let cell = Extent::Bytes {
+            name: name.clone(),
+            base: evaluator.binding.id(base),
+            offset: offset.clone(),
+            length,
+        };
+        for &(id, pointer) in
+            memories.iter().filter(|&&(id, it)| is_written(id) && !are_distinct(it, base))
+        {
+            let hits = |offset: Aff| may_write(region, id, &offset, length);
+            if pointer == base && offset.as_affine().map(hits).transpose()? == Some(true) {
+                return Err(Failure::Distrust(load));
+            }
+            let stores = extent_of(evaluator, id, &name).map_err(|_| Failure::Distrust(load))?;
+            assumptions.list.push(Assumption::Disjoint(stores, cell.clone()));
+        }
+    }
+
+    if region.arrays.values().any(|array| matches!(array.kind, ArrayKind::Errno)) {
+        for &(id, pointer) in &memories {
+            let may_be_int = |access: &Access| {
+                let value = access.origin.map(|origin| evaluator.binding.values[origin]);
+                let data =
+                    value.map(|it| if it.is_a(Opcode::LLVMStore) { it.operand(0) } else { it });
+                data.is_none_or(|it| !it.ty().is_float())
+            };
+            if !is_identified(object(pointer)) && accesses(region, id).any(|(_, it)| may_be_int(it))
+            {
+                if !evaluator.module.triple().contains("linux") {
+                    return Err(Obstacle::MayOverlap(
+                        format!("`{}`", region.arrays[id].name),
+                        "errno".into(),
+                    )
+                    .into());
+                }
+                assumptions
+                    .list
+                    .push(Assumption::Disjoint(extent_of(evaluator, id, "errno")?, Extent::Errno));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn accesses(region: &Region, array: ArrayId) -> impl Iterator<Item = (&Statement, &Access)> {
+    let all = region
+        .statements
+        .values()
+        .flat_map(|it| it.accesses.iter().map(move |access| (it, access)));
+    all.filter(move |(_, access)| access.array == array)
+}
+
+/// The box around an array's accesses or, if some are not affine, the whole variable.
+fn extent(evaluator: &Evaluator, region: &Region, array: ArrayId) -> isl::Result<Option<Extent>> {
+    let described = &region.arrays[array];
+    let Some(memory) = described.memory() else { return Ok(None) };
+    if accesses(region, array).any(|(_, access)| access.address.is_some()) {
+        let length = object_size(evaluator.binding.values[memory.base], evaluator.module);
+        let (name, base) = (described.name.clone(), memory.base);
+        return Ok(length.map(|length| Extent::Bytes { name, base, offset: 0.into(), length }));
+    }
+    let (mut first, mut last) = (Vec::new(), Vec::new());
+    for dim in 0..described.rank {
+        let mut values = Set::empty(1);
+        for (statement, access) in accesses(region, array)
+            .unique_by(|(it, access)| (&it.domain, &access.subscripts[dim], &access.width))
+        {
+            let width = if dim + 1 == described.rank { access.width.clone() } else { 1.into() };
+            let domain = Set::new(statement.depth(), &statement.domain);
+            values = values
+                .union(&shape::cells(&domain, &access.subscripts[dim..=dim], &width)?)
+                .coalesce();
+        }
+        // Past a few cases, a slightly wider box is worth its simpler test.
+        let values = if values.pieces()? > 3 { Some(values.hull()) } else { None }
+            .filter(|hull| hull.is_bounded() == Ok(true))
+            .unwrap_or(values);
+        let [low, high] = values.bounds(&Aff::var(0))?;
+        first.push(low);
+        last.push(high);
+    }
+    Ok(Some(Extent::Cells { array, first, last }))
+}
+
+/// Whether a store may hit these bytes, as far as that can be said without knowing row lengths.
+fn may_write(region: &Region, array: ArrayId, offset: &Aff, length: Int) -> isl::Result<bool> {
+    let Some(memory) = region.arrays[array].memory() else { return Ok(false) };
+    for (statement, access) in accesses(region, array).filter(|(_, access)| access.is_write) {
+        let mut parts = access.subscripts.iter().cloned();
+        let Some(first) = parts.next() else { return Ok(true) };
+        let flat = parts
+            .zip(&memory.sizes)
+            .try_fold(first, |sum, (part, size)| Some(sum * size.as_constant()? + part));
+        let Some(start) = flat.map(|cells| cells * memory.unit) else { continue };
+        let end = start.clone() + access.width.clone() * memory.unit;
+        let overlaps =
+            start.at_most(offset.clone() + (length - 1)).and(end.at_least(offset.clone() + 1));
+        let domain = Set::new(statement.depth(), &statement.domain);
+        // A field after an array is hit only by sizes that overrun the array; the guard tells.
+        let hit = domain.such_that(&overlaps).params();
+        if !hit.is_empty()?
+            && (!offset.as_constant().is_some_and(|it| it > 0)
+                || domain.params().is_subset(&hit)?)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// The pointer that `pointer` is derived from by address arithmetic.
+fn object(pointer: Value) -> Value {
+    let step = |it: &Value| it.is_a(Opcode::LLVMGetElementPtr).then(|| it.operand(0));
+    std::iter::successors(Some(pointer), step).take(64).last().unwrap_or(pointer)
+}
+
+fn object_size(pointer: Value, module: &Module) -> Option<Int> {
+    let local = pointer.allocated_type().filter(|_| pointer.operand(0).as_int() == Some(1));
+    Some(module.alloc_size(local.or(pointer.defined_type())?)?.into())
+}
+
+fn is_local(pointer: Value) -> bool {
+    let restricted =
+        pointer.as_argument().is_some_and(|(function, at)| function.argument_has(at, "noalias"));
+    restricted || pointer.allocated_type().is_some()
+}
+
+fn is_identified(pointer: Value) -> bool {
+    is_local(pointer) || pointer.is_global()
+}
+
+/// Whether two pointers cannot reach the same bytes, if one of them is written through.
+fn are_distinct(a: Value, b: Value) -> bool {
+    let (a, b) = (object(a), object(b));
+    let against_argument = |a, b: Value| is_local(a) && b.as_argument().is_some();
+    a != b
+        && ((is_identified(a) && is_identified(b))
+            || against_argument(a, b)
+            || against_argument(b, a))
+}

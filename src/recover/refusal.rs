@@ -1,0 +1,111 @@
+//! Why a loop nest has no description.
+
+use crate::isl::OverBudget;
+use crate::llvm::Value;
+use crate::model::Location;
+
+/// What stands in the way, in the source's terms, with the change that would remove it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Obstacle {
+    #[error(
+        "it calls {0}, which may touch memory or not return; define it in this file so that it \
+         can be inlined, or declare it __attribute__((const))"
+    )]
+    Call(String),
+    #[error("volatile and atomic accesses must keep their order")]
+    Ordered,
+    #[error("it may throw or catch an exception; mark the functions it calls noexcept")]
+    Exception,
+    #[error("it allocates on the stack in each iteration; declare the array outside the loops")]
+    Allocation,
+    #[error("it has a switch; write the cases as if and else")]
+    Switch,
+    #[error("it has an instruction that lxform does not model: {0}")]
+    Instruction(String),
+    #[error(
+        "LLVM has already vectorised it; make the IR with -O2 -Xclang -disable-llvm-passes instead"
+    )]
+    Vectorised,
+    #[error("the function uses strict floating point, so its operations must keep their order")]
+    StrictFloat,
+    #[error("the function calls setjmp, or another function that returns twice")]
+    ReturnsTwice,
+    #[error("the function jumps into the middle of a loop, or to a computed label")]
+    Irreducible,
+    #[error(
+        "it is left in more than one way, by break, return or goto; test once, in the loop's head"
+    )]
+    Exits,
+    #[error(
+        "its number of iterations depends on data, or is not affine in the outer counters; compute \
+         the bound before the nest"
+    )]
+    Bound,
+    #[error("a check that can end the program depends on data, so it cannot be made in advance")]
+    Failure,
+    #[error(
+        "it goes through a pointer that changes from one iteration to the next; index one array"
+    )]
+    MovingBase,
+    #[error("the subscripts of {0} fit no one shape of rows and columns")]
+    Shape(String),
+    #[error(
+        "{0} has a subscript that is not affine, and may overlap {1}; declare the pointers restrict"
+    )]
+    MayOverlap(String, String),
+    #[error("variables trade values in each iteration; index an array instead")]
+    Swap,
+    #[error("it has more than {1} {0}, which is lxform's limit")]
+    TooLarge(&'static str, usize),
+    #[error(transparent)]
+    Budget(#[from] OverBudget),
+}
+
+/// An obstacle and its place.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Refusal {
+    pub obstacle: Obstacle,
+    pub location: Option<Location>,
+}
+
+/// Why one attempt at a region failed.
+pub(super) enum Failure {
+    Refused(Refusal),
+    /// Reading this value as an affine expression needs an assumption that is never true.
+    Distrust(Value),
+}
+
+pub(super) type Attempt<T> = Result<T, Failure>;
+
+impl Obstacle {
+    pub(super) fn at(self, culprit: Value) -> Failure {
+        Failure::Refused(Refusal { obstacle: self, location: culprit.location() })
+    }
+
+    /// The remark's name; opt's, where opt has one.
+    pub fn remark_name(&self) -> &'static str {
+        match self {
+            Self::Call(_) => "CallInst",
+            Self::Ordered | Self::StrictFloat => "OrderedAccess",
+            Self::Exits | Self::Failure => "ExitingNotLatch",
+            Self::Bound => "UnsupportedStructureInner",
+            Self::Swap => "UnsupportedPHIOuter",
+            Self::Vectorised => "AlreadyVectorised",
+            Self::MovingBase | Self::Shape(_) | Self::MayOverlap(..) => "UnsupportedAccess",
+            Self::TooLarge("levels", _) => "UnsupportedLoopNestDepth",
+            _ => "UnsupportedLoop",
+        }
+    }
+}
+
+impl From<Obstacle> for Failure {
+    fn from(obstacle: Obstacle) -> Self {
+        Failure::Refused(Refusal { obstacle, location: None })
+    }
+}
+
+impl From<OverBudget> for Failure {
+    fn from(spent: OverBudget) -> Self {
+        Obstacle::from(spent).into()
+    }
+}

@@ -1,0 +1,141 @@
+//! Closed forms of phis: counters, bumped pointers, and their values after a loop.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use itertools::Itertools;
+
+use super::{Base, Evaluator, Need, NeedKind, Needs, Sym};
+use crate::llvm::{Opcode, Value};
+use crate::model::{Aff, Cond, Poly, Premise, one_var};
+
+impl Evaluator<'_> {
+    pub(super) fn phi(&mut self, phi: Value) -> Option<Sym> {
+        let block = self.inside(phi)?;
+        let incoming =
+            phi.incoming().into_iter().map(|(value, from)| Some((value, self.cfg.index(from)?)));
+        let incoming: Vec<_> = incoming.collect::<Option<_>>()?;
+        if let Some(id) = self.cfg.headed_by(block) {
+            let (before, latch) = self.cfg.preheader_and_latch(id)?;
+            let from = |wanted| incoming.iter().find(|it| it.1 == wanted).map(|it| it.0);
+            return self.induction(phi, id, from(before)?, from(latch)?);
+        }
+        match incoming[..] {
+            [(value, from)] if self.cfg.loop_of[from] == self.cfg.loop_of[block] => {
+                self.read(value)
+            }
+            [(value, from)] => self.after_loop(phi, self.cfg.loop_of[from]?, from, value),
+            [a, b] => self
+                .after_guarded_loop(phi, block, a, b)
+                .or_else(|| self.after_guarded_loop(phi, block, b, a)),
+            _ => None,
+        }
+    }
+
+    /// `start + step * n`. The step is what remains of `next` when the phi stands for itself.
+    fn induction(&mut self, phi: Value, id: usize, start: Value, next: Value) -> Option<Sym> {
+        let mut sym = self.read(start)?;
+        let itself = self.cfg.loops.len() + self.depth;
+        let placeholder = match sym.base {
+            Some(_) => Sym { base: Some(Base::new(phi)), ..Sym::default() },
+            None => Sym { poly: Aff::var(itself).into(), ..Sym::default() },
+        };
+        let open = self.known.iter().filter(|(value, _)| self.invariants.is_open(**value));
+        let mut scratch: HashMap<_, _> = open.map(|(value, sym)| (*value, sym.clone())).collect();
+        scratch.insert(phi, Some(placeholder.clone()));
+        let known = std::mem::replace(&mut self.known, scratch);
+        let advanced = self.invariants.open(phi).then(|| self.read(next)).flatten();
+        self.invariants.close();
+        self.known = known;
+
+        let advanced = advanced?;
+        let step = Some(advanced.poly - placeholder.poly).filter(Poly::is_invariant)?;
+        if let Some(base) = &mut sym.base {
+            let moved = advanced.base.filter(|it| it.pointer == phi)?;
+            base.inbounds &= moved.inbounds;
+        }
+        sym.poly = sym.poly + self.multiply(step, Aff::var(id).into())?;
+        for need in advanced.needs.0 {
+            sym.needs.0.push(resolved(need, itself, &sym.poly)?);
+        }
+        // With `nsw` on `phi + step` no value wraps, by induction; likewise with `nuw`.
+        let adds = matches!(next.opcode(), Some(Opcode::LLVMAdd | Opcode::LLVMSub))
+            && next.operand(0) == phi;
+        let by = adds.then(|| self.read_step(next.operand(1))).flatten().unwrap_or_default();
+        sym.signed &= by.signed && next.no_signed_wrap();
+        sym.unsigned &= by.unsigned && next.no_unsigned_wrap();
+        Some(sym)
+    }
+
+    fn read_step(&mut self, step: Value) -> Option<Sym> {
+        self.invariant(step)?;
+        self.read(step)
+    }
+
+    /// `value` in the iteration in which the loop is left.
+    fn after_loop(&mut self, phi: Value, id: usize, exiting: usize, value: Value) -> Option<Sym> {
+        let mut sym = self.read(value)?;
+        let (before, latch) = self.cfg.preheader_and_latch(id)?;
+        if !sym.poly.uses(id) {
+            return Some(sym);
+        }
+        let stays = self.cfg.successors[exiting][0] != self.cfg.block_of(phi)?;
+        let test = self.cfg.blocks[exiting].terminator().branch_condition()?;
+        let cond = self
+            .condition(test, true, &mut sym.needs)
+            .filter(|_| self.cfg.dominates(exiting, latch))?;
+        let last = match if stays { cond.negated() } else { cond } {
+            Cond::NonNegative(excess) => {
+                let slope = excess.slope(id).filter(|&slope| slope > 0)?;
+                -(excess - Aff::var(id) * slope).floor_div(slope)
+            }
+            Cond::Zero(excess) => {
+                let slope = excess.slope(id).filter(|&slope| slope != 0)?;
+                let distance = (Aff::var(id) * slope - excess) * slope.signum();
+                distance.floor_div(slope.abs())
+            }
+            _ => return None,
+        };
+        sym.needs.push(phi, before, NeedKind::Holds(Premise::Counted, last.clone().at_least(0)));
+        Some(Sym { poly: sym.poly.substitute(&one_var(id, last)), ..sym })
+    }
+
+    /// The phi after `if (n > 0) do … while`, on the assumption that the loop ran.
+    fn after_guarded_loop(
+        &mut self,
+        phi: Value,
+        block: usize,
+        skip: (Value, usize),
+        ran: (Value, usize),
+    ) -> Option<Sym> {
+        let guard = Some(skip.1).filter(|&guard| guard == self.cfg.dominator[block])?;
+        let (side, &entered) =
+            self.cfg.successors[guard].iter().find_position(|&&to| to != block)?;
+        self.cfg.headed_by(*self.cfg.successors[entered].first()?)?;
+        let mut sym = self.read(ran.0)?;
+        let test = self.cfg.blocks[guard].terminator().branch_condition()?;
+        let mut needs = Needs::default();
+        let cond = self.condition(test, false, &mut needs)?;
+        needs.push(
+            phi,
+            guard,
+            NeedKind::Holds(Premise::Counted, if side == 0 { cond } else { cond.negated() }),
+        );
+        sym.needs.extend(&needs);
+        Some(sym)
+    }
+}
+
+/// `need`, with a phi's closed form in place of the variable that stood for it.
+fn resolved(need: Rc<Need>, var: usize, closed: &Poly) -> Option<Rc<Need>> {
+    let kind = match &need.kind {
+        NeedKind::Within(premise, poly, low, high) if poly.uses(var) => {
+            NeedKind::Within(premise.clone(), poly.compose(var, closed)?, *low, *high)
+        }
+        NeedKind::Holds(premise, cond) if cond.uses(var) => {
+            NeedKind::Holds(premise.clone(), cond.substitute(&one_var(var, closed.as_affine()?)))
+        }
+        _ => return Some(need),
+    };
+    Some(Rc::new(Need { kind, ..*need }))
+}

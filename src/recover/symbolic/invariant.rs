@@ -1,0 +1,149 @@
+//! Values that do not change within the span: parameters and the bases of arrays.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use super::{Base, Evaluator, NeedKind, Needs, Sym};
+use crate::llvm::{Opcode, Type, Value};
+use crate::model::{Aff, Atom, Int, Notation, Param, ParamSource, Poly};
+use crate::recover::names::identifier;
+use crate::recover::span::{Role, role};
+
+/// What makes two computations the same value.
+#[derive(PartialEq, Eq, Hash)]
+enum Key {
+    Load(Type, Value, Poly),
+    Operation(u32, Type, Vec<Value>),
+}
+
+#[derive(Default)]
+pub struct Table {
+    /// For each value, the first equal one and what computing it early needs.
+    known: HashMap<Value, Option<(Value, Needs)>>,
+    first: HashMap<Key, (Value, Needs)>,
+    /// The phis whose steps are being worked out, and how many ever were.
+    open: Vec<Value>,
+    opened: usize,
+}
+
+impl Table {
+    /// Phis that feed one another make the search exponential, so it is cut off.
+    const MOST_OPENED: usize = 2000;
+
+    pub(super) fn open(&mut self, phi: Value) -> bool {
+        self.open.push(phi);
+        self.opened += 1;
+        self.opened < Self::MOST_OPENED
+    }
+
+    pub(super) fn close(&mut self) {
+        self.open.pop();
+    }
+
+    pub(super) fn is_open(&self, value: Value) -> bool {
+        self.open.contains(&value)
+    }
+}
+
+impl Evaluator<'_> {
+    /// An invariant value as a parameter or a base of its own.
+    pub(super) fn opaque(&mut self, value: Value) -> Option<Sym> {
+        if value.is_undefined() || value.is_a(Opcode::LLVMPtrToInt) || value.as_int().is_some() {
+            return None;
+        }
+        let (value, needs) = self.invariant(value)?;
+        let Some(bits) = value.ty().int_bits() else {
+            return Some(Sym { base: Some(Base::new(value)), needs, ..Sym::default() });
+        };
+        let half: Int = 1 << (bits - 1);
+        let source = ParamSource::Value(self.binding.id(value));
+        let name =
+            identifier(value, self.module).unwrap_or_else(|| format!("p{}", self.params.len() + 1));
+        let param = self.param(source, name, (bits <= 32).then_some((-half, half - 1)));
+        Some(Sym { poly: param.into(), signed: true, needs, ..Sym::default() })
+    }
+
+    pub(super) fn param(
+        &mut self,
+        source: ParamSource,
+        mut name: String,
+        range: Option<(Int, Int)>,
+    ) -> Aff {
+        let known = self.params.iter().find(|(_, param)| param.source == source).map(|(id, _)| id);
+        Aff::param(known.unwrap_or_else(|| {
+            if self.params.values().any(|param| param.name == name) {
+                name = format!("{name}_{}", self.params.len() + 1);
+            }
+            self.params.push(Param { name, source, range })
+        }))
+    }
+
+    /// One parameter that equals an invariant polynomial.
+    pub fn derived(&mut self, poly: Poly) -> Aff {
+        if let Some(aff) = poly.as_affine().filter(|_| poly.terms().count() < 2) {
+            return aff;
+        }
+        let name = |atom: &Atom| {
+            if let Atom::Param(id) = atom { self.params[*id].name.clone() } else { String::new() }
+        };
+        let name = format!("({})", Notation { name: &name, isl: false }.poly(&poly));
+        self.param(ParamSource::Derived(poly), name, None)
+    }
+
+    /// The first value known to equal this one throughout the span, if it is invariant.
+    pub(super) fn invariant(&mut self, value: Value) -> Option<(Value, Needs)> {
+        let Some(block) = self.inside(value) else { return Some((value, Needs::default())) };
+        if let Some(known) = self.invariants.known.get(&value) {
+            return known.clone();
+        }
+        self.depth += 1;
+        let found =
+            (self.depth < Self::DEEPEST).then(|| self.compute_invariant(value, block)).flatten();
+        self.depth -= 1;
+        if let Some((first, _)) = found.as_ref().filter(|(first, _)| *first != value) {
+            self.binding.same.insert(value, *first);
+        }
+        self.invariants.known.insert(value, found.clone());
+        found
+    }
+
+    fn compute_invariant(&mut self, value: Value, block: usize) -> Option<(Value, Needs)> {
+        let role = role(value, self.module).ok()?;
+        if role == Role::Phi {
+            return self.invariant(value.operands().into_iter().all_equal_value().ok()?);
+        }
+        let risky = role == Role::Load || !value.is_speculatable();
+        if !matches!(role, Role::Pure | Role::Load) || (risky && self.distrusted.contains(&value)) {
+            return None;
+        }
+        let (mut needs, mut operands) = (Needs::default(), Vec::new());
+        for operand in value.operands() {
+            let (first, more) = self.invariant(operand)?;
+            needs.extend(&more);
+            operands.push(first);
+        }
+        if !value.is_speculatable() {
+            needs.push(value, block, NeedKind::Hoisted);
+        }
+        let key = match value.opcode()? {
+            Opcode::LLVMLoad => {
+                let address = self.read(value.operand(0))?;
+                let base = address.base?.pointer;
+                needs.extend(&address.needs);
+                needs.push(value, block, NeedKind::Unchanged(base, address.poly.clone()));
+                Key::Load(value.ty(), base, address.poly)
+            }
+            // These have more to them than an opcode and operands.
+            Opcode::LLVMGetElementPtr
+            | Opcode::LLVMICmp
+            | Opcode::LLVMFCmp
+            | Opcode::LLVMExtractValue
+            | Opcode::LLVMInsertValue
+            | Opcode::LLVMShuffleVector
+            | Opcode::LLVMFreeze => return Some((value, needs)),
+            opcode => Key::Operation(opcode as u32, value.ty(), operands),
+        };
+        Some(self.invariants.first.entry(key).or_insert((value, needs)).clone())
+    }
+}
