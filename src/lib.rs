@@ -9,19 +9,23 @@
 mod api;
 mod cache;
 mod cli;
+mod deps;
 mod driver;
 mod input;
 mod lab;
 mod llvm;
 mod model;
 mod plugin;
+mod emit;
 mod isl;
 mod llvm;
+mod lower;
 mod model;
 mod recover;
 mod report;
 mod toolchain;
 mod trace;
+mod schedule;
 
 pub use api::{Error, Optimised, Options, Remark, optimise};
 #[doc(hidden)]

@@ -11,10 +11,12 @@
 #[macro_use]
 mod object;
 mod ast;
+mod named;
 mod read;
 mod set;
 mod write;
 
 pub use ast::{Ast, AstInput, generate};
+pub use named::{NamedError, parse_named};
 pub use object::{OverBudget, Result, budget};
 pub use set::{Map, Set};

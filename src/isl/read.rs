@@ -16,10 +16,10 @@ object!(Constraint, isl_constraint_free);
 object!(Point, isl_point_free);
 object!(FixedBox, isl_fixed_box_free);
 
-type Each = unsafe extern "C" fn(Raw, *mut c_void) -> c_int;
+pub(super) type Each = unsafe extern "C" fn(Raw, *mut c_void) -> c_int;
 type EachPiece = unsafe extern "C" fn(Raw, Raw, *mut c_void) -> c_int;
 
-unsafe extern "C" fn push(item: Raw, list: *mut c_void) -> c_int {
+pub(super) unsafe extern "C" fn push(item: Raw, list: *mut c_void) -> c_int {
     unsafe { &mut *list.cast::<Vec<Raw>>() }.push(item);
     0
 }
@@ -29,7 +29,7 @@ unsafe extern "C" fn push_piece(set: Raw, value: Raw, list: *mut c_void) -> c_in
 }
 
 /// The objects that one of isl's `foreach` functions hands to [`push`].
-fn collect(run: impl FnOnce(*mut c_void) -> c_int) -> Result<Vec<Raw>> {
+pub(super) fn collect(run: impl FnOnce(*mut c_void) -> c_int) -> Result<Vec<Raw>> {
     let mut list = Vec::new();
     size(run((&raw mut list).cast()))?;
     Ok(list)

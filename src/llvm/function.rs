@@ -201,6 +201,17 @@ impl Block {
         (0..count).map(|at| Block(unsafe { LLVMGetSuccessor(last, at) })).collect()
     }
 
+    /// The blocks that branch here, once for each edge.
+    pub fn predecessors(self) -> Vec<Block> {
+        let users = Value(unsafe { LLVMBasicBlockAsValue(self.0) }).users();
+        users.into_iter().filter_map(Value::block).collect()
+    }
+
+    /// Names the block in the IR.
+    pub fn set_name(self, name: &str) {
+        Value(unsafe { LLVMBasicBlockAsValue(self.0) }).set_name(name);
+    }
+
     /// Whether the program takes the block's address.
     pub fn is_address_taken(self) -> bool {
         let users = Value(unsafe { LLVMBasicBlockAsValue(self.0) }).users();

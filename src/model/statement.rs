@@ -23,6 +23,8 @@ pub struct Statement {
     /// All reads happen before the writes.
     pub accesses: Vec<Access>,
     pub reduction: Option<Reduction>,
+    /// The byte that it stores throughout its target, if that is a constant.
+    pub fill: Option<u8>,
 }
 
 /// A condition on data. Parts are tested in order, and only until the answer is known.
@@ -116,6 +118,15 @@ impl<T> Guard<T> {
             Guard::Test(value, _) => vec![value],
             Guard::Within(_) => Vec::new(),
             Guard::All(parts) | Guard::Any(parts) => parts.iter().flat_map(Guard::tests).collect(),
+        }
+    }
+
+    /// The affine expressions that are tested.
+    pub fn bounds(&self) -> Vec<&Aff> {
+        match self {
+            Guard::Test(..) => Vec::new(),
+            Guard::Within(cond) => cond.expressions(),
+            Guard::All(parts) | Guard::Any(parts) => parts.iter().flat_map(Guard::bounds).collect(),
         }
     }
 

@@ -15,7 +15,7 @@ use super::span::Role;
 use super::symbolic::Evaluator;
 use super::{limits, operations};
 use crate::isl::Set;
-use crate::llvm::Value;
+use crate::llvm::{Opcode, Value};
 use crate::model::*;
 
 /// Builds the statements of one span, and the scalars between them.
@@ -122,6 +122,7 @@ impl Writer<'_, '_> {
         };
         let (cfg, span) = (self.evaluator.cfg, self.evaluator.span);
         let origin = if step.copied.is_some() { cfg.blocks[step.block].terminator() } else { root };
+        let stored = step.copied.or_else(|| root.is_a(Opcode::LLVMStore).then(|| root.operand(0)));
         let mut statement = Statement {
             name: String::new(),
             location: origin.location(),
@@ -135,6 +136,9 @@ impl Writer<'_, '_> {
             nodes: draft.nodes,
             accesses: draft.accesses,
             reduction: None,
+            fill: stored
+                .filter(|it| it.is_constant())
+                .and_then(|it| it.repeated_byte(self.evaluator.module)),
             guard,
             action,
         };

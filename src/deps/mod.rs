@@ -1,0 +1,161 @@
+//! Exact dependences: the pairs of statement instances that touch one cell, at least one writing.
+
+use std::collections::BTreeMap;
+
+use itertools::iproduct;
+
+use crate::isl::{self, Set};
+use crate::model::{Access, Aff, ArrayId, Cond, Region, Statement, StmtId};
+
+/// Which of the two accesses write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    /// A write, then a read.
+    Flow,
+    /// A read, then a write.
+    Anti,
+    /// Two writes.
+    Output,
+}
+
+/// An access of a statement, by its index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct End {
+    pub statement: StmtId,
+    pub access: usize,
+}
+
+/// All the instances of `source` that come before an instance of `sink` on the same cell.
+#[derive(Clone, Debug)]
+pub struct Dependence {
+    pub source: End,
+    pub sink: End,
+    pub kind: Kind,
+    pub array: ArrayId,
+    /// The source's counters, then the sink's.
+    pub pairs: Set,
+    /// Whether it only orders the updates of an integer reduction, which any order computes.
+    pub is_reduction: bool,
+}
+
+/// The dependences of a region. A scalar that is private to a loop has none across that loop.
+#[derive(Clone, Debug, Default)]
+pub struct Dependences {
+    pub list: Vec<Dependence>,
+    /// For each pair of statements, and for reductions apart, the union of the list.
+    merged: BTreeMap<(StmtId, StmtId, bool), Set>,
+}
+
+impl Dependences {
+    pub fn of(region: &Region) -> isl::Result<Self> {
+        Self::of_arrays(region, |_| true)
+    }
+
+    /// The dependences through some of the arrays.
+    pub fn of_arrays(region: &Region, wanted: impl Fn(ArrayId) -> bool) -> isl::Result<Self> {
+        let mut this = Self::default();
+        let statements: Vec<_> = region.statements.iter().collect();
+        for (&(s, source), &(t, sink)) in iproduct!(&statements, &statements) {
+            let mut ordered = None;
+            for ((a, from), (b, to)) in
+                iproduct!(source.accesses.iter().enumerate(), sink.accesses.iter().enumerate())
+            {
+                let kind = match (from.is_write, to.is_write) {
+                    _ if from.array != to.array || !wanted(from.array) => continue,
+                    (false, false) => continue,
+                    (true, false) => Kind::Flow,
+                    (false, true) => Kind::Anti,
+                    (true, true) => Kind::Output,
+                };
+                let (same, before) = (same_cell(source, from, sink, to), precedes(region, s, t));
+                if same.as_constant() == Some(false) || before.as_constant() == Some(false) {
+                    continue;
+                }
+                let pairs = ordered
+                    .get_or_insert_with(|| instances(region, s, t).such_that(&before))
+                    .such_that(&same);
+                if pairs.is_empty()? {
+                    continue;
+                }
+                let updates = |at| {
+                    source
+                        .reduction
+                        .as_ref()
+                        .is_some_and(|it| at == it.read || at == source.target_index())
+                };
+                this.add(Dependence {
+                    source: End { statement: s, access: a },
+                    sink: End { statement: t, access: b },
+                    array: from.array,
+                    pairs: pairs.coalesce(),
+                    is_reduction: s == t && updates(a) && updates(b),
+                    kind,
+                });
+            }
+        }
+        this.merged.values_mut().for_each(|pairs| *pairs = pairs.coalesce());
+        Ok(this)
+    }
+
+    fn add(&mut self, dependence: Dependence) {
+        let key = (dependence.source.statement, dependence.sink.statement, dependence.is_reduction);
+        let entry = self.merged.entry(key).and_modify(|all| *all = all.union(&dependence.pairs));
+        entry.or_insert_with(|| dependence.pairs.clone());
+        self.list.push(dependence);
+    }
+
+    /// The pairs of instances that must keep their order.
+    pub fn ordering(&self, source: StmtId, sink: StmtId) -> Option<&Set> {
+        self.merged.get(&(source, sink, false))
+    }
+
+    /// The pairs of updates that may run in either order, but not at once.
+    pub fn reductions(&self, source: StmtId, sink: StmtId) -> Option<&Set> {
+        self.merged.get(&(source, sink, true))
+    }
+
+    pub fn between(&self, source: StmtId, sink: StmtId) -> impl Iterator<Item = &Dependence> {
+        self.list
+            .iter()
+            .filter(move |it| (it.source.statement, it.sink.statement) == (source, sink))
+    }
+}
+
+/// The dimensions that hold the sink's counters in a pair.
+pub fn sink_counters(source: &Statement, sink: &Statement) -> Vec<Aff> {
+    (0..sink.depth()).map(|depth| Aff::var(source.depth() + depth)).collect()
+}
+
+/// All pairs of an instance of `s` and an instance of `t`.
+pub fn instances(region: &Region, s: StmtId, t: StmtId) -> Set {
+    let (source, sink) = (&region.statements[s], &region.statements[t]);
+    let both = source.domain.clone().and(sink.domain.at(&sink_counters(source, sink)));
+    Set::new(source.depth() + sink.depth(), &both)
+}
+
+/// When an instance of `s` runs before an instance of `t` in the source.
+pub fn precedes(region: &Region, s: StmtId, t: StmtId) -> Cond {
+    let (source, sink) = (&region.statements[s], &region.statements[t]);
+    let common = source.loops[..region.common_depth(s, t)].iter().rev();
+    common.fold(Cond::from(s < t), |inner, &id| {
+        let row = region.loops[id].row();
+        let distance = row.at(&sink_counters(source, sink)) - row;
+        Cond::any([distance.clone().at_least(1), distance.equals(0).and(inner)])
+    })
+}
+
+/// When two accesses to one array have a cell in common.
+pub fn same_cell(source: &Statement, from: &Access, sink: &Statement, to: &Access) -> Cond {
+    let counters = sink_counters(source, sink);
+    let both = from.subscripts.iter().zip(&to.subscripts).enumerate();
+    Cond::all(both.map(|(dim, (ours, theirs))| {
+        let gap = theirs.at(&counters) - ours.clone();
+        let widths = [from.width.clone(), to.width.at(&counters)];
+        if dim + 1 < from.subscripts.len() || widths.iter().all(|it| it.as_constant() == Some(1)) {
+            return gap.equals(0);
+        }
+        let [ours, theirs] = widths;
+        let filled = ours.clone().at_least(1).and(theirs.clone().at_least(1));
+        Cond::all([filled, gap.clone().at_most(ours - 1), gap.at_least(-theirs + 1)])
+    }))
+}

@@ -1,0 +1,158 @@
+//! Buffers, addresses, and what loads and stores may tell later passes.
+
+use itertools::Itertools;
+
+use super::{Emitter, Unwritten, Written};
+use crate::llvm::{Builder, Value};
+use crate::lower::{Place, Store};
+use crate::model::{Access, Aff, ArrayKind, Int, StmtId};
+
+/// The bytes to spare on each side of a stack buffer, where lanes that are switched off may reach.
+const MARGIN: Int = 64;
+
+impl Emitter<'_> {
+    /// Makes the stack buffers: `here` if this block is to start a function, else in the entry.
+    pub(super) fn allocate(&mut self, here: bool) {
+        let entry = Builder::before(self.module, self.function.blocks()[0].instructions()[0]);
+        let builder = if here { &self.builder } else { &entry };
+        for (id, buffer) in self.program.buffers.iter().filter(|(_, it)| !it.on_heap) {
+            let margin = if buffer.lengths.is_empty() { 0 } else { MARGIN };
+            let bytes = buffer.cells().unwrap_or(1) * buffer.unit + 2 * margin;
+            let space = builder
+                .alloca(self.module.int(8).array(bytes as u64))
+                .aligned(margin.max(16) as u32);
+            space.set_name(&buffer.name);
+            self.buffers.insert(
+                id,
+                builder.offset(self.module.int(8), space, self.index.constant(margin), true),
+            );
+        }
+    }
+
+    /// The guard has shown that no array overlaps one that is written.
+    pub(super) fn declare_scopes(&mut self) {
+        let module = self.module;
+        let arrays = self
+            .program
+            .region
+            .arrays
+            .iter()
+            .filter(|(_, it)| it.memory().is_some())
+            .map(|(id, _)| Store::Array(id));
+        let heap = self
+            .program
+            .buffers
+            .iter()
+            .filter(|(_, it)| it.on_heap)
+            .map(|(id, _)| Store::Buffer(id));
+        let domain = module.md_identity(&[module.md_string("lxform")]);
+        let scopes =
+            arrays.chain(heap).map(|store| (store, module.md_identity(&[domain]))).collect_vec();
+        for &(store, own) in scopes.iter().filter(|_| scopes.len() > 1) {
+            let others = scopes.iter().filter(|it| it.0 != store).map(|it| it.1).collect_vec();
+            let own = module.md_node(&[own]);
+            self.builder.intrinsic("llvm.experimental.noalias.scope.decl", &[], &[own.value()]);
+            self.scopes.insert(store, [own, module.md_node(&others)]);
+        }
+    }
+
+    /// The values of the scalars that are used after the region.
+    pub(super) fn results(&mut self) -> Vec<Value> {
+        let buffer = |scalar| {
+            self.program.scalars.iter().find(|it| it.0 == scalar).map(|it| self.buffers[&it.1])
+        };
+        let load = |&(value, scalar): &(Value, _)| {
+            buffer(scalar).map_or(value.ty().poison(), |it| self.builder.load(value.ty(), it))
+        };
+        self.binding.outputs.iter().map(load).collect()
+    }
+
+    /// The address of a place. Unless it is sure to be `accessed`, it may lie outside the array.
+    pub(super) fn address(&mut self, place: &Place, accessed: bool) -> Written<Value> {
+        let (base, lengths, inbounds) = match place.store {
+            Store::Buffer(id) => (
+                self.buffers[&id],
+                self.program.buffers[id].lengths.get(1..).unwrap_or_default(),
+                true,
+            ),
+            Store::Array(id) => {
+                let ArrayKind::Memory(memory) = &self.program.region.arrays[id].kind else {
+                    return Err(Unwritten("a scalar has no buffer"));
+                };
+                (
+                    self.invariant(self.binding.values[memory.base])?,
+                    &memory.sizes[..],
+                    memory.inbounds,
+                )
+            }
+        };
+        let cells = self.row_major(&place.subscripts, lengths)?;
+        let cell = self.module.int(8).array(self.program.unit(place.store) as u64);
+        Ok(if cells.as_int() == Some(0) {
+            base
+        } else {
+            self.builder.offset(cell, base, cells, inbounds && accessed)
+        })
+    }
+
+    /// The alignment of one element.
+    pub(super) fn alignment(&self, access: &Access, place: &Place) -> u32 {
+        match place.store {
+            Store::Array(_) => access.origin.map_or(1, |id| self.binding.values[id].alignment()),
+            Store::Buffer(id) => 1 << self.program.buffers[id].unit.trailing_zeros().min(3),
+        }
+    }
+
+    /// Adds the alias scopes, access group and type information to a load or store.
+    pub(super) fn annotate(&self, instruction: Value, access: &Access, place: &Place) -> Value {
+        if let Some(&[own, others]) = self.scopes.get(&place.store) {
+            instruction.set_metadata("alias.scope", Some(own));
+            instruction.set_metadata("noalias", Some(others));
+        }
+        instruction.set_metadata("llvm.access.group", self.group);
+        if let (Store::Array(_), Some(origin)) = (place.store, access.origin) {
+            instruction.set_metadata("tbaa", self.binding.values[origin].metadata("tbaa"));
+        }
+        instruction.aligned(self.alignment(access, place))
+    }
+
+    /// `memset`, or `memcpy` between arrays and `memmove` within one.
+    pub(super) fn transfer(
+        &mut self,
+        target: Value,
+        source: Value,
+        bytes: Value,
+        may_overlap: bool,
+    ) {
+        let (pointer, volatile) = (self.module.pointer(), self.module.int(1).zero());
+        let (name, overloads) = match (source.ty().is_pointer(), may_overlap) {
+            (false, _) => ("llvm.memset", vec![pointer, bytes.ty()]),
+            (true, false) => ("llvm.memcpy", vec![pointer, pointer, bytes.ty()]),
+            (true, true) => ("llvm.memmove", vec![pointer, pointer, bytes.ty()]),
+        };
+        self.builder.intrinsic(name, &overloads, &[target, source, bytes, volatile]);
+    }
+
+    pub(super) fn memory_block(
+        &mut self,
+        statement: StmtId,
+        target: &Place,
+        source: Option<&Place>,
+        count: &Aff,
+    ) -> Written<()> {
+        let statement = &self.program.region.statements[statement];
+        self.builder.locate_like(self.binding.values[statement.origin]);
+        let from = match (source, statement.fill) {
+            (Some(source), _) => self.address(source, true)?,
+            (None, byte) => {
+                self.module.int(8).constant(byte.ok_or(Unwritten("a fill has no byte"))?.into())
+            }
+        };
+        let (to, bytes) = (
+            self.address(target, true)?,
+            self.aff(&(count.clone() * self.program.unit(target.store)))?,
+        );
+        self.transfer(to, from, bytes, source.is_some_and(|it| it.store == target.store));
+        Ok(())
+    }
+}

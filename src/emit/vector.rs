@@ -1,0 +1,315 @@
+//! One vector of instances of a statement. Lanes that are switched off touch no memory.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use super::statement::Instance;
+use super::{Emitter, Unwritten, Written};
+use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntSGE};
+use crate::llvm::Opcode::*;
+use crate::llvm::{Function, Type, Value};
+use crate::lower::{LANE, Place, Store};
+use crate::model::{Action, Cond, Guard, Int, NodeId, Operation, one_var};
+
+struct Lanes<'a> {
+    /// Holds the nodes that are the same in all lanes.
+    instance: Instance<'a>,
+    count: u32,
+    /// The lanes that are on, unless all are.
+    mask: Option<Value>,
+    vectors: HashMap<NodeId, Value>,
+}
+
+/// How the lanes' elements lie in memory.
+enum Layout {
+    Forwards,
+    Backwards,
+    Scattered,
+}
+
+impl Emitter<'_> {
+    /// x86 splits vectors that are wider than a function asks for.
+    pub(super) fn allow_vectors(&self, function: Function) {
+        const KEY: &str = "min-legal-vector-width";
+        let bits = |run: &crate::lower::Run| {
+            Some(8 * run.lanes? * self.program.region.statements[run.statement].lane_bytes()?)
+        };
+        let allowed = function.setting(KEY).and_then(|it| it.parse().ok());
+        if let Some(widest) = self.program.runs().filter_map(bits).chain(allowed).max() {
+            function.set(KEY, &widest.to_string());
+        }
+    }
+
+    pub(super) fn vector_run(&mut self, instance: Instance, count: u32) -> Written<()> {
+        let (guard, conds) = (&instance.statement.guard, instance.run.mask.conjuncts());
+        let (varying, uniform): (Vec<_>, Vec<_>) =
+            conds.iter().cloned().partition(|it| it.uses(LANE));
+        let mut lanes = Lanes { instance, count, mask: None, vectors: HashMap::new() };
+        if conds.is_empty() {
+            return self.guarded(&mut lanes, &tests(guard));
+        }
+        let mut exists = self.cond(&Cond::all(uniform))?;
+        if !varying.is_empty() {
+            let mask = self.lane_cond(&Cond::all(varying), count)?;
+            exists = self.builder.binary(LLVMAnd, self.any(mask), exists);
+            lanes.mask = Some(mask);
+        }
+        self.when(exists, |this| this.guarded(&mut lanes, &tests(guard)))
+    }
+
+    fn any(&self, mask: Value) -> Value {
+        self.builder.intrinsic("llvm.vector.reduce.or", &[mask.ty()], &[mask])
+    }
+
+    /// Narrows the mask by each test. What is the same in all lanes is computed only if one is on.
+    fn guarded(&mut self, lanes: &mut Lanes, tests: &[(NodeId, bool)]) -> Written<()> {
+        let Some((&(test, expected), rest)) = tests.split_first() else {
+            let Action::Assign { target, value } = lanes.instance.statement.action else {
+                return Err(Unwritten("a vector that is no assignment"));
+            };
+            let value = self.vector(lanes, value)?;
+            return self.store_lanes(lanes, target, value);
+        };
+        let outcome = self.vector(lanes, test)?;
+        let passed = if expected { outcome } else { self.builder.not(outcome) };
+        let mask =
+            lanes.mask.map_or(passed, |mask| self.builder.select(mask, passed, passed.ty().zero()));
+        lanes.mask = Some(mask);
+        self.when(self.any(mask), |this| this.guarded(lanes, rest))
+    }
+
+    fn lane_cond(&mut self, cond: &Cond, count: u32) -> Written<Value> {
+        match cond {
+            Cond::NonNegative(aff) | Cond::Zero(aff) if aff.slope(LANE).is_some() => {
+                let first = self.aff(&aff.substitute(&one_var(LANE, 0.into())))?;
+                let bounds = self
+                    .index
+                    .constants((0..count).map(|lane| -Int::from(lane) * aff.coefficient(LANE)));
+                let predicate = if matches!(cond, Cond::Zero(_)) { LLVMIntEQ } else { LLVMIntSGE };
+                Ok(self.builder.compare(predicate, self.builder.splat(first, count), bounds))
+            }
+            Cond::All(parts) if !parts.is_empty() => {
+                let masks: Vec<_> =
+                    parts.iter().map(|part| self.lane_cond(part, count)).try_collect()?;
+                Ok(masks[1..]
+                    .iter()
+                    .fold(masks[0], |all, &mask| self.builder.binary(LLVMAnd, all, mask)))
+            }
+            _ => self.lane_by_lane(count, |this, lane| {
+                this.cond(&cond.substitute(&one_var(LANE, lane.into())))
+            }),
+        }
+    }
+
+    fn lane_by_lane(
+        &mut self,
+        count: u32,
+        mut each: impl FnMut(&mut Self, Int) -> Written<Value>,
+    ) -> Written<Value> {
+        let values: Vec<_> = (0..count).map(|lane| each(self, lane.into())).try_collect()?;
+        let empty = values[0].ty().vector(count).poison();
+        Ok(values
+            .into_iter()
+            .zip(0..)
+            .fold(empty, |vector, (value, lane)| self.builder.with_lane(vector, lane, value)))
+    }
+
+    fn vector(&mut self, lanes: &mut Lanes, id: NodeId) -> Written<Value> {
+        if let Some(&known) = lanes.vectors.get(&id) {
+            return Ok(known);
+        }
+        let (run, node) = (lanes.instance.run, &lanes.instance.statement.nodes[id]);
+        let original = self.binding.values[node.value];
+        let value = match &node.operation {
+            _ if !varies(&lanes.instance)[id.as_u32() as usize] => {
+                let value = self.node(&mut lanes.instance, id)?;
+                self.builder.splat(value, lanes.count)
+            }
+            Operation::Read(access) => self.load_lanes(lanes, *access, original.ty())?,
+            Operation::Index(poly) => self.lane_by_lane(lanes.count, |this, lane| {
+                let wide = this.counted(&run.substitute(&one_var(LANE, lane.into())), poly)?;
+                Ok(this.builder.resize(wide, original.ty(), true))
+            })?,
+            Operation::Apply(_, operands) => {
+                let operands: Vec<_> =
+                    operands.iter().map(|&it| self.vector(lanes, it)).try_collect()?;
+                let result =
+                    self.widened(original, &operands, original.ty().vector(lanes.count))?;
+                let is_new = !operands.contains(&result);
+                if is_new {
+                    lanes.instance.finish(id, result.with_flags_of(original))
+                } else {
+                    result
+                }
+            }
+            Operation::Invariant(_) | Operation::Pointer(..) => {
+                return Err(Unwritten("a vector of pointers"));
+            }
+        };
+        lanes.vectors.insert(id, value);
+        Ok(value)
+    }
+
+    fn widened(&self, original: Value, operands: &[Value], ty: Type) -> Written<Value> {
+        let opcode = original.opcode().ok_or(Unwritten("an operation without an opcode"))?;
+        Ok(match (opcode, operands) {
+            (LLVMCall, _) => self.builder.intrinsic(
+                &original.intrinsic().ok_or(Unwritten("a call on vectors"))?,
+                &[ty],
+                operands,
+            ),
+            (LLVMICmp | LLVMFCmp, &[a, b]) => self.builder.compare_like(original, a, b),
+            (LLVMSelect, &[condition, a, b]) => self.builder.select(condition, a, b),
+            (LLVMFNeg, &[a]) => self.builder.negate(a),
+            (LLVMFreeze, &[a]) => self.builder.freeze(a),
+            (_, &[a]) => self.builder.cast(opcode, a, ty),
+            (_, &[a, b]) => self.builder.binary(opcode, a, b),
+            _ => return Err(Unwritten("an operation with no vector form")),
+        })
+    }
+
+    fn layout(&self, place: &Place, element: Type) -> Layout {
+        let bytes = self.module.store_size(element).map(Int::from);
+        match place.lane_stride().map(|cells| cells * self.program.unit(place.store)) {
+            stride if stride == bytes => Layout::Forwards,
+            stride if stride.map(|it| -it) == bytes => Layout::Backwards,
+            _ => Layout::Scattered,
+        }
+    }
+
+    fn lane_address(&mut self, place: &Place, lane: Int, accessed: bool) -> Written<Value> {
+        self.address(&place.substitute(&one_var(LANE, lane.into())), accessed)
+    }
+
+    /// Whether the place has margins and belongs to this thread, so that it needs no masks.
+    fn is_on_stack(&self, place: &Place) -> bool {
+        matches!(place.store, Store::Buffer(id) if !self.program.buffers[id].on_heap)
+    }
+
+    fn reversed(&self, vector: Value, count: u32) -> Value {
+        self.builder.shuffle(vector, (0..count).rev())
+    }
+
+    fn load_lanes(&mut self, lanes: &Lanes, access: usize, element: Type) -> Written<Value> {
+        let (place, access) =
+            (&lanes.instance.run.places[access], &lanes.instance.statement.accesses[access]);
+        let (count, ty, layout) =
+            (lanes.count, element.vector(lanes.count), self.layout(place, element));
+        let backwards = matches!(layout, Layout::Backwards);
+        let (name, address) = match (layout, lanes.mask) {
+            (Layout::Scattered, None) => {
+                return self.lane_by_lane(count, |this, lane| {
+                    let address = this.lane_address(place, lane, true)?;
+                    Ok(this.annotate(this.builder.load(element, address), access, place))
+                });
+            }
+            (Layout::Scattered, _) => (
+                "llvm.masked.gather",
+                self.lane_by_lane(count, |this, lane| this.lane_address(place, lane, false))?,
+            ),
+            _ => (
+                "llvm.masked.load",
+                self.lane_address(
+                    place,
+                    if backwards { count - 1 } else { 0 }.into(),
+                    lanes.mask.is_none(),
+                )?,
+            ),
+        };
+        let load = match lanes.mask.filter(|_| address.ty().is_vector() || !self.is_on_stack(place))
+        {
+            None => self.builder.load(ty, address),
+            Some(mask) => {
+                let mask = if backwards { self.reversed(mask, count) } else { mask };
+                let call =
+                    self.builder.intrinsic(name, &[ty, address.ty()], &[address, mask, ty.zero()]);
+                self.builder.align_argument(call, 0, self.alignment(access, place));
+                call
+            }
+        };
+        self.annotate(load, access, place);
+        Ok(if backwards { self.reversed(load, count) } else { load })
+    }
+
+    fn store_lanes(&mut self, lanes: &Lanes, access: usize, value: Value) -> Written<()> {
+        let (place, access) =
+            (&lanes.instance.run.places[access], &lanes.instance.statement.accesses[access]);
+        let (count, layout) =
+            (lanes.count, self.layout(place, self.builder.lane(value.ty().zero(), 0).ty()));
+        let (name, address, value, mask) = match (layout, lanes.mask) {
+            (Layout::Scattered, None) => {
+                return (0..count).try_for_each(|lane| {
+                    let address = self.lane_address(place, lane.into(), true)?;
+                    self.annotate(
+                        self.builder.store(self.builder.lane(value, lane), address),
+                        access,
+                        place,
+                    );
+                    Ok(())
+                });
+            }
+            (Layout::Scattered, mask) => (
+                "llvm.masked.scatter",
+                self.lane_by_lane(count, |this, lane| this.lane_address(place, lane, false))?,
+                value,
+                mask,
+            ),
+            (Layout::Forwards, mask) => {
+                ("llvm.masked.store", self.lane_address(place, 0, mask.is_none())?, value, mask)
+            }
+            (Layout::Backwards, mask) => {
+                let address = self.lane_address(place, (count - 1).into(), mask.is_none())?;
+                (
+                    "llvm.masked.store",
+                    address,
+                    self.reversed(value, count),
+                    mask.map(|it| self.reversed(it, count)),
+                )
+            }
+        };
+        let store = match mask {
+            None => self.builder.store(value, address),
+            Some(mask) if self.is_on_stack(place) && !address.ty().is_vector() => {
+                let old = self.annotate(self.builder.load(value.ty(), address), access, place);
+                self.builder.store(self.builder.select(mask, value, old), address)
+            }
+            Some(mask) => {
+                let call = self.builder.intrinsic(
+                    name,
+                    &[value.ty(), address.ty()],
+                    &[value, address, mask],
+                );
+                self.builder.align_argument(call, 1, self.alignment(access, place));
+                call
+            }
+        };
+        self.annotate(store, access, place);
+        Ok(())
+    }
+}
+
+/// The tests of a conjunction.
+fn tests(guard: &Guard) -> Vec<(NodeId, bool)> {
+    match guard {
+        Guard::Test(node, expected) => vec![(*node, *expected)],
+        Guard::All(parts) => parts.iter().flat_map(tests).collect(),
+        Guard::Within(_) | Guard::Any(_) => Vec::new(),
+    }
+}
+
+/// For each node, whether it differs from lane to lane.
+fn varies(Instance { run, statement, .. }: &Instance) -> Vec<bool> {
+    let mut varies: Vec<bool> = Vec::new();
+    for node in statement.nodes.values() {
+        varies.push(match &node.operation {
+            Operation::Invariant(_) => false,
+            Operation::Read(access) => run.places[*access].uses(LANE),
+            Operation::Index(poly) | Operation::Pointer(_, poly) => {
+                run.counters.iter().enumerate().any(|(at, it)| poly.uses(at) && it.uses(LANE))
+            }
+            Operation::Apply(_, operands) => operands.iter().any(|it| varies[it.as_u32() as usize]),
+        });
+    }
+    varies
+}

@@ -1,0 +1,261 @@
+//! Gives scalars and packed tiles their buffers, and points each access at its place.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+
+use super::{Buffer, BufferId, Level, Place, Program, Run, Store, Unit, Unlowered};
+use crate::deps::End;
+use crate::isl::{self, Map};
+use crate::model::*;
+use crate::schedule::{Band, BandKind, Leaf, Legal, Placed, Schedule, Storage};
+
+/// Rows of a packed tile up to this many bytes are copied as vectors.
+const SHORT_ROW: Int = 256;
+
+/// A buffer, and which subscripts index it in which order.
+struct Layout {
+    buffer: BufferId,
+    storage: Storage,
+    order: Vec<usize>,
+}
+
+impl Layout {
+    /// Dimensions of one cell are dropped. The one along `fastest` goes last.
+    fn new(
+        program: &mut Program,
+        name: String,
+        unit: Int,
+        storage: Storage,
+        fastest: Option<usize>,
+    ) -> Layout {
+        let long = (0..storage.dims.len())
+            .filter(|&dim| storage.dims[dim].length.as_constant() != Some(1));
+        let order = long.sorted_by_key(|&dim| Some(dim) == fastest).collect_vec();
+        let lengths = order.iter().map(|&dim| storage.dims[dim].length.clone()).collect();
+        let name =
+            crate::recover::unique(name, |name| program.buffers.values().any(|it| it.name == name));
+        let buffer =
+            program.buffers.push(Buffer { name, unit, lengths, on_heap: !storage.is_small(unit) });
+        Layout { buffer, storage, order }
+    }
+
+    fn place(&self, subscripts: &[Aff]) -> Place {
+        let index = |&dim: &usize| subscripts[dim].clone() - self.storage.dims[dim].start.clone();
+        Place {
+            store: Store::Buffer(self.buffer),
+            subscripts: self.order.iter().map(index).collect(),
+        }
+    }
+}
+
+pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, Unlowered> {
+    let (schedule, placed) = (legal.schedule(), legal.schedule().placed());
+    let mut scalars = BTreeMap::new();
+    for (&id, storage) in legal.storage() {
+        let array = &schedule.region.arrays[id];
+        let users = placed.iter().filter(|it| {
+            schedule.region.statements[it.leaf.statement].accesses.iter().any(|it| it.array == id)
+        });
+        let deepest = users.rev().max_by_key(|it| it.loops.len());
+        let fastest =
+            deepest.and_then(|it| fastest(it.leaf, &(0..array.rank).map(Aff::var).collect_vec()));
+        let layout =
+            Layout::new(program, array.name.clone(), array.unit(), storage.clone(), fastest);
+        program.scalars.push((id, layout.buffer));
+        scalars.insert(id, layout);
+    }
+
+    let (mut units, mut packs) = (Vec::new(), Vec::new());
+    for (path, band) in schedule.loops() {
+        for (nth, &read) in band.packs.iter().enumerate() {
+            let Some(storage) = schedule.packed_box(&path, read)? else { continue };
+            let users = placed
+                .iter()
+                .filter(|it| it.path.starts_with(&path) && it.leaf.statement == read.statement)
+                .collect_vec();
+            let access = &schedule.region.statements[read.statement].accesses[read.access];
+            let array = &schedule.region.arrays[access.array];
+            let along = fastest(users[0].leaf, &access.subscripts);
+            let layout =
+                Layout::new(program, format!("{}_tile", array.name), array.unit(), storage, along);
+            let position = nth as Int - band.packs.len() as Int;
+            units.push(pack(schedule, program, &users, read, &layout, position));
+            packs.push((path.clone(), read, layout));
+        }
+    }
+
+    for it in &placed {
+        let statement = &schedule.region.statements[it.leaf.statement];
+        let to_rows = Map::function(statement.depth(), &it.leaf.rows);
+        let instances = schedule.domain(it.leaf).apply(&to_rows).coalesce();
+        let pieces = to_rows.reverse().as_function()?;
+        let is_whole = pieces.len() == 1;
+        for (piece, counters) in pieces {
+            let place = |(index, access): (usize, &Access)| {
+                let subscripts = access.subscripts.iter().map(|it| it.at(&counters)).collect_vec();
+                let end = End { statement: it.leaf.statement, access: index };
+                let packed =
+                    packs.iter().find(|(path, read, _)| *read == end && it.path.starts_with(path));
+                match packed.map(|it| &it.2).or(scalars.get(&access.array)) {
+                    Some(layout) => layout.place(&subscripts),
+                    None => Place { store: Store::Array(access.array), subscripts },
+                }
+            };
+            let places = statement.accesses.iter().enumerate().map(place).collect();
+            let run = Run {
+                reordered: legal.reorders(it.leaf.statement),
+                private_from: private_from(schedule, &placed, it)?,
+                ..Run::new(it.leaf.statement, counters, places)
+            };
+            units.push(Unit {
+                leaf: Some(it.leaf.clone()),
+                path: it.path.iter().map(|&at| at as Int).collect(),
+                levels: it.loops.iter().map(|&band| band.into()).collect(),
+                instances: if is_whole { instances.clone() } else { instances.intersect(&piece) },
+                run,
+            });
+        }
+    }
+    units.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(units)
+}
+
+impl From<&Band> for Level {
+    fn from(band: &Band) -> Level {
+        Level { name: band.name.clone(), source: band.source, kind: band.kind }
+    }
+}
+
+/// The subscript that the innermost loop moves, of those that move any.
+fn fastest(leaf: &Leaf, subscripts: &[Aff]) -> Option<usize> {
+    leaf.rows.iter().rev().find_map(|row| {
+        let counter = row
+            .terms()
+            .filter_map(|(atom, _)| if let Atom::Var(it) = atom { Some(*it) } else { None })
+            .last()?;
+        subscripts.iter().rposition(|it| it.uses(counter))
+    })
+}
+
+/// The copy into a packed tile. It reads exactly the cells that `users` would, in memory's order.
+fn pack(
+    schedule: &Schedule,
+    program: &mut Program,
+    users: &[&Placed],
+    read: End,
+    layout: &Layout,
+    position: Int,
+) -> Unit {
+    let (statement, depth) = (&schedule.region.statements[read.statement], layout.storage.depth);
+    let access = &statement.accesses[read.access];
+    let footprint = schedule
+        .footprint(&users.iter().map(|it| (it.leaf, &access.subscripts[..])).collect_vec(), depth);
+    let dims = &layout.storage.dims;
+    // The copy's own rows count from the start of the box.
+    let offsets = dims.iter().zip(depth..).map(|(dim, at)| Aff::var(at) - dim.start.clone());
+    let instances = footprint.image(&(0..depth).map(Aff::var).chain(offsets).collect_vec());
+    let cell =
+        dims.iter().zip(depth..).map(|(dim, at)| Aff::var(at) + dim.start.clone()).collect_vec();
+
+    let copy = copy_statement(program, read.statement, read.access);
+    let mut levels = users[0].loops[..depth].iter().map(|&band| Level::from(band)).collect_vec();
+    levels.extend((1..=dims.len()).map(|dim| Level {
+        name: format!("c{dim}"),
+        source: None,
+        kind: BandKind::Sequential,
+    }));
+    let row = dims
+        .last()
+        .and_then(|it| it.length.as_constant())
+        .filter(|_| layout.order.last() == Some(&(dims.len() - 1)));
+    let unit = program.buffers[layout.buffer].unit;
+    if let (Some(length), Some(last)) = (row, levels.last_mut())
+        && length * unit <= SHORT_ROW
+        && program.region.statements[copy].lane_bytes().is_some()
+    {
+        last.kind = BandKind::Vector(length);
+    }
+    let outer = users[0].path[..depth].iter().map(|&at| at as Int);
+    Unit {
+        leaf: None,
+        path: outer.chain([position]).chain(dims.iter().map(|_| 0)).collect(),
+        run: Run::new(
+            copy,
+            Vec::new(),
+            vec![
+                Place { store: Store::Array(access.array), subscripts: cell.clone() },
+                layout.place(&cell),
+            ],
+        ),
+        levels,
+        instances,
+    }
+}
+
+/// Adds a statement that copies a value like the one in this access, from its first place to its second.
+pub(super) fn copy_statement(program: &mut Program, id: StmtId, access: usize) -> StmtId {
+    let model = &program.region.statements[id];
+    let is_read = |node: &&Node| node.operation == Operation::Read(access);
+    let stored = if let Action::Assign { value, .. } = model.action {
+        Some(&model.nodes[value])
+    } else {
+        None
+    };
+    let mut nodes = cranelift_entity::PrimaryMap::new();
+    let like =
+        model.nodes.values().find(is_read).or(stored).expect("the access belongs to an assignment");
+    let value = nodes.push(Node { operation: Operation::Read(0), ..like.clone() });
+    let copy = Statement {
+        name: "copy".into(),
+        guard: Guard::ALWAYS,
+        action: Action::Assign { target: 1, value },
+        accesses: [false, true]
+            .map(|is_write| Access { is_write, ..model.accesses[access].clone() })
+            .into(),
+        reduction: None,
+        fill: None,
+        nodes,
+        ..model.clone()
+    };
+    program.region.statements.push(copy)
+}
+
+/// See [`Run::private_from`].
+fn private_from(
+    schedule: &Schedule,
+    placed: &[Placed],
+    own: &Placed,
+) -> isl::Result<Option<usize>> {
+    let (id, statement) = (own.leaf.statement, &schedule.region.statements[own.leaf.statement]);
+    let Some(open) = own
+        .loops
+        .iter()
+        .position(|it| it.kind.lanes().is_some())
+        .filter(|_| statement.target().certain)
+    else {
+        return Ok(None);
+    };
+    let is_target = |end: End| {
+        end.statement == id && statement.accesses[end.access].same_cells(statement.target())
+    };
+    let mut least = 0;
+    for other in placed {
+        for (source, sink) in [(own, other), (other, own)] {
+            let is_foreign =
+                |it: &&crate::deps::Dependence| is_target(it.source) != is_target(it.sink);
+            for dependence in
+                schedule.deps.between(source.leaf.statement, sink.leaf.statement).filter(is_foreign)
+            {
+                while least < own.common_depth(other).min(open)
+                    && !schedule
+                        .restrict(&dependence.pairs, source.leaf, sink.leaf, least)
+                        .is_empty()?
+                {
+                    least += 1;
+                }
+            }
+        }
+    }
+    Ok(Some(least))
+}

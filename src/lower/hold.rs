@@ -1,0 +1,127 @@
+//! Holds a register tile's accumulators in registers across the loops that do not move them.
+//!
+//! Each gets a buffer of its own, which is filled before the loops and stored after them.
+
+use itertools::Itertools;
+
+use super::buffers::copy_statement;
+use super::{Buffer, Code, For, LANE, Place, Program, Run, Store};
+use crate::model::{Aff, Cond, Int};
+
+pub(super) fn accumulators(code: Vec<Code>, program: &mut Program) -> Vec<Code> {
+    let mut one = |code| match code {
+        Code::If { cond, yes, no } => {
+            Code::branch(cond, accumulators(yes, program), accumulators(no, program))
+        }
+        Code::For(it) => hold(&it, program)
+            .unwrap_or_else(|| vec![Code::For(For { body: accumulators(it.body, program), ..it })]),
+        other => vec![other],
+    };
+    code.into_iter().flat_map(&mut one).collect()
+}
+
+fn hold(outer: &For, program: &mut Program) -> Option<Vec<Code>> {
+    let inner = |it: &&'_ For| {
+        if let [Code::For(inner)] = &it.body[..] { Some(inner.clone()) } else { None }
+    };
+    let nest = std::iter::successors(Some(outer.clone()), |it| inner(&it)).collect_vec();
+    let moves = |aff: &Aff| nest.iter().any(|it| aff.uses(it.var));
+    let mut runs: Vec<Run> =
+        nest.last()?.body.iter().map(|code| code.as_run().cloned()).collect::<Option<_>>()?;
+    if nest.iter().any(|it| it.parallel || moves(&it.first) || moves(&it.last)) {
+        return None;
+    }
+    let target =
+        |run: &Run| run.places[program.region.statements[run.statement].target_index()].clone();
+    let is_steady = |run: &Run| {
+        let place = target(run);
+        let in_memory = match place.store {
+            Store::Array(_) => true,
+            Store::Buffer(id) => {
+                program.buffers[id].on_heap || program.buffers[id].cells() > Some(256)
+            }
+        };
+        in_memory
+            && run.private_from.is_some_and(|depth| depth <= outer.var / 2)
+            && !place.subscripts.iter().chain(run.mask.expressions()).any(moves)
+    };
+    // All that write one store are held or none is, and they must not overlap in part.
+    let by_store = runs.iter().into_group_map_by(|run| target(run).store);
+    let stores = by_store.into_iter().sorted_by_key(|(store, _)| *store).filter(|(_, group)| {
+        let width = |run: &Run| {
+            program.region.statements[run.statement]
+                .target()
+                .width
+                .as_constant()
+                .unwrap_or(Int::MAX)
+        };
+        let apart = |(a, b): (&&Run, &&Run)| {
+            are_apart(&target(a), &target(b), width(a).max(width(b)), a.lanes.max(b.lanes))
+        };
+        let alike = |(a, b): (&&Run, &&Run)| {
+            (a.statement, target(a), &a.mask, a.lanes) == (b.statement, target(b), &b.mask, b.lanes)
+        };
+        group.iter().all(|run| is_steady(run))
+            && group.iter().tuple_combinations().all(|pair| apart(pair) || alike(pair))
+    });
+    let held = stores
+        .flat_map(|(_, group)| group)
+        .map(|run| (target(run), run.clone()))
+        .unique_by(|it| it.0.clone())
+        .collect_vec();
+    if held.is_empty() {
+        return None;
+    }
+
+    let (mut loads, mut stores) = (Vec::new(), Vec::new());
+    for (place, model) in held {
+        let statement = &program.region.statements[model.statement];
+        let unit = statement.target().width.as_constant()? * program.unit(place.store);
+        let own = (0..statement.accesses.len())
+            .filter(|&at| statement.accesses[at].same_cells(statement.target()))
+            .collect_vec();
+        let lengths = model.lanes.map(|lanes| Int::from(lanes).into()).into_iter().collect();
+        let name = format!("r{}", program.buffers.len());
+        let buffer = program.buffers.push(Buffer { name, unit, lengths, on_heap: false });
+        let register = Place {
+            store: Store::Buffer(buffer),
+            subscripts: model.lanes.map(|_| Aff::var(LANE)).into_iter().collect(),
+        };
+        for run in runs.iter_mut().filter(|run| run.statement == model.statement) {
+            own.iter()
+                .filter(|&&at| run.places[at] == place)
+                .collect_vec()
+                .into_iter()
+                .for_each(|&at| run.places[at] = register.clone());
+        }
+        let copy = copy_statement(
+            program,
+            model.statement,
+            program.region.statements[model.statement].target_index(),
+        );
+        let between = |places| {
+            Code::Run(Run {
+                lanes: model.lanes,
+                mask: model.mask.clone(),
+                ..Run::new(copy, Vec::new(), places)
+            })
+        };
+        loads.push(between(vec![place.clone(), register.clone()]));
+        stores.push(between(vec![register, place]));
+    }
+    let loops = nest.iter().rev().fold(runs.into_iter().map(Code::Run).collect(), |body, it| {
+        vec![Code::For(it.around(body))]
+    });
+    let runs_at_all = Cond::all(nest.iter().map(|it| it.first.clone().at_most(it.last.clone())));
+    Some(Code::branch(runs_at_all, [loads, loops, stores].concat(), Vec::new()))
+}
+
+/// Whether two places, each of `width` cells in each of its lanes, surely share none.
+fn are_apart(a: &Place, b: &Place, width: Int, lanes: Option<u32>) -> bool {
+    let spread = Int::from(lanes.unwrap_or(1)) - 1;
+    a.subscripts.iter().zip(&b.subscripts).enumerate().any(|(dim, (ours, theirs))| {
+        let width = if dim + 1 == a.subscripts.len() { width } else { 1 };
+        let gap = (ours.clone() - theirs.clone()).as_constant().zip(ours.slope(LANE));
+        gap.is_some_and(|(gap, slope)| gap.abs() >= width.saturating_add(slope.abs() * spread))
+    })
+}

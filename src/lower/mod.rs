@@ -1,0 +1,85 @@
+//! From a legal schedule to loops, buffers and vectors, all as plain data.
+
+mod buffers;
+mod hold;
+mod lanes;
+mod program;
+mod range;
+mod scan;
+
+pub use program::*;
+
+use crate::isl::OverBudget;
+use crate::model::{Aff, Cond, Int, StmtId};
+use crate::schedule::{BandKind, Leaf, Legal, StepError};
+
+/// The most operations that the new code of one region may have.
+pub const CODE_BUDGET: usize = 20_000;
+
+/// Why a legal schedule gets no code.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unlowered {
+    #[error("its loop bounds could overflow 64 bits")]
+    Overflow,
+    #[error("its code would have more than {CODE_BUDGET} operations")]
+    TooLarge,
+    #[error(transparent)]
+    Step(#[from] StepError),
+    #[error(transparent)]
+    Budget(#[from] OverBudget),
+}
+
+/// A leaf, or the copy that fills a packed tile, with everything in terms of its rows.
+#[derive(Clone)]
+struct Unit {
+    /// The leaf that it comes from, if any.
+    leaf: Option<Leaf>,
+    /// The position at each level, its own last.
+    path: Vec<Int>,
+    levels: Vec<Level>,
+    /// The values of the rows at which it runs.
+    instances: crate::isl::Set,
+    /// `Var(n)` is the `n`th row.
+    run: Run,
+}
+
+#[derive(Clone)]
+struct Level {
+    name: String,
+    source: Option<crate::model::LoopId>,
+    kind: BandKind,
+}
+
+/// `vector_bytes` is the size of the target's vector registers.
+pub fn lower(legal: &Legal, vector_bytes: u32) -> Result<Program, Unlowered> {
+    let schedule = legal.schedule();
+    let mut program = Program {
+        region: (*schedule.region).clone(),
+        buffers: Default::default(),
+        code: Vec::new(),
+        cutoffs: schedule.cutoffs.clone(),
+        scalars: Vec::new(),
+    };
+    let units = buffers::units(legal, &mut program)?;
+    let code = scan::generate(schedule, &program, &units, vector_bytes)?;
+    let code = lanes::separate_full_tiles(code);
+    program.code = hold::accumulators(code, &mut program);
+    if program.operations() > CODE_BUDGET {
+        return Err(Unlowered::TooLarge);
+    }
+    if range::fits(&program) { Ok(program) } else { Err(Unlowered::Overflow) }
+}
+
+impl Run {
+    fn new(statement: StmtId, counters: Vec<Aff>, places: Vec<Place>) -> Run {
+        Run {
+            statement,
+            counters,
+            places,
+            lanes: None,
+            mask: Cond::TRUE,
+            reordered: false,
+            private_from: None,
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! Loops ready to be written out, as IR or as C.
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+
+use crate::model::{Aff, ArrayId, Cond, Int, LoopId, Region, StmtId, Substitution};
+
+/// The variable that numbers the lanes of a vector. Any other `Var` is the `var` of a [`For`].
+pub const LANE: usize = 1000;
+
+/// The new code for a region.
+#[derive(Clone, Debug)]
+pub struct Program {
+    /// The region, with further statements that copy to and from buffers.
+    pub region: Region,
+    pub buffers: PrimaryMap<BufferId, Buffer>,
+    pub code: Vec<Code>,
+    /// The original loops run unless each product of extents reaches its number.
+    pub cutoffs: Vec<(Vec<Aff>, Int)>,
+    /// The buffer of each scalar.
+    pub scalars: Vec<(ArrayId, BufferId)>,
+}
+
+/// A buffer of a program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BufferId(u32);
+entity_impl!(BufferId);
+
+/// Temporary cells, in row-major order.
+#[derive(Clone, Debug)]
+pub struct Buffer {
+    pub name: String,
+    /// The bytes in a cell.
+    pub unit: Int,
+    /// In the parameters; none for a single cell.
+    pub lengths: Vec<Aff>,
+    /// On the heap there is one for the whole region. On the stack each thread has its own.
+    pub on_heap: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Code {
+    For(For),
+    If {
+        cond: Cond,
+        yes: Vec<Code>,
+        no: Vec<Code>,
+    },
+    Run(Run),
+    /// `count` cells from `target` on are set to one byte, or copied from `source`.
+    Block {
+        statement: StmtId,
+        target: Place,
+        source: Option<Place>,
+        count: Aff,
+    },
+}
+
+/// `for (var = first; var <= last; var += step)`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct For {
+    pub var: usize,
+    pub first: Aff,
+    pub last: Aff,
+    pub step: Int,
+    pub body: Vec<Code>,
+    /// The loop's name in the schedule.
+    pub name: String,
+    pub source: Option<LoopId>,
+    /// Whether its iterations are to be spread over threads.
+    pub parallel: bool,
+    /// Whether it is an innermost loop that carries no dependence.
+    pub independent: bool,
+}
+
+/// One instance of a statement, or one vector of instances.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Run {
+    pub statement: StmtId,
+    pub counters: Vec<Aff>,
+    /// Where each of the statement's accesses goes.
+    pub places: Vec<Place>,
+    /// The number of lanes, for a vector.
+    pub lanes: Option<u32>,
+    /// Whether the instance, or each lane, exists.
+    pub mask: Cond,
+    /// Whether the statement's reduction runs in a new order, and so may wrap.
+    pub reordered: bool,
+    /// For a statement in a register tile: the least number of outer loops within whose iterations
+    /// nothing else touches its target.
+    pub private_from: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub store: Store,
+    pub subscripts: Vec<Aff>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Store {
+    Array(ArrayId),
+    Buffer(BufferId),
+}
+
+impl Place {
+    pub fn substitute(&self, with: Substitution) -> Place {
+        Place {
+            store: self.store,
+            subscripts: self.subscripts.iter().map(|it| it.substitute(with)).collect(),
+        }
+    }
+
+    pub fn uses(&self, var: usize) -> bool {
+        self.subscripts.iter().any(|it| it.uses(var))
+    }
+
+    /// The cells from one lane to the next, if lanes differ only in the last subscript.
+    pub fn lane_stride(&self) -> Option<Int> {
+        let Some((last, outer)) = self.subscripts.split_last() else { return Some(0) };
+        last.slope(LANE).filter(|_| !outer.iter().any(|it| it.uses(LANE)))
+    }
+}
+
+impl Run {
+    pub fn substitute(&self, with: Substitution) -> Run {
+        Run {
+            counters: self.counters.iter().map(|it| it.substitute(with)).collect(),
+            places: self.places.iter().map(|it| it.substitute(with)).collect(),
+            mask: self.mask.substitute(with),
+            ..*self
+        }
+    }
+}
+
+impl Code {
+    /// This code and all that is nested in it, in order.
+    pub fn walk(&self) -> Vec<&Code> {
+        let inner: Vec<_> = match self {
+            Code::For(it) => it.body.iter().collect(),
+            Code::If { yes, no, .. } => yes.iter().chain(no).collect(),
+            Code::Run(_) | Code::Block { .. } => Vec::new(),
+        };
+        [self].into_iter().chain(inner.into_iter().flat_map(Code::walk)).collect()
+    }
+
+    pub fn as_run(&self) -> Option<&Run> {
+        if let Code::Run(run) = self { Some(run) } else { None }
+    }
+
+    /// `if (cond) yes else no`, without the test if its outcome is known.
+    pub fn branch(cond: Cond, yes: Vec<Code>, no: Vec<Code>) -> Vec<Code> {
+        match cond.as_constant() {
+            Some(true) => yes,
+            Some(false) => no,
+            None => vec![Code::If { cond, yes, no }],
+        }
+    }
+}
+
+impl For {
+    /// The same loop around another body.
+    pub fn around(&self, body: Vec<Code>) -> For {
+        For {
+            first: self.first.clone(),
+            last: self.last.clone(),
+            name: self.name.clone(),
+            body,
+            ..*self
+        }
+    }
+}
+
+impl Buffer {
+    pub fn cells(&self) -> Option<Int> {
+        self.lengths
+            .iter()
+            .try_fold(1, |product: Int, length| product.checked_mul(length.as_constant()?))
+    }
+}
+
+impl Program {
+    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.code.iter().flat_map(Code::walk).filter_map(Code::as_run)
+    }
+
+    /// The bytes in a cell of a store.
+    pub fn unit(&self, store: Store) -> Int {
+        match store {
+            Store::Array(id) => self.region.arrays[id].unit(),
+            Store::Buffer(id) => self.buffers[id].unit,
+        }
+    }
+
+    /// The number of operations that are written out, as a measure of code size.
+    pub fn operations(&self) -> usize {
+        self.runs().map(|run| self.region.statements[run.statement].nodes.len() + 1).sum()
+    }
+}

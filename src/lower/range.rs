@@ -1,0 +1,65 @@
+//! Proves that no bound or subscript of a program overflows 64 bits.
+
+use std::collections::BTreeMap;
+
+use super::{Code, LANE, Program};
+use crate::model::{Aff, Atom, Cond, Int, PARAM_LIMIT};
+
+const LIMIT: Int = 1 << 62;
+
+pub(super) fn fits(program: &Program) -> bool {
+    let mut magnitudes = Magnitudes { program, vars: [(LANE, 1 << 10)].into() };
+    program.buffers.values().flat_map(|it| &it.lengths).all(|it| magnitudes.of(it).is_some())
+        && magnitudes.code(&program.code).is_some()
+}
+
+struct Magnitudes<'a> {
+    program: &'a Program,
+    vars: BTreeMap<usize, Int>,
+}
+
+impl Magnitudes<'_> {
+    fn code(&mut self, code: &[Code]) -> Option<()> {
+        code.iter().try_for_each(|code| match code {
+            Code::For(it) => {
+                let largest = self.of(&it.first)?.max(self.of(&it.last)?) + it.step;
+                self.vars.insert(it.var, largest);
+                self.code(&it.body)
+            }
+            Code::If { cond, yes, no } => self.cond(cond).and(self.code(yes)).and(self.code(no)),
+            Code::Run(run) => self
+                .all(run.places.iter().flat_map(|it| &it.subscripts).chain(&run.counters))
+                .and(self.cond(&run.mask)),
+            Code::Block { target, source, count, .. } => {
+                self.all(source.iter().chain([target]).flat_map(|it| &it.subscripts).chain([count]))
+            }
+        })
+    }
+
+    fn all<'a>(&self, affs: impl IntoIterator<Item = &'a Aff>) -> Option<()> {
+        affs.into_iter().try_for_each(|aff| self.of(aff).map(drop))
+    }
+
+    fn cond(&self, cond: &Cond) -> Option<()> {
+        self.all(cond.expressions())
+    }
+
+    /// A bound on the magnitude of an expression, and of each partial sum.
+    fn of(&self, aff: &Aff) -> Option<Int> {
+        let sum = aff.terms().try_fold(aff.constant().checked_abs()?, |sum, (atom, factor)| {
+            let bound = match atom {
+                Atom::Var(var) => *self.vars.get(var)?,
+                Atom::Param(id) => {
+                    self.program.region.params[*id].range.map_or(PARAM_LIMIT, |(low, _)| -low)
+                }
+                Atom::Floor(inner, divisor) => self.of(inner)? / divisor + 1,
+                Atom::Min(pair) => self.of(&pair[0])?.max(self.of(&pair[1])?),
+                Atom::If(cond, pair) => {
+                    self.cond(cond).and(self.of(&pair[0]))?.max(self.of(&pair[1])?)
+                }
+            };
+            sum.checked_add(bound.checked_mul(factor.abs())?)
+        });
+        sum.filter(|&sum| sum < LIMIT)
+    }
+}

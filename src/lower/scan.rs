@@ -1,0 +1,231 @@
+//! Has isl write the loops. A register tile is one point to isl, and is written out afterwards.
+
+use itertools::Itertools;
+
+use super::{Code, For, LANE, Program, Unit};
+use crate::isl::{self, Ast, AstInput, Set};
+use crate::model::{Aff, Cond, Int, PARAM_LIMIT, one_var, vars_from};
+use crate::schedule::{BandKind, Schedule};
+
+/// Units that share their unrolled and vector loops, or one unit that has none.
+struct Group {
+    /// The number of loops that stay loops.
+    depth: usize,
+    /// Each has as its mask what the loops do not ensure.
+    units: Vec<Unit>,
+}
+
+struct Scanner<'a> {
+    schedule: &'a Schedule,
+    program: &'a Program,
+    groups: Vec<Group>,
+    vector_bytes: u32,
+}
+
+pub(super) fn generate(
+    schedule: &Schedule,
+    program: &Program,
+    units: &[Unit],
+    vector_bytes: u32,
+) -> isl::Result<Vec<Code>> {
+    let open = |unit: &Unit| unit.levels.iter().take_while(|it| it.kind.lanes().is_none()).count();
+    let key = |&(at, unit): &(usize, &Unit)| {
+        if open(unit) < unit.levels.len() { Ok(unit.path[..=open(unit)].to_vec()) } else { Err(at) }
+    };
+    let dims = 2 * units.iter().map(open).max().unwrap_or(0) + 1;
+    let (mut groups, mut inputs) = (Vec::new(), Vec::new());
+    for (key, members) in &units.iter().enumerate().chunk_by(key) {
+        let mut units = members.map(|(_, unit)| unit.clone()).collect_vec();
+        let (depth, first) = (open(&units[0]), units[0].clone());
+        let domain = if key.is_ok() { cover(&mut units, depth)? } else { first.instances.clone() };
+        let mut time = first.path[..=depth]
+            .iter()
+            .map(|&it| Aff::from(it))
+            .interleave((0..depth).map(Aff::var))
+            .collect_vec();
+        time.resize(dims, Aff::default());
+        // Cutting an innermost loop where its statements start and stop takes the tests out of it.
+        let separate = depth.checked_sub(1).map(|last| 2 * last + 1);
+        inputs.push(AstInput { domain, time, separate: separate.into_iter().collect() });
+        groups.push(Group { depth, units });
+    }
+    let is_simple = |it: &&Cond| matches!(it, Cond::NonNegative(aff) | Cond::Zero(aff) if aff.is_linear() && aff.magnitude() < PARAM_LIMIT >> 10);
+    let facts = Cond::all(program.region.context().conjuncts().iter().filter(is_simple).cloned());
+    Scanner { schedule, program, groups, vector_bytes }.convert(&isl::generate(&inputs, &facts)?)
+}
+
+/// Iterations of the outer loops that include all in which the units run. Sets the units' masks.
+fn cover(units: &mut [Unit], depth: usize) -> isl::Result<Set> {
+    let exact =
+        units.iter().fold(Set::empty(depth), |all, it| all.union(&it.instances.resized(depth)));
+    let hull = exact.hull();
+    let cover = if hull.is_bounded()? { hull } else { exact.coalesce() };
+    for unit in units {
+        let lane = |at: usize| {
+            Aff::var(at)
+                .at_least(0)
+                .and(Aff::var(at).at_most(unit.levels[at].kind.lanes().unwrap_or(1) - 1))
+        };
+        let known = cover
+            .resized(unit.levels.len())
+            .such_that(&Cond::all((depth..unit.levels.len()).map(lane)));
+        unit.run.mask = unit.instances.gist(&known).to_cond()?;
+    }
+    Ok(cover)
+}
+
+fn inputs_of(asts: &[Ast]) -> Vec<usize> {
+    let each = asts.iter().flat_map(|ast| match ast {
+        Ast::For { body, .. } => inputs_of(body),
+        Ast::If { yes, no, .. } => [inputs_of(yes), inputs_of(no)].concat(),
+        Ast::Run { input, .. } => vec![*input],
+    });
+    each.unique().collect()
+}
+
+impl Scanner<'_> {
+    fn convert(&self, asts: &[Ast]) -> isl::Result<Vec<Code>> {
+        let mut code = Vec::new();
+        for ast in asts {
+            match ast {
+                Ast::If { cond, yes, no } => {
+                    code.extend(Code::branch(cond.clone(), self.convert(yes)?, self.convert(no)?))
+                }
+                Ast::Run { input, point } => code.extend(self.tile(&self.groups[*input], point)),
+                Ast::For { var, first, last, body, .. } if first == last => {
+                    code.extend(substitute(self.convert(body)?, *var, first));
+                }
+                Ast::For { var, first, last, step, body } => {
+                    let groups =
+                        inputs_of(body).into_iter().map(|at| &self.groups[at]).collect_vec();
+                    let (first, last, body) = (first.clone(), last.clone(), self.convert(body)?);
+                    let plain = For {
+                        var: *var,
+                        first,
+                        last,
+                        step: *step,
+                        body,
+                        name: String::new(),
+                        source: None,
+                        parallel: false,
+                        independent: false,
+                    };
+                    code.extend(self.describe(plain, &groups)?);
+                }
+            }
+        }
+        Ok(code)
+    }
+
+    /// Tells a loop what the schedule says about it. Even dimensions of time are positions.
+    fn describe(&self, mut it: For, groups: &[&Group]) -> isl::Result<Vec<Code>> {
+        let units = groups.iter().flat_map(|group| &group.units).collect_vec();
+        let depth = it.var / 2;
+        let Some(level) =
+            units.first().and_then(|unit| unit.levels.get(depth)).filter(|_| it.var % 2 == 1)
+        else {
+            return Ok(vec![Code::For(it)]);
+        };
+        (it.name, it.source, it.parallel) =
+            (level.name.clone(), level.source, level.kind == BandKind::Parallel);
+        if units.iter().all(|unit| unit.levels.len() == depth + 1) {
+            let leaves = units.iter().filter_map(|unit| unit.leaf.as_ref()).collect_vec();
+            it.independent = !self.schedule.carries(&leaves, depth)?;
+        }
+        let block = (level.kind == BandKind::Idiom).then(|| self.block(&it)).flatten();
+        Ok(block.unwrap_or_else(|| vec![Code::For(it)]))
+    }
+
+    /// A loop that fills or copies, as one block of memory.
+    fn block(&self, it: &For) -> Option<Vec<Code>> {
+        let ([Code::Run(run)], 1) = (&it.body[..], it.step) else { return None };
+        let statement = &self.program.region.statements[run.statement];
+        let target = &run.places[statement.target_index()];
+        let slope = |place: &super::Place| {
+            let (last, outer) = place.subscripts.split_last()?;
+            let bytes = last.slope(it.var)? * self.program.unit(place.store);
+            (!outer.iter().any(|subscript| subscript.uses(it.var))).then_some(bytes)
+        };
+        let source =
+            statement.accesses.iter().position(|access| !access.is_write).map(|at| &run.places[at]);
+        let (bytes, width) = (slope(target)?, statement.target().width.as_constant()?);
+        if bytes.abs() != width * self.program.unit(target.store)
+            || source.is_some_and(|it| slope(it) != Some(bytes))
+        {
+            return None;
+        }
+        let lowest = one_var(it.var, if bytes > 0 { it.first.clone() } else { it.last.clone() });
+        let (target, source) =
+            (target.substitute(&lowest), source.map(|place| place.substitute(&lowest)));
+        let block = Code::Block {
+            statement: run.statement,
+            target,
+            source,
+            count: (it.last.clone() - it.first.clone() + 1) * width,
+        };
+        Some(Code::branch(it.first.clone().at_most(it.last.clone()), vec![block], Vec::new()))
+    }
+
+    /// A group at one point: without masks where all of it runs, and with them elsewhere.
+    fn tile(&self, group: &Group, point: &[Aff]) -> Vec<Code> {
+        let mut runs = Vec::new();
+        self.unroll(&group.units, &mut point[..group.depth].to_vec(), None, &mut runs);
+        super::lanes::full_or_masked(runs)
+    }
+
+    fn unroll(
+        &self,
+        units: &[Unit],
+        rows: &mut Vec<Aff>,
+        lanes: Option<u32>,
+        runs: &mut Vec<super::Run>,
+    ) {
+        let depth = rows.len();
+        for siblings in units.chunk_by(|a, b| a.path[depth] == b.path[depth]) {
+            let Some(level) = siblings[0].levels.get(depth) else {
+                let at =
+                    |unit: &Unit| super::Run { lanes, ..unit.run.substitute(&vars_from(rows)) };
+                runs.extend(
+                    siblings.iter().map(at).filter(|run| run.mask.as_constant() != Some(false)),
+                );
+                continue;
+            };
+            let (count, is_vector) =
+                (level.kind.lanes().unwrap_or(1), matches!(level.kind, BandKind::Vector(_)));
+            let lane_bytes = self.program.region.statements[siblings[0].run.statement].lane_bytes();
+            let width = lane_bytes
+                .filter(|_| is_vector)
+                .map_or(1, |bytes| (self.vector_bytes / bytes.max(1)).max(1));
+            for start in (0..count).step_by(width as usize) {
+                let lanes =
+                    Some(Int::from(width).min(count - start) as u32).filter(|&lanes| lanes > 1);
+                rows.push(if lanes.is_some() { Aff::var(LANE) + start } else { start.into() });
+                self.unroll(siblings, rows, lanes, runs);
+                rows.pop();
+            }
+        }
+    }
+}
+
+/// The body of a loop that has one iteration.
+fn substitute(code: Vec<Code>, var: usize, value: &Aff) -> Vec<Code> {
+    let with = one_var(var, value.clone());
+    let one = |code| match code {
+        Code::For(it) => {
+            let (first, last) = (it.first.substitute(&with), it.last.substitute(&with));
+            vec![Code::For(For { first, last, body: substitute(it.body, var, value), ..it })]
+        }
+        Code::If { cond, yes, no } => Code::branch(
+            cond.substitute(&with),
+            substitute(yes, var, value),
+            substitute(no, var, value),
+        ),
+        Code::Run(run) => vec![Code::Run(run.substitute(&with))],
+        Code::Block { statement, target, source, count } => {
+            let (target, source) =
+                (target.substitute(&with), source.map(|it| it.substitute(&with)));
+            vec![Code::Block { statement, target, source, count: count.substitute(&with) }]
+        }
+    };
+    code.into_iter().flat_map(one).collect()
+}

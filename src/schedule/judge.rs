@@ -1,0 +1,170 @@
+//! The one check of legality.
+//!
+//! A schedule is legal if each pair of instances that touch one cell, at least one writing, keeps its
+//! order; if no parallel or vector loop holds both of a pair; if no packed read has a writer in the
+//! iteration that made its copy; and if scalars that share a cell are never live together.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use itertools::iproduct;
+
+use super::witness::Fault;
+use super::{BandKind, Placed, Schedule, Storage, Witness};
+use crate::deps::{Dependences, Kind};
+use crate::isl::{OverBudget, Set};
+use crate::model::{ArrayId, StmtId};
+
+/// Proof that a schedule computes what the source does. Only [`check`] makes one.
+#[derive(Clone, Debug)]
+pub struct Legal {
+    schedule: Schedule,
+    storage: BTreeMap<ArrayId, Storage>,
+    reordered: BTreeSet<StmtId>,
+}
+
+/// Why a schedule is refused.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Illegal {
+    #[error("{0}")]
+    Dependence(Box<Witness>),
+    /// The order is fine, if the named scalar gets a cell for each iteration.
+    #[error("{1}")]
+    SharedScalar(String, Box<Witness>),
+    #[error(transparent)]
+    Budget(#[from] OverBudget),
+}
+
+impl Illegal {
+    pub fn witness(&self) -> Option<&Witness> {
+        match self {
+            Illegal::Dependence(witness) | Illegal::SharedScalar(_, witness) => Some(witness),
+            Illegal::Budget(_) => None,
+        }
+    }
+}
+
+impl Legal {
+    pub fn schedule(&self) -> &Schedule {
+        &self.schedule
+    }
+
+    /// The cells that each scalar needs.
+    pub fn storage(&self) -> &BTreeMap<ArrayId, Storage> {
+        &self.storage
+    }
+
+    /// Whether the updates of this integer reduction run in a new order.
+    pub fn reorders(&self, statement: StmtId) -> bool {
+        self.reordered.contains(&statement)
+    }
+}
+
+pub fn check(schedule: &Schedule) -> Result<Legal, Illegal> {
+    let reordered = keeps_order(schedule)?;
+    packs_are_fresh(schedule)?;
+    let mut storage = BTreeMap::new();
+    for (id, array) in schedule.region.arrays.iter().filter(|(_, array)| array.is_scalar()) {
+        let mut needed = Storage::of(schedule, id)?;
+        if !needed.fits_registers && !schedule.expanded.contains(&id) {
+            keeps_order(&with_one_cell(schedule, id)?).map_err(|illegal| match illegal {
+                Illegal::Dependence(witness) => Illegal::SharedScalar(array.name.clone(), witness),
+                other => other,
+            })?;
+            needed = Storage::one_cell();
+        }
+        storage.insert(id, needed);
+    }
+    Ok(Legal { schedule: schedule.clone(), storage, reordered })
+}
+
+/// The schedule with only the dependences of one scalar, as if all iterations shared it.
+fn with_one_cell(schedule: &Schedule, scalar: ArrayId) -> Result<Schedule, OverBudget> {
+    let mut region = (*schedule.region).clone();
+    let accesses = region.statements.values_mut().flat_map(|it| &mut it.accesses);
+    accesses.filter(|it| it.array == scalar).for_each(|it| it.subscripts.clear());
+    region.statements.values_mut().for_each(|it| it.reduction = None);
+    let deps = Rc::new(Dependences::of_arrays(&region, |id| id == scalar)?);
+    Ok(Schedule { region: Rc::new(region), deps, ..schedule.clone() })
+}
+
+/// Returns the reductions whose order changes.
+fn keeps_order(schedule: &Schedule) -> Result<BTreeSet<StmtId>, Illegal> {
+    let (placed, mut reordered) = (schedule.placed(), BTreeSet::new());
+    for (source, sink) in iproduct!(&placed, &placed) {
+        let (s, t) = (source.leaf.statement, sink.leaf.statement);
+        for (pairs, commute) in
+            [(schedule.deps.ordering(s, t), false), (schedule.deps.reductions(s, t), true)]
+        {
+            let Some(pairs) = pairs else { continue };
+            for (broken, fault) in faults(schedule, source, sink, pairs)? {
+                if commute && fault == Fault::Reversed {
+                    reordered.insert(s);
+                    continue;
+                }
+                let candidates =
+                    schedule.deps.between(s, t).filter(|it| it.is_reduction == commute);
+                let witness =
+                    schedule.witness(candidates, [source.leaf, sink.leaf], &broken, fault)?;
+                return Err(Illegal::Dependence(Box::new(witness)));
+            }
+        }
+    }
+    Ok(reordered)
+}
+
+/// The pairs that do not run one after the other, level by level.
+fn faults(
+    schedule: &Schedule,
+    source: &Placed,
+    sink: &Placed,
+    pairs: &Set,
+) -> Result<Vec<(Set, Fault)>, OverBudget> {
+    let mut tied = schedule.restrict(pairs, source.leaf, sink.leaf, 0);
+    let mut found = Vec::new();
+    for (depth, band) in source.loops[..source.common_depth(sink)].iter().enumerate() {
+        let distance = schedule.distance(source.leaf, sink.leaf, depth);
+        found.push(match band.kind {
+            BandKind::Parallel | BandKind::Vector(_) | BandKind::Idiom => (
+                tied.such_that(&distance.clone().equals(0).negated()),
+                Fault::Simultaneous(band.name.clone()),
+            ),
+            _ => (tied.such_that(&distance.clone().at_most(-1)), Fault::Reversed),
+        });
+        tied = tied.such_that(&distance.equals(0));
+        if tied.is_empty()? {
+            break;
+        }
+    }
+    if source.path >= sink.path {
+        found.push((tied, Fault::Reversed));
+    }
+    let present = |(broken, fault): (Set, Fault)| {
+        broken.is_empty().map(|empty| (!empty).then_some((broken, fault))).transpose()
+    };
+    found.into_iter().filter_map(present).collect()
+}
+
+fn packs_are_fresh(schedule: &Schedule) -> Result<(), Illegal> {
+    for (path, band) in schedule.loops() {
+        for (&read, source, sink) in iproduct!(&band.packs, band.leaves(), band.leaves()) {
+            let between = schedule.deps.between(source.statement, sink.statement);
+            for dependence in between.filter(|it| it.kind == Kind::Flow && it.sink == read) {
+                let stale = schedule.restrict(&dependence.pairs, source, sink, path.len());
+                // A reduction may be reordered, but it must still see its own updates.
+                if !stale.is_empty()? || dependence.is_reduction {
+                    let broken = if dependence.is_reduction { &dependence.pairs } else { &stale };
+                    let fault = Fault::Stale(band.name.clone());
+                    let witness = schedule.witness(
+                        [dependence].into_iter(),
+                        [source, sink],
+                        broken,
+                        fault,
+                    )?;
+                    return Err(Illegal::Dependence(Box::new(witness)));
+                }
+            }
+        }
+    }
+    Ok(())
+}

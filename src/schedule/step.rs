@@ -1,0 +1,171 @@
+//! The steps of the schedule language. `docs/schedules.md` describes them for users.
+
+use super::Schedule;
+use crate::isl::OverBudget;
+use crate::model::Int;
+
+/// One rewrite of a schedule. None is checked for legality until all are done.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Step {
+    Interchange(Vec<String>),
+    Reverse(String),
+    Skew(String, Vec<(String, Int)>),
+    Matrix(Vec<String>, Vec<Vec<Int>>),
+    Tile(Vec<(String, Int)>),
+    /// With no groups of statements, one loop for each cycle of dependences.
+    Distribute(String, Vec<Vec<String>>),
+    Fuse(Vec<String>),
+    Shift(String, Int),
+    Peel(String, Int),
+    UnrollJam(String, Int),
+    Vectorize(String, Int),
+    Parallel(String),
+    /// A scalar, and the statement whose target it moves into, if not into a buffer.
+    Expand(String, Option<String>),
+    /// A loop, a statement, and which of its reads, from 1.
+    Pack(String, String, usize),
+    /// Splits off the one iteration that all dependences of a loop pass through.
+    SplitIteration(String),
+    /// Splits off the instances of a statement that lie outside the current tile of a loop.
+    SplitBulk(String, String, Side),
+    Idiom(String),
+    /// The least instances of statements, and iterations of loops, that are worth the new code.
+    Cutoff(Vec<(String, Int)>),
+    /// An affine schedule, in isl's notation.
+    Map(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    First,
+    Last,
+}
+
+/// Why a step cannot be carried out, whether or not its order would be legal.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum StepError {
+    #[error("there is no loop `{0}`")]
+    UnknownLoop(String),
+    #[error("there is no statement `{0}`")]
+    UnknownStatement(String),
+    #[error("there is no scalar `{0}`")]
+    UnknownScalar(String),
+    #[error("`{0}` is named twice")]
+    Repeated(String),
+    #[error("{0} and {1} are not nested one in the other")]
+    NotNested(String, String),
+    #[error("{0} and {1} are not in the same loop; fuse the loops around them first")]
+    NotSiblings(String, String),
+    #[error("{0} is not in {1}")]
+    NotInside(String, String),
+    #[error("the size of {0} must be from 1 to {1}")]
+    Size(String, Int),
+    #[error("{0} is already unrolled, vectorised or replaced; make that the last step on it")]
+    Finished(String),
+    #[error("the matrix must be square, with a row for each loop, and have determinant 1 or -1")]
+    NotUnimodular,
+    #[error("a coefficient grows past 2^40")]
+    Overflow,
+    #[error("the schedule grows past {0} loops around a statement, or {1} copies of statements")]
+    TooLarge(usize, usize),
+    #[error("{0} has an operation, a guard or an address that has no vector form")]
+    NotVectorisable(String),
+    #[error("{0} does more than fill or copy consecutive elements")]
+    NoIdiom(String),
+    #[error("`{0}` cannot live in the target of {1}: {2}")]
+    NoHome(String, String, &'static str),
+    #[error("that read of {0} cannot be packed: {1}")]
+    Unpackable(String, &'static str),
+    #[error("nothing can be split off {0}")]
+    NothingToSplit(String),
+    #[error("the map {0}")]
+    Map(String),
+    #[error(transparent)]
+    Budget(#[from] OverBudget),
+}
+
+impl Step {
+    /// The first loop, statement or scalar that the step names, which tells its region.
+    pub fn anchor(&self) -> Option<&str> {
+        use Step::*;
+        match self {
+            Interchange(names) | Matrix(names, _) | Fuse(names) => {
+                names.first().map(String::as_str)
+            }
+            Tile(sizes) | Cutoff(sizes) => sizes.first().map(|(name, _)| name.as_str()),
+            Reverse(name)
+            | Skew(name, _)
+            | Distribute(name, _)
+            | Shift(name, _)
+            | Peel(name, _)
+            | UnrollJam(name, _)
+            | Vectorize(name, _)
+            | Parallel(name)
+            | Expand(name, _)
+            | Pack(name, ..)
+            | SplitIteration(name)
+            | SplitBulk(name, ..)
+            | Idiom(name) => Some(name),
+            Map(text) => {
+                let first = text.split_once('{')?.1.split(['[', '-']).next();
+                first.map(str::trim)
+            }
+        }
+    }
+}
+
+impl Schedule {
+    const MOST_LOOPS: usize = 32;
+    const MOST_COPIES: usize = 2048;
+
+    /// The schedule after one more step.
+    pub fn then(&self, step: &Step) -> Result<Schedule, StepError> {
+        let mut next = self.clone();
+        match step {
+            Step::Interchange(names) => next.interchange(names),
+            Step::Reverse(name) => next.matrix(std::slice::from_ref(name), &[vec![-1]]),
+            Step::Skew(name, by) => next.skew(name, by),
+            Step::Matrix(names, rows) => next.matrix(names, rows),
+            Step::Tile(sizes) => next.tile(sizes),
+            Step::Distribute(name, groups) => next.distribute(name, groups),
+            Step::Fuse(names) => next.fuse(names),
+            Step::Shift(name, by) => next.shift(name, *by),
+            Step::Peel(name, count) => next.peel(name, *count),
+            Step::UnrollJam(name, count) => next.jam(name, super::BandKind::Unrolled(*count)),
+            Step::Vectorize(name, count) => next.jam(name, super::BandKind::Vector(*count)),
+            Step::Parallel(name) => next.mark(name, super::BandKind::Parallel),
+            Step::Expand(scalar, home) => next.expand(scalar, home.as_deref()),
+            Step::Pack(name, statement, read) => next.pack(name, statement, *read),
+            Step::SplitIteration(name) => next.split_iteration(name),
+            Step::SplitBulk(name, statement, side) => next.split_bulk(name, statement, *side),
+            Step::Idiom(name) => next.mark(name, super::BandKind::Idiom),
+            Step::Cutoff(least) => next.cutoff(least),
+            Step::Map(text) => next.map(text),
+        }?;
+        next.make_names_unique();
+        next.check_size()?;
+        next.check_marks()?;
+        Ok(next)
+    }
+
+    fn check_size(&self) -> Result<(), StepError> {
+        let placed = self.placed();
+        let copies = |it: &super::Placed| {
+            let each = it.loops.iter().map(|band| match band.kind {
+                super::BandKind::Unrolled(count) => count as usize,
+                _ => 1,
+            });
+            each.fold(1, usize::saturating_mul)
+        };
+        let total = placed.iter().map(copies).fold(0, usize::saturating_add);
+        if total > Self::MOST_COPIES || placed.iter().any(|it| it.loops.len() > Self::MOST_LOOPS) {
+            return Err(StepError::TooLarge(Self::MOST_LOOPS, Self::MOST_COPIES));
+        }
+        let mut rows = placed.iter().flat_map(|it| &it.leaf.rows);
+        if rows.any(|row| row.magnitude() > crate::model::PARAM_LIMIT) {
+            Err(StepError::Overflow)
+        } else {
+            Ok(())
+        }
+    }
+}

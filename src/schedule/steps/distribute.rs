@@ -1,0 +1,98 @@
+//! Splitting a loop by statements, and merging loops.
+
+use itertools::Itertools;
+
+use super::Done;
+use crate::isl;
+use crate::model::Int;
+use crate::schedule::{Leaf, Node, Schedule, StepError};
+
+impl Schedule {
+    pub(in crate::schedule) fn distribute(&mut self, name: &str, groups: &[Vec<String>]) -> Done {
+        let path = self.open_loop(name)?;
+        let groups =
+            if groups.is_empty() { self.cycles(&path)? } else { self.named_groups(&path, groups)? };
+        let whole = Node::Loop(self.band(&path).clone());
+        let part = |group: &Vec<usize>| {
+            let mut numbers = 0..;
+            whole.filter_map(&mut |leaf| {
+                numbers.next().filter(|at| group.contains(at)).map(|_| leaf.clone())
+            })
+        };
+        self.replace(&path, groups.iter().filter_map(part));
+        Ok(())
+    }
+
+    /// The leaves of a loop, by their positions, in the groups that cannot be taken apart.
+    pub fn cycles(&self, path: &[usize]) -> isl::Result<Vec<Vec<usize>>> {
+        let scalars = |leaf: &Leaf| {
+            let arrays = self.region.statements[leaf.statement].accesses.iter().map(|it| it.array);
+            let in_one_cell =
+                |id: &_| self.region.arrays[*id].is_scalar() && !self.expanded.contains(id);
+            let source = self.band(path).source.map_or(0, |id| self.region.loops[id].depth);
+            arrays
+                .filter(in_one_cell)
+                .filter(|&id| self.region.arrays[id].rank > source)
+                .collect_vec()
+        };
+        let tied = |a: &Leaf, b: &Leaf| scalars(a).iter().any(|it| scalars(b).contains(it));
+        self.components(&self.band(path).leaves(), path.len() - 1, tied)
+    }
+
+    /// Statements that no group names follow in a group of their own.
+    fn named_groups(
+        &self,
+        path: &[usize],
+        groups: &[Vec<String>],
+    ) -> Result<Vec<Vec<usize>>, StepError> {
+        let (band, mut result) = (self.band(path), Vec::<Vec<usize>>::new());
+        for group in groups {
+            let mut members = Vec::new();
+            for name in group {
+                let statement = self.find_statement(name)?;
+                let found = band
+                    .leaves()
+                    .iter()
+                    .positions(|leaf| leaf.statement == statement)
+                    .collect_vec();
+                let first = found
+                    .first()
+                    .ok_or_else(|| StepError::NotInside(name.clone(), band.name.clone()))?;
+                if result.iter().flatten().contains(first) {
+                    return Err(StepError::Repeated(name.clone()));
+                }
+                members.extend(found);
+            }
+            result.push(members);
+        }
+        result.push(
+            (0..band.leaves().len()).filter(|at| !result.iter().flatten().contains(at)).collect(),
+        );
+        Ok(result)
+    }
+
+    /// The later loops join the first, iteration by iteration of equal value.
+    pub(in crate::schedule) fn fuse(&mut self, names: &[String]) -> Done {
+        let paths: Vec<_> = names.iter().map(|name| self.open_loop(name)).try_collect()?;
+        let parent = |path: &[usize]| path[..path.len() - 1].to_vec();
+        for ((a, first), (b, second)) in names.iter().zip(&paths).tuple_combinations() {
+            if first == second {
+                return Err(StepError::Repeated(b.clone()));
+            } else if parent(first) != parent(second) {
+                return Err(StepError::NotSiblings(a.clone(), b.clone()));
+            }
+        }
+        let body = paths.iter().flat_map(|path| self.band(path).body.clone()).collect();
+        self.band_mut(&paths[0]).body = body;
+        paths[1..].iter().sorted().rev().for_each(|path| self.replace(path, []));
+        Ok(())
+    }
+
+    pub(in crate::schedule) fn shift(&mut self, name: &str, by: Int) -> Done {
+        let path = self.open_loop(name)?;
+        for leaf in self.band_mut(&path).leaves_mut() {
+            leaf.rows[path.len() - 1] = leaf.rows[path.len() - 1].clone() + by;
+        }
+        Ok(())
+    }
+}

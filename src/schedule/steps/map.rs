@@ -1,0 +1,165 @@
+//! Any affine schedule, as a time for each statement instance.
+
+use itertools::Itertools;
+
+use super::Done;
+use crate::isl::{self, NamedError, Set};
+use crate::model::{Aff, Cond, Int, Region, StmtId};
+use crate::schedule::{Band, Leaf, Node, Schedule, StepError};
+
+/// Some instances of a statement, and when they run.
+#[derive(Clone)]
+pub struct Timed {
+    pub statement: StmtId,
+    pub filter: Cond,
+    pub time: Vec<Aff>,
+}
+
+impl Schedule {
+    pub(in crate::schedule) fn map(&mut self, text: &str) -> Done {
+        let fail = |why: String| StepError::Map(why);
+        let param = |name: &str| {
+            self.region.params.iter().find(|(_, it)| it.name == name).map(|(id, _)| id)
+        };
+        let parts = isl::parse_named(text, param)?.map_err(|error| match error {
+            NamedError::Syntax => {
+                fail("is not in isl's notation; declare sizes first, as in `[n] -> { … }`".into())
+            }
+            NamedError::UnknownParameter(name) => {
+                fail(format!("declares `{name}`, which is no size of this nest"))
+            }
+        })?;
+        let mut timed = Vec::new();
+        for part in parts {
+            let statement = self.find_statement(&part.name)?;
+            let described = &self.region.statements[statement];
+            if part.inputs != described.depth() {
+                return Err(fail(format!(
+                    "must give {} its {} counters",
+                    part.name,
+                    described.depth()
+                )));
+            }
+            let domain = Set::new(part.inputs, &described.domain);
+            let is_total = domain.is_subset(&part.map.domain())?;
+            if !is_total
+                || !part.map.is_single_valued()?
+                || timed.iter().any(|it: &Timed| it.statement == statement)
+            {
+                return Err(fail(format!("must give each instance of {} one time", part.name)));
+            }
+            for (piece, time) in part.map.as_function()? {
+                if !piece.intersect(&domain).is_empty()? {
+                    timed.push(Timed { statement, filter: piece.gist(&domain).to_cond()?, time });
+                }
+            }
+        }
+        self.retime(timed)
+    }
+
+    /// Replaces the nests that hold these statements. Instances with equal times keep their order.
+    pub fn retime(&mut self, mut timed: Vec<Timed>) -> Done {
+        let is_named = |leaf: &&Leaf| timed.iter().any(|it| it.statement == leaf.statement);
+        let touched =
+            self.roots.iter().positions(|root| root.leaves().iter().any(is_named)).collect_vec();
+        if let Some(left) =
+            touched.iter().flat_map(|&at| self.roots[at].leaves()).find(|it| !is_named(it))
+        {
+            return Err(StepError::Map(format!(
+                "leaves out {}",
+                self.region.statements[left.statement].name
+            )));
+        }
+        timed.retain(|it| self.placed().iter().any(|placed| placed.leaf.statement == it.statement));
+        timed.sort_by_key(|it| it.statement);
+        let given = timed.iter().map(|it| it.time.len()).max().unwrap_or(0);
+        for piece in &mut timed {
+            piece.time.resize(given, Aff::default());
+            piece.time.extend(source_time(&self.region, piece.statement));
+        }
+        let pieces = timed.into_iter().map(|it| {
+            (Leaf { statement: it.statement, filter: it.filter, rows: Vec::new() }, it.time)
+        });
+        let nodes = build(&self.region, pieces.collect(), 0, given);
+        let Some(&first) = touched.first() else { return Ok(()) };
+        touched.iter().rev().for_each(|&at| _ = self.roots.remove(at));
+        self.roots.splice(first..first, nodes);
+        Ok(())
+    }
+}
+
+/// The source's order, as positions and counters by turns.
+fn source_time(region: &Region, id: StmtId) -> Vec<Aff> {
+    let first_within =
+        |depth| region.statements.keys().find(|&other| region.common_depth(id, other) > depth);
+    let position = |it: StmtId| Aff::from(Int::from(it.as_u32()));
+    let levels = region.statements[id].loops.iter().enumerate();
+    let levels = levels.flat_map(|(depth, &it)| {
+        [position(first_within(depth).unwrap_or(id)), region.loops[it].row()]
+    });
+    levels.chain([position(id)]).collect()
+}
+
+/// The nodes for dimension `dim` of time onwards. Constant dimensions are sequences, and others loops.
+fn build(
+    region: &Region,
+    mut pieces: Vec<(Leaf, Vec<Aff>)>,
+    dim: usize,
+    given: usize,
+) -> Vec<Node> {
+    let at = |time: &Vec<Aff>| time.get(dim).cloned().unwrap_or_default();
+    let is_settled =
+        |leaf: &Leaf| has_full_rank(&leaf.rows, region.statements[leaf.statement].depth());
+    let settled = pieces.iter().all(|(leaf, _)| is_settled(leaf));
+    if pieces.iter().all(|(_, time)| dim >= time.len())
+        || (settled && pieces.len() == 1 && dim >= given)
+    {
+        return pieces.into_iter().map(|(leaf, _)| Node::Leaf(leaf)).collect();
+    }
+    if pieces.iter().all(|(_, time)| at(time).as_constant().is_some()) {
+        pieces.sort_by_key(|(_, time)| at(time).constant());
+        let groups = pieces.into_iter().chunk_by(|(_, time)| at(time).constant());
+        return groups
+            .into_iter()
+            .flat_map(|(_, group)| build(region, group.collect(), dim + 1, given))
+            .collect();
+    }
+    // A loop whose value the outer ones fix, and fix alike for all statements, orders nothing.
+    let alike = pieces.iter().map(|(leaf, time)| (&leaf.rows, at(time))).all_equal();
+    if settled && alike {
+        return build(region, pieces, dim + 1, given);
+    }
+    let counts = |(leaf, time): &(Leaf, Vec<Aff>)| {
+        let loops = &region.statements[leaf.statement].loops;
+        let depth = (0..loops.len()).filter(|&depth| at(time).uses(depth)).exactly_one().ok()?;
+        at(time).is_linear().then_some((loops.len(), loops[depth]))
+    };
+    let source = pieces.iter().rev().filter_map(counts).max_by_key(|it| it.0).map(|it| it.1);
+    let around = region.statements[pieces[0].0.statement].loops.first();
+    let name = match source {
+        Some(id) => region.loops[id].name.clone(),
+        None => format!(
+            "{}m{}",
+            around.map_or("L", |&id| &region.loops[id].name),
+            pieces[0].0.rows.len() + 1
+        ),
+    };
+    pieces.iter_mut().for_each(|(leaf, time)| leaf.rows.push(at(time)));
+    vec![Node::Loop(Band::new(name, source, build(region, pieces, dim + 1, given)))]
+}
+
+/// Whether the linear rows tell all instances apart.
+fn has_full_rank(rows: &[Aff], counters: usize) -> bool {
+    let mut rows = rows.iter().filter(|row| row.is_linear()).cloned().collect_vec();
+    (0..counters).all(|counter| {
+        let Some(at) = rows.iter().position(|row| row.coefficient(counter) != 0) else {
+            return false;
+        };
+        let pivot = rows.swap_remove(at);
+        for row in &mut rows {
+            *row =
+                row.clone() * pivot.coefficient(counter) - pivot.clone() * row.coefficient(counter);
+        }
+        true
+    })
+}

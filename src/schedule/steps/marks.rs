@@ -1,0 +1,134 @@
+//! Steps that keep the order, and say how loops are to run.
+
+use itertools::Itertools;
+
+use super::Done;
+use crate::deps::End;
+use crate::model::{Aff, Int, Statement};
+use crate::schedule::{Band, BandKind, Node, Schedule, StepError, Storage};
+
+impl Schedule {
+    pub(in crate::schedule) fn mark(&mut self, name: &str, kind: BandKind) -> Done {
+        let path = self.open_loop(name)?;
+        self.band_mut(&path).kind = kind;
+        Ok(())
+    }
+
+    pub(in crate::schedule) fn pack(&mut self, name: &str, statement: &str, read: usize) -> Done {
+        let (path, id) = (self.open_loop(name)?, self.find_statement(statement)?);
+        let refuse = |why| StepError::Unpackable(statement.into(), why);
+        let accesses = &self.region.statements[id].accesses;
+        let access = read
+            .checked_sub(1)
+            .and_then(|nth| accesses.iter().positions(|it| !it.is_write).nth(nth));
+        let access = access.ok_or_else(|| refuse("there is no read with that number"))?;
+        let described = &accesses[access];
+        if !self.band(&path).leaves().iter().any(|leaf| leaf.statement == id) {
+            return Err(StepError::NotInside(statement.into(), name.into()));
+        } else if !described.certain {
+            return Err(refuse("whether it happens, or where, depends on data"));
+        } else if described.origin.is_none() || described.width.as_constant() != Some(1) {
+            return Err(refuse("it is not one whole element of an array"));
+        }
+        let end = End { statement: id, access };
+        if self.loops().iter().any(|(other, band)| {
+            band.packs.contains(&end) && (other.starts_with(&path) || path.starts_with(other))
+        }) {
+            return Err(refuse("it is packed already"));
+        }
+        self.band_mut(&path).packs.push(end);
+        Ok(())
+    }
+
+    /// The buffer for a read that the loop at `path` packs, if that loop holds the read.
+    pub fn packed_box(&self, path: &[usize], read: End) -> Result<Option<Storage>, StepError> {
+        let statement = &self.region.statements[read.statement];
+        let access = &statement.accesses[read.access];
+        let leaves =
+            self.band(path).leaves().into_iter().filter(|leaf| leaf.statement == read.statement);
+        let users = leaves.map(|leaf| (leaf, &access.subscripts[..])).collect_vec();
+        if users.is_empty() {
+            return Ok(None);
+        }
+        let storage = Storage::around(&self.footprint(&users, path.len()), path.len())?;
+        let too_large = StepError::Unpackable(
+            statement.name.clone(),
+            "one iteration may read more than 64 KiB; tile it",
+        );
+        storage
+            .is_small(self.region.arrays[access.array].unit())
+            .then_some(Some(storage))
+            .ok_or(too_large)
+    }
+
+    pub(in crate::schedule) fn cutoff(&mut self, least: &[(String, Int)]) -> Done {
+        for (name, count) in least {
+            let sets = match self.find_statement(name) {
+                Ok(id) => {
+                    let statement = &self.region.statements[id];
+                    let domain = crate::isl::Set::new(statement.depth(), &statement.domain);
+                    (0..statement.depth()).map(|depth| domain.image(&[Aff::var(depth)])).collect()
+                }
+                Err(_) => vec![self.values(&self.find(name)?)],
+            };
+            let extent = |values: &crate::isl::Set| {
+                values.bounds(&Aff::var(0)).map(|[first, last]| last - first + 1)
+            };
+            self.cutoffs.push((sets.iter().map(extent).try_collect()?, *count));
+        }
+        Ok(())
+    }
+
+    /// Later steps may undo what a mark needs, so this runs after each.
+    pub(in crate::schedule) fn check_marks(&self) -> Done {
+        for (path, band) in self.loops() {
+            let statements =
+                band.leaves().into_iter().map(|leaf| &self.region.statements[leaf.statement]);
+            match band.kind {
+                BandKind::Vector(_) => {
+                    if let Some(scalar) =
+                        statements.into_iter().find(|it| it.lane_bytes().is_none())
+                    {
+                        return Err(StepError::NotVectorisable(scalar.name.clone()));
+                    }
+                }
+                BandKind::Idiom if !self.is_idiom(band) => {
+                    return Err(StepError::NoIdiom(band.name.clone()));
+                }
+                _ => {}
+            }
+            let is_threaded = self.loops().iter().any(|(inner, it)| {
+                it.kind == BandKind::Parallel && inner.starts_with(&path) && *inner != path
+            });
+            if is_threaded && band.kind == BandKind::Parallel {
+                return Err(StepError::Finished(band.name.clone()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a loop does nothing but fill, or copy, consecutive elements.
+    pub fn is_idiom(&self, band: &Band) -> bool {
+        let [Node::Leaf(leaf)] = &band.body[..] else { return false };
+        let statement: &Statement = &self.region.statements[leaf.statement];
+        let Some((row, outer)) = leaf.rows.split_last() else { return false };
+        let Ok(counter) = (0..statement.depth()).filter(|&it| row.uses(it)).exactly_one() else {
+            return false;
+        };
+        let slope = |access: &crate::model::Access| {
+            let in_memory = self.region.arrays[access.array].memory().is_some();
+            access
+                .subscripts
+                .last()
+                .filter(|_| in_memory && access.is_contiguous_in(counter))?
+                .slope(counter)
+        };
+        let has_source = statement.fill.is_some()
+            || statement.copied().is_some_and(|it| slope(it) == slope(statement.target()));
+        has_source
+            && slope(statement.target()).is_some()
+            && statement.guard.is_always()
+            && row.slope(counter).map(Int::abs) == Some(1)
+            && outer.iter().all(|it| !it.uses(counter) || !it.is_linear())
+    }
+}

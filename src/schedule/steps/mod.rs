@@ -1,0 +1,82 @@
+//! What each step does to the tree.
+
+mod distribute;
+mod expand;
+mod map;
+mod marks;
+mod permute;
+mod split;
+mod tile;
+
+use itertools::Itertools;
+
+use super::{Band, BandKind, Node, Schedule, StepError};
+use crate::isl::{self, Set};
+use crate::model::Aff;
+
+type Done = Result<(), StepError>;
+
+impl Schedule {
+    /// The path of a loop that is still a loop.
+    fn open_loop(&self, name: &str) -> Result<Vec<usize>, StepError> {
+        let path = self.find(name)?;
+        match self.band(&path).kind {
+            BandKind::Sequential | BandKind::Parallel => Ok(path),
+            _ => Err(StepError::Finished(name.into())),
+        }
+    }
+
+    /// Nests the named loops perfectly, and returns the path of the outermost and the depth of each.
+    /// What lies beside an inner loop moves into its first or last iteration, which keeps the order.
+    fn nest(&mut self, names: &[&String]) -> Result<(Vec<usize>, Vec<usize>), StepError> {
+        let paths: Vec<_> = names.iter().map(|name| self.open_loop(name)).try_collect()?;
+        for ((a, first), (b, second)) in names.iter().zip(&paths).tuple_combinations() {
+            if first == second {
+                return Err(StepError::Repeated((*b).clone()));
+            } else if !first.starts_with(second) && !second.starts_with(first) {
+                return Err(StepError::NotNested((*a).clone(), (*b).clone()));
+            }
+        }
+        let depths = paths.iter().map(|path| path.len() - 1).collect_vec();
+        let (outer, inner) = paths
+            .iter()
+            .minmax_by_key(|it| it.len())
+            .into_option()
+            .ok_or(StepError::NotUnimodular)?;
+        for length in (outer.len() + 1..=inner.len()).rev() {
+            self.sink_siblings(&inner[..length])?;
+        }
+        Ok((outer.clone(), depths))
+    }
+
+    fn sink_siblings(&mut self, path: &[usize]) -> Done {
+        let (at, depth) = (path[path.len() - 1], path.len() - 1);
+        if self.body(&path[..depth]).len() == 1 {
+            return Ok(());
+        }
+        let values = self.values(path);
+        let (first, last) = (lower_bound(&values)?, -lower_bound(&values.image(&[-Aff::var(0)]))?);
+        let last = last.maximum(first.clone());
+        let band = self.band(path).clone();
+        let mut body = Vec::new();
+        for (place, mut node) in
+            std::mem::take(self.body_mut(&path[..depth])).into_iter().enumerate()
+        {
+            if place == at {
+                body.extend(band.body.iter().cloned());
+                continue;
+            }
+            let row = if place < at { &first } else { &last };
+            node.leaves_mut().into_iter().for_each(|leaf| leaf.rows.insert(depth, row.clone()));
+            body.push(node);
+        }
+        self.body_mut(&path[..depth]).push(Node::Loop(Band { body, ..band }));
+        Ok(())
+    }
+}
+
+/// The first of a set of values, in the parameters; where that has several forms, the least of them.
+fn lower_bound(values: &Set) -> isl::Result<Aff> {
+    let pieces = values.minimum_pieces(0)?.into_iter().map(|(_, first)| first);
+    Ok(pieces.unique().reduce(Aff::minimum).unwrap_or_default())
+}

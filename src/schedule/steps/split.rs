@@ -1,0 +1,167 @@
+//! Index-set splitting: some instances of a statement get loops of their own.
+
+use itertools::{Itertools, iproduct};
+
+use super::Done;
+use crate::deps::{Dependence, sink_counters};
+use crate::isl::{self, Set};
+use crate::model::{Aff, Atom, Cond, Int};
+use crate::schedule::{Leaf, Node, Schedule, Side, StepError};
+
+impl Schedule {
+    /// The loop at `path` with only the instances that `keep` describes.
+    fn part(&self, path: &[usize], keep: impl Fn(&Leaf) -> Cond) -> isl::Result<Option<Node>> {
+        let mut failure = Ok(());
+        let part = Node::Loop(self.band(path).clone()).filter_map(&mut |leaf| {
+            let leaf = Leaf { filter: leaf.filter.clone().and(keep(leaf)), ..leaf.clone() };
+            (!self.domain(&leaf).is_empty().map_err(|it| failure = Err(it)).ok()?).then_some(leaf)
+        });
+        failure.map(|()| part)
+    }
+
+    /// The first `count` iterations, or for a negative count the last, get a loop named `…p`.
+    pub(in crate::schedule) fn peel(&mut self, name: &str, count: Int) -> Done {
+        let path = self.open_loop(name)?;
+        let (depth, sign) = (path.len() - 1, if count < 0 { -1 } else { 1 });
+        let rows = |leaf: &Leaf| {
+            leaf.rows[..depth]
+                .iter()
+                .cloned()
+                .chain([leaf.rows[depth].clone() * sign])
+                .collect_vec()
+        };
+        let images =
+            self.band(&path).leaves().into_iter().map(|leaf| self.domain(leaf).image(&rows(leaf)));
+        let all = images.fold(Set::empty(depth + 1), |all, one| all.union(&one));
+        let same = (0..depth).map(|at| Aff::var(at).equals(Aff::var(depth + 1 + at)));
+        let later = (Aff::var(2 * depth + 1) - Aff::var(depth)).at_least(count.abs());
+        let rest = all.apply(&isl::Map::new(depth + 1, depth + 1, &Cond::all(same).and(later)));
+        let rest = rest.coalesce().gist(&all).to_cond()?;
+        let main = self.part(&path, |leaf| rest.at(&rows(leaf)))?;
+        let mut peeled = self.part(&path, |leaf| rest.at(&rows(leaf)).negated())?;
+        peeled.iter_mut().for_each(|node| rename(node, "p"));
+        let parts = if count < 0 { [main, peeled] } else { [peeled, main] };
+        self.replace(&path, parts.into_iter().flatten());
+        Ok(())
+    }
+
+    /// If every dependence that a loop carries starts or ends where it equals an outer loop, the
+    /// iterations before and after that one are independent.
+    pub(in crate::schedule) fn split_iteration(&mut self, name: &str) -> Done {
+        let path = self.open_loop(name)?;
+        let depth = path.len() - 1;
+        for outer in 0..depth {
+            let gap = |leaf: &Leaf| leaf.rows[depth].clone() - leaf.rows[outer].clone();
+            let before = self.part(&path, |leaf| gap(leaf).at_most(-1))?;
+            let after = self.part(&path, |leaf| gap(leaf).at_least(1))?;
+            let carry = |part: &Option<Node>| {
+                part.as_ref().map_or(Ok(false), |it| self.carries(&it.leaves(), depth))
+            };
+            if let Some(at) = self.part(&path, |leaf| gap(leaf).equals(0))?
+                && !carry(&before)?
+                && !carry(&after)?
+            {
+                self.replace(&path, [before, Some(at), after].into_iter().flatten());
+                return Ok(());
+            }
+        }
+        Err(StepError::NothingToSplit(name.into()))
+    }
+
+    /// Within a tile of `k`, most updates of a factorisation have all their other counters outside
+    /// the tile, and then nothing else in it waits for them, or is waited for. They get loops named
+    /// `…b`, where they can run in any order.
+    pub(in crate::schedule) fn split_bulk(
+        &mut self,
+        name: &str,
+        statement: &str,
+        side: Side,
+    ) -> Done {
+        let (path, id) = (self.open_loop(name)?, self.find_statement(statement)?);
+        let leaf = self
+            .band(&path)
+            .leaves()
+            .into_iter()
+            .filter(|it| it.statement == id)
+            .exactly_one()
+            .ok();
+        let leaf = leaf.ok_or_else(|| StepError::NotInside(statement.into(), name.into()))?.clone();
+        let bulk =
+            self.bulk(&path, &leaf, side)?.ok_or_else(|| StepError::NothingToSplit(name.into()))?;
+        let body = |part: Option<Node>| {
+            part.into_iter()
+                .flat_map(|it| it.as_loop().map(|band| band.body.clone()))
+                .flatten()
+                .collect_vec()
+        };
+        let rest = body(
+            self.part(&path, |it| if it.statement == id { bulk.negated() } else { Cond::TRUE })?,
+        );
+        let mut moved =
+            body(self.part(&path, |it| Cond::from(it.statement == id).and(bulk.clone()))?);
+        moved.iter_mut().for_each(|node| rename(node, "b"));
+        self.band_mut(&path).body =
+            if side == Side::First { [moved, rest] } else { [rest, moved] }.concat();
+        Ok(())
+    }
+
+    fn bulk(&self, path: &[usize], leaf: &Leaf, side: Side) -> isl::Result<Option<Cond>> {
+        let statement = &self.region.statements[leaf.statement];
+        let Some((Atom::Floor(offset, size), _)) = leaf.rows[path.len() - 1].terms().next() else {
+            return Ok(None);
+        };
+        let Ok(tiled) = (0..statement.depth()).filter(|&it| offset.uses(it)).exactly_one() else {
+            return Ok(None);
+        };
+        let start = offset.floor_div(*size) * *size;
+        let choices = (0..statement.depth())
+            .filter(|&it| statement.target().uses(it) && it != tiled)
+            .map(|other| {
+                let place = offset.substitute(&crate::model::one_var(tiled, Aff::var(other)))
+                    - start.clone();
+                [Cond::TRUE, place.clone().at_least(*size), place.at_most(-1)]
+            });
+        let bound = self.bound_instances(path, leaf, side)?;
+        let candidates = choices.take(4).multi_cartesian_product().map(Cond::all);
+        for candidate in candidates.sorted_by_key(|it| it.conjuncts().len()) {
+            if !bound.meets(&candidate)? && self.domain(leaf).meets(&candidate)? {
+                return Ok(Some(candidate));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The instances of `leaf` that cannot move to one side of an iteration of the loop at `path`,
+    /// other than because of earlier and later updates of their own cell.
+    fn bound_instances(&self, path: &[usize], leaf: &Leaf, side: Side) -> isl::Result<Set> {
+        let statements = &self.region.statements;
+        let own = &statements[leaf.statement];
+        let is_update = |it: &Dependence| {
+            [it.source, it.sink].iter().all(|end| {
+                end.statement == leaf.statement && own.accesses[end.access].same_cells(own.target())
+            })
+        };
+        let mut bound = Set::empty(own.depth());
+        for (other, dependence) in iproduct!(self.band(path).leaves(), &self.deps.list) {
+            let (source, sink) = if side == Side::Last { (leaf, other) } else { (other, leaf) };
+            if (dependence.source.statement, dependence.sink.statement)
+                == (source.statement, sink.statement)
+                && !is_update(dependence)
+            {
+                let pairs = self.restrict(&dependence.pairs, source, sink, path.len());
+                bound = bound.union(&match side {
+                    Side::Last => pairs.resized(own.depth()),
+                    Side::First => pairs.image(&sink_counters(&statements[source.statement], own)),
+                });
+            }
+        }
+        Ok(bound)
+    }
+}
+
+fn rename(node: &mut Node, suffix: &str) {
+    if let Node::Loop(band) = node {
+        band.name += suffix;
+        band.body.iter_mut().for_each(|inner| rename(inner, suffix));
+    }
+}

@@ -1,0 +1,128 @@
+//! How many cells a scalar or a packed tile needs, and where each value goes.
+
+use itertools::Itertools;
+
+use super::{BandKind, Leaf, Schedule};
+use crate::isl::{self, Set};
+use crate::model::{Aff, ArrayId, Int};
+
+/// A buffer that is used afresh in each iteration of the first `depth` loops.
+#[derive(Clone, Debug)]
+pub struct Storage {
+    pub depth: usize,
+    /// One for each subscript; none for a single cell.
+    pub dims: Vec<Dimension>,
+    /// Whether it has no more cells than an unrolled or vector loop has lanes.
+    pub fits_registers: bool,
+    /// Whether the iterations of a parallel loop share it.
+    pub shared: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Dimension {
+    /// The subscript of the first cell, in the iterations of the outer loops.
+    pub start: Aff,
+    /// In the parameters.
+    pub length: Aff,
+}
+
+impl Storage {
+    pub(super) fn one_cell() -> Storage {
+        Storage { depth: 0, dims: Vec::new(), fits_registers: true, shared: false }
+    }
+
+    /// The number of cells, if it is a constant.
+    pub fn cells(&self) -> Option<Int> {
+        self.dims
+            .iter()
+            .try_fold(1, |product: Int, dim| product.checked_mul(dim.length.as_constant()?))
+    }
+
+    /// Finds the innermost loop that keeps all uses of each cell within one iteration. Only the
+    /// cells of one such iteration are live together.
+    pub(super) fn of(schedule: &Schedule, scalar: ArrayId) -> isl::Result<Storage> {
+        let uses = |leaf: &Leaf| {
+            schedule.region.statements[leaf.statement].accesses.iter().any(|it| it.array == scalar)
+        };
+        let placed = schedule.placed().into_iter().filter(|it| uses(it.leaf)).collect_vec();
+        let rank = schedule.region.arrays[scalar].rank;
+        let Some(first) = placed.first().filter(|_| rank > 0) else {
+            return Ok(Storage::one_cell());
+        };
+        let cell = (0..rank).map(Aff::var).collect_vec();
+        let users = placed.iter().map(|it| (it.leaf, &cell[..])).collect_vec();
+
+        let common = placed.iter().map(|it| first.common_depth(it)).min().unwrap_or(0);
+        let mut depth = first.loops[..common]
+            .iter()
+            .take_while(|it| !matches!(it.kind, BandKind::Vector(_)))
+            .count();
+        while depth > 0
+            && !schedule.footprint(&users, depth).split(depth).reverse().is_single_valued()?
+        {
+            depth -= 1;
+        }
+        let is_parallel = |band: &&super::Band| band.kind == BandKind::Parallel;
+        let mut storage = Storage::around(&schedule.footprint(&users, depth), depth)?;
+        // One heap buffer serves all threads, so each needs cells of its own.
+        let parallel = first.loops[..depth].iter().position(is_parallel);
+        if let Some(outside) =
+            parallel.filter(|_| !storage.is_small(schedule.region.arrays[scalar].unit()))
+        {
+            storage = Storage::around(&schedule.footprint(&users, outside), outside)?;
+        }
+        storage.shared = placed.iter().any(|it| it.loops[storage.depth..].iter().any(is_parallel));
+        let lanes = placed
+            .iter()
+            .map(|it| it.loops.iter().filter_map(|band| band.kind.lanes()).product())
+            .max();
+        storage.fits_registers =
+            !storage.shared && storage.cells().is_some_and(|cells| Some(cells) <= lanes);
+        Ok(storage)
+    }
+
+    /// The most bytes in a buffer on the stack.
+    pub const STACK_BYTES: Int = 64 << 10;
+
+    /// Whether it goes on the stack, with cells of `unit` bytes.
+    pub fn is_small(&self, unit: Int) -> bool {
+        !self.shared
+            && self.cells().is_some_and(|cells| cells.saturating_mul(unit) <= Self::STACK_BYTES)
+    }
+
+    /// The least box around a [`footprint`](Schedule::footprint).
+    pub fn around(footprint: &Set, depth: usize) -> isl::Result<Storage> {
+        let mut dims = Vec::new();
+        for dim in depth..footprint.dims()? {
+            let kept = (0..depth).chain([dim]).map(Aff::var).collect_vec();
+            let along = footprint.image(&kept).coalesce().split(depth);
+            let fixed = along.fixed_box()?.and_then(|it| it.into_iter().next());
+            dims.push(match fixed {
+                Some((start, length)) => Dimension { start, length: length.into() },
+                None if along.is_single_valued()? => {
+                    Dimension { start: Aff::default(), length: 1.into() }
+                }
+                None => {
+                    let [start, last] = footprint.bounds(&Aff::var(dim))?;
+                    Dimension { length: (last - start.clone() + 1).maximum(1.into()), start }
+                }
+            });
+        }
+        Ok(Storage { depth, dims, fits_registers: false, shared: false })
+    }
+}
+
+impl Schedule {
+    /// The iterations of the first `depth` loops, each followed by the cells that it touches.
+    pub fn footprint(&self, users: &[(&Leaf, &[Aff])], depth: usize) -> Set {
+        let of = |&(leaf, cell): &(&Leaf, &[Aff])| {
+            self.domain(leaf).image(&[&leaf.rows[..depth], cell].concat())
+        };
+        users
+            .iter()
+            .map(of)
+            .reduce(|all, one| all.union(&one))
+            .unwrap_or_else(|| Set::empty(depth))
+            .coalesce()
+    }
+}

@@ -1,0 +1,243 @@
+//! The text of schedules.
+
+use std::fmt;
+use std::sync::LazyLock;
+
+use itertools::Itertools;
+use regex::Regex;
+
+use super::{Side, Step};
+use crate::model::Int;
+
+/// A step, and where it was written.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Line {
+    /// The function that the last `NAME:` selected.
+    pub function: Option<String>,
+    pub step: Step,
+    /// The byte at which the step starts.
+    pub offset: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("expected {expected}")]
+pub struct SyntaxError {
+    pub offset: usize,
+    pub expected: &'static str,
+}
+
+const VERBS: &str = "a step: interchange, reverse, skew, matrix, tile, distribute, fuse, shift, peel, \
+     unroll-jam, vectorize, parallel, expand, pack, split, stage, idiom, cutoff, map, pluto or feautrier";
+
+/// A comment; a function's name and colon; a map; a word or number; any other sign.
+static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r#"(?:#|//)[^\n]*|(?:"[^"\n]*"|[\w.$]+)[ \t]*:|(?:\[[^\[\]]*\]\s*->\s*)?\{[^}]*\}|-?\w[\w-]*|[^\s\u{feff}]|\n"#;
+    Regex::new(pattern).expect("the pattern is a constant")
+});
+
+pub fn parse(text: &str) -> Result<Vec<Line>, SyntaxError> {
+    let tokens = TOKEN.find_iter(text).map(|it| (it.start(), it.as_str()));
+    let mut tokens =
+        tokens.filter(|(_, it)| !it.starts_with('#') && !it.starts_with("//")).collect_vec();
+    tokens.reverse();
+    let (mut parser, mut function, mut lines) =
+        (Parser { tokens, end: text.len() }, None, Vec::new());
+    while let Some((offset, token)) = parser.tokens.pop() {
+        match token.strip_suffix(':') {
+            _ if matches!(token, ";" | "\n") => {}
+            Some(name) if !name.is_empty() => {
+                function = Some(name.trim_end().trim_matches('"').to_owned())
+            }
+            _ => {
+                let step = parser.step(&token.to_ascii_lowercase(), offset)?;
+                parser.expect(parser.at_end(), "`;` or the end of the line")?;
+                lines.push(Line { function: function.clone(), step, offset });
+            }
+        }
+    }
+    Ok(lines)
+}
+
+type Parsed<T> = Result<T, SyntaxError>;
+
+struct Parser<'a> {
+    /// The next is last.
+    tokens: Vec<(usize, &'a str)>,
+    end: usize,
+}
+
+impl<'a> Parser<'a> {
+    fn step(&mut self, verb: &str, offset: usize) -> Parsed<Step> {
+        Ok(match verb {
+            "interchange" => Step::Interchange(self.names(2)?),
+            "reverse" => Step::Reverse(self.name()?),
+            "skew" => Step::Skew(self.name()?, self.sizes()?),
+            "matrix" => Step::Matrix(self.names(1)?, self.matrix()?),
+            "tile" => Step::Tile(self.sizes()?),
+            "distribute" => Step::Distribute(self.name()?, self.groups()?),
+            "fuse" => Step::Fuse(self.names(2)?),
+            "shift" => Step::Shift(self.name()?, self.value()?),
+            "peel" => Step::Peel(self.name()?, self.value()?),
+            "unroll-jam" => Step::UnrollJam(self.name()?, self.value()?),
+            "vectorize" | "vectorise" => Step::Vectorize(self.name()?, self.value()?),
+            "parallel" => Step::Parallel(self.name()?),
+            "expand" => {
+                Step::Expand(self.name()?, self.accept("into").then(|| self.name()).transpose()?)
+            }
+            "pack" => {
+                let (name, statement) = (self.name()?, self.name()?);
+                self.sign(".", "`.` and the number of a read, as in `S1.2`")?;
+                Step::Pack(name, statement, self.number()?.try_into().unwrap_or(0))
+            }
+            "split" => self.split()?,
+            "idiom" => Step::Idiom(self.name()?),
+            "cutoff" => Step::Cutoff(self.sizes()?),
+            "map" => Step::Map(
+                self.take("a map such as `{ S1[i,j] -> [j,i] }`", |it| {
+                    it.len() > 1 && it.ends_with('}')
+                })?
+                .into(),
+            ),
+            _ => return Err(SyntaxError { offset, expected: VERBS }),
+        })
+    }
+
+    fn peek(&self) -> &'a str {
+        self.tokens.last().map_or(";", |it| it.1)
+    }
+
+    fn at_end(&self) -> bool {
+        matches!(self.peek(), ";" | "\n")
+    }
+
+    fn expect(&self, holds: bool, expected: &'static str) -> Parsed<()> {
+        let offset = self.tokens.last().map_or(self.end, |it| it.0);
+        if holds { Ok(()) } else { Err(SyntaxError { offset, expected }) }
+    }
+
+    fn take(&mut self, expected: &'static str, fits: impl Fn(&str) -> bool) -> Parsed<&'a str> {
+        self.expect(fits(self.peek()), expected)?;
+        Ok(self.tokens.pop().map_or("", |it| it.1))
+    }
+
+    fn accept(&mut self, token: &str) -> bool {
+        self.take("", |it| it.eq_ignore_ascii_case(token)).is_ok()
+    }
+
+    fn sign(&mut self, sign: &str, expected: &'static str) -> Parsed<()> {
+        self.take(expected, |it| it == sign).map(drop)
+    }
+
+    fn name(&mut self) -> Parsed<String> {
+        let name = self.take("a name, such as L1", is_name)?.into();
+        self.accept(",");
+        Ok(name)
+    }
+
+    fn names(&mut self, least: usize) -> Parsed<Vec<String>> {
+        let mut names = Vec::new();
+        while names.len() < least || is_name(self.peek()) {
+            names.push(self.name()?);
+        }
+        Ok(names)
+    }
+
+    fn number(&mut self) -> Parsed<Int> {
+        let digits = self.take("a whole number below 2^63", |it| it.parse::<i64>().is_ok())?;
+        self.accept(",");
+        Ok(digits.parse().unwrap_or(0))
+    }
+
+    fn value(&mut self) -> Parsed<Int> {
+        self.sign("=", "`=` and a number")?;
+        self.number()
+    }
+
+    fn sizes(&mut self) -> Parsed<Vec<(String, Int)>> {
+        let mut sizes = Vec::new();
+        while sizes.is_empty() || !self.at_end() {
+            sizes.push((self.name()?, self.value()?));
+        }
+        Ok(sizes)
+    }
+
+    fn groups(&mut self) -> Parsed<Vec<Vec<String>>> {
+        let mut groups = Vec::new();
+        while self.accept("(") {
+            groups.push(self.names(1)?);
+            self.sign(")", "`)`")?;
+        }
+        Ok(groups)
+    }
+
+    fn matrix(&mut self) -> Parsed<Vec<Vec<Int>>> {
+        const EXPECTED: &str = "a matrix, as in `= [[1,0],[1,1]]`";
+        self.sign("=", EXPECTED)?;
+        self.sign("[", EXPECTED)?;
+        let mut rows = Vec::new();
+        while !self.accept("]") {
+            self.sign("[", EXPECTED)?;
+            let mut row = Vec::new();
+            while !self.accept("]") {
+                row.push(self.number()?);
+            }
+            self.accept(",");
+            rows.push(row);
+        }
+        Ok(rows)
+    }
+
+    fn split(&mut self) -> Parsed<Step> {
+        let name = self.name()?;
+        if self.at_end() {
+            return Ok(Step::SplitIteration(name));
+        }
+        let (statement, first) = (self.name()?, self.accept("first"));
+        let last = !first && self.accept("last");
+        self.expect(first || last, "`first` or `last`")?;
+        Ok(Step::SplitBulk(name, statement, if first { Side::First } else { Side::Last }))
+    }
+}
+
+fn is_name(token: &str) -> bool {
+    token.starts_with(|it: char| it.is_alphabetic() || it == '_') && !token.ends_with(':')
+}
+
+/// Prints as [`parse`] reads it.
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let sized = |sizes: &[(String, Int)]| {
+            sizes.iter().map(|(name, size)| format!("{name}={size}")).join(" ")
+        };
+        match self {
+            Step::Interchange(names) => write!(f, "interchange {}", names.join(" ")),
+            Step::Reverse(name) => write!(f, "reverse {name}"),
+            Step::Skew(name, by) => write!(f, "skew {name} {}", sized(by)),
+            Step::Matrix(names, rows) => write!(f, "matrix {} = {rows:?}", names.join(" ")),
+            Step::Tile(sizes) => write!(f, "tile {}", sized(sizes)),
+            Step::Distribute(name, groups) => {
+                write!(f, "distribute {name}")?;
+                groups.iter().try_for_each(|group| write!(f, " ({})", group.join(" ")))
+            }
+            Step::Fuse(names) => write!(f, "fuse {}", names.join(" ")),
+            Step::Shift(name, by) => write!(f, "shift {name}={by}"),
+            Step::Peel(name, count) => write!(f, "peel {name}={count}"),
+            Step::UnrollJam(name, count) => write!(f, "unroll-jam {name}={count}"),
+            Step::Vectorize(name, count) => write!(f, "vectorize {name}={count}"),
+            Step::Parallel(name) => write!(f, "parallel {name}"),
+            Step::Expand(scalar, None) => write!(f, "expand {scalar}"),
+            Step::Expand(scalar, Some(home)) => write!(f, "expand {scalar} into {home}"),
+            Step::Pack(name, statement, read) => write!(f, "pack {name} {statement}.{read}"),
+            Step::SplitIteration(name) => write!(f, "split {name}"),
+            Step::SplitBulk(name, statement, Side::First) => {
+                write!(f, "split {name} {statement} first")
+            }
+            Step::SplitBulk(name, statement, Side::Last) => {
+                write!(f, "split {name} {statement} last")
+            }
+            Step::Idiom(name) => write!(f, "idiom {name}"),
+            Step::Cutoff(least) => write!(f, "cutoff {}", sized(least)),
+            Step::Map(text) => write!(f, "map {text}"),
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! The schedule tree.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use itertools::Itertools;
+
+use super::StepError;
+use crate::deps::{Dependences, End};
+use crate::isl::{self, Set};
+use crate::model::{Aff, ArrayId, Cond, Int, LoopId, Region, StmtId};
+
+/// An order for a region's statement instances, and where their values are kept.
+#[derive(Clone, Debug)]
+pub struct Schedule {
+    /// Steps that move a scalar into an array, or split a statement, replace the region by an
+    /// equivalent one.
+    pub region: Rc<Region>,
+    pub deps: Rc<Dependences>,
+    pub roots: Vec<Node>,
+    /// The scalars that may have a buffer.
+    pub expanded: BTreeSet<ArrayId>,
+    /// The original loops run unless each product of extents reaches its number.
+    pub cutoffs: Vec<(Vec<Aff>, Int)>,
+}
+
+/// Siblings run one after another.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Node {
+    Loop(Band),
+    Leaf(Leaf),
+}
+
+/// A loop. It visits, in increasing order, the values that its leaves' rows take.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Band {
+    pub name: String,
+    /// The loop of the source that it continues.
+    pub source: Option<LoopId>,
+    pub kind: BandKind,
+    /// The reads whose cells are copied to a buffer at the start of each iteration.
+    pub packs: Vec<End>,
+    pub body: Vec<Node>,
+}
+
+/// How a loop runs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BandKind {
+    Sequential,
+    /// Its iterations are spread over threads.
+    Parallel,
+    /// Its rows lie in `0..n`, and its body is written out that often.
+    Unrolled(Int),
+    /// Its rows lie in `0..n`, and its one statement runs for all at once.
+    Vector(Int),
+    /// It becomes one `memset` or `memcpy`.
+    Idiom,
+}
+
+/// Some instances of a statement.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Leaf {
+    pub statement: StmtId,
+    /// Which instances, in the statement's counters.
+    pub filter: Cond,
+    /// The iteration of each loop around the leaf, in the statement's counters. No two instances
+    /// have the same rows.
+    pub rows: Vec<Aff>,
+}
+
+impl BandKind {
+    /// The number of copies or lanes, for a loop that is not left as a loop.
+    pub fn lanes(self) -> Option<Int> {
+        if let BandKind::Unrolled(count) | BandKind::Vector(count) = self {
+            Some(count)
+        } else {
+            None
+        }
+    }
+}
+
+impl Band {
+    pub fn new(name: String, source: Option<LoopId>, body: Vec<Node>) -> Band {
+        Band { name, source, kind: BandKind::Sequential, packs: Vec::new(), body }
+    }
+
+    /// The same loop around another body.
+    pub fn around(&self, body: Vec<Node>) -> Band {
+        Band { name: self.name.clone(), packs: self.packs.clone(), body, ..*self }
+    }
+
+    pub fn leaves(&self) -> Vec<&Leaf> {
+        self.body.iter().flat_map(Node::leaves).collect()
+    }
+
+    pub fn leaves_mut(&mut self) -> Vec<&mut Leaf> {
+        self.body.iter_mut().flat_map(Node::leaves_mut).collect()
+    }
+
+    /// This loop, and those that are perfectly nested in it.
+    pub fn perfect_nest(&self) -> Vec<&Band> {
+        std::iter::successors(Some(self), |band| band.body.iter().exactly_one().ok()?.as_loop())
+            .collect()
+    }
+
+    pub fn is_innermost(&self) -> bool {
+        self.body.iter().all(|node| node.as_loop().is_none())
+    }
+}
+
+impl Node {
+    pub fn as_loop(&self) -> Option<&Band> {
+        if let Node::Loop(band) = self { Some(band) } else { None }
+    }
+
+    pub fn leaves(&self) -> Vec<&Leaf> {
+        match self {
+            Node::Loop(band) => band.leaves(),
+            Node::Leaf(leaf) => vec![leaf],
+        }
+    }
+
+    pub fn leaves_mut(&mut self) -> Vec<&mut Leaf> {
+        match self {
+            Node::Loop(band) => band.leaves_mut(),
+            Node::Leaf(leaf) => vec![leaf],
+        }
+    }
+
+    /// The tree with each leaf changed or dropped, and without the loops that become empty.
+    pub fn filter_map(&self, change: &mut impl FnMut(&Leaf) -> Option<Leaf>) -> Option<Node> {
+        match self {
+            Node::Leaf(leaf) => change(leaf).map(Node::Leaf),
+            Node::Loop(band) => {
+                let body =
+                    band.body.iter().filter_map(|node| node.filter_map(change)).collect_vec();
+                (!body.is_empty()).then(|| Node::Loop(band.around(body)))
+            }
+        }
+    }
+}
+
+impl Schedule {
+    /// The source's own order.
+    pub fn original(region: Rc<Region>) -> isl::Result<Schedule> {
+        let deps = Rc::new(Dependences::of(&region)?);
+        let mut roots = Vec::new();
+        for (statement, described) in &region.statements {
+            let mut siblings = &mut roots;
+            for &id in &described.loops {
+                if siblings
+                    .last()
+                    .and_then(Node::as_loop)
+                    .is_none_or(|band| band.source != Some(id))
+                {
+                    siblings.push(Node::Loop(Band::new(
+                        region.loops[id].name.clone(),
+                        Some(id),
+                        Vec::new(),
+                    )));
+                }
+                let Some(Node::Loop(band)) = siblings.last_mut() else {
+                    unreachable!("a loop was just added")
+                };
+                siblings = &mut band.body;
+            }
+            let rows = described.loops.iter().map(|&id| region.loops[id].row()).collect();
+            siblings.push(Node::Leaf(Leaf { statement, filter: Cond::TRUE, rows }));
+        }
+        Ok(Schedule { region, deps, roots, expanded: BTreeSet::new(), cutoffs: Vec::new() })
+    }
+
+    /// Every loop with its path, outer ones first. A path holds the position at each level, so a
+    /// loop's depth is one less than its length.
+    pub fn loops(&self) -> Vec<(Vec<usize>, &Band)> {
+        fn visit<'a>(nodes: &'a [Node], path: &[usize], all: &mut Vec<(Vec<usize>, &'a Band)>) {
+            for (at, band) in
+                nodes.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_loop()?)))
+            {
+                let path = [path, &[at]].concat();
+                all.push((path.clone(), band));
+                visit(&band.body, &path, all);
+            }
+        }
+        let mut all = Vec::new();
+        visit(&self.roots, &[], &mut all);
+        all
+    }
+
+    /// The path of the loop with this name, or with a counter that no other loop has.
+    pub fn find(&self, name: &str) -> Result<Vec<usize>, StepError> {
+        let loops = self.loops();
+        let source = |band: &Band| {
+            band.source.map(|id| &self.region.loops[id]).filter(|it| it.name == band.name)
+        };
+        let named = loops.iter().find(|(_, band)| band.name.eq_ignore_ascii_case(name));
+        let counted = loops
+            .iter()
+            .filter(|(_, band)| source(band).is_some_and(|it| it.counter.as_deref() == Some(name)));
+        let found = named.or(counted.exactly_one().ok());
+        found.map(|(path, _)| path.clone()).ok_or_else(|| StepError::UnknownLoop(name.into()))
+    }
+
+    pub fn find_statement(&self, name: &str) -> Result<StmtId, StepError> {
+        let found =
+            self.region.statements.iter().find(|(_, it)| it.name.eq_ignore_ascii_case(name));
+        found.map(|(id, _)| id).ok_or_else(|| StepError::UnknownStatement(name.into()))
+    }
+
+    /// The nodes inside the loop at `path`; the roots, for the empty path.
+    pub fn body(&self, path: &[usize]) -> &[Node] {
+        path.iter()
+            .fold(&self.roots, |nodes, &at| nodes[at].as_loop().map_or(nodes, |band| &band.body))
+    }
+
+    pub fn body_mut(&mut self, path: &[usize]) -> &mut Vec<Node> {
+        if path.is_empty() { &mut self.roots } else { &mut self.band_mut(path).body }
+    }
+
+    /// The loop at a path that [`loops`](Self::loops) or [`find`](Self::find) gave.
+    pub fn band(&self, path: &[usize]) -> &Band {
+        let (&last, parent) = path.split_last().expect("the path of a loop");
+        self.body(parent)[last].as_loop().expect("the path of a loop")
+    }
+
+    pub fn band_mut(&mut self, path: &[usize]) -> &mut Band {
+        let (&last, parent) = path.split_last().expect("the path of a loop");
+        match &mut self.body_mut(parent)[last] {
+            Node::Loop(band) => band,
+            Node::Leaf(_) => unreachable!("the path of a loop"),
+        }
+    }
+
+    /// Puts `nodes` in the place of the node at `path`.
+    pub fn replace(&mut self, path: &[usize], nodes: impl IntoIterator<Item = Node>) {
+        if let Some((&last, parent)) = path.split_last() {
+            self.body_mut(parent).splice(last..=last, nodes);
+        }
+    }
+
+    /// Renames later copies of a loop to `L1_2`, `L1_3`, ….
+    pub(super) fn make_names_unique(&mut self) {
+        let mut taken: Vec<String> =
+            self.loops().iter().map(|(_, band)| band.name.clone()).collect();
+        let paths = self.loops().into_iter().map(|(path, _)| path).collect_vec();
+        for (at, path) in paths.iter().enumerate() {
+            if taken[..at].contains(&taken[at]) {
+                let stem = taken[at].split('_').next().unwrap_or_default().to_owned();
+                taken[at] = crate::recover::unique(stem, |name| taken.iter().any(|it| it == name));
+                self.band_mut(path).name = taken[at].clone();
+            }
+        }
+    }
+
+    /// A leaf's instances.
+    pub fn domain(&self, leaf: &Leaf) -> Set {
+        let statement = &self.region.statements[leaf.statement];
+        Set::new(statement.depth(), &statement.domain.clone().and(leaf.filter.clone()))
+    }
+
+    /// The values that the loop at `path` takes anywhere in the nest.
+    pub fn values(&self, path: &[usize]) -> Set {
+        let of = |leaf: &Leaf| self.domain(leaf).image(&leaf.rows[path.len() - 1..path.len()]);
+        self.band(path)
+            .leaves()
+            .into_iter()
+            .fold(Set::empty(1), |all, leaf| all.union(&of(leaf)))
+            .coalesce()
+    }
+}

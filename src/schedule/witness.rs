@@ -1,0 +1,150 @@
+//! Two iterations that show why a schedule is illegal.
+
+use std::fmt;
+
+use itertools::Itertools;
+
+use super::{Leaf, Schedule};
+use crate::deps::{Dependence, Kind};
+use crate::isl::{self, OverBudget, Set};
+use crate::model::{Aff, Cond, Int, Location, Region, StmtId};
+
+/// A dependence that a schedule breaks, at one pair of instances.
+#[derive(Clone, Debug)]
+pub struct Witness {
+    pub kind: Kind,
+    /// The cell that both touch, such as `A[1][3]`.
+    pub element: String,
+    /// The instance that runs first in the source.
+    pub source: Instance,
+    pub sink: Instance,
+    /// The value of each of the region's parameters.
+    pub params: Vec<Int>,
+    /// The names and values of the parameters that matter.
+    pub sizes: Vec<(String, Int)>,
+    /// What the schedule does to them.
+    pub fault: Fault,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fault {
+    Reversed,
+    /// They would run at once, in this parallel or vector loop.
+    Simultaneous(String),
+    /// The read would see a copy made at the start of this loop's iteration.
+    Stale(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Instance {
+    pub statement: StmtId,
+    pub name: String,
+    pub location: Option<Location>,
+    /// The point of the statement's domain.
+    pub point: Vec<Int>,
+    /// The values of the source's counters there.
+    pub iteration: Vec<Int>,
+}
+
+impl Schedule {
+    /// The first pair of `broken` for small sizes, with the dependence among `candidates` that has it.
+    pub(super) fn witness<'a>(
+        &self,
+        candidates: impl Iterator<Item = &'a Dependence>,
+        [source, sink]: [&Leaf; 2],
+        broken: &Set,
+        fault: Fault,
+    ) -> isl::Result<Witness> {
+        let region = &*self.region;
+        for dependence in candidates.sorted_by_key(|it| it.kind) {
+            let pairs = dependence.pairs.intersect(broken);
+            let Some((point, params)) = smallest(region, &pairs)? else { continue };
+            let (first, second) = point.split_at(region.statements[source.statement].depth());
+            let instance = |statement: StmtId, point: &[Int]| Instance {
+                name: region.statements[statement].name.clone(),
+                location: region.statements[statement].location.clone(),
+                iteration: region.source_iteration(statement, point, &params),
+                point: point.to_vec(),
+                statement,
+            };
+            let accesses =
+                [(dependence.source, first), (dependence.sink, second)].map(|(end, point)| {
+                    (&region.statements[end.statement].accesses[end.access], point)
+                });
+            let cells = accesses.map(|(access, point)| {
+                access.subscripts.iter().map(|it| it.evaluate(point, &params)).collect_vec()
+            });
+            let array = &region.arrays[dependence.array];
+            let cell =
+                cells.into_iter().max().filter(|_| array.memory().is_some()).unwrap_or_default();
+            let sizes = pairs.parameters()?.into_iter().sorted();
+            return Ok(Witness {
+                kind: dependence.kind,
+                element: format!(
+                    "{}{}",
+                    array.name,
+                    cell.iter().map(|it| format!("[{it}]")).join("")
+                ),
+                source: instance(source.statement, first),
+                sink: instance(sink.statement, second),
+                sizes: sizes
+                    .map(|id| (region.params[id].name.clone(), params[id.as_u32() as usize]))
+                    .collect(),
+                params,
+                fault,
+            });
+        }
+        Err(OverBudget)
+    }
+}
+
+/// The first point of a set, for the least sizes at which it has one.
+fn smallest(region: &Region, set: &Set) -> isl::Result<Option<(Vec<Int>, Vec<Int>)>> {
+    let ids = set.parameters()?;
+    let within = |limit: Int| {
+        Cond::all(
+            ids.iter().map(|&id| Aff::param(id).at_least(0).and(Aff::param(id).at_most(limit))),
+        )
+    };
+    let limits = (1..=8).chain([16, 64, 1024]).map(|limit| within(limit).and(region.context()));
+    for sizes in limits.chain([region.context(), Cond::TRUE]) {
+        if let Some((_, params)) = set.such_that(&sizes).sample(region.params.len())? {
+            let fixed = Cond::all(
+                ids.iter().map(|&id| Aff::param(id).equals(params[id.as_u32() as usize])),
+            );
+            return Ok(set.such_that(&fixed).lexmin().sample(0)?.map(|(point, _)| (point, params)));
+        }
+    }
+    Ok(None)
+}
+
+impl fmt::Display for Instance {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} at ({})", self.name, self.iteration.iter().format(", "))?;
+        self.location.as_ref().map_or(Ok(()), |it| write!(f, " on line {}", it.line))
+    }
+}
+
+impl fmt::Display for Witness {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Witness { element, source, sink, .. } = self;
+        let (kind, first, second) = match self.kind {
+            Kind::Flow => ("flow", "writes", "reads"),
+            Kind::Anti => ("anti", "reads", "overwrites"),
+            Kind::Output => ("output", "writes", "overwrites"),
+        };
+        write!(f, "{kind} dependence: {source} {first} {element}, which {sink} then {second}")?;
+        if !self.sizes.is_empty() {
+            write!(
+                f,
+                " (with {})",
+                self.sizes.iter().map(|(name, value)| format!("{name} = {value}")).format(", ")
+            )?;
+        }
+        match &self.fault {
+            Fault::Reversed => write!(f, "; the schedule runs them the other way round"),
+            Fault::Simultaneous(name) => write!(f, "; {name} would run them at once"),
+            Fault::Stale(name) => write!(f, "; the copy that {name} makes would be older"),
+        }
+    }
+}
