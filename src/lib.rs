@@ -11,21 +11,20 @@ mod cache;
 mod cli;
 mod deps;
 mod driver;
-mod input;
-mod lab;
-mod llvm;
-mod model;
-mod plugin;
 mod emit;
+mod input;
 mod isl;
+mod lab;
 mod llvm;
 mod lower;
 mod model;
+mod plan;
+mod plugin;
 mod recover;
 mod report;
+mod schedule;
 mod toolchain;
 mod trace;
-mod schedule;
 
 pub use api::{Error, Optimised, Options, Remark, optimise};
 #[doc(hidden)]

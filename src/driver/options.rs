@@ -25,3 +25,17 @@ pub struct Options {
     /// Sizes given with `--arg`.
     pub args: Vec<(String, i64)>,
 }
+
+impl Options {
+    /// Whether any transformation is asked for.
+    pub(super) fn transforms(&self) -> bool {
+        let flags =
+            [self.interchange, self.distribute, self.fuse, self.auto, self.tune, self.parallel];
+        flags.contains(&true) || self.tile.is_some() || self.schedule.is_some()
+    }
+
+    pub(super) fn goals(&self) -> crate::plan::Goals {
+        let Options { interchange, distribute, fuse, auto, force, .. } = *self;
+        crate::plan::Goals { interchange, distribute, fuse, auto, force, tile: self.tile.clone() }
+    }
+}

@@ -90,6 +90,12 @@ pub fn survey(module: &Module, function: Function) -> Survey {
     let statements =
         search.survey.regions.iter_mut().flat_map(|it| it.region.statements.values_mut());
     statements.zip(1..).for_each(|(statement, number)| statement.name = format!("S{number}"));
+    let mut taken = HashSet::new();
+    let arrays = search.survey.regions.iter_mut().flat_map(|it| it.region.arrays.values_mut());
+    for scalar in arrays.filter(|array| array.is_scalar()) {
+        scalar.name = unique(scalar.name.clone(), |name| taken.contains(name));
+        taken.insert(scalar.name.clone());
+    }
     search.survey
 }
 

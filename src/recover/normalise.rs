@@ -6,11 +6,11 @@ use super::Obstacle;
 use super::cfg::Cfg;
 use crate::llvm::{Builder, CallEffect, Function, Module, Opcode, Value};
 
-/// No `early-cse`: it would hand stored values to later loads, and hide those reads.
-const SIMPLIFY: &str = "lower-expect,sroa,instsimplify,simplifycfg";
+/// `early-cse` hands stored values to later loads; `roots` reads them back.
+const SIMPLIFY: &str = "lower-expect,sroa,early-cse,instsimplify,simplifycfg";
 /// Inlined iterators and cleanup blocks leave flags that only jump threading removes.
 const AFTER_INLINING: &str =
-    "sroa,instsimplify,simplifycfg,jump-threading,sroa,instsimplify,simplifycfg";
+    "sroa,instsimplify,simplifycfg,jump-threading,sroa,early-cse,instsimplify,simplifycfg";
 const CANONICAL: &str = "adce,loop-simplify,lcssa";
 
 /// The most instructions in a helper, with all that it calls, before any simplification.
@@ -29,7 +29,11 @@ pub struct Normaliser<'m> {
 }
 
 impl<'m> Normaliser<'m> {
-    pub fn new(module: &'m Module) -> Self {
+    /// If it is `needed`, this tells the module's declarations what library functions do.
+    pub fn new(module: &'m Module, needed: bool) -> Self {
+        if needed {
+            module.run_passes("inferattrs").expect("the pipeline is a constant");
+        }
         let unoptimised = module.functions().into_iter().filter(|it| it.has_attribute("optnone"));
         Self { module, unoptimised: unoptimised.collect(), helpers: HashMap::new() }
     }

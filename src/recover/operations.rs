@@ -6,9 +6,9 @@ use crate::llvm::Value;
 use crate::model::{Action, NodeId, OpKind, Operation, Reduction, Statement};
 
 /// Intrinsics that are overloaded on one type, and give the same bits on vectors.
-const LANEWISE: [&str; 15] = [
-    "fmuladd", "fma", "fabs", "sqrt", "copysign", "floor", "ceil", "trunc", "rint", "minimum",
-    "maximum", "smin", "smax", "umin", "umax",
+const LANEWISE: [&str; 17] = [
+    "fmuladd", "fma", "fabs", "sqrt", "copysign", "floor", "ceil", "trunc", "rint", "minnum",
+    "maxnum", "minimum", "maximum", "smin", "smax", "umin", "umax",
 ];
 
 fn short_name(call: Value) -> Option<String> {

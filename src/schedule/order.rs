@@ -94,6 +94,51 @@ impl Schedule {
         Ok(false)
     }
 
+    /// Whether the loop at `depth` carries a dependence other than that of an integer reduction.
+    pub fn must_keep_order(&self, leaves: &[&Leaf], depth: usize) -> isl::Result<bool> {
+        for (source, sink) in iproduct!(leaves, leaves) {
+            let apart = self.distance(source, sink, depth).equals(0).negated();
+            if self.remaining(source, sink, depth)?.map(|it| it.meets(&apart)).transpose()?
+                == Some(true)
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether `leaf` waits for what one of `leaves` wrote in an earlier iteration of the loop at `depth`.
+    pub fn waits(&self, leaf: &Leaf, leaves: &[&Leaf], depth: usize) -> isl::Result<bool> {
+        for source in leaves {
+            for flow in self
+                .deps
+                .between(source.statement, leaf.statement)
+                .filter(|it| it.kind == crate::deps::Kind::Flow)
+            {
+                if self
+                    .restrict(&flow.pairs, source, leaf, depth)
+                    .meets(&self.distance(source, leaf, depth).at_least(1))?
+                {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether no dependence that is left at `depth` spans more than a constant of that loop.
+    pub fn is_uniform(&self, leaves: &[&Leaf], depth: usize) -> isl::Result<bool> {
+        for (source, sink) in iproduct!(leaves, leaves) {
+            let longest = self
+                .remaining(source, sink, depth)?
+                .map(|it| it.greatest(&self.distance(source, sink, depth)));
+            if longest.transpose()?.is_some_and(|it| it.is_none()) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// The least delay of `sinks`, in iterations of the loop at `depth`, that makes no dependence
     /// from `sources` run backwards there; `None` if no constant does.
     pub fn least_shift(

@@ -40,7 +40,7 @@ impl Storage {
 
     /// Finds the innermost loop that keeps all uses of each cell within one iteration. Only the
     /// cells of one such iteration are live together.
-    pub(super) fn of(schedule: &Schedule, scalar: ArrayId) -> isl::Result<Storage> {
+    pub fn of(schedule: &Schedule, scalar: ArrayId) -> isl::Result<Storage> {
         let uses = |leaf: &Leaf| {
             schedule.region.statements[leaf.statement].accesses.iter().any(|it| it.array == scalar)
         };

@@ -82,9 +82,25 @@ impl Schedule {
                 return Err(StepError::NotSiblings(a.clone(), b.clone()));
             }
         }
+        let (outer, places) =
+            (parent(&paths[0]), paths.iter().map(|path| path[path.len() - 1]).collect_vec());
         let body = paths.iter().flat_map(|path| self.band(path).body.clone()).collect();
-        self.band_mut(&paths[0]).body = body;
-        paths[1..].iter().sorted().rev().for_each(|path| self.replace(path, []));
+        let fused = Node::Loop(self.band(&paths[0]).around(body));
+        let (first, last) = places.iter().copied().minmax().into_option().unwrap_or_default();
+        // What lies between the loops goes before them, unless it depends on what came earlier.
+        let (siblings, mut before, mut after) = (self.body(&outer), Vec::new(), vec![fused]);
+        let mut earlier = Vec::new();
+        for (at, node) in siblings.iter().enumerate().take(last).skip(first) {
+            let mut depends = places.contains(&at);
+            for (source, sink) in earlier.iter().cartesian_product(node.leaves()) {
+                depends = depends || self.remaining(source, sink, outer.len())?.is_some();
+            }
+            earlier.extend(node.leaves().into_iter().filter(|_| depends).cloned());
+            if !places.contains(&at) {
+                if depends { &mut after } else { &mut before }.push(node.clone());
+            }
+        }
+        self.body_mut(&outer).splice(first..=last, before.into_iter().chain(after));
         Ok(())
     }
 

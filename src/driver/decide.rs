@@ -1,0 +1,122 @@
+//! From a function's regions to a verdict on each.
+
+use std::rc::Rc;
+
+use super::script::Script;
+use super::{Options, ScheduleError};
+use crate::isl;
+use crate::llvm::{Function, Module};
+use crate::lower::{self, Program};
+use crate::model::Region;
+use crate::plan::{self, Machine, Model, Plan};
+use crate::recover::{Declined, Survey};
+use crate::schedule::{self, Illegal, Legal, Schedule};
+
+/// The isl operations for each stage of one region: dependences, planning, and code.
+const OPERATIONS: u32 = 12_000_000;
+
+/// All that was found and decided in one function.
+pub struct Study {
+    pub function: String,
+    pub machine: Machine,
+    /// One for each region.
+    pub decisions: Vec<Decision>,
+    pub declined: Vec<Declined>,
+}
+
+pub struct Decision {
+    pub region: Rc<Region>,
+    /// The source's order with its dependences, unless they were too hard to find.
+    pub original: Option<Schedule>,
+    pub plan: Plan,
+    pub verdict: Verdict,
+}
+
+pub enum Verdict {
+    /// The plan has no steps.
+    Kept,
+    Transformed {
+        legal: Legal,
+        program: Box<Program>,
+    },
+    Refused {
+        schedule: Schedule,
+        illegal: Illegal,
+    },
+    /// A limit was reached, as this says.
+    Failed(String),
+}
+
+impl Study {
+    pub fn changes(&self) -> bool {
+        self.decisions.iter().any(|it| matches!(it.verdict, Verdict::Transformed { .. }))
+    }
+}
+
+pub(super) fn function(
+    module: &Module,
+    function: Function,
+    survey: &Survey,
+    options: &Options,
+    script: Option<&mut Script>,
+) -> Result<Study, ScheduleError> {
+    let setting = |key| function.setting(key).unwrap_or_default();
+    let machine = Machine::new(
+        &module.triple(),
+        &setting("target-cpu"),
+        &setting("target-features"),
+        options.cache.as_ref(),
+    );
+    let begin = |recovered: &crate::recover::Recovered| {
+        isl::budget(OPERATIONS);
+        let region = Rc::new(recovered.region.clone());
+        let original = Schedule::original(region.clone());
+        let verdict = original
+            .as_ref()
+            .map_or_else(|spent| Verdict::Failed(spent.to_string()), |_| Verdict::Kept);
+        Decision { region, original: original.ok(), plan: Plan::default(), verdict }
+    };
+    let mut study = Study {
+        function: function.name(),
+        decisions: survey.regions.iter().map(begin).collect(),
+        declined: survey.declined.clone(),
+        machine,
+    };
+    let is_scripted = script.is_some();
+    isl::budget(OPERATIONS);
+    script.map(|script| script.assign(&mut study)).transpose()?;
+    for decision in &mut study.decisions {
+        let Some(original) = &decision.original else { continue };
+        if !is_scripted {
+            isl::budget(OPERATIONS);
+            match Model::new(&decision.region, study.machine.clone())
+                .and_then(|model| plan::plan(original, &options.goals(), &model))
+            {
+                Ok(plan) => decision.plan = plan,
+                Err(spent) => decision.verdict = Verdict::Failed(spent.to_string()),
+            }
+        }
+        if !decision.plan.steps.is_empty() {
+            decision.verdict = carry_out(original, &decision.plan, &study.machine);
+        }
+    }
+    Ok(study)
+}
+
+/// Plans are replayed from their steps, so that printing them as a schedule gives the same IR.
+fn carry_out(original: &Schedule, plan: &Plan, machine: &Machine) -> Verdict {
+    isl::budget(OPERATIONS);
+    let schedule =
+        match plan.steps.iter().try_fold(original.clone(), |schedule, step| schedule.then(step)) {
+            Ok(schedule) => schedule,
+            Err(error) => return Verdict::Failed(error.to_string()),
+        };
+    match schedule::check(&schedule) {
+        Ok(legal) => match lower::lower(&legal, machine.vector_bytes) {
+            Ok(program) => Verdict::Transformed { legal, program: Box::new(program) },
+            Err(error) => Verdict::Failed(error.to_string()),
+        },
+        Err(Illegal::Budget(spent)) => Verdict::Failed(spent.to_string()),
+        Err(illegal) => Verdict::Refused { schedule, illegal },
+    }
+}

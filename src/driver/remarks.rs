@@ -1,0 +1,250 @@
+//! A function's decisions as remarks, under opt's names where opt has them.
+
+use itertools::Itertools;
+
+use super::{Decision, Options, Study, Verdict};
+use crate::model::{Location, LoopId};
+use crate::plan::{Mechanism, Note, Outcome};
+use crate::report::remark::Remark;
+use crate::report::remark::RemarkKind::{self, Analysis, Missed, Passed};
+use crate::schedule::{BandKind, Schedule, Step};
+
+const INTERCHANGE: &str = "loop-interchange";
+
+struct Remarks<'a> {
+    function: &'a str,
+    list: Vec<Remark>,
+}
+
+pub fn of(study: &Study, options: &Options) -> Vec<Remark> {
+    let mut remarks = Remarks { function: &study.function, list: Vec::new() };
+    let asked = [
+        (options.interchange || options.auto, INTERCHANGE, 2),
+        (options.tile.is_some(), "loop-tile", 2),
+        (options.distribute, "loop-distribute", 1),
+        (options.fuse, "loop-fusion", 1),
+        (options.auto || options.tune || options.parallel, "lxform", 1),
+    ];
+    let pass_for = |levels| asked.iter().find(|it| it.0 && levels >= it.2).map(|it| it.1);
+    for it in &study.declined {
+        if let Some(pass) = pass_for(it.levels) {
+            let is_call = matches!(it.refusal.obstacle, crate::recover::Obstacle::Call(_));
+            let place = it.refusal.location.clone().filter(|_| is_call).or(it.location.clone());
+            let line = it
+                .refusal
+                .location
+                .as_ref()
+                .map(|it| format!(" (line {})", it.line))
+                .unwrap_or_default();
+            remarks.add(
+                Missed,
+                pass,
+                it.refusal.obstacle.remark_name(),
+                place,
+                format!("Cannot analyse {}{line}: {}.", it.name, it.refusal.obstacle),
+            );
+        }
+    }
+    for decision in &study.decisions {
+        remarks.decision(decision, pass_for(usize::MAX).unwrap_or("lxform"));
+    }
+    remarks.list.sort_by_key(|it| it.location.as_ref().map(|it| it.line));
+    remarks.list
+}
+
+impl Remarks<'_> {
+    fn add(
+        &mut self,
+        kind: RemarkKind,
+        pass: &'static str,
+        name: &'static str,
+        location: Option<Location>,
+        message: String,
+    ) {
+        let remark = Remark { kind, pass, name, function: self.function.into(), location, message };
+        if remark.location.is_none() || !self.list.contains(&remark) {
+            self.list.push(remark);
+        }
+    }
+
+    fn decision(&mut self, decision: &Decision, pass: &'static str) {
+        let place = |id: Option<LoopId>| {
+            id.or(decision.region.loops.keys().next())
+                .and_then(|id| decision.region.loops[id].location.clone())
+        };
+        let mut is_applied = false;
+        match &decision.verdict {
+            Verdict::Kept => {}
+            Verdict::Failed(why) => self.add(
+                Missed,
+                pass,
+                "Limit",
+                place(None),
+                format!("Cannot transform the loops: {why}."),
+            ),
+            Verdict::Refused { illegal, .. } => self.add(
+                Missed,
+                pass,
+                "Dependence",
+                place(None),
+                format!("Cannot transform the loops: {illegal}."),
+            ),
+            Verdict::Transformed { legal, .. } => {
+                is_applied = true;
+                for id in interchanged(legal.schedule()) {
+                    self.add(
+                        Passed,
+                        INTERCHANGE,
+                        "Interchanged",
+                        place(Some(id)),
+                        "Loop interchanged with enclosing loop.".into(),
+                    );
+                }
+                self.steps(decision, legal.schedule(), &place);
+                self.add(
+                    Analysis,
+                    "lxform",
+                    "Schedule",
+                    place(None),
+                    format!("Schedule: {}", decision.plan.steps.iter().join("; ")),
+                );
+            }
+        }
+        for note in decision
+            .plan
+            .notes
+            .iter()
+            .filter(|note| is_applied || !matches!(note.outcome, Outcome::Applied(..)))
+        {
+            self.note(note, place(note.source));
+        }
+    }
+
+    /// What each step did, at the loop that it names.
+    fn steps(
+        &mut self,
+        decision: &Decision,
+        last: &Schedule,
+        place: &dyn Fn(Option<LoopId>) -> Option<Location>,
+    ) {
+        for step in &decision.plan.steps {
+            let digits = |name: &str| {
+                name.chars().skip(1).take_while(char::is_ascii_digit).collect::<String>()
+            };
+            let source = decision.region.loops.iter().find(|(_, it)| {
+                step.anchor().is_some_and(|name| {
+                    digits(name) == digits(&it.name) || it.counter.as_deref() == Some(name)
+                })
+            });
+            let (pass, name, message) = match step {
+                Step::Distribute(..) => (
+                    "loop-distribute",
+                    "Distribute",
+                    format!("distributed loop: {}", parts(last, source.map(|it| it.0))),
+                ),
+                Step::Fuse(_) => ("loop-fusion", "FuseCounter", format!("Loops fused ({step}).")),
+                Step::Tile(_) => ("loop-tile", "Tiled", format!("Loops tiled ({step}).")),
+                Step::Skew(..) => ("loop-skew", "Skewed", format!("Loop skewed ({step}).")),
+                Step::UnrollJam(_, count) => (
+                    "loop-unroll-and-jam",
+                    "PartialUnrolled",
+                    format!("unroll and jammed loop by a factor of {count}"),
+                ),
+                Step::Vectorize(_, count) => (
+                    "loop-vectorize",
+                    "Vectorized",
+                    format!("vectorized loop (vectorization width: {count})"),
+                ),
+                Step::Idiom(_) => (
+                    "loop-idiom",
+                    "ProcessLoopStridedStore",
+                    "Loop replaced by memset or memcpy.".into(),
+                ),
+                _ => continue,
+            };
+            self.add(Passed, pass, name, place(source.map(|it| it.0)), message);
+        }
+    }
+
+    fn note(&mut self, note: &Note, place: Option<Location>) {
+        let (pass, verb, illegal, unprofitable) = match note.mechanism {
+            Mechanism::Interchange => {
+                (INTERCHANGE, "interchange loops", "Dependence", "InterchangeNotProfitable")
+            }
+            Mechanism::Distribute | Mechanism::Split => {
+                ("loop-distribute", "distribute the loop", "NotDistributed", "NotDistributed")
+            }
+            Mechanism::Idiom => ("loop-idiom", "replace the loop", "Dependence", "NotProfitable"),
+            Mechanism::Fuse => {
+                ("loop-fusion", "fuse loops", "InvalidDependencies", "FusionNotBeneficial")
+            }
+            Mechanism::Tile | Mechanism::TimeTile | Mechanism::RegisterTile => {
+                ("loop-tile", "tile loops", "Dependence", "NotProfitable")
+            }
+            Mechanism::Jam | Mechanism::Wavefront => {
+                ("loop-unroll-and-jam", "unroll and jam the loop", "Dependence", "NotProfitable")
+            }
+        };
+        match &note.outcome {
+            Outcome::Applied(..) => {}
+            Outcome::Unprofitable(_) if note.mechanism == Mechanism::Interchange => {
+                let message = "Interchanging loops is not considered to improve cache locality nor vectorization.";
+                self.add(Missed, pass, unprofitable, place, message.into());
+            }
+            Outcome::Unprofitable(_) => {
+                self.add(Missed, pass, unprofitable, place, format!("It would not pay to {verb}."))
+            }
+            Outcome::Illegal(why) => {
+                self.add(
+                    Missed,
+                    pass,
+                    illegal,
+                    place.clone(),
+                    format!("Cannot {verb} due to dependences."),
+                );
+                self.add(Analysis, pass, "Witness", place, format!("{why}."));
+            }
+        }
+    }
+}
+
+/// The loops of the source that now enclose one that enclosed them.
+fn interchanged(schedule: &Schedule) -> Vec<LoopId> {
+    let of = |placed: crate::schedule::Placed| {
+        let loops = &schedule.region.statements[placed.leaf.statement].loops;
+        let ours =
+            placed.loops.iter().zip(&placed.leaf.rows).filter(|(band, _)| band.source.is_some());
+        let order = ours
+            .filter_map(|(_, row)| (0..loops.len()).rev().find(|&it| row.uses(it)))
+            .unique()
+            .collect_vec();
+        order
+            .into_iter()
+            .tuple_combinations()
+            .filter(|(outer, inner)| outer > inner)
+            .map(|(outer, _)| loops[outer])
+            .collect_vec()
+    };
+    schedule.placed().into_iter().flat_map(of).sorted().dedup().collect()
+}
+
+/// The loops that one of the source became, each marked parallel or sequential.
+fn parts(schedule: &Schedule, source: Option<LoopId>) -> String {
+    let describe = |(path, band): (Vec<usize>, &crate::schedule::Band)| {
+        let statements = band
+            .leaves()
+            .iter()
+            .map(|it| &schedule.region.statements[it.statement].name)
+            .unique()
+            .join(", ");
+        let is_free = band.kind != BandKind::Sequential
+            || schedule.carries(&band.leaves(), path.len() - 1) == Ok(false);
+        format!(
+            "{} {{{statements}}} {}",
+            band.name,
+            if is_free { "parallel" } else { "sequential" }
+        )
+    };
+    crate::isl::budget(crate::recover::limits::OPERATIONS);
+    schedule.loops().into_iter().filter(|(_, band)| band.source == source).map(describe).join("; ")
+}

@@ -1,0 +1,167 @@
+//! A plan in the making: steps are tried, judged, and kept if they pay.
+
+use super::Model;
+use crate::isl::{self, OverBudget};
+use crate::model::{LoopId, Statement};
+use crate::schedule::{self, Band, Illegal, Leaf, Schedule, Step, StepError};
+
+/// A candidate must save this share of the time of the whole region, or of its own loops.
+const WORTHWHILE: f64 = 0.03;
+
+#[derive(Clone)]
+pub struct Draft<'a> {
+    pub schedule: Schedule,
+    pub steps: Vec<Step>,
+    pub notes: Vec<Note>,
+    pub model: &'a Model,
+    /// Whether to keep whatever is legal.
+    pub force: bool,
+}
+
+/// One decision about one loop.
+#[derive(Clone, Debug)]
+pub struct Note {
+    pub mechanism: Mechanism,
+    /// The loop's name when the decision was made.
+    pub name: String,
+    pub source: Option<LoopId>,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mechanism {
+    Interchange,
+    Distribute,
+    Idiom,
+    Fuse,
+    Tile,
+    TimeTile,
+    RegisterTile,
+    Jam,
+    Wavefront,
+    Split,
+}
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    /// With these steps, and the estimated cycles before and after.
+    Applied(Vec<Step>, [f64; 2]),
+    /// The estimated cycles without it and with it.
+    Unprofitable([f64; 2]),
+    Illegal(Illegal),
+}
+
+/// Why a candidate was given up before it was judged.
+pub enum Abandoned {
+    Inapplicable,
+    Budget,
+}
+
+impl From<OverBudget> for Abandoned {
+    fn from(_: OverBudget) -> Self {
+        Abandoned::Budget
+    }
+}
+
+impl From<StepError> for Abandoned {
+    fn from(error: StepError) -> Self {
+        if matches!(error, StepError::Budget(_)) {
+            Abandoned::Budget
+        } else {
+            Abandoned::Inapplicable
+        }
+    }
+}
+
+pub type Trial = Result<(), Abandoned>;
+
+/// When a legal candidate is kept.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Keep {
+    IfFaster,
+    Always,
+}
+
+impl Draft<'_> {
+    pub fn apply(&mut self, step: Step) -> Trial {
+        self.schedule = self.schedule.then(&step)?;
+        self.steps.push(step);
+        Ok(())
+    }
+
+    /// Tries the steps that `change` applies, on behalf of `band`, and notes what came of them.
+    pub fn consider(
+        &mut self,
+        mechanism: Mechanism,
+        band: &Band,
+        keep: Keep,
+        change: impl FnOnce(&mut Self) -> Trial,
+    ) -> isl::Result<bool> {
+        let mut candidate = self.clone();
+        match change(&mut candidate) {
+            Err(Abandoned::Budget) => return Err(OverBudget),
+            Ok(()) if candidate.steps.len() > self.steps.len() => {}
+            _ => return Ok(false),
+        }
+        let outcome = match schedule::check(&candidate.schedule) {
+            Err(Illegal::Budget(spent)) => return Err(spent),
+            Err(illegal) => Outcome::Illegal(illegal),
+            Ok(_) => {
+                let cycles = self.compare(&candidate.schedule)?;
+                let steps = candidate.steps[self.steps.len()..].to_vec();
+                let pays = keep == Keep::Always
+                    || self.force
+                    || cycles[1] < (1.0 - WORTHWHILE) * cycles[0];
+                if pays { Outcome::Applied(steps, cycles) } else { Outcome::Unprofitable(cycles) }
+            }
+        };
+        let kept = matches!(outcome, Outcome::Applied(..));
+        if kept {
+            *self = candidate;
+        }
+        self.notes.push(Note { mechanism, name: band.name.clone(), source: band.source, outcome });
+        Ok(kept)
+    }
+
+    /// The cycles of the nests that differ, now and in `candidate`.
+    fn compare(&self, candidate: &Schedule) -> isl::Result<[f64; 2]> {
+        let changed = |ours: &Schedule, theirs: &Schedule| {
+            let roots =
+                ours.roots.iter().filter(|root| !theirs.roots.contains(root)).cloned().collect();
+            self.model.cycles(&Schedule { roots, ..ours.clone() })
+        };
+        Ok([changed(&self.schedule, candidate)?, changed(candidate, &self.schedule)?])
+    }
+
+    pub fn statement(&self, leaf: &Leaf) -> &Statement {
+        &self.schedule.region.statements[leaf.statement]
+    }
+
+    /// The names of all loops, outer ones first. Steps move loops about, but keep their names.
+    pub fn names(&self) -> Vec<String> {
+        self.schedule.loops().into_iter().map(|(_, band)| band.name.clone()).collect()
+    }
+
+    /// The path and a copy of a loop, if it is still there.
+    pub fn lookup(&self, name: &str) -> Option<(Vec<usize>, Band)> {
+        let path = self.schedule.find(name).ok()?;
+        let band = self.schedule.band(&path).clone();
+        Some((path, band))
+    }
+
+    /// Whether a `#pragma clang loop` around any of these leaves says `no`.
+    pub fn is_hinted(&self, leaves: &[&Leaf], no: impl Fn(crate::model::Hints) -> bool) -> bool {
+        leaves
+            .iter()
+            .flat_map(|leaf| &self.statement(leaf).loops)
+            .any(|&id| no(self.schedule.region.loops[id].hints))
+    }
+}
+
+impl Band {
+    /// Whether it, and all in it, are plain loops without tiles.
+    pub(super) fn is_plain(&self) -> bool {
+        self.leaves().iter().all(|leaf| leaf.rows.iter().all(|row| row.is_linear()))
+            && self.packs.is_empty()
+    }
+}

@@ -1,0 +1,70 @@
+//! Unroll-and-jam, to overlap dependent chains and to share loads and stores between iterations.
+
+use super::cost::pivot;
+use super::draft::{Abandoned, Draft, Keep, Mechanism};
+use crate::isl;
+use crate::schedule::{Node, Step};
+
+/// The most operations in the jammed body.
+const BODY: usize = 640;
+
+pub fn all(draft: &mut Draft) -> isl::Result<()> {
+    for name in draft.names() {
+        let Some((path, outer)) =
+            draft.lookup(&name).filter(|(_, it)| it.is_plain() && !it.is_innermost())
+        else {
+            continue;
+        };
+        let inner: Vec<_> = outer.body.iter().filter_map(Node::as_loop).collect();
+        if !inner.iter().all(|it| it.is_innermost()) {
+            continue;
+        }
+        let mut waiting = None;
+        for &band in &inner {
+            let leaves = band.leaves();
+            for leaf in leaves.iter().filter(|it| draft.statement(it).reduction.is_none()) {
+                waiting =
+                    waiting.or(draft.schedule.waits(leaf, &leaves, path.len())?.then_some(band));
+            }
+        }
+        let deep = || inner.iter().flat_map(|it| it.leaves());
+        let accumulates = deep().any(|leaf| {
+            pivot(&leaf.rows[path.len() - 1])
+                .is_some_and(|it| !draft.statement(leaf).target().uses(it))
+        });
+        let operations: usize =
+            outer.leaves().iter().map(|it| draft.statement(it).nodes.len()).sum();
+        let trips = deep()
+            .filter_map(|it| {
+                Some(draft.model.extent(it.statement, pivot(&it.rows[path.len() - 1])?))
+            })
+            .fold(0.0, f64::max);
+        let wanted = if waiting.is_some() && operations <= 48 { 8 } else { 4 };
+        let copies = wanted.min(BODY / operations.max(1)).min(trips as usize) as i128;
+        if copies < 2 || (waiting.is_none() && !accumulates) {
+            continue;
+        }
+        let jam = Step::UnrollJam(name.clone(), copies);
+        let (is_free, leaves) =
+            (!draft.schedule.must_keep_order(&outer.leaves(), path.len() - 1)?, outer.leaves());
+        // Rows that feed one another overlap only if each runs behind the one before.
+        if let Some(band) = waiting.filter(|_| !is_free && outer.body.len() == 1)
+            && draft.consider(Mechanism::Wavefront, band, Keep::IfFaster, |draft| {
+                let least = draft.schedule.least_skew(
+                    &leaves,
+                    path.len() - 1,
+                    path.len() - 1,
+                    path.len(),
+                )?;
+                let is_regular = draft.schedule.is_uniform(&leaves, path.len() - 1)?;
+                let factor = least.filter(|_| is_regular).ok_or(Abandoned::Inapplicable)? + 1;
+                draft.apply(Step::Skew(band.name.clone(), vec![(name.clone(), factor)]))?;
+                draft.apply(jam.clone())
+            })?
+        {
+            continue;
+        }
+        draft.consider(Mechanism::Jam, &outer, Keep::IfFaster, |draft| draft.apply(jam))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,50 @@
+//! What the planner knows about the target.
+
+use crate::cache::CacheSpec;
+
+/// A processor, as the IR's target and `--cache` describe it; never the one that lxform runs on.
+#[derive(Clone, Debug)]
+pub struct Machine {
+    pub vector_bytes: u32,
+    pub registers: u32,
+    /// Whether a multiply and an add are one instruction, which needs no spare register.
+    pub fused: bool,
+    pub line: f64,
+    /// The bytes in the first two levels of cache.
+    pub caches: [f64; 2],
+}
+
+impl Machine {
+    /// `cpu` and `features` are a function's `target-cpu` and `target-features`.
+    pub fn new(triple: &str, cpu: &str, features: &str, cache: Option<&CacheSpec>) -> Machine {
+        let has =
+            |feature: &str| features.split(',').any(|it| it.strip_prefix('+') == Some(feature));
+        let is_arm = triple.starts_with("aarch64") || triple.starts_with("arm64");
+        let (vector_bytes, registers) = match () {
+            _ if is_arm => (16, 32),
+            _ if has("avx512f") => (64, 32),
+            _ if has("avx") => (32, 16),
+            _ => (16, 16),
+        };
+        let typical = CacheSpec::for_target(triple);
+        let levels = cache.unwrap_or(&typical).levels();
+        let second = match cpu {
+            _ if cache.is_some() || is_arm => levels.get(1).unwrap_or(&levels[0]).size(),
+            "haswell" | "broadwell" | "skylake" | "ivybridge" | "sandybridge" => 256 << 10,
+            _ if has("avx512f") => 1 << 20,
+            _ => 512 << 10,
+        };
+        Machine {
+            vector_bytes,
+            registers,
+            fused: is_arm || has("fma"),
+            line: levels[0].line_bytes() as f64,
+            caches: [levels[0].size() as f64, second as f64],
+        }
+    }
+
+    /// The elements of this size in one vector.
+    pub fn lanes(&self, bytes: u32) -> u32 {
+        (self.vector_bytes / bytes.max(1)).max(1)
+    }
+}

@@ -1,0 +1,140 @@
+//! Chooses steps. Whatever it chooses goes before the same judge as a user's schedule.
+
+mod cost;
+mod draft;
+mod fission;
+mod interchange;
+mod jam;
+mod kernel;
+mod machine;
+mod order;
+mod tiling;
+
+pub use cost::Model;
+pub use draft::{Mechanism, Note, Outcome};
+use itertools::Itertools;
+pub use machine::Machine;
+
+use self::draft::{Draft, Keep};
+use self::order::Aim;
+use crate::isl;
+use crate::model::Int;
+use crate::schedule::{BandKind, Schedule, Step, Storage};
+
+/// Which transformations to look for.
+#[derive(Clone, Debug, Default)]
+pub struct Goals {
+    pub interchange: bool,
+    pub distribute: bool,
+    pub fuse: bool,
+    pub tile: Option<Vec<i64>>,
+    pub auto: bool,
+    pub force: bool,
+}
+
+/// Steps to apply to the source's order, and why.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    pub steps: Vec<Step>,
+    pub notes: Vec<Note>,
+}
+
+pub fn plan(original: &Schedule, goals: &Goals, model: &Model) -> isl::Result<Plan> {
+    if original.region.loops.values().any(|it| it.hints.only_forced) {
+        return Ok(Plan::default());
+    }
+    // The search sees only true dependences between scalars; what it needs is declared at the end.
+    let mut schedule = original.clone();
+    schedule.expanded =
+        original.region.arrays.iter().filter(|(_, it)| it.is_scalar()).map(|(id, _)| id).collect();
+    let mut draft =
+        Draft { schedule, steps: Vec::new(), notes: Vec::new(), model, force: goals.force };
+    if goals.auto {
+        automatic(&mut draft)?;
+    }
+    if goals.interchange && !goals.auto {
+        interchange::all(&mut draft, Aim::Strides, Keep::Always)?;
+    }
+    if goals.fuse {
+        fission::fuse_all(&mut draft, true)?;
+    }
+    if let Some(sizes) = &goals.tile {
+        tiling::all(&mut draft, sizes)?;
+    }
+    if goals.distribute {
+        fission::distribute_all(&mut draft)?;
+    }
+    finish(draft, original, goals)
+}
+
+/// Everything that pays, in the order of what it gains.
+fn automatic(draft: &mut Draft) -> isl::Result<()> {
+    for root in draft.schedule.roots.clone() {
+        let statements = root.leaves().iter().map(|leaf| leaf.statement).collect_vec();
+        let is_deep = root.leaves().iter().any(|leaf| leaf.rows.len() > 2);
+        if !(is_deep
+            && interchange::nest(draft, &root, Aim::Kernels, Keep::IfFaster, |draft| {
+                kernel::tile_all(draft, &statements)
+            })?)
+        {
+            interchange::nest(draft, &root, Aim::Strides, Keep::IfFaster, |_| Ok(()))?;
+        }
+    }
+    fission::free_vectors(draft)?;
+    tiling::against_the_grain(draft)?;
+    fission::fuse_all(draft, false)?;
+    jam::all(draft)?;
+    tiling::through_time(draft)
+}
+
+fn finish(draft: Draft, original: &Schedule, goals: &Goals) -> isl::Result<Plan> {
+    let Draft { schedule, mut steps, mut notes, model, .. } = draft;
+    if steps.is_empty() {
+        return Ok(Plan { steps, notes });
+    }
+    let mut first = Vec::new();
+    if !goals.force && (goals.auto || goals.tile.is_some()) {
+        let least = cutoff(&schedule, original, model);
+        let is_known_small = |&(ref name, count): &(String, Int)| {
+            original.find_statement(name).is_ok_and(|id| model.instances(id) < count as f64)
+        };
+        if goals.auto && least.iter().any(is_known_small) {
+            notes.iter_mut().for_each(|note| note.outcome = Outcome::Unprofitable([0.0; 2]));
+            return Ok(Plan { steps: Vec::new(), notes });
+        }
+        if !least.is_empty() && !original.region.params.is_empty() {
+            first.push(Step::Cutoff(least));
+        }
+    }
+    for &id in &schedule.expanded {
+        if !Storage::of(&schedule, id)?.fits_registers {
+            first.push(Step::Expand(schedule.region.arrays[id].name.clone(), None));
+        }
+    }
+    steps.splice(..0, first);
+    Ok(Plan { steps, notes })
+}
+
+/// Below some size, the guard and the edges of tiles cost more than the new order saves.
+fn cutoff(schedule: &Schedule, original: &Schedule, model: &Model) -> Vec<(String, Int)> {
+    let before = original.placed();
+    let changed = schedule.placed().into_iter().filter(|it| {
+        !before.iter().any(|old| old.leaf == it.leaf && old.loops[..] == it.loops[..])
+    });
+    let heaviest = changed.max_by(|a, b| {
+        let [a, b] = [a, b].map(|it| (model.instances(it.leaf.statement), it.loops.len()));
+        a.0.total_cmp(&b.0).then(a.1.cmp(&b.1))
+    });
+    let Some(heaviest) = heaviest else { return Vec::new() };
+    let statement = &schedule.region.statements[heaviest.leaf.statement];
+    let instances = [0, 64, 1024, 4096][statement.depth().min(3)];
+    let lanes =
+        heaviest.loops.iter().zip(&heaviest.leaf.rows).filter_map(|(band, row)| match band.kind {
+            BandKind::Vector(lanes) => Some((
+                schedule.region.loops[statement.loops[cost::pivot(row)?]].name.clone(),
+                lanes / 2,
+            )),
+            _ => None,
+        });
+    [(statement.name.clone(), instances)].into_iter().chain(lanes).collect()
+}

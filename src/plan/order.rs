@@ -1,0 +1,218 @@
+//! Chooses each statement's loop order, with whatever distribution that takes.
+//!
+//! Level by level, the statements are split into dependence cycles. In each cycle the deepest
+//! statement names the loop that it would like outermost, and the others are aligned with it by any
+//! one of their counters. Loops that did not need to part are then merged again.
+
+use itertools::{Itertools, iproduct};
+
+use super::cost::pivot;
+use super::draft::Draft;
+use super::kernel::Shape;
+use crate::isl;
+use crate::model::Aff;
+use crate::schedule::{Band, Leaf, Node};
+
+/// What a statement wants of its loops.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Aim {
+    /// The smallest strides innermost.
+    Strides,
+    /// Likewise, but products get nests of their own, with the sum outermost.
+    Kernels,
+    /// The source's order, in nests that are as perfect as can be.
+    Perfect,
+}
+
+struct Search<'a> {
+    draft: &'a Draft<'a>,
+    aim: Aim,
+    /// The alignments that may still be tried.
+    fuel: usize,
+}
+
+/// The nests that are to replace `root`, unless it is as good as it is.
+pub fn arrange(draft: &Draft, root: &Node, aim: Aim) -> isl::Result<Option<Vec<Node>>> {
+    let mut search = Search { draft, aim, fuel: 400 };
+    let leaves = root.leaves();
+    let is_content = |leaf: &&Leaf| {
+        search.wishes(leaf.statement, &(0..leaf.rows.len()).collect_vec()).is_sorted()
+    };
+    let has_kernel =
+        aim == Aim::Kernels && leaves.iter().any(|leaf| search.kernel(leaf, 0).is_some());
+    if aim != Aim::Perfect && !has_kernel && leaves.iter().all(is_content) {
+        return Ok(None);
+    }
+    let bare = leaves.iter().map(|&leaf| Leaf { rows: Vec::new(), ..leaf.clone() }).collect_vec();
+    let Some(nodes) = search.level(&bare, 0)? else { return Ok(None) };
+    let is_moved = nodes.iter().flat_map(Node::leaves).any(|leaf| !leaves.contains(&leaf));
+    Ok((is_moved || aim == Aim::Perfect || has_kernel).then_some(nodes))
+}
+
+/// The counters of a statement, from the one it wants outermost to the one it wants innermost.
+pub fn by_stride(draft: &Draft, statement: crate::model::StmtId, counters: &[usize]) -> Vec<usize> {
+    // A very short loop makes a poor innermost one, whatever its stride.
+    let cost = |&counter: &usize| {
+        let lines = draft.model.stride_cost(&draft.schedule.region, statement, counter);
+        let short = (1.0 / draft.model.extent(statement, counter) - 1.0 / 16.0).max(0.0);
+        -((lines + short) * 1024.0) as i64
+    };
+    counters.iter().copied().sorted_by_key(cost).collect()
+}
+
+impl Search<'_> {
+    fn wishes(&self, statement: crate::model::StmtId, counters: &[usize]) -> Vec<usize> {
+        if self.aim == Aim::Perfect {
+            counters.to_vec()
+        } else {
+            by_stride(self.draft, statement, counters)
+        }
+    }
+
+    fn unused(&self, leaf: &Leaf, depth: usize) -> Vec<usize> {
+        (0..self.draft.statement(leaf).depth())
+            .filter(|&it| !leaf.rows[..depth].iter().any(|row| row.uses(it)))
+            .collect()
+    }
+
+    fn kernel(&self, leaf: &Leaf, depth: usize) -> Option<Shape> {
+        Shape::of(self.draft, leaf, &self.unused(leaf, depth)).filter(|_| self.aim == Aim::Kernels)
+    }
+
+    fn row(&self, leaf: &Leaf, counter: usize) -> Aff {
+        self.draft.schedule.region.loops[self.draft.statement(leaf).loops[counter]].row()
+    }
+
+    fn level(&mut self, leaves: &[Leaf], depth: usize) -> isl::Result<Option<Vec<Node>>> {
+        let (schedule, region) = (&self.draft.schedule, &self.draft.schedule.region);
+        let tied = |a: &Leaf, b: &Leaf| {
+            let shared =
+                &self.draft.statement(a).loops[..region.common_depth(a.statement, b.statement)];
+            shared.iter().skip(depth).any(|&id| region.loops[id].hints.no_distribute)
+        };
+        let mut nodes = Vec::new();
+        for group in schedule.components(&leaves.iter().collect_vec(), depth, tied)? {
+            let group = group.into_iter().map(|at| leaves[at].clone()).collect_vec();
+            let Some(more) = self.cycle(group, depth)? else { return Ok(None) };
+            self.append(&mut nodes, more, depth)?;
+        }
+        Ok(Some(nodes))
+    }
+
+    fn cycle(&mut self, mut group: Vec<Leaf>, depth: usize) -> isl::Result<Option<Vec<Node>>> {
+        let size = |leaf: &Leaf| {
+            (self.unused(leaf, depth).len(), self.draft.statement(leaf).accesses.len())
+        };
+        let leader = group.iter().rev().max_by_key(|leaf| size(leaf)).cloned();
+        let Some(leader) = leader.filter(|leaf| size(leaf).0 > 0) else {
+            return Ok(Some(group.into_iter().map(Node::Leaf).collect()));
+        };
+        group.sort_by_key(|leaf| (*leaf != leader, std::cmp::Reverse(size(leaf).0)));
+        let sum = self.kernel(&leader, depth).map(|shape| shape.sums[0]);
+        for counter in sum
+            .into_iter()
+            .chain(self.wishes(leader.statement, &self.unused(&leader, depth)))
+            .unique()
+        {
+            let source = self.draft.statement(&leader).loops[counter];
+            let mut aligned = Vec::new();
+            if self.align(&group, &mut aligned, counter, depth)? {
+                aligned.sort_by_key(|leaf| leaf.statement);
+                if let Some(body) = self.level(&aligned, depth + 1)? {
+                    return Ok(Some(vec![Node::Loop(Band::new(
+                        String::new(),
+                        Some(source),
+                        body,
+                    ))]));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Gives each leaf of `group` a next row, the first `counter`, so that no dependence goes back.
+    fn align(
+        &mut self,
+        group: &[Leaf],
+        aligned: &mut Vec<Leaf>,
+        counter: usize,
+        depth: usize,
+    ) -> isl::Result<bool> {
+        let Some(leaf) = group.get(aligned.len()) else { return Ok(true) };
+        let (source, loops) =
+            (self.draft.statement(&group[0]).loops[counter], &self.draft.statement(leaf).loops);
+        let shared = loops.iter().position(|&id| id == source);
+        let choices = match shared {
+            Some(_) if aligned.is_empty() || self.aim == Aim::Perfect => {
+                shared.into_iter().collect_vec()
+            }
+            _ if self.aim == Aim::Perfect => Vec::new(),
+            _ => shared.into_iter().chain((0..loops.len()).rev()).unique().collect(),
+        };
+        for choice in choices {
+            let Some(fuel) = self.fuel.checked_sub(1) else { return Ok(false) };
+            self.fuel = fuel;
+            let next =
+                Leaf { rows: [&leaf.rows[..], &[self.row(leaf, choice)]].concat(), ..leaf.clone() };
+            let others = aligned.iter().chain([&next]).collect_vec();
+            if self.is_forward(&others, &[&next], depth)?
+                && self.is_forward(&[&next], &others[..aligned.len()], depth)?
+            {
+                aligned.push(next);
+                if self.align(group, aligned, counter, depth)? {
+                    return Ok(true);
+                }
+                aligned.pop();
+            }
+        }
+        Ok(false)
+    }
+
+    fn is_forward(&self, sources: &[&Leaf], sinks: &[&Leaf], depth: usize) -> isl::Result<bool> {
+        let schedule = &self.draft.schedule;
+        for (source, sink) in iproduct!(sources, sinks) {
+            let backwards = schedule.distance(source, sink, depth).at_most(-1);
+            if schedule
+                .remaining(source, sink, depth)?
+                .map(|it| it.meets(&backwards))
+                .transpose()?
+                == Some(true)
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Adds nodes, merging the first with the last so far if they are parts of one loop.
+    fn append(&self, nodes: &mut Vec<Node>, more: Vec<Node>, depth: usize) -> isl::Result<()> {
+        for node in more {
+            match (nodes.last_mut(), node) {
+                (Some(Node::Loop(last)), Node::Loop(next))
+                    if self.belong_together(last, &next, depth)? =>
+                {
+                    self.append(&mut last.body, next.body, depth + 1)?;
+                }
+                (_, node) => nodes.push(node),
+            }
+        }
+        Ok(())
+    }
+
+    fn belong_together(&self, a: &Band, b: &Band, depth: usize) -> isl::Result<bool> {
+        let (ours, theirs) = (a.leaves(), b.leaves());
+        let mut all = ours.iter().chain(&theirs);
+        let in_source = |leaf: &Leaf| {
+            pivot(&leaf.rows[depth]).map(|it| self.draft.statement(leaf).loops[it]) == a.source
+        };
+        let stays_apart = match self.aim {
+            Aim::Perfect => all.clone().any(|leaf| {
+                self.draft.statement(leaf).loops != self.draft.statement(ours[0]).loops
+            }),
+            _ => all.clone().any(|leaf| self.kernel(leaf, depth).is_some()),
+        };
+        Ok(!stays_apart
+            && all.all(|leaf| in_source(leaf))
+            && self.is_forward(&ours, &theirs, depth)?)
+    }
+}
