@@ -77,6 +77,15 @@ impl Model {
             .sum()
     }
 
+    /// The bytes that every access in memory moves, at least, when `counter` takes a step.
+    pub fn shortest_step(&self, region: &Region, statement: StmtId, counter: usize) -> f64 {
+        let accesses = region.statements[statement]
+            .accesses
+            .iter()
+            .filter(|it| region.arrays[it.array].memory().is_some());
+        accesses.map(|it| self.step_bytes(region, it, counter)).reduce(f64::min).unwrap_or(0.0)
+    }
+
     fn step_bytes(&self, region: &Region, access: &Access, counter: usize) -> f64 {
         let array = &region.arrays[access.array];
         let sizes = array.memory().map_or(&[][..], |it| &it.sizes);

@@ -11,7 +11,7 @@ use itertools::{Itertools, iproduct};
 
 use super::cost::pivot;
 use super::draft::{Abandoned, Draft, Trial};
-use crate::model::{Access, Int, StmtId};
+use crate::model::{Access, Int, Node, Operation, StmtId};
 use crate::schedule::{self, Leaf, Side, Step};
 
 /// The iterations of the sum in one block of a factorisation. The rest of the block runs untiled,
@@ -209,9 +209,14 @@ impl Sizes {
         };
         let (panels, columns, unshared) =
             (count(true, false).max(1), count(false, true).max(1), count(true, true));
-        let operations = statement.nodes.len() - statement.reads().count();
-        let spare =
-            if operations == 1 && machine.fused { 0 } else { 1 + u32::from(operations > 3) };
+        // A negation is part of the multiply-add that follows it.
+        let joins = |node: &&Node| matches!(&node.operation, Operation::Apply(_, operands) if operands.len() > 1);
+        let operations = statement.nodes.values().filter(joins).count();
+        let spare = if operations <= 1 + panels as usize && machine.fused {
+            0
+        } else {
+            1 + u32::from(operations > 3)
+        };
 
         // The most sums for each load, counting the lanes and rows that known sizes leave idle.
         let fits = |&(rows, vectors): &(u32, u32)| {

@@ -55,7 +55,9 @@ pub fn by_stride(draft: &Draft, statement: crate::model::StmtId, counters: &[usi
     let cost = |&counter: &usize| {
         let lines = draft.model.stride_cost(&draft.schedule.region, statement, counter);
         let short = (1.0 / draft.model.extent(statement, counter) - 1.0 / 16.0).max(0.0);
-        -((lines + short) * 1024.0) as i64
+        // Of loops that both leave the line, the one with longer steps goes outside.
+        let bytes = draft.model.shortest_step(&draft.schedule.region, statement, counter);
+        (-((lines + short) * 1024.0) as i64, -(bytes.max(draft.model.machine.line) as i64))
     };
     counters.iter().copied().sorted_by_key(cost).collect()
 }

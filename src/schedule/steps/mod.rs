@@ -43,8 +43,11 @@ impl Schedule {
             .minmax_by_key(|it| it.len())
             .into_option()
             .ok_or(StepError::NotUnimodular)?;
-        for length in (outer.len() + 1..=inner.len()).rev() {
-            self.sink_siblings(&inner[..length])?;
+        let mut inner = inner.clone();
+        for depth in outer.len()..inner.len() {
+            self.sink_siblings(&inner[..=depth])?;
+            let earlier = std::mem::take(&mut inner[depth]);
+            inner.iter_mut().skip(depth + 1).take(1).for_each(|at| *at += earlier);
         }
         Ok((outer.clone(), depths))
     }
