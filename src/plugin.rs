@@ -7,9 +7,9 @@ use crate::driver::{self, Options};
 use crate::llvm::Module;
 use crate::report::record::Profile;
 
-/// Transforms the host's module, and returns whether it changed. `parameters` are the text inside
+/// Transforms the host's module. `parameters` are the text inside
 /// `lxform<…>`; they are absent when clang's own pipeline runs the pass.
-pub fn run(module: &Module, parameters: Option<&str>) -> Result<bool> {
+pub fn run(module: &Module, parameters: Option<&str>) -> Result<()> {
     let options = match parameters.filter(|it| !it.is_empty()) {
         // Inside a compiler, optnone is the user's word or the host's business.
         Some(text) => Options { keep_optnone: true, ..flags::parse(text.split(';').map(as_flag))? },
@@ -19,7 +19,7 @@ pub fn run(module: &Module, parameters: Option<&str>) -> Result<bool> {
     let profile = Profile::new(&sites);
     let outcome = driver::optimise(module, &options)?;
     outcome.remarks.iter().for_each(|remark| module.raise(&profile.record(remark)));
-    Ok(outcome.changed)
+    Ok(())
 }
 
 /// A comma would end the pass's name, so in a list `+` stands for it.

@@ -9,8 +9,8 @@ using namespace llvm;
 static_assert(LLVM_PLUGIN_API_VERSION == 2 && sizeof(PassPluginLibraryInfo) == 5 * sizeof(void *),
               "PluginInfo in plugin.rs mirrors this version");
 
-// Returns whether the module changed. Null parameters mean that clang scheduled the pass.
-using RunPass = bool (*)(LLVMModuleRef, const char *Parameters);
+// Null parameters mean that clang scheduled the pass.
+using RunPass = void (*)(LLVMModuleRef, const char *Parameters);
 
 namespace {
 
@@ -30,8 +30,9 @@ struct LxformPass : PassInfoMixin<LxformPass> {
   }
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
-    bool Changed = Run(wrap(&M), Parameters ? Parameters->c_str() : nullptr);
-    return Changed ? PreservedAnalyses::none() : PreservedAnalyses::all();
+    Run(wrap(&M), Parameters ? Parameters->c_str() : nullptr);
+    // Even if no loop changed, declarations may have gained attributes.
+    return PreservedAnalyses::none();
   }
 };
 

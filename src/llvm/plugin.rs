@@ -19,7 +19,7 @@ struct PluginInfo {
     before_code_generation: *const c_void,
 }
 
-type RunPass = unsafe extern "C" fn(LLVMModuleRef, *const c_char) -> bool;
+type RunPass = unsafe extern "C" fn(LLVMModuleRef, *const c_char);
 
 unsafe extern "C" {
     fn lxform_register_pass(builder: *mut c_void, run: RunPass);
@@ -41,7 +41,7 @@ unsafe extern "C" fn register(builder: *mut c_void) {
     unsafe { lxform_register_pass(builder, run) }
 }
 
-unsafe extern "C" fn run(raw: LLVMModuleRef, parameters: *const c_char) -> bool {
+unsafe extern "C" fn run(raw: LLVMModuleRef, parameters: *const c_char) {
     // SAFETY: the host keeps the module and the parameters alive while its pass runs.
     let parameters = (!parameters.is_null()).then(|| unsafe { CStr::from_ptr(parameters) });
     let result = catch_unwind(|| {
@@ -50,10 +50,9 @@ unsafe extern "C" fn run(raw: LLVMModuleRef, parameters: *const c_char) -> bool 
     });
     // A rewrite may have stopped half way, so the compilation must fail.
     let message = match result {
-        Ok(Ok(changed)) => return changed,
+        Ok(Ok(())) => return,
         Ok(Err(error)) => format!("lxform: {error:#}"),
         Err(_) => "lxform: internal error; please report it, with the input".to_owned(),
     };
     unsafe { lxform_raise_error(raw, message.as_ptr(), message.len()) };
-    true
 }
