@@ -152,17 +152,17 @@ pub fn rows(
         let ours = ours.get(&at).map_or(&[][..], Vec::as_slice);
         let runs = theirs.iter().map(|(pipeline, sorted)| {
             let remarks = sorted.get(&at).map_or(&[][..], Vec::as_slice);
-            (*pipeline, Decision::new(remarks))
+            (*pipeline, Decision::new(remarks), remarks)
         });
-        let (pipeline, opt) =
-            runs.min_by_key(|(_, it)| (!it.interchanged, it.reasons.is_empty()))?;
+        let (pipeline, opt, theirs) =
+            runs.min_by_key(|(_, it, _)| (!it.interchanged, it.reasons.is_empty()))?;
         let lxform = Decision::new(ours);
         let verdict = match (lxform.interchanged, opt.interchanged) {
             (true, false) => Verdict::OnlyLxform,
             (false, true) => Verdict::OnlyOpt,
             _ => Verdict::Agree,
         };
-        let witness = ours.iter().find(|it| it.name == "Witness" && verdict == Verdict::OnlyOpt);
+        let witness = witness(ours, theirs).filter(|_| verdict == Verdict::OnlyOpt);
         (depth > 1 || lxform.interchanged || opt.interchanged).then(|| Row {
             input: input.to_owned(),
             function: top.function.clone(),
@@ -176,6 +176,13 @@ pub fn rows(
         })
     };
     nests.all.iter().enumerate().filter_map(row).collect()
+}
+
+/// lxform's witness at the loop that opt moved. One at another loop is against another swap.
+fn witness<'r>(ours: &[&'r ForeignRemark], theirs: &[&ForeignRemark]) -> Option<&'r ForeignRemark> {
+    let swaps = theirs.iter().filter(|it| it.kind == RemarkKind::Passed);
+    let moved = swaps.map(|it| &it.location).all_equal_value().ok()?;
+    ours.iter().copied().find(|it| it.name == "Witness" && it.location == *moved)
 }
 
 impl Comparison {
