@@ -84,6 +84,13 @@ fn the_naive_transpose_has_the_labs_counts() {
 }
 
 #[test]
+fn before_is_the_input_and_after_the_result() {
+    let flags = ["--tile=8", "--force", "--cache=cachelab", "--arg=M=32", "--arg=N=32"];
+    let report = score(&Scratch::new(), TRANSPOSE, &flags);
+    assert_eq!([&report["before"][0]["misses"], &report["after"][0]["misses"]], [1180, 340]);
+}
+
+#[test]
 fn the_score_explains_the_misses_and_leaves_stdout_to_the_ir() {
     let scratch = Scratch::new();
     scratch.write("t.c", TRANSPOSE);
