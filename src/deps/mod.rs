@@ -77,18 +77,16 @@ impl Dependences {
                 if pairs.is_empty()? {
                     continue;
                 }
-                let updates = |at| {
-                    source
-                        .reduction
-                        .as_ref()
-                        .is_some_and(|it| at == it.read || at == source.target_index())
-                };
+                // Updates of two statements may overlap in part, unless both are one cell wide.
+                let aligned =
+                    s == t || [from, to].iter().all(|it| it.width.as_constant() == Some(1));
+                let operator = source.updates_by(a).filter(|_| aligned);
                 this.add(Dependence {
                     source: End { statement: s, access: a },
                     sink: End { statement: t, access: b },
                     array: from.array,
                     pairs: pairs.coalesce(),
-                    is_reduction: s == t && updates(a) && updates(b),
+                    is_reduction: operator.is_some() && operator == sink.updates_by(b),
                     kind,
                 });
             }

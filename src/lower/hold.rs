@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::buffers::copy_statement;
 use super::{Buffer, Code, For, LANE, Place, Program, Run, Store};
-use crate::model::{Aff, Cond, Int};
+use crate::model::{Aff, Cond, Int, one_var};
 
 pub(super) fn accumulators(code: Vec<Code>, program: &mut Program) -> Vec<Code> {
     let mut one = |code| match code {
@@ -106,6 +106,15 @@ fn hold(outer: &For, program: &mut Program) -> Option<Vec<Code>> {
                 ..Run::new(copy, Vec::new(), places)
             })
         };
+        if model.mask != Cond::TRUE {
+            // Lanes that are off would otherwise keep their values from one tile to the next.
+            program.region.statements[copy].fill = Some(0);
+            let (target, count) = (
+                register.substitute(&one_var(LANE, 0.into())),
+                Int::from(model.lanes.unwrap_or(1)).into(),
+            );
+            loads.push(Code::Block { statement: copy, target, source: None, count });
+        }
         loads.push(between(vec![place.clone(), register.clone()]));
         stores.push(between(vec![register, place]));
     }

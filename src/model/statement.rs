@@ -99,6 +99,8 @@ pub struct Access {
 /// An integer update `x = x op e` whose instances may run in any order.
 #[derive(Clone, Debug)]
 pub struct Reduction {
+    /// Updates of one cell commute if they have the same.
+    pub operator: String,
     /// The access that reads `x`.
     pub read: usize,
     /// The operations between that read and the write.
@@ -193,6 +195,12 @@ impl Statement {
 
     pub fn target(&self) -> &Access {
         &self.accesses[self.target_index()]
+    }
+
+    /// The operator of the reduction that this access is the read or the write of.
+    pub fn updates_by(&self, access: usize) -> Option<&str> {
+        let reduction = self.reduction.as_ref()?;
+        (access == reduction.read || access == self.target_index()).then_some(&reduction.operator)
     }
 
     pub fn reads(&self) -> impl Iterator<Item = &Access> {

@@ -1,9 +1,9 @@
 //! Unroll-and-jam, to overlap dependent chains and to share loads and stores between iterations.
 
 use super::cost::pivot;
-use super::draft::{Abandoned, Draft, Keep, Mechanism};
+use super::draft::{Abandoned, Draft, Keep, Mechanism, Trial};
 use crate::isl;
-use crate::schedule::{Node, Step};
+use crate::schedule::{Band, Leaf, Node, Side, Step};
 
 /// The most operations in the jammed body.
 const BODY: usize = 640;
@@ -64,7 +64,66 @@ pub fn all(draft: &mut Draft) -> isl::Result<()> {
         {
             continue;
         }
-        draft.consider(Mechanism::Jam, &outer, Keep::IfFaster, |draft| draft.apply(jam))?;
+        let jammed =
+            draft.consider(Mechanism::Jam, &outer, Keep::IfFaster, |draft| draft.apply(jam))?;
+        // In a triangular solve, each row needs the one before; but not for its terms left of the strip.
+        if let Some([leaf]) = waiting.map(Band::leaves).as_deref().filter(|_| !jammed) {
+            let statement = draft.statement(leaf).name.clone();
+            draft.consider(Mechanism::Split, &outer, Keep::IfFaster, |draft| {
+                start_apart(draft, &name, leaf)?;
+                let (path, _) = draft.lookup(&name).ok_or(Abandoned::Inapplicable)?;
+                let rows = draft
+                    .schedule
+                    .placed()
+                    .into_iter()
+                    .find(|it| it.leaf.statement == leaf.statement);
+                let (path, rows) = rows
+                    .map(|it| {
+                        (it.path[..path.len()].to_vec(), it.loops[path.len() - 1].name.clone())
+                    })
+                    .ok_or(Abandoned::Inapplicable)?;
+                draft.apply(Step::Tile(vec![(rows, copies)]))?;
+                draft.apply(Step::SplitBulk(
+                    draft.schedule.band(&path).name.clone(),
+                    statement,
+                    Side::First,
+                ))?;
+                let bulk = draft.schedule.body(&path)[0]
+                    .as_loop()
+                    .ok_or(Abandoned::Inapplicable)?
+                    .name
+                    .clone();
+                draft.apply(Step::UnrollJam(bulk, copies))
+            })?;
+        }
     }
     Ok(())
+}
+
+/// Gives the statements that start the sum in `leaf` a loop of their own, so that all sums of a strip
+/// can begin together.
+fn start_apart(draft: &mut Draft, name: &str, leaf: &Leaf) -> Trial {
+    let (path, band) = draft.lookup(name).ok_or(Abandoned::Inapplicable)?;
+    let leaves = band.leaves();
+    let cycles = draft.schedule.cycles(&path)?;
+    let earlier =
+        cycles.iter().take_while(|cycle| cycle.iter().all(|&at| leaves[at] != leaf)).flatten();
+    let names: Vec<_> = earlier.map(|&at| draft.statement(leaves[at]).name.clone()).collect();
+    if names.is_empty() {
+        return Ok(());
+    }
+    let (region, target) = (draft.schedule.region.clone(), draft.statement(leaf).target().array);
+    if region.arrays[target].is_scalar() {
+        let homes = leaves.iter().map(|it| {
+            Step::Expand(
+                region.arrays[target].name.clone(),
+                Some(region.statements[it.statement].name.clone()),
+            )
+        });
+        homes
+            .into_iter()
+            .find(|step| draft.apply(step.clone()).is_ok())
+            .ok_or(Abandoned::Inapplicable)?;
+    }
+    draft.apply(Step::Distribute(name.into(), vec![names]))
 }

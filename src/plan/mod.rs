@@ -9,6 +9,7 @@ mod kernel;
 mod machine;
 mod order;
 mod tiling;
+mod vectors;
 
 pub use cost::Model;
 pub use draft::{Mechanism, Note, Outcome};
@@ -83,6 +84,7 @@ fn automatic(draft: &mut Draft) -> isl::Result<()> {
     fission::free_vectors(draft)?;
     tiling::against_the_grain(draft)?;
     fission::fuse_all(draft, false)?;
+    vectors::conditional_stores(draft)?;
     jam::all(draft)?;
     tiling::through_time(draft)
 }

@@ -6,6 +6,7 @@ mod binding;
 mod cfg;
 mod demand;
 mod domains;
+mod extrema;
 pub mod limits;
 mod names;
 mod normalise;

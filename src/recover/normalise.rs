@@ -57,6 +57,7 @@ impl<'m> Normaliser<'m> {
             run(copy, AFTER_INLINING);
         }
         unsink_stores(self.module, copy);
+        super::extrema::rewrite(self.module, copy);
         run(copy, CANONICAL);
         Ok(copy)
     }

@@ -94,7 +94,9 @@ pub fn reduction(statement: &Statement, binding: &Binding) -> Option<Reduction> 
         .all(|&test| test < chain.first().copied().unwrap_or(value));
     let addressed =
         statement.accesses.iter().any(|access| access.address.is_some_and(|it| it >= value));
-    (last && !addressed && !chain.is_empty()).then_some(Reduction { read, chain })
+    let operator =
+        format!("{} i{}", operator?, binding.values[statement.nodes[value].value].ty().int_bits()?);
+    (last && !addressed).then_some(Reduction { operator, read, chain })
 }
 
 /// The one node that uses `node`, and which of its operands that is.

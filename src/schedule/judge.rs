@@ -99,7 +99,7 @@ fn keeps_order(schedule: &Schedule) -> Result<BTreeSet<StmtId>, Illegal> {
             let Some(pairs) = pairs else { continue };
             for (broken, fault) in faults(schedule, source, sink, pairs)? {
                 if commute && fault == Fault::Reversed {
-                    reordered.insert(s);
+                    reordered.extend([s, t]);
                     continue;
                 }
                 let candidates =

@@ -114,13 +114,11 @@ impl Schedule {
             return Ok(None);
         };
         let start = offset.floor_div(*size) * *size;
-        let choices = (0..statement.depth())
-            .filter(|&it| statement.target().uses(it) && it != tiled)
-            .map(|other| {
-                let place = offset.substitute(&crate::model::one_var(tiled, Aff::var(other)))
-                    - start.clone();
-                [Cond::TRUE, place.clone().at_least(*size), place.at_most(-1)]
-            });
+        let choices = (0..statement.depth()).filter(|&it| it != tiled).map(|other| {
+            let place =
+                offset.substitute(&crate::model::one_var(tiled, Aff::var(other))) - start.clone();
+            [Cond::TRUE, place.clone().at_least(*size), place.at_most(-1)]
+        });
         let bound = self.bound_instances(path, leaf, side)?;
         let candidates = choices.take(4).multi_cartesian_product().map(Cond::all);
         for candidate in candidates.sorted_by_key(|it| it.conjuncts().len()) {
