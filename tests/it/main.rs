@@ -7,6 +7,7 @@ mod compare;
 mod csim;
 mod docs;
 mod files;
+mod generated;
 mod lab;
 mod plugin;
 mod remarks;

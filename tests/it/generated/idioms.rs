@@ -1,0 +1,117 @@
+//! The shapes that `--auto` has mechanisms for, each with near misses that forbid them.
+//!
+//! `<<a|b>>` is a choice. `FOR(i, first, end)` counts up. No subscript is negative or exceeds the
+//! greater size by more than 8.
+
+use super::kernel::Pick;
+
+pub const IDIOMS: &[&str] = &[
+    // Products.
+    "<<FOR(i, 0, n) FOR(j, 0, m) FOR(k, 0, n)|FOR(i, 0, n) FOR(k, 0, m) FOR(j, 0, m)
+      |FOR(k, 0, n) FOR(j, 0, m) FOR(i, 1, n)|FOR(i, 0, n) FOR(j, 0, i + 1) FOR(k, 0, m)
+      |FOR(i, 0, n) FOR(j, 0, m) FOR(k, i, n)|FOR(i, 0, n) FOR(j, 0, m) DOWN(k, 0, m)
+      |FOR(i, 0, n) DOWN(j, 0, m) FOR(k, 0, j)|FOR(i, 0, n) FOR(j, 0, 5) FOR(k, 0, m)>>
+       <<|||if (A(i, k) < B(k, j))|if (i != j)|if (A(i, k) < A(k, i))>>
+       C(i, j) <<+=|-=>> <<A(i, k)|A(k, i)|HALF * A(i, k)|A(0, k)|C(i, k)>>
+         * <<B(k, j)|B(j, k)|A(j, k)|B(k, j + 1)|A(k, j)|C(k, j)|(T)(j + k)>>;",
+    "FOR(i, 0, n) FOR(j, <<0|i>>, m) {
+       s0 = <<0|C(i, j)|B(0, j)|HALF * C(i, j)>>;
+       FOR(k, 0, <<n|m|i|j|7>>) s0 += <<A(i, k)|A(k, i)>> * <<B(k, j)|B(j, k)|A(k, j)>>;
+       <<C(i, j) = s0|C(i, j) += s0|C(i, j) = s0 < 1 ? s0 : 1|C(i, j) = C(j, i) = s0
+        |if (s0 < 1) C(i, j) = s0|s1 += s0>>;
+     }",
+    "FOR(i, 0, n) {
+       FOR(j, 0, <<m|i + 1>>) C(i, j) <<*= HALF|= 0|= B(i, j)>>;
+       FOR(k, 0, n) { s1 = A(i, k); FOR(j, 0, <<m|i + 1>>) C(i, j) += s1 * <<B(k, j)|A(j, k)>>; }
+     }
+     <<|FOR(i, 0, n) FOR(j, 0, m) { A(i, j) = 0; FOR(k, 0, m) A(i, j) += C(i, k) * B(k, j); }>>",
+    "FOR(i, 0, n) FOR(j, 0, m) {
+       s0 = s1 = 0;
+       FOR(k, 0, m) { s0 += A(i, k) * B(k, j); s1 <<+=|-=>> A(i, k) * <<B(k + 1, j)|s0>>; }
+       C(i, j) = MIX(s0, s1);
+     }",
+    "FOR(i, 0, n) { <<|C(0, i) = 0;>> FOR(j, 0, m) C(0, i) += <<A(i, j)|A(j, i)>> * B(0, j);
+       <<|FOR(j, 0, m) <<C(1, j)|B(1, j)>> += A(i, j) * C(0, i);>> }",
+    // Factorisations, solves and closures.
+    "FOR(k, 0, n) {
+       FOR(i, k + 1, n) A(i, k) = <<OVER(A(i, k), A(k, k))|HALF * A(i, k)>>;
+       <<FOR(i, k + 1, n) FOR(j, k + 1, n)|FOR(j, k + 1, m) FOR(i, k + 1, n)
+        |FOR(i, k + 1, n) FOR(j, k + 1, i + 1)>> A(i, j) -= A(i, k) * <<A(k, j)|A(j, k)>>;
+     }",
+    "FOR(i, 0, n) {
+       FOR(j, 0, i) {
+         FOR(k, 0, j) A(i, j) -= A(i, k) * <<A(j, k)|A(k, j)>>;
+         A(i, j) = OVER(A(i, j), A(j, j));
+       }
+       <<FOR(k, 0, i) A(i, i) -= A(i, k) * A(i, k); A(i, i) = ROOT(A(i, i));
+        |FOR(j, i, n) FOR(k, 0, i) A(i, j) -= A(i, k) * A(k, j);>>
+     }",
+    "FOR(i, 0, n) FOR(j, 0, i + 1) {
+       s0 = A(i, j);
+       FOR(k, 0, j) s0 -= B(i, k) * B(j, k);
+       if (i == j) B(i, j) = ROOT(s0); else B(i, j) = OVER(s0, B(j, j));
+     }",
+    "FOR(j, 0, m) <<FOR(i, 0, n) { s0 = B(i, j); FOR(k, 0, i)|DOWN(i, 0, n) { s0 = B(i, j); FOR(k, i + 1, n)>>
+       s0 -= A(i, k) * <<B(k, j)|C(k, j)>>; <<B(i, j)|C(i, j)>> = OVER(s0, A(i, i)); }",
+    "FOR(k, 0, n) FOR(i, 0, n) FOR(j, 0, <<n|m>>) {
+       s0 = A(i, k) + <<A(k, j)|B(k, j)>>;
+       <<if (s0 < A(i, j)) A(i, j) = s0;|A(i, j) = s0 < A(i, j) ? s0 : A(i, j);
+        |if (s0 < C(i, j)) { C(i, j) = s0; B(i, j) = (T)k; }>>
+     }",
+    // Stencils.
+    "FOR(t, 0, <<m|5|n>>) {
+       FOR(i, 1, n - 1) FOR(j, 1, m - 1)
+         B(i, j) = MIX(MIX(A(i - 1, j), A(i + <<1|2>>, j)), MIX(A(i, j - 1), A(<<i|i + 1>>, j + 1)));
+       <<|FOR(i, 0, n) B(i, 0) = B(i, 1);|B(1, 1) = (T)t;>>
+       FOR(i, 1, n - 1) FOR(j, 1, m - 1)
+         A(i, j) = <<MIX(MIX(B(i - 1, j), B(i + 1, j)), MIX(B(i, j - 1), B(i, j + 1)))|B(i, j)>>;
+     }",
+    "<<FOR(t, 0, m)|FOR(t, 0, 3)|>> <<FOR(i, 1, n - 1) FOR(j, 1, m - 1)|FOR(j, 1, m) FOR(i, 1, n)
+      |DOWN(i, 1, n) DOWN(j, 1, m)|FOR(i, 1, n) FOR(j, i, m)>>
+       A(i, j) = MIX(MIX(A(i - 1, <<j|j + 1|j - 1|j + 3>>), A(i, j - 1)), <<A(i + 1, j)|A(i, j + 1)|B(i, j)|A(i + 1, j - 1)>>);",
+    "FOR(t, 0, n) {
+       FOR(i, 1, m - 1) B(0, i) = MIX(A(0, i - 1), A(0, i + <<1|3>>));
+       FOR(i, 1, m - 1) A(0, i) = MIX(B(0, i - 1), B(<<0|t>>, i + 1));
+     }",
+    "FOR(i, 0, n) FOR(j, 0, m) {
+       s0 = 0;
+       FOR(k, 0, <<3|5>>) FOR(l, 0, <<3|4|k + 1>>) s0 += A(i + k, j + l) * B(k, l);
+       <<C(i, j)|C(j, i)|A(i, j)>> = s0;
+     }",
+    "FOR(i, 0, n) FOR(j, 0, m) B(i, j) = MIX(A(i, j), A(i, j + 1));
+     FOR(i, <<0|1>>, n) FOR(j, 0, <<m|m - 2|n>>) C(i, j) = MIX(B(i, j), B(<<i|i + 1|i + 2>>, <<j|j + 1>>));
+     <<|FOR(i, 0, n) FOR(j, 0, m) A(i, j) = C(i, j) - A(i, j);>>",
+    // Transposes, copies and fills.
+    "FOR(i, 0, n) FOR(j, 0, m) <<B(j, i) = A(i, j)|B(i, j) = A(j, i)|B(i, j) += A(j, i)|B(j, i) = 0
+      |B(j, i) = A(j, i)|A(j, i) = A(j + 1, i)|A(i, j) = A(i, j + 2)|B(m - 1 - j, i) = A(i, j)>>;",
+    "FOR(i, 0, n) FOR(j, <<i + 1, n|0, i|0, m>>) { s0 = A(i, j); A(i, j) = A(j, i); A(j, i) = s0; }",
+    // Recurrences and column statistics.
+    "FOR(i, 0, n) {
+       s0 = <<0|B(0, i)>>; s1 = 0;
+       <<FOR|DOWN>>(j, 0, m) { s2 = MIX(s0, <<A(i, j)|A(j, i)>>) <<|- s1>>; s1 = s0; <<C(i, j)|C(j, i)>> = s0 = s2; }
+       <<|B(1, i) = s0;>>
+     }",
+    "<<FOR(t, 0, 3)|>> FOR(i, 1, m) {
+       A(0, i) = MIX(A(0, i - 1), B(0, i));
+       <<C(0, i) = A(0, i) * B(1, i)|B(0, i + 1) = C(0, i)|C(0, i) = 0|C(0, i) = MIX(C(0, <<0|7|m - 1>>), B(1, i))>>;
+     }",
+    "FOR(j, 0, m) {
+       s0 = 0; FOR(i, 0, n) s0 += A(i, j);
+       s0 *= HALF; s1 = 0;
+       FOR(i, 0, n) s1 += (T)(A(i, j) - s0) * (T)(A(i, j) - s0);
+       s1 = <<ROOT(s1)|s1>>;
+       FOR(i, 0, n) <<A|B>>(i, j) = OVER((T)(A(i, j) - s0), s1);
+     }",
+];
+
+/// The text with each choice made, inner ones first.
+pub fn choose(idiom: &str, picks: &[Pick]) -> String {
+    let (mut text, mut picks) = (idiom.to_owned(), picks.iter());
+    while let Some(end) = text.find(">>") {
+        let start = text[..end].rfind("<<").unwrap();
+        let choices: Vec<_> = text[start + 2..end].split('|').collect();
+        let chosen = choices[picks.next().unwrap_or(&0) % choices.len()].trim().to_owned();
+        text.replace_range(start..end + 2, &chosen);
+    }
+    text
+}

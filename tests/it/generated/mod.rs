@@ -1,0 +1,113 @@
+//! Generated C nests do the same before and after, in every mode and from every level.
+//!
+//! A batch is one translation unit with one [`Setting`]. Its number decides everything in it.
+
+mod idioms;
+mod kernel;
+mod source;
+mod trial;
+
+use std::ops::Range;
+
+use proptest::prelude::*;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+
+use self::kernel::Kernel;
+use self::trial::{Bench, Fault, Setting};
+
+#[derive(Default)]
+struct Tally {
+    programs: usize,
+    transformed: usize,
+    failures: usize,
+}
+
+fn variable(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().expect(name))
+}
+
+/// Prints each failure as it is found, and goes on.
+fn run(batches: Range<u64>, size: usize) -> Tally {
+    let (bench, strategy, mut tally) = (Bench::new(), kernel::kernel(), Tally::default());
+    for batch in batches {
+        let config = Config { rng_seed: RngSeed::Fixed(batch), ..Config::default() };
+        let (mut runner, setting) = (TestRunner::new(config), Setting::nth(batch));
+        let mut trees: Vec<_> =
+            (0..size).map(|_| strategy.new_tree(&mut runner).unwrap()).collect();
+        let kernels: Vec<_> = trees.iter().map(ValueTree::current).collect();
+        match bench.try_out(&kernels, setting) {
+            Ok(transformed) => {
+                tally.programs += size;
+                tally.transformed += transformed;
+            }
+            Err(fault) => {
+                tally.failures += 1;
+                let at = culprit(&bench, &kernels, setting, &fault);
+                let (kernel, fault) = shrink(&bench, &mut trees[at], setting, fault);
+                let source = source::unit(&[kernel]);
+                println!("// batch {batch}, k{at}: {}\n// {setting}", fault.kind);
+                println!("/* {} */\n{source}", fault.detail);
+            }
+        }
+        let Tally { programs, transformed, failures } = tally;
+        let share = 100 * transformed / programs.max(1);
+        eprintln!(
+            "batch {batch}: {programs} programs agree, {transformed} transformed ({share}%), \
+             {failures} batches failed"
+        );
+    }
+    tally
+}
+
+/// The kernel to blame, by bisection if the fault does not say.
+fn culprit(bench: &Bench, kernels: &[Kernel], setting: Setting, fault: &Fault) -> usize {
+    let half = kernels.len() / 2;
+    match fault.kernel {
+        Some(at) => at,
+        None if half == 0 => 0,
+        None => match bench.try_out(&kernels[..half], setting) {
+            Err(fault) => culprit(bench, &kernels[..half], setting, &fault),
+            Ok(_) => half + culprit(bench, &kernels[half..], setting, fault),
+        },
+    }
+}
+
+/// The simplest kernel found that fails in the same way.
+fn shrink(
+    bench: &Bench,
+    tree: &mut impl ValueTree<Value = Kernel>,
+    setting: Setting,
+    fault: Fault,
+) -> (Kernel, Fault) {
+    let (mut least, mut fails) = ((tree.current(), fault), true);
+    let mut trials = variable("FUZZ_SHRINKS", 300);
+    while trials > 0 && if fails { tree.simplify() } else { tree.complicate() } {
+        let kernel = [tree.current()];
+        fails = source::unit(&kernel) == source::unit(std::slice::from_ref(&least.0));
+        if !fails {
+            trials -= 1;
+            let fault = bench.try_out(&kernel, setting).err();
+            if let Some(fault) = fault.filter(|it| it.kind == least.1.kind) {
+                (least, fails) = ((tree.current(), fault), true);
+            }
+        }
+    }
+    least
+}
+
+#[test]
+fn a_batch_in_each_mode_keeps_its_results() {
+    let tally = run(0..13, 12);
+    assert_eq!(tally.failures, 0);
+    assert!(3 * tally.transformed > tally.programs, "too few were transformed to show much");
+}
+
+#[test]
+#[ignore = "scripts/fuzz runs it"]
+fn many_batches_keep_their_results() {
+    const SIZE: u64 = 50;
+    let first = variable("FUZZ_FIRST", 0);
+    let batches = variable("FUZZ_PROGRAMS", 1000).div_ceil(SIZE);
+    assert_eq!(run(first..first + batches, SIZE as usize).failures, 0);
+}

@@ -1,0 +1,244 @@
+//! Kernels as C. Counters lie in `0..=45` and subscripts in `0..SIDE`; `kernel.h` has the macros.
+
+use itertools::Itertools;
+
+use super::idioms::{IDIOMS, choose};
+use super::kernel::*;
+
+/// A translation unit whose functions are `k0`, `k1`, …, with the table that `harness.c` runs.
+pub fn unit(kernels: &[Kernel]) -> String {
+    let (functions, rows): (String, String) =
+        kernels.iter().enumerate().map(|(number, kernel)| function(number, kernel)).unzip();
+    let header = include_str!("kernel.h");
+    format!("{header}\n{functions}const struct entry entries[] = {{\n{rows}  {{0}}}};\n")
+}
+
+/// The definition, and its row of the table.
+fn function(number: usize, kernel: &Kernel) -> (String, String) {
+    let Kernel { element, layout, .. } = *kernel;
+    let is_float = ["double", "float"].contains(&element);
+    let mut writer = Writer { is_float, loops: Vec::new(), wraps: false };
+    let body = writer.block(&kernel.body);
+    let (parameters, sizes) = match kernel.sizes {
+        Sizes::Int => ("int n, int m, long, long", String::new()),
+        Sizes::Long => ("int, int, long n, long m", String::new()),
+        Sizes::Constant(n, m) => {
+            ("int, int, long, long", format!("#define n {n}\n#define m {m}\n"))
+        }
+        Sizes::Loaded => ("int, int, long, long", "#define n box->n_\n#define m box->m_\n".into()),
+    };
+    let at = match layout {
+        Layout::Globals => "global_##x.of_NAME[i][j]".replace("NAME", &element.replace(' ', "_")),
+        Layout::Restrict | Layout::Pointers => "x[(i) * ld + (j)]".into(),
+        Layout::Dense => "x[(i) * m + (j)]".into(),
+        Layout::VariableRows => "((T (*)[SIDE + ld % 2])x)[i][j]".into(),
+        Layout::ArrayOfStructs => "((struct { T a, b, c; } *)a)[(i) * ld + (j)].x".into(),
+        Layout::Loaded => "((T *)box->x)[(i) * box->ld + (j)]".into(),
+        Layout::RowPointers => "((T *)box->rows_##x[i])[j]".into(),
+    };
+    let restrict = if layout == Layout::Restrict { "restrict " } else { "" };
+    let keep = if kernel.keeps_scalars { "  results[0] = s0, results[1] = s1;\n" } else { "" };
+    let definition = format!(
+        "#define T {element}\n#define KIND(name) {kind}_##name\n#define AT(x, i, j) {at}\n{sizes}\
+         void k{number}({parameters}, int ld, void *{restrict}a_, void *{restrict}b_, \
+         void *{restrict}c_, struct box *box, void *results_) {{\n  \
+         T *a = a_, *b = b_, *c = c_, *results = results_, s0 = results[0], s1 = results[1], \
+         s2 = results[2];\n{body}{keep}}}\n#undef T\n#undef KIND\n#undef AT\n#undef n\n#undef m\n\n",
+        kind = if is_float { "FLOAT" } else { "INT" },
+    );
+    let flags = [
+        is_float,
+        layout == Layout::Globals,
+        layout != Layout::Restrict,
+        writer.wraps || layout == Layout::Dense,
+        matches!(kernel.body[..], [Statement::Idiom(..)]),
+    ];
+    let flags = flags.map(u8::from).iter().join(", ");
+    (definition, format!("  {{k{number}, sizeof({element}), {flags}}},\n"))
+}
+
+struct Writer {
+    is_float: bool,
+    /// The forms of the loops around the statement being written.
+    loops: Vec<Form>,
+    /// Whether a negative size would wrap an unsigned counter.
+    wraps: bool,
+}
+
+fn one_of<T: Clone>(choices: &[T], pick: Pick) -> T {
+    choices[pick % choices.len()].clone()
+}
+
+impl Writer {
+    fn block(&mut self, statements: &[Statement]) -> String {
+        let text = statements.iter().map(|it| self.statement(it)).join("\n");
+        text.lines().map(|line| format!("  {line}\n")).join("")
+    }
+
+    fn statement(&mut self, statement: &Statement) -> String {
+        match statement {
+            Statement::Assign(place, how, value) => {
+                let (place, value) = (self.place(place), self.expression(value));
+                match how % 4 {
+                    0 => format!("{place} = {value};"),
+                    1 => format!("{place} = MIX({place}, {value});"),
+                    2 => format!("{place} += {value};"),
+                    _ => format!("{place} -= {value};"),
+                }
+            }
+            Statement::Loop(header, body) => self.counted(header, body),
+            Statement::If(test, yes, no) => {
+                let (test, yes, no) = (self.condition(test), self.block(yes), self.block(no));
+                format!("if ({test}) {{\n{yes}}} else {{\n{no}}}")
+            }
+            Statement::Leave(test, how) => {
+                let ways = ["return", "continue", "continue", "break"];
+                let way = if self.loops.is_empty() { "return" } else { one_of(&ways, *how) };
+                format!("if ({}) {way};", self.condition(test))
+            }
+            Statement::Block(to, from, length) => {
+                let own = self.counter(0);
+                let length = one_of(&["3", "8", "(m > 0 ? m : 0)", &own], *length);
+                let (to, bytes) = (self.element(to), format!("{length} * sizeof(T)"));
+                match from {
+                    Some(from) => format!("memmove(&{to}, &{}, {bytes});", self.element(from)),
+                    None => format!("memset(&{to}, 0, {bytes});"),
+                }
+            }
+            Statement::Idiom(which, picks) => choose(IDIOMS[*which], picks),
+        }
+    }
+
+    fn counted(&mut self, header: &Loop, body: &[Statement]) -> String {
+        let Loop { form, counter: ty, step, .. } = *header;
+        let (depth, outer, far) = (self.loops.len(), self.counter(0), self.counter(1));
+        let is_unsigned = ty.starts_with("unsigned") || ty == "size_t";
+        self.wraps |= is_unsigned;
+        let size = one_of(&["n", "m"], depth);
+        let next = format!("{outer} + 1");
+        let first = one_of(&["0", "1", "1", "2", &outer, &next, &far], header.first);
+        let less = if is_unsigned { size.into() } else { format!("{size} - 1") };
+        let band = format!("((int){outer} + 4 < n ? (int){outer} + 4 : n)");
+        let ends = [size, "n", "m", &less, &outer, &next, "4", "13", &band];
+        // In the counter's own type, so that a narrow one is compared as C programs do.
+        let end = format!("({ty})({})", one_of(&ends, header.end));
+        let i = format!("i{depth}");
+        self.loops.push(form);
+        let body = self.block(body);
+        self.loops.pop();
+        let start = format!("{ty} {i} = {first}");
+        match form {
+            Form::Inclusive if !is_unsigned => {
+                format!("for ({start}; {i} <= {end} - 1; {i} += {step}) {{\n{body}}}")
+            }
+            Form::Up | Form::Inclusive => {
+                format!("for ({start}; {i} < {end}; {i} += {step}) {{\n{body}}}")
+            }
+            Form::Down if is_unsigned => {
+                format!("for ({ty} {i} = {end}; {i}-- > ({ty})({first});) {{\n{body}}}")
+            }
+            Form::Down => format!(
+                "for ({ty} {i} = {end} - 1; {i} >= ({ty})({first}); {i} -= {step}) {{\n{body}}}"
+            ),
+            Form::Unequal => format!(
+                "if (({ty})({first}) <= {end}) for ({start}; {i} != {end}; {i}++) {{\n{body}}}"
+            ),
+            Form::Do => format!("{{ {start}; do {{\n{body}}} while (({i} += {step}) < {end}); }}"),
+            Form::Outlives => format!(
+                "{{ {start}; for (; {i} < {end}; {i} += {step}) {{\n{body}}} s1 += (T){i}; }}"
+            ),
+            Form::Pointer => format!(
+                "{{ {ty} {i} = 0; if ({end} > 0) for (T *p{depth} = &B({outer}, 0), \
+                 *end = p{depth} + {end}; p{depth} {} end; p{depth}++, {i}++) {{\n{body}}} }}",
+                one_of(&["!=", "<"], header.first)
+            ),
+        }
+    }
+
+    /// The counter of an enclosing loop, counted from the innermost.
+    fn counter(&self, pick: Pick) -> String {
+        match self.loops.len() {
+            0 => "1".into(),
+            depth => format!("i{}", depth - 1 - pick % depth),
+        }
+    }
+
+    fn subscript(&self, subscript: &Subscript) -> String {
+        let (i, j) = (self.counter(subscript.counter), self.counter(subscript.counter + 1));
+        let forms = [
+            i.clone(),
+            "0".into(),
+            "0".into(),
+            format!("2 * {i}"),
+            format!("{i} + {j}"),
+            format!("45 + {i} - {j}"),
+            format!("45 - {i}"),
+            format!("48 + n - {i}"),
+            format!("{i} / 2"),
+            format!("{i} % 4"),
+            format!("(unsigned char)({i} + 240) / 4"),
+            format!("indices[{i}]"),
+        ];
+        format!("{} + {}", one_of(&forms, subscript.form), subscript.offset + 2)
+    }
+
+    fn element(&self, element: &Element) -> String {
+        let depth = self.loops.iter().rposition(|&form| form == Form::Pointer);
+        match depth.filter(|_| element.array == 1 && element.row.offset == 0) {
+            Some(depth) => format!("p{depth}[{}]", element.column.offset.abs()),
+            None => {
+                let [row, column] = [&element.row, &element.column].map(|it| self.subscript(it));
+                format!("{}({row}, {column})", one_of(&["A", "B", "C"], element.array))
+            }
+        }
+    }
+
+    fn place(&self, place: &Place) -> String {
+        match place {
+            Place::Element(element) => self.element(element),
+            Place::Scalar(pick) => format!("s{}", one_of(&[0, 0, 1, 2], *pick)),
+        }
+    }
+
+    fn expression(&self, expression: &Expression) -> String {
+        match expression {
+            Expression::Read(place) => self.place(place),
+            Expression::Counter(pick) => format!("(T){}", self.counter(*pick)),
+            Expression::Constant(pick) => format!("(T){}", one_of(&["0", "1", "n", "ld"], *pick)),
+            Expression::Apply(how, a, b) => {
+                let (a, b) = (self.expression(a), self.expression(b));
+                match how % 8 {
+                    0 | 1 => format!("MIX({a}, {b})"),
+                    2 => format!("(T)({a} - {b})"),
+                    3 => format!("(T)({a} * {b})"),
+                    4 => format!("({a} < {b} ? {a} : {b})"),
+                    5 => format!("OVER({a}, {b})"),
+                    6 if self.is_float => format!("(T)(sqrt({a}) > {b})"),
+                    6 => format!("(T)({a} ^ {b})"),
+                    _ => format!("(T)(m ? {a} + (T)(ld / m) : {b})"),
+                }
+            }
+        }
+    }
+
+    fn condition(&self, condition: &Condition) -> String {
+        match condition {
+            Condition::Counters(how, a, b) => {
+                let (i, j) = (self.counter(*a), self.counter(a + 1));
+                let other = one_of(&[&*j, &j, "0", "5", "n - 2", "m / 2"], *b);
+                match how % 7 {
+                    0 => format!("{i} < {other}"),
+                    1 => format!("{i} >= {other}"),
+                    2 => format!("{i} == {other}"),
+                    3 => format!("{i} != {other}"),
+                    4 => format!("({i} + {j}) % 2"),
+                    5 => format!("{i} * {j} < 20"),
+                    _ => "n > m".into(),
+                }
+            }
+            Condition::Data(a, b) => format!("{} < {}", self.place(a), self.place(b)),
+            Condition::Both(a, b) => format!("{} && {}", self.condition(a), self.condition(b)),
+            Condition::Either(a, b) => format!("{} || {}", self.condition(a), self.condition(b)),
+        }
+    }
+}
