@@ -68,6 +68,24 @@ fn programs_built_with_it_print_the_same() {
 }
 
 #[test]
+fn under_clang_it_gives_the_commands_machine_code() {
+    let source = repo("c-tests/kernels/column_solves.c");
+    let assembly = ["-O3", "-S", "-o-"];
+    let ir = ir_of_file(&source, &["-O3", "-Xclang", "-disable-llvm-passes"]);
+    let ir = lxform().arg("--auto").run_on(ir).stdout;
+    let piped = llvm_tool("clang").args(assembly).args(["-xir", "-"]).run_on(ir).text();
+    let plugged = clang(&Scratch::new()).args(assembly).arg(&source).run().text();
+    let plain = llvm_tool("clang").args(assembly).arg(&source).run().text();
+
+    let instructions = |text: &str| -> Vec<String> {
+        let code = text.lines().filter_map(|line| line.strip_prefix('\t')?.split('#').next());
+        code.filter(|it| !it.starts_with('.')).map(|it| it.trim().to_owned()).collect()
+    };
+    assert_eq!(instructions(&plugged), instructions(&piped));
+    assert_ne!(instructions(&plugged), instructions(&plain));
+}
+
+#[test]
 fn bad_options_are_the_hosts_errors() {
     let done = opt("lxform<sideways>").attempt_on("");
     assert_eq!(done.status, Some(1));
