@@ -11,7 +11,7 @@ use itertools::Itertools;
 use super::Machine;
 use crate::isl::{self, Set};
 use crate::model::{Access, Aff, ArrayId, Atom, OpKind, Operation, Region, Statement, StmtId};
-use crate::schedule::{Band, BandKind, Leaf, Node, Placed, Schedule};
+use crate::schedule::{Band, BandKind, Leaf, Node, Placed, Schedule, Storage};
 
 /// The iterations of a loop whose bound is known only at run time.
 const TYPICAL_TRIPS: f64 = 1000.0;
@@ -21,13 +21,15 @@ const PENALTIES: [f64; 2] = [2.0, 8.0];
 const UNPREFETCHED: f64 = 2.0;
 /// The share of a cache that data can fill before conflicts evict it.
 const USABLE: f64 = 0.5;
+/// The cycles to map, write and read again one cell of a buffer that is larger than the caches.
+const FRESH_CELL: f64 = 6.0;
 /// The cycles to enter a loop.
 const LOOP_START: f64 = 4.0;
 
 pub struct Model {
     pub machine: Machine,
-    /// The values that each counter of each statement takes.
-    extents: PrimaryMap<StmtId, Vec<f64>>,
+    /// How many values each counter of each statement takes, where constants bound that.
+    extents: PrimaryMap<StmtId, Vec<Option<f64>>>,
 }
 
 /// The values that each counter takes within one iteration of some outer loops.
@@ -46,9 +48,9 @@ impl Model {
                 let span = domain.greatest(&Aff::var(depth))?.zip(domain.least(&Aff::var(depth))?);
                 let window = || {
                     let along = domain.resized(depth + 1).split(depth).fixed_box()?;
-                    Ok(along.map_or(TYPICAL_TRIPS, |it| it[0].1 as f64))
+                    Ok(along.map(|it| it[0].1 as f64))
                 };
-                span.map_or_else(window, |(last, first)| Ok((last - first + 1) as f64))
+                span.map_or_else(window, |(last, first)| Ok(Some((last - first + 1) as f64)))
             };
             (0..statement.depth()).map(extent).collect::<isl::Result<Vec<_>>>()
         };
@@ -56,11 +58,19 @@ impl Model {
     }
 
     pub fn extent(&self, statement: StmtId, counter: usize) -> f64 {
+        self.known_extent(statement, counter).unwrap_or(TYPICAL_TRIPS)
+    }
+
+    pub fn known_extent(&self, statement: StmtId, counter: usize) -> Option<f64> {
         self.extents[statement][counter]
     }
 
+    fn extents(&self, statement: StmtId) -> Vec<f64> {
+        self.extents[statement].iter().map(|it| it.unwrap_or(TYPICAL_TRIPS)).collect()
+    }
+
     pub fn instances(&self, statement: StmtId) -> f64 {
-        self.extents[statement].iter().product()
+        self.extents(statement).iter().product()
     }
 
     /// The lines that one instance is the first to touch, if `counter` is that of the innermost loop.
@@ -113,6 +123,13 @@ impl Model {
                     .iter()
                     .map(|it| self.misses(schedule, it, 0, capacity))
                     .sum::<f64>();
+        }
+        for (id, _) in schedule.region.arrays.iter().filter(|(_, it)| it.is_scalar() && it.rank > 1)
+        {
+            let lengths =
+                Storage::of(schedule, id)?.dims.into_iter().map(|it| it.length.as_constant());
+            let cells: f64 = lengths.map(|it| it.map_or(TYPICAL_TRIPS, |it| it as f64)).product();
+            total += if cells * 8.0 > self.machine.caches[1] { FRESH_CELL * cells } else { 0.0 };
         }
         Ok(total)
     }
@@ -196,7 +213,7 @@ impl Model {
     }
 
     fn within(&self, leaf: &Leaf, depth: usize) -> Within {
-        let (mut trips, mut skews) = (self.extents[leaf.statement].clone(), Vec::new());
+        let (mut trips, mut skews) = (self.extents(leaf.statement), Vec::new());
         for row in &leaf.rows[..depth] {
             let Some(counter) = pivot(row) else { continue };
             match row.terms().exactly_one() {

@@ -25,6 +25,9 @@ pub fn nest(
     more: impl FnOnce(&mut Draft) -> Trial,
 ) -> isl::Result<bool> {
     let Some(band) = root.as_loop().filter(|band| !band.is_innermost()) else { return Ok(false) };
+    if !draft.schedule.roots.contains(root) {
+        return Ok(false);
+    }
     let Some(target) = arrange(draft, root, aim)? else {
         return if aim == Aim::Strides {
             explain_refusal(draft, root).map(|()| false)

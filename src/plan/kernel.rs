@@ -18,6 +18,9 @@ use crate::schedule::{self, Leaf, Side, Step};
 /// and its share of the work grows with this.
 const PANEL: Int = 32;
 
+/// The iterations of a further sum, such as across a filter's window, whose bound is not known.
+const WINDOW: f64 = 3.0;
+
 /// The parts that a statement's counters can play.
 pub struct Shape {
     /// The target is contiguous in it.
@@ -237,7 +240,10 @@ impl Sizes {
             .unwrap_or((2, 1));
 
         // The packed panels stay in the first cache, and the rows that meet them in the second.
-        let inner: f64 = shape.sums[1..].iter().map(|&it| extent(it)).product();
+        let inner: f64 = shape.sums[1..]
+            .iter()
+            .map(|&it| draft.model.known_extent(leaf.statement, it).unwrap_or(WINDOW))
+            .product();
         let depth = (0.6 * machine.caches[0] / f64::from(vectors * lanes * bytes * panels) / inner)
             .clamp(1.0, 384.0) as Int;
         let depth = if depth > 16 { depth / 16 * 16 } else { depth };

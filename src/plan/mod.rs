@@ -73,11 +73,11 @@ fn automatic(draft: &mut Draft) -> isl::Result<()> {
     for root in draft.schedule.roots.clone() {
         let statements = root.leaves().iter().map(|leaf| leaf.statement).collect_vec();
         let is_deep = root.leaves().iter().any(|leaf| leaf.rows.len() > 2);
-        if !(is_deep
-            && interchange::nest(draft, &root, Aim::Kernels, Keep::IfFaster, |draft| {
-                kernel::tile_all(draft, &statements)
-            })?)
-        {
+        let tile = |draft: &mut Draft| kernel::tile_all(draft, &statements);
+        let is_done = (is_deep
+            && interchange::nest(draft, &root, Aim::Kernels, Keep::IfFaster, tile)?)
+            || vectors::outer_loops(draft, &root)?;
+        if !is_done {
             interchange::nest(draft, &root, Aim::Strides, Keep::IfFaster, |_| Ok(()))?;
         }
     }

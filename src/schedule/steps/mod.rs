@@ -78,8 +78,18 @@ impl Schedule {
     }
 }
 
-/// The first of a set of values, in the parameters; where that has several forms, the least of them.
+/// The first of a set of values, in the parameters. Where that has several forms, it is one that never
+/// exceeds the others.
 fn lower_bound(values: &Set) -> isl::Result<Aff> {
-    let pieces = values.minimum_pieces(0)?.into_iter().map(|(_, first)| first);
-    Ok(pieces.unique().reduce(Aff::minimum).unwrap_or_default())
+    let pieces =
+        values.minimum_pieces(0)?.into_iter().map(|(_, first)| first).unique().collect_vec();
+    let least = values.least(&Aff::var(0))?.map(Aff::from);
+    let constants_first =
+        pieces.iter().sorted_by_key(|it| it.as_constant().is_none() || Some(*it) != least.as_ref());
+    for first in constants_first {
+        if !values.meets(&Aff::var(0).at_most(first.clone() - 1))? {
+            return Ok(first.clone());
+        }
+    }
+    Ok(least.or_else(|| pieces.into_iter().reduce(Aff::minimum)).unwrap_or_default())
 }
