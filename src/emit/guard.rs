@@ -127,18 +127,15 @@ impl Emitter<'_> {
                     [self.poly(offset)?, self.poly(&end)?],
                 )
             }
-            Extent::Errno => {
-                let ty = self.module.pointer().function(&[], false);
-                let errno = self.builder.call_as(
-                    ty,
-                    self.module.declare("__errno_location", ty).value(),
-                    &[],
-                );
-                (errno, [self.index.zero(), self.index.constant(4)])
-            }
+            Extent::Errno => (self.errno(), [self.index.zero(), self.index.constant(4)]),
         };
         let start = self.address_bits(base);
         Ok(offsets.map(|offset| self.add(start, offset)))
+    }
+
+    fn errno(&self) -> Value {
+        let ty = self.module.pointer().function(&[], false);
+        self.builder.call_as(ty, self.module.declare("__errno_location", ty).value(), &[])
     }
 
     fn address_bits(&self, pointer: Value) -> Value {
@@ -267,11 +264,17 @@ impl Emitter<'_> {
         })?;
         let size = self.module.int(8 * self.module.pointer_bytes());
         let ty = self.module.pointer().function(&[size], false);
+        // `malloc` may set `errno`. Volatile, as LLVM need not believe that.
+        let errno = self.module.has_errno_location().then(|| self.errno());
+        let saved = errno.map(|at| self.builder.load(self.module.int(32), at).volatile());
         let memory = self.builder.call_as(
             ty,
             self.module.declare("malloc", ty).value(),
             &[self.builder.resize(total, size, false)],
         );
+        if let Some((saved, at)) = saved.zip(errno) {
+            self.builder.store(saved, at).volatile();
+        }
         self.test(|this| Ok(this.builder.compare(LLVMIntNE, memory, memory.ty().zero())))?;
         for ((id, _), offset) in heap.into_iter().zip(offsets) {
             let start = if offset.as_int() == Some(0) {

@@ -192,6 +192,11 @@ impl Emitter<'_> {
     }
 
     fn load_lanes(&mut self, lanes: &Lanes, access: usize, element: Type) -> Written<Value> {
+        // A vector of `i1` is packed into bits, but each cell is a byte.
+        if element.int_bits() == Some(1) {
+            let bytes = self.load_lanes(lanes, access, self.module.int(8))?;
+            return Ok(self.builder.cast(LLVMTrunc, bytes, element.vector(lanes.count)));
+        }
         let (place, access) =
             (&lanes.instance.run.places[access], &lanes.instance.statement.accesses[access]);
         let (count, ty, layout) =
@@ -233,6 +238,10 @@ impl Emitter<'_> {
     }
 
     fn store_lanes(&mut self, lanes: &Lanes, access: usize, value: Value) -> Written<()> {
+        if value.ty() == self.module.int(1).vector(lanes.count) {
+            let bytes = self.builder.cast(LLVMZExt, value, self.module.int(8).vector(lanes.count));
+            return self.store_lanes(lanes, access, bytes);
+        }
         let (place, access) =
             (&lanes.instance.run.places[access], &lanes.instance.statement.accesses[access]);
         let (count, layout) =

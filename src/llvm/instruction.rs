@@ -142,6 +142,13 @@ impl Value {
             }
     }
 
+    /// Makes a load or store volatile.
+    pub fn volatile(self) -> Self {
+        assert!(self.is(LLVMIsALoadInst) || self.is(LLVMIsAStoreInst));
+        unsafe { LLVMSetVolatile(self.0, 1) };
+        self
+    }
+
     fn has_alignment(self) -> bool {
         self.is(LLVMIsALoadInst) || self.is(LLVMIsAStoreInst) || self.is(LLVMIsAAllocaInst)
     }

@@ -80,6 +80,11 @@ impl Module {
         })
     }
 
+    /// Whether the target's C library has `__errno_location`.
+    pub fn has_errno_location(&self) -> bool {
+        self.triple().contains("linux") && !self.triple().contains("android")
+    }
+
     /// The target triple, which may be empty.
     pub fn triple(&self) -> String {
         lossy(unsafe { CStr::from_ptr(LLVMGetTarget(self.raw)) })

@@ -65,6 +65,7 @@ pub struct Loop {
 pub struct Hints {
     pub no_distribute: bool,
     pub no_vectorize: bool,
+    pub no_jam: bool,
     /// Only transformations that are asked for by name may be applied.
     pub only_forced: bool,
 }

@@ -84,6 +84,12 @@ pub enum Keep {
 
 impl Draft<'_> {
     pub fn apply(&mut self, step: Step) -> Trial {
+        if let Step::UnrollJam(name, _) = &step
+            && let Some((_, band)) = self.lookup(name)
+            && self.is_hinted(&band.leaves(), |hints| hints.no_jam)
+        {
+            return Err(Abandoned::Inapplicable);
+        }
         self.schedule = self.schedule.then(&step)?;
         self.steps.push(step);
         Ok(())

@@ -82,7 +82,7 @@ pub fn separate(
             };
             if !is_identified(object(pointer)) && accesses(region, id).any(|(_, it)| may_be_int(it))
             {
-                if !evaluator.module.triple().contains("linux") {
+                if !evaluator.module.has_errno_location() {
                     return Err(Obstacle::MayOverlap(
                         format!("`{}`", region.arrays[id].name),
                         "errno".into(),

@@ -18,6 +18,8 @@ pub struct Kernel {
     /// Whether the scalars are used after the loops.
     pub keeps_scalars: bool,
     pub body: Vec<Statement>,
+    /// For a schedule: each step, the loop that it starts at, and a size.
+    pub steps: Vec<[Pick; 3]>,
 }
 
 /// How `A(i, j)` finds its element.
@@ -139,7 +141,7 @@ fn element() -> BoxedStrategy<Element> {
         1 => ordered((2, 1)),
         1 => ordered((2, 0)),
     ];
-    (0..3_usize, subscripts)
+    (select(&[0, 0, 0, 1, 1, 1, 2][..]), subscripts)
         .prop_map(|(array, (row, column))| Element { array, row, column })
         .boxed()
 }
@@ -194,7 +196,9 @@ fn header() -> impl Strategy<Value = Loop> {
 }
 
 fn simple() -> BoxedStrategy<Statement> {
-    let assign = (place(), seldom(1), expression())
+    // Most stores go to the array that is read least, or few nests could be reordered.
+    let apart = element().prop_map(|it| Place::Element(Element { array: 2, ..it }));
+    let assign = (prop_oneof![place(), apart], seldom(1), expression())
         .prop_map(|(place, how, value)| Statement::Assign(place, how, value))
         .boxed();
     let branch = (condition(), vec(assign.clone(), 1..3), vec(assign.clone(), 0..2));
@@ -240,13 +244,15 @@ pub fn kernel() -> impl Strategy<Value = Kernel> {
         2 => (1..=40_u8, 1..=40_u8).prop_map(|(n, m)| Sizes::Constant(n, m)),
         1 => Just(Sizes::Loaded),
     ];
-    (element, layout, sizes, any::<bool>(), body).prop_map(
-        |(element, layout, sizes, keeps_scalars, body)| Kernel {
+    let steps = vec([pick(), pick(), pick()], 0..7);
+    (element, layout, sizes, any::<bool>(), body, steps).prop_map(
+        |(element, layout, sizes, keeps_scalars, body, steps)| Kernel {
             element,
             layout,
             sizes,
             keeps_scalars,
             body,
+            steps,
         },
     )
 }

@@ -81,10 +81,11 @@ fn shrink(
     fault: Fault,
 ) -> (Kernel, Fault) {
     let (mut least, mut fails) = ((tree.current(), fault), true);
+    let text = |it: &Kernel| (source::unit(std::slice::from_ref(it)), source::steps(it));
     let mut trials = variable("FUZZ_SHRINKS", 300);
     while trials > 0 && if fails { tree.simplify() } else { tree.complicate() } {
         let kernel = [tree.current()];
-        fails = source::unit(&kernel) == source::unit(std::slice::from_ref(&least.0));
+        fails = text(&kernel[0]) == text(&least.0);
         if !fails {
             trials -= 1;
             let fault = bench.try_out(&kernel, setting).err();
@@ -98,7 +99,7 @@ fn shrink(
 
 #[test]
 fn a_batch_in_each_mode_keeps_its_results() {
-    let tally = run(0..13, 12);
+    let tally = run(0..trial::MODES.len() as u64, 8);
     assert_eq!(tally.failures, 0);
     assert!(3 * tally.transformed > tally.programs, "too few were transformed to show much");
 }

@@ -13,6 +13,37 @@ pub fn unit(kernels: &[Kernel]) -> String {
     format!("{header}\n{functions}const struct entry entries[] = {{\n{rows}  {{0}}}};\n")
 }
 
+/// The kernel's steps in the schedule language. Many will be illegal, or not apply.
+pub fn steps(kernel: &Kernel) -> Vec<String> {
+    let text = function(0, kernel).0;
+    let loops: usize =
+        ["for (", "do {", "FOR(", "DOWN("].map(|it| text.matches(it).count()).iter().sum();
+    let step = |&[which, at, size]: &[Pick; 3]| {
+        let pair = at % loops.saturating_sub(1).max(1);
+        let (outer, inner) = (format!("L{}", pair + 1), format!("L{}", pair + 2));
+        let any = format!("L{}", at % loops.max(1) + 1);
+        let (small, lanes) = (size % 3 + 1, one_of(&[4, 8, 2, 3, 16], size));
+        let steps = [
+            format!("interchange {inner} {outer}"),
+            format!("interchange {inner} {outer}; vectorize {outer}={lanes}"),
+            format!("vectorize {any}={lanes}"),
+            format!("distribute {outer}; vectorize {inner}={lanes}"),
+            format!("unroll-jam {any}={}", small + 1),
+            format!("reverse {any}"),
+            format!("skew {inner} {outer}={small}"),
+            format!("tile {outer}={lanes} {inner}={}", small + 2),
+            format!("distribute {any}"),
+            format!("fuse {any} L{}", at % loops.max(1) + 1 + small),
+            format!("shift {any}={small}"),
+            format!("peel {any}={small}"),
+            format!("tile {any}={lanes}; pack {any} S{small}.{}", size % 2 + 1),
+            format!("parallel {any}"),
+        ];
+        one_of(&steps, which)
+    };
+    kernel.steps.iter().map(step).collect()
+}
+
 /// The definition, and its row of the table.
 fn function(number: usize, kernel: &Kernel) -> (String, String) {
     let Kernel { element, layout, .. } = *kernel;

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::process::Command;
 
+use regex::Regex;
+
 use super::kernel::Kernel;
 use super::source;
 use crate::support::{RAW, Run, Scratch, llvm_tool, lxform, repo};
@@ -11,7 +13,10 @@ use crate::support::{RAW, Run, Scratch, llvm_tool, lxform, repo};
 /// A cache so small that tiles end within the sizes that are run.
 const SMALL: &str = "--cache=1K:2:64,8K:4:64,32K:8:64";
 
-const MODES: [&[&str]; 13] = [
+/// Stands for those of each kernel's own steps that lxform accepts.
+const SCHEDULED: &[&str] = &["--schedule=@steps"];
+
+pub const MODES: [&[&str]; 17] = [
     &["--auto", "--force"],
     &["--interchange", "--tile=3", "--force"],
     &["--auto", "--force", SMALL],
@@ -19,12 +24,16 @@ const MODES: [&[&str]; 13] = [
     &["--auto", "--parallel", "--force", SMALL],
     &["--tile=4,2", "--force"],
     &["--auto"],
-    &["--fuse", "--force"],
+    &["--fuse", "--tile=5", "--force"],
     &["--interchange", "--distribute", "--force"],
-    &["--auto", SMALL],
-    &["--distribute", "--force"],
+    &["--auto", "--tile", "--force", SMALL],
+    &["--distribute", "--tile=2", "--force"],
     &["--interchange", "--fuse", "--tile", "--force", SMALL],
     &["--interchange"],
+    SCHEDULED,
+    &["--auto", "--force"],
+    SCHEDULED,
+    &["--auto", "--force", SMALL],
 ];
 
 const LEVELS: [&[&str]; 5] =
@@ -84,6 +93,39 @@ impl Bench {
         clang
     }
 
+    fn lxform(&self) -> Command {
+        let mut lxform = std::env::var_os("LXFORM").map_or_else(lxform, Command::new);
+        lxform.current_dir(self.0.dir()).args(["before.ll", "-o", "after.ll"]);
+        lxform
+    }
+
+    /// The line of a schedule with each of the kernel's steps that is accepted after those before.
+    fn schedule(&self, at: usize, kernel: &Kernel) -> Result<String, Fault> {
+        let (mut accepted, advice) = (String::new(), Regex::new(r"expand \w+").unwrap());
+        for step in source::steps(kernel) {
+            let mut steps = format!("{accepted}{step}; ");
+            loop {
+                let done = self.lxform().arg(format!("--schedule=k{at}: {steps}")).attempt();
+                let is_fault =
+                    ["fault in lxform", "panicked", "signal"].map(|it| done.stderr.contains(it));
+                match (done.status, advice.find(&done.stderr)) {
+                    (Some(0), _) => accepted = steps,
+                    (status, _) if status != Some(1) || is_fault.contains(&true) => {
+                        let detail = format!("{steps}\n{}", done.stderr);
+                        return Err(Fault { kernel: Some(at), kind: "lxform failed", detail });
+                    }
+                    (_, Some(expand)) if !steps.contains(&format!("{};", expand.as_str())) => {
+                        steps = format!("{}; {steps}", expand.as_str());
+                        continue;
+                    }
+                    _ => {}
+                }
+                break;
+            }
+        }
+        Ok(if accepted.is_empty() { accepted } else { format!("k{at}: {accepted}\n") })
+    }
+
     /// The number of kernels that were transformed, if all do what they did before.
     pub fn try_out(&self, kernels: &[Kernel], setting: Setting) -> Result<usize, Fault> {
         let fault = |kernel, kind, detail| Err(Fault { kernel, kind, detail });
@@ -94,9 +136,16 @@ impl Bench {
         clang.args(setting.level).args(setting.target).arg(format!("-ffp-contract={contract}"));
         clang.args(["-S", "-emit-llvm", "unit.c", "-o", "before.ll"]).run();
 
-        let mut lxform = std::env::var_os("LXFORM").map_or_else(lxform, Command::new);
-        lxform.current_dir(self.0.dir()).args(["before.ll", "-o", "after.ll"]).args(setting.mode);
-        let done = lxform.arg("-pass-remarks-output=remarks.yaml").attempt();
+        if setting.mode == SCHEDULED {
+            let each = kernels.iter().enumerate().map(|(at, kernel)| self.schedule(at, kernel));
+            let steps: String = each.collect::<Result<_, _>>()?;
+            if steps.is_empty() {
+                return Ok(0);
+            }
+            self.0.write("steps", steps);
+        }
+        let done =
+            self.lxform().args(setting.mode).arg("-pass-remarks-output=remarks.yaml").attempt();
         if done.status != Some(0) {
             return fault(None, "lxform failed", done.stderr);
         }
@@ -120,11 +169,13 @@ impl Bench {
             Ok(after) => after,
             Err(message) => return fault(None, "the output does not compile", message),
         };
-        match (0..kernels.len()).find(|&at| after.get(at) != before.get(at)) {
-            Some(at) if at < after.len() => fault(Some(at), "the result changed", String::new()),
-            Some(at) => fault(Some(at), "the output crashed or hung", String::new()),
-            None => Ok(transformed.len()),
-        }
+        let Some(at) = (0..kernels.len()).find(|&at| after.get(at) != before.get(at)) else {
+            return Ok(transformed.len());
+        };
+        let kind =
+            if at < after.len() { "the result changed" } else { "the output crashed or hung" };
+        let plans = remarks.split("--- !").filter(|it| it.contains(&format!(" k{at}\n")));
+        fault(Some(at), kind, plans.filter(|it| it.contains("Schedule: ")).collect())
     }
 
     /// One line for each kernel that ran to its end.

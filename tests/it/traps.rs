@@ -1,0 +1,100 @@
+//! Programs that were miscompiled once, or that aim at one weak place each.
+
+use crate::support::{RAW, Run, ir_of, lxform, output_of};
+
+/// `source` defines `kernel` and `run`, and may use `check.h`. lxform must change it.
+#[track_caller]
+fn assert_same(source: &str, level: &[&str], mode: &[&str]) {
+    let source = format!("#include \"check.h\"\n{source}\nint main(void) {{ run(); report(); }}");
+    let before = ir_of(&source, level);
+    let mut lxform = lxform();
+    lxform.args(["--function=kernel", "-pass-remarks-analysis=lxform", "-pass-remarks-missed=."]);
+    let done = lxform.args(mode).run_on(&before);
+    assert!(done.stderr.contains("Schedule: "), "{}", done.stderr);
+    let expected = output_of(before, &["-O0"]);
+    for level in ["-O0", "-O2"] {
+        assert_eq!(output_of(&done.stdout, &[level]), expected, "{level}: {}", done.stderr);
+    }
+}
+
+const SWAP: &[&str] = &["--interchange", "--force"];
+
+#[test]
+fn a_saved_test_has_a_byte_for_each_lane() {
+    let source = "float a[99], b[99];
+        void kernel(int n) {
+          for (int i = 0; i < n; i++) if (a[i] < b[i]) { a[i] = 7; b[i] = 9; }
+        }
+        void run(void) { FILL_INT(a, 1, 99); FILL_INT(b, 1, 99); kernel(99); HASH(a); HASH(b); }";
+    for part in ["L1", "L1_2"] {
+        let steps = format!("expand t; distribute L1; vectorize {part}=4");
+        assert_same(source, RAW, &["--schedule", &steps]);
+    }
+}
+
+#[test]
+fn nothing_is_loaded_or_divided_for_loops_that_do_not_run() {
+    let source = "struct matrix { int rows, width; double *data; };
+        double cells[64];
+        void kernel(int n, int d, struct matrix *m) {
+          for (int j = 0; j < n; j++)
+            for (int i = 0; i < m->rows; i++) m->data[i * (m->width / d) + j] += i;
+        }
+        void run(void) {
+          kernel(0, 0, 0);
+          kernel(4, 0, &(struct matrix){0, 8, 0});
+          kernel(4, 2, &(struct matrix){5, 16, cells});
+          HASH(cells);
+        }";
+    assert_same(source, RAW, SWAP);
+}
+
+#[test]
+fn odd_types_keep_their_bytes() {
+    for ty in ["long double", "_Bool", "__int128", "_BitInt(24)", "_Float16", "_Complex float"] {
+        let source = format!(
+            "struct __attribute__((packed)) {{ char pad; {ty} x; }} a[20][20];
+            {ty} b[20][20];
+            void kernel(int n) {{
+              for (int j = 0; j < n; j++) {{
+                {ty} s = j;
+                for (int i = 0; i < n; i++) {{ s = s - b[i][j]; a[i][j].x = s; }}
+              }}
+            }}
+            void run(void) {{
+              for (int i = 0; i < 400; i++) b[i / 20][i % 20] = i % 7;
+              kernel(19);
+              for (int i = 0; i < 400; i++) hash_f64(a[i / 20][i % 20].x);
+            }}"
+        );
+        assert_same(&source, RAW, SWAP);
+    }
+}
+
+#[test]
+fn two_names_for_one_array_overlap() {
+    let source = "int a[20][20]; extern int b[20][20] __attribute__((alias(\"a\")));
+        void kernel(int n) {
+          for (int j = 1; j < n; j++) for (int i = 0; i < n; i++) a[i][j] += b[i + 1][j - 1];
+        }
+        void run(void) { FILL_INT(a, 0, 99); kernel(19); HASH(a); }";
+    assert_same(source, RAW, SWAP);
+}
+
+#[test]
+fn a_buffer_on_the_heap_leaves_errno_alone() {
+    let source = "#include <errno.h>
+        double a[20][20];
+        void *malloc(size_t bytes) { errno = ENOMEM; return 0; }
+        void kernel(int n) {
+          for (int j = 0; j < n; j++) {
+            double s = 0;
+            for (int i = 0; i < n; i++) a[i][j] = s += a[i][j];
+          }
+        }
+        void run(void) {
+          void (*volatile call)(int) = kernel;
+          FILL(a); errno = 0; call(19); hash_int(errno); HASH(a);
+        }";
+    assert_same(source, RAW, SWAP);
+}
