@@ -125,7 +125,7 @@ fn replace(
     });
     if let Err(fault) = valid {
         copy.erase();
-        created.into_iter().for_each(Function::erase);
+        Function::erase_all(created);
         let changed = study
             .decisions
             .iter_mut()

@@ -35,7 +35,15 @@ impl Options {
     }
 
     pub(super) fn goals(&self) -> crate::plan::Goals {
-        let Options { interchange, distribute, fuse, auto, force, .. } = *self;
-        crate::plan::Goals { interchange, distribute, fuse, auto, force, tile: self.tile.clone() }
+        let Options { interchange, distribute, fuse, auto, force, parallel, .. } = *self;
+        crate::plan::Goals {
+            interchange,
+            distribute,
+            fuse,
+            auto,
+            force,
+            parallel,
+            tile: self.tile.clone(),
+        }
     }
 }

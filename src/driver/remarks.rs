@@ -10,6 +10,7 @@ use crate::report::remark::RemarkKind::{self, Analysis, Missed, Passed};
 use crate::schedule::{BandKind, Schedule, Step};
 
 const INTERCHANGE: &str = "loop-interchange";
+const PARALLEL: &str = "loop-parallelize";
 
 struct Remarks<'a> {
     function: &'a str,
@@ -155,6 +156,13 @@ impl Remarks<'_> {
                     "Vectorized",
                     format!("vectorized loop (vectorization width: {count})"),
                 ),
+                Step::Parallel(name, least_work) => {
+                    let size = match least_work {
+                        ..=0 => String::new(),
+                        _ => format!(" if it has {least_work} statement instances or more"),
+                    };
+                    (PARALLEL, "Parallelized", format!("Loop {name} runs in parallel{size}."))
+                }
                 Step::Idiom(_) => (
                     "loop-idiom",
                     "ProcessLoopStridedStore",
@@ -173,6 +181,9 @@ impl Remarks<'_> {
             }
             Mechanism::Distribute | Mechanism::Split => {
                 ("loop-distribute", "distribute the loop", "NotDistributed", "NotDistributed")
+            }
+            Mechanism::Parallel => {
+                (PARALLEL, "run the loop in parallel", "Dependence", "NotProfitable")
             }
             Mechanism::Idiom => ("loop-idiom", "replace the loop", "Dependence", "NotProfitable"),
             Mechanism::Fuse => {

@@ -2,14 +2,18 @@
 
 use super::{Emitter, Written};
 use crate::llvm::IntPredicate::LLVMIntSLE;
-use crate::llvm::Metadata;
+use crate::llvm::{Metadata, Value};
 use crate::lower::{Code, For};
 use crate::model::Cond;
 
 impl Emitter<'_> {
     pub(super) fn code(&mut self, code: &[Code]) -> Written<()> {
         code.iter().try_for_each(|code| match code {
-            Code::For(it) => self.counted_loop(it),
+            Code::For(it) if it.parallel => self.parallel_loop(it),
+            Code::For(it) => {
+                let (first, last) = (self.aff(&it.first)?, self.aff(&it.last)?);
+                self.loop_between(it, first, last)
+            }
             Code::Run(run) => self.run(run),
             Code::Block { statement, target, source, count } => {
                 self.memory_block(*statement, target, source.as_ref(), count)
@@ -30,8 +34,7 @@ impl Emitter<'_> {
         })
     }
 
-    fn counted_loop(&mut self, it: &For) -> Written<()> {
-        let (first, last) = (self.aff(&it.first)?, self.aff(&it.last)?);
+    pub(super) fn loop_between(&mut self, it: &For, first: Value, last: Value) -> Written<()> {
         let (before, body) = (self.builder.block(), self.block(&it.name));
         let after = self.block(&format!("{}.end", it.name));
         self.builder.branch(self.builder.compare(LLVMIntSLE, first, last), body, after);

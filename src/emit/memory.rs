@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Emitter, Unwritten, Written};
 use crate::llvm::{Builder, Value};
-use crate::lower::{Place, Store};
+use crate::lower::{BufferId, Place, Store};
 use crate::model::{Access, Aff, ArrayKind, Int, StmtId};
 
 /// The bytes to spare on each side of a stack buffer, where lanes that are switched off may reach.
@@ -15,18 +15,18 @@ impl Emitter<'_> {
     pub(super) fn allocate(&mut self, here: bool) {
         let entry = Builder::before(self.module, self.function.blocks()[0].instructions()[0]);
         let builder = if here { &self.builder } else { &entry };
-        for (id, buffer) in self.program.buffers.iter().filter(|(_, it)| !it.on_heap) {
-            let margin = if buffer.lengths.is_empty() { 0 } else { MARGIN };
-            let bytes = buffer.cells().unwrap_or(1) * buffer.unit + 2 * margin;
-            let space = builder
-                .alloca(self.module.int(8).array(bytes as u64))
-                .aligned(margin.max(16) as u32);
-            space.set_name(&buffer.name);
-            self.buffers.insert(
-                id,
-                builder.offset(self.module.int(8), space, self.index.constant(margin), true),
-            );
+        for (id, _) in self.program.buffers.iter().filter(|(_, it)| !it.on_heap) {
+            self.buffers.insert(id, self.stack_buffer(builder, id));
         }
+    }
+
+    pub(super) fn stack_buffer(&self, builder: &Builder, id: BufferId) -> Value {
+        let (buffer, byte) = (&self.program.buffers[id], self.module.int(8));
+        let margin = if buffer.lengths.is_empty() { 0 } else { MARGIN };
+        let bytes = buffer.cells().unwrap_or(1) * buffer.unit + 2 * margin;
+        let space = builder.alloca(byte.array(bytes as u64)).aligned(margin.max(16) as u32);
+        space.set_name(&buffer.name);
+        builder.offset(byte, space, self.index.constant(margin), true)
     }
 
     /// The guard has shown that no array overlaps one that is written.

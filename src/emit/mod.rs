@@ -9,6 +9,7 @@ mod guard;
 mod index;
 mod loops;
 mod memory;
+mod parallel;
 mod splice;
 mod statement;
 mod vector;
@@ -49,6 +50,7 @@ struct Emitter<'a> {
     scopes: BTreeMap<Store, [Metadata; 2]>,
     /// The access group of the independent loop being written.
     group: Option<Metadata>,
+    forks: Vec<parallel::Fork>,
 }
 
 /// Adds `program` to the function that `binding` describes. New functions, which are named after
@@ -73,6 +75,7 @@ pub fn emit(
         buffers: BTreeMap::new(),
         scopes: BTreeMap::new(),
         group: None,
+        forks: Vec::new(),
         module,
         program,
         binding,
@@ -105,7 +108,7 @@ pub fn emit(
         emitter.allow_vectors(outlined);
         created.push(outlined);
     }
-    Ok(())
+    emitter.start_threads(name, created)
 }
 
 impl Emitter<'_> {

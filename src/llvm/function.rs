@@ -159,6 +159,12 @@ impl Function {
         unsafe { LLVMDeleteFunction(self.raw()) }
     }
 
+    /// Deletes functions that only use one another.
+    pub fn erase_all(functions: Vec<Function>) {
+        functions.iter().for_each(|it| it.0.replace_with(it.0.ty().poison()));
+        functions.into_iter().for_each(Function::erase);
+    }
+
     /// Moves `blocks`, which are entered at the first, into a new function, and calls that.
     /// With `bundle`, the function takes one pointer to all the values it needs.
     pub fn outline(blocks: &[Block], bundle: bool, suffix: &str) -> Option<Function> {

@@ -17,6 +17,7 @@ mod module;
 mod plugin;
 mod remarks;
 pub mod run;
+mod threads;
 mod types;
 mod value;
 

@@ -6,6 +6,7 @@ mod lanes;
 mod program;
 mod range;
 mod scan;
+mod threads;
 
 pub use program::*;
 
@@ -59,8 +60,10 @@ pub fn lower(legal: &Legal, vector_bytes: u32) -> Result<Program, Unlowered> {
         code: Vec::new(),
         cutoffs: schedule.cutoffs.clone(),
         scalars: Vec::new(),
+        threads: Default::default(),
     };
     let units = buffers::units(legal, &mut program)?;
+    program.threads = threads::Threads::of(legal, &program);
     let code = scan::generate(schedule, &program, &units, vector_bytes)?;
     let code = lanes::separate_full_tiles(code);
     program.code = hold::accumulators(code, &mut program);

@@ -18,6 +18,7 @@ pub struct Program {
     pub cutoffs: Vec<(Vec<Aff>, Int)>,
     /// The buffer of each scalar.
     pub scalars: Vec<(ArrayId, BufferId)>,
+    pub(super) threads: super::threads::Threads,
 }
 
 /// A buffer of a program.

@@ -126,8 +126,10 @@ impl Scanner<'_> {
         else {
             return Ok(vec![Code::For(it)]);
         };
-        (it.name, it.source, it.parallel) =
-            (level.name.clone(), level.source, level.kind == BandKind::Parallel);
+        (it.name, it.source) = (level.name.clone(), level.source);
+        it.parallel = units
+            .iter()
+            .all(|unit| unit.levels.get(depth).is_some_and(|it| it.kind == BandKind::Parallel));
         if units.iter().all(|unit| unit.levels.len() == depth + 1) {
             let leaves = units.iter().filter_map(|unit| unit.leaf.as_ref()).collect_vec();
             it.independent = !self.schedule.carries(&leaves, depth)?;

@@ -135,7 +135,7 @@ impl Model {
     }
 
     /// The instances of a leaf. A filter leaves the edge of a tile, unless the loops are its bulk.
-    fn weight(&self, schedule: &Schedule, leaf: &Leaf) -> f64 {
+    pub(super) fn weight(&self, schedule: &Schedule, leaf: &Leaf) -> f64 {
         let pieces = schedule
             .roots
             .iter()
@@ -233,7 +233,7 @@ impl Model {
         Within { trips, spread }
     }
 
-    fn trips(&self, leaf: &Leaf, depth: usize) -> f64 {
+    pub(super) fn trips(&self, leaf: &Leaf, depth: usize) -> f64 {
         let [before, after] =
             [depth, depth + 1].map(|depth| self.within(leaf, depth).trips.iter().product::<f64>());
         (before / after).max(1.0)

@@ -40,6 +40,7 @@ pub enum Mechanism {
     Jam,
     Wavefront,
     Split,
+    Parallel,
 }
 
 #[derive(Clone, Debug)]

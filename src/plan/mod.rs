@@ -8,6 +8,7 @@ mod jam;
 mod kernel;
 mod machine;
 mod order;
+mod parallel;
 mod tiling;
 mod vectors;
 
@@ -31,6 +32,7 @@ pub struct Goals {
     pub tile: Option<Vec<i64>>,
     pub auto: bool,
     pub force: bool,
+    pub parallel: bool,
 }
 
 /// Steps to apply to the source's order, and why.
@@ -65,6 +67,9 @@ pub fn plan(original: &Schedule, goals: &Goals, model: &Model) -> isl::Result<Pl
     if goals.distribute {
         fission::distribute_all(&mut draft)?;
     }
+    if goals.parallel {
+        parallel::all(&mut draft);
+    }
     finish(draft, original, goals)
 }
 
@@ -95,7 +100,7 @@ fn finish(draft: Draft, original: &Schedule, goals: &Goals) -> isl::Result<Plan>
         return Ok(Plan { steps, notes });
     }
     let mut first = Vec::new();
-    if !goals.force && (goals.auto || goals.tile.is_some()) {
+    if !goals.force && (goals.auto || goals.parallel || goals.tile.is_some()) {
         let least = cutoff(&schedule, original, model);
         let is_known_small = |&(ref name, count): &(String, Int)| {
             original.find_statement(name).is_ok_and(|id| model.instances(id) < count as f64)

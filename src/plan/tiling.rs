@@ -104,7 +104,7 @@ fn tile_band(draft: &mut Draft, name: &str, sizes: &[i64], merge: bool) -> Trial
 }
 
 /// Makes a loop's body one loop: its tallest loops are fused, and the rest sunk into them.
-fn merge_body(draft: &mut Draft, name: &str) -> Trial {
+pub(super) fn merge_body(draft: &mut Draft, name: &str) -> Trial {
     loop {
         let (path, band) = draft.lookup(name).ok_or(Abandoned::Inapplicable)?;
         let height = |it: &Band| it.leaves().iter().map(|leaf| leaf.rows.len()).max();

@@ -19,7 +19,8 @@ pub enum Step {
     Peel(String, Int),
     UnrollJam(String, Int),
     Vectorize(String, Int),
-    Parallel(String),
+    /// A loop, and the least statement instances in it that are worth a fork.
+    Parallel(String, Int),
     /// A scalar, and the statement whose target it moves into, if not into a buffer.
     Expand(String, Option<String>),
     /// A loop, a statement, and which of its reads, from 1.
@@ -62,6 +63,10 @@ pub enum StepError {
     Size(String, Int),
     #[error("{0} is already unrolled, vectorised or replaced; make that the last step on it")]
     Finished(String),
+    #[error("{0} and {1} cannot both be parallel, as one is inside the other")]
+    NestedParallel(String, String),
+    #[error("{0} cannot be parallel: {1} may set errno, of which each thread has its own")]
+    SetsErrno(String, String),
     #[error("the matrix must be square, with a row for each loop, and have determinant 1 or -1")]
     NotUnimodular,
     #[error("a coefficient grows past 2^40")]
@@ -100,7 +105,7 @@ impl Step {
             | Peel(name, _)
             | UnrollJam(name, _)
             | Vectorize(name, _)
-            | Parallel(name)
+            | Parallel(name, _)
             | Expand(name, _)
             | Pack(name, ..)
             | SplitIteration(name)
@@ -133,7 +138,7 @@ impl Schedule {
             Step::Peel(name, count) => next.peel(name, *count),
             Step::UnrollJam(name, count) => next.jam(name, super::BandKind::Unrolled(*count)),
             Step::Vectorize(name, count) => next.jam(name, super::BandKind::Vector(*count)),
-            Step::Parallel(name) => next.mark(name, super::BandKind::Parallel),
+            Step::Parallel(name, least_work) => next.parallel(name, *least_work),
             Step::Expand(scalar, home) => next.expand(scalar, home.as_deref()),
             Step::Pack(name, statement, read) => next.pack(name, statement, *read),
             Step::SplitIteration(name) => next.split_iteration(name),

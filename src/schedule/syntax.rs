@@ -80,7 +80,9 @@ impl<'a> Parser<'a> {
             "peel" => Step::Peel(self.name()?, self.value()?),
             "unroll-jam" => Step::UnrollJam(self.name()?, self.value()?),
             "vectorize" | "vectorise" => Step::Vectorize(self.name()?, self.value()?),
-            "parallel" => Step::Parallel(self.name()?),
+            "parallel" => {
+                Step::Parallel(self.name()?, if self.at_end() { 0 } else { self.value()? })
+            }
             "expand" => {
                 Step::Expand(self.name()?, self.accept("into").then(|| self.name()).transpose()?)
             }
@@ -224,7 +226,8 @@ impl fmt::Display for Step {
             Step::Peel(name, count) => write!(f, "peel {name}={count}"),
             Step::UnrollJam(name, count) => write!(f, "unroll-jam {name}={count}"),
             Step::Vectorize(name, count) => write!(f, "vectorize {name}={count}"),
-            Step::Parallel(name) => write!(f, "parallel {name}"),
+            Step::Parallel(name, 0) => write!(f, "parallel {name}"),
+            Step::Parallel(name, least_work) => write!(f, "parallel {name}={least_work}"),
             Step::Expand(scalar, None) => write!(f, "expand {scalar}"),
             Step::Expand(scalar, Some(home)) => write!(f, "expand {scalar} into {home}"),
             Step::Pack(name, statement, read) => write!(f, "pack {name} {statement}.{read}"),

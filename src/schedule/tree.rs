@@ -38,6 +38,8 @@ pub struct Band {
     /// The loop of the source that it continues.
     pub source: Option<LoopId>,
     pub kind: BandKind,
+    /// For a parallel loop, the statement instances below which it stays on one thread.
+    pub least_work: Int,
     /// The reads whose cells are copied to a buffer at the start of each iteration.
     pub packs: Vec<End>,
     pub body: Vec<Node>,
@@ -81,7 +83,7 @@ impl BandKind {
 
 impl Band {
     pub fn new(name: String, source: Option<LoopId>, body: Vec<Node>) -> Band {
-        Band { name, source, kind: BandKind::Sequential, packs: Vec::new(), body }
+        Band { name, source, kind: BandKind::Sequential, least_work: 0, packs: Vec::new(), body }
     }
 
     /// The same loop around another body.

@@ -4,13 +4,20 @@ use itertools::Itertools;
 
 use super::Done;
 use crate::deps::End;
-use crate::model::{Aff, Int, Statement};
+use crate::model::{Aff, ArrayKind, Int, Statement};
 use crate::schedule::{Band, BandKind, Node, Schedule, StepError, Storage};
 
 impl Schedule {
     pub(in crate::schedule) fn mark(&mut self, name: &str, kind: BandKind) -> Done {
         let path = self.open_loop(name)?;
         self.band_mut(&path).kind = kind;
+        Ok(())
+    }
+
+    pub(in crate::schedule) fn parallel(&mut self, name: &str, least_work: Int) -> Done {
+        let path = self.open_loop(name)?;
+        let band = self.band_mut(&path);
+        (band.kind, band.least_work) = (BandKind::Parallel, least_work);
         Ok(())
     }
 
@@ -95,16 +102,30 @@ impl Schedule {
                 BandKind::Idiom if !self.is_idiom(band) => {
                     return Err(StepError::NoIdiom(band.name.clone()));
                 }
+                BandKind::Parallel => self.check_threads(&path, band)?,
                 _ => {}
-            }
-            let is_threaded = self.loops().iter().any(|(inner, it)| {
-                it.kind == BandKind::Parallel && inner.starts_with(&path) && *inner != path
-            });
-            if is_threaded && band.kind == BandKind::Parallel {
-                return Err(StepError::Finished(band.name.clone()));
             }
         }
         Ok(())
+    }
+
+    fn check_threads(&self, path: &[usize], band: &Band) -> Done {
+        let mut outer = (1..path.len()).map(|length| self.band(&path[..length]));
+        if let Some(outer) = outer.find(|it| it.kind == BandKind::Parallel) {
+            return Err(StepError::NestedParallel(outer.name.clone(), band.name.clone()));
+        }
+        let leaves = band.leaves();
+        let sets_errno = |statement: &&Statement| {
+            let mut arrays = statement.accesses.iter().map(|it| &self.region.arrays[it.array]);
+            arrays.any(|it| matches!(it.kind, ArrayKind::Errno))
+        };
+        // Where two iterations may set it, the judge has a witness to show.
+        match leaves.iter().map(|it| &self.region.statements[it.statement]).find(sets_errno) {
+            Some(it) if !self.carries(&leaves, path.len() - 1)? => {
+                Err(StepError::SetsErrno(band.name.clone(), it.name.clone()))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Whether a loop does nothing but fill, or copy, consecutive elements.

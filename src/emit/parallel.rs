@@ -1,0 +1,267 @@
+//! Parallel loops, on LLVM's OpenMP runtime.
+//!
+//! A parallel loop is first written in place, with its private buffers. Once the function is whole
+//! it moves into a function of its own, which runs any range of iterations:
+//!
+//! ```text
+//! if (worth it) __kmpc_fork_call(thread, &arguments); else body(first, last, …);
+//!
+//! thread(arguments): while (__kmpc_dispatch_next_8(&from, &to)) body(from, to, …);
+//! ```
+
+use itertools::Itertools;
+
+use super::index::Arithmetic;
+use super::{Emitter, Unwritten, Written};
+use crate::llvm::IntPredicate::{LLVMIntNE, LLVMIntSGE, LLVMIntSLT};
+use crate::llvm::Opcode::{LLVMAShr, LLVMAnd, LLVMSDiv, LLVMSub};
+use crate::llvm::{Block, Builder, Function, Module, Type, Value};
+use crate::lower::{Code, For};
+use crate::model::Int;
+
+/// libomp's `kmp_sch_static`: one block of iterations for each thread, the same in every fork.
+const STATIC: Int = 34;
+/// libomp's `kmp_sch_guided_chunked`: a thread that is free takes half of its share of what is
+/// left. So even the heaviest end of a triangle is no more than one thread's share of the work.
+const GUIDED: Int = 36;
+/// libomp's `KMP_IDENT_KMPC`.
+const KMPC: Int = 2;
+
+/// A parallel loop that is written, and has yet to be handed to threads.
+pub struct Fork {
+    blocks: Vec<Block>,
+    /// Instructions outside the blocks, which thus become arguments.
+    bounds: [Value; 2],
+    step: Int,
+    schedule: Int,
+    /// Whether to fork.
+    wanted: Value,
+}
+
+impl Emitter<'_> {
+    pub(super) fn parallel_loop(&mut self, it: &For) -> Written<()> {
+        let (first, last) = (self.aff(&it.first)?, self.aff(&it.last)?);
+        let wanted = self.builder.compare(LLVMIntSLT, first, last);
+        let least = self.program.least_work(it);
+        if least <= 0 {
+            return self.fork(it, [first, last], wanted);
+        }
+        // The estimate only chooses between two right answers, so it may wrap.
+        let work = self.with(Arithmetic::Wrapping, |this| this.loop_work(it))?;
+        let suffices = self.builder.compare(LLVMIntSGE, work, self.index.constant(least));
+        let wanted = self.builder.binary(LLVMAnd, wanted, suffices);
+        if it.body.iter().flat_map(Code::walk).any(|code| matches!(code, Code::For(_))) {
+            return self.fork(it, [first, last], wanted);
+        }
+        // A short innermost loop would feel even a call.
+        let [forked, alone, after] = ["fork", "alone", "joined"].map(|name| self.block(name));
+        self.builder.branch(wanted, forked, alone);
+        self.builder.move_to(forked);
+        self.fork(it, [first, last], self.module.int(1).constant(1))?;
+        self.builder.jump(after);
+        self.builder.move_to(alone);
+        self.loop_between(it, first, last)?;
+        self.builder.jump(after);
+        self.builder.move_to(after);
+        Ok(())
+    }
+
+    fn fork(&mut self, it: &For, bounds: [Value; 2], wanted: Value) -> Written<()> {
+        let bounds = bounds.map(|bound| self.builder.freeze(bound));
+        let (before, start, shared) =
+            (self.builder.block(), self.blocks.len(), self.buffers.clone());
+        self.continue_in("thread");
+        for id in self.program.private_buffers(it) {
+            self.buffers.insert(id, self.stack_buffer(&self.builder, id));
+        }
+        self.loop_between(it, bounds[0], bounds[1])?;
+        let blocks = self.blocks[start..].to_vec();
+        self.continue_in("joined");
+        self.buffers = shared;
+        pin_thread_locals(&Builder::before(self.module, before.terminator()), &blocks);
+        let schedule = if it.is_even() { STATIC } else { GUIDED };
+        self.forks.push(Fork { blocks, bounds, step: it.step, schedule, wanted });
+        Ok(())
+    }
+
+    /// Estimates a loop's statement instances, taking its middle iteration to be typical.
+    fn loop_work(&mut self, it: &For) -> Written<Value> {
+        let (first, last) = (self.aff(&it.first)?, self.aff(&it.last)?);
+        let (builder, step) = (&self.builder, self.index.constant(it.step));
+        let steps = builder.binary(LLVMSDiv, builder.binary(LLVMSub, last, first), step);
+        let (is_empty, one) = (builder.compare(LLVMIntSLT, last, first), self.index.constant(1));
+        let half = builder.binary(LLVMAShr, steps, one);
+        let (trips, offset) = (self.add(steps, one), self.multiply(half, step));
+        let middle = self.add(first, offset);
+        self.vars.insert(it.var, middle);
+        let each = self.work(&it.body)?;
+        self.vars.remove(&it.var);
+        let all = self.multiply(trips, each);
+        Ok(self.builder.select(is_empty, self.index.zero(), all))
+    }
+
+    fn work(&mut self, code: &[Code]) -> Written<Value> {
+        code.iter().try_fold(self.index.zero(), |sum, code| {
+            let part = match code {
+                Code::For(it) => self.loop_work(it)?,
+                Code::If { cond, yes, no } => {
+                    let (cond, yes, no) = (self.cond(cond)?, self.work(yes)?, self.work(no)?);
+                    self.builder.select(cond, yes, no)
+                }
+                Code::Run(run) => self.index.constant(run.lanes.unwrap_or(1).into()),
+                Code::Block { count, .. } => self.aff(count)?,
+            };
+            Ok(self.add(sum, part))
+        })
+    }
+
+    /// Moves each parallel loop into a function, named after `name`, and has threads call that.
+    pub(super) fn start_threads(&mut self, name: &str, created: &mut Vec<Function>) -> Written<()> {
+        for fork in std::mem::take(&mut self.forks) {
+            let failed = Unwritten("outlining a parallel loop failed");
+            let body = Function::outline(&fork.blocks, false, "lxform").ok_or(failed.clone())?;
+            body.value().set_name(&format!("{name}.lxform.range"));
+            body.remove_attribute("alwaysinline");
+            body.add_attribute("noinline");
+            self.allow_vectors(body);
+            created.push(body);
+
+            let call =
+                body.value().users().into_iter().exactly_one().map_err(|_| failed.clone())?;
+            let arguments = call.operands()[..body.arguments().len()].to_vec();
+            let team = Team::new(self.module, &fork, arguments).ok_or(failed)?;
+            let thread = team.define_thread(&format!("{name}.lxform.thread"), body);
+            created.push(thread);
+            team.fork_instead_of(call, thread);
+        }
+        Ok(())
+    }
+}
+
+/// Takes the addresses of thread-local variables before the fork, so that all threads work on the
+/// caller's variables.
+fn pin_thread_locals(before: &Builder, blocks: &[Block]) {
+    for instruction in blocks.iter().flat_map(|block| block.instructions()) {
+        if instruction.intrinsic().is_some_and(|it| it == "llvm.threadlocal.address") {
+            instruction.replace_with(before.copy(instruction, &[]));
+            instruction.erase();
+            continue;
+        }
+        for (at, operand) in instruction.operands().into_iter().enumerate() {
+            if operand.is_thread_dependent() {
+                instruction.set_operand(at, before.freeze(operand));
+            }
+        }
+    }
+}
+
+/// The C library's function that returns the address of `errno`.
+fn errno_function(triple: &str) -> &'static str {
+    let is = |systems: &[&str]| systems.iter().any(|it| triple.contains(it));
+    match () {
+        _ if is(&["apple", "freebsd"]) => "__error",
+        _ if is(&["android", "netbsd", "openbsd"]) => "__errno",
+        _ if is(&["windows"]) => "_errno",
+        _ => "__errno_location",
+    }
+}
+
+/// The calls of the runtime for one fork.
+struct Team<'a> {
+    module: &'a Module,
+    fork: &'a Fork,
+    /// What the loop's function is called with. Threads find each in a slot on the caller's stack.
+    arguments: Vec<Value>,
+    slot: Type,
+    /// The runtime's `ident_t`.
+    place: Value,
+}
+
+impl<'a> Team<'a> {
+    fn new(module: &'a Module, fork: &'a Fork, arguments: Vec<Value>) -> Option<Self> {
+        let sizes = arguments.iter().map(|it| module.alloc_size(it.ty()));
+        let slot = module.int(8).array(sizes.collect::<Option<Vec<_>>>()?.into_iter().max()?);
+        let source = module.constant_text("lxform.omp.source", ";unknown;unknown;0;0;;");
+        let numbers = [0, KMPC, 0, 0].map(|it| module.int(32).constant(it));
+        let place = module.constant_record("lxform.omp.place", &[&numbers[..], &[source]].concat());
+        let is_whole = fork.bounds.iter().all(|it| arguments.contains(it));
+        is_whole.then_some(Team { module, fork, arguments, slot, place })
+    }
+
+    fn slot(&self, builder: &Builder, slots: Value, at: usize) -> Value {
+        builder.offset(self.slot, slots, self.module.int(32).constant(at as Int), true)
+    }
+
+    fn runtime(&self, builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Value {
+        let ty = result.function(&arguments.iter().map(|it| it.ty()).collect_vec(), false);
+        builder.call_as(ty, self.module.declare(name, ty).value(), arguments)
+    }
+
+    /// What each thread runs: `void (int *thread, int *, void *slots)`.
+    fn define_thread(&self, name: &str, body: Function) -> Function {
+        let (module, int, index) = (self.module, self.module.int(32), self.module.int(64));
+        let ty = module.void().function(&[module.pointer(); 3], false);
+        let thread = module.define_like(name, ty, body);
+        let [entry, ask, work, done] =
+            ["entry", "ask", "work", "done"].map(|it| thread.append_block(it));
+        let builder = Builder::at_end(module, entry);
+        let [is_last, from, to, stride] = [int, index, index, index].map(|ty| builder.alloca(ty));
+        let (id, slots) = (builder.load(int, thread.arguments()[0]), thread.arguments()[2]);
+        let load = |(at, it): (usize, &Value)| {
+            (*it, builder.load(it.ty(), self.slot(&builder, slots, at)).aligned(1))
+        };
+        let loaded = self.arguments.iter().enumerate().map(load).collect_vec();
+        let bounds =
+            self.fork.bounds.iter().flat_map(|bound| loaded.iter().find(|it| it.0 == *bound));
+        let start = [self.place, id, int.constant(self.fork.schedule)]
+            .into_iter()
+            .chain(bounds.map(|it| it.1))
+            .chain([index.constant(self.fork.step), index.constant(1)]);
+        self.runtime(&builder, "__kmpc_dispatch_init_8", module.void(), &start.collect_vec());
+        builder.jump(ask);
+
+        builder.move_to(ask);
+        let question = [self.place, id, is_last, from, to, stride];
+        let more = self.runtime(&builder, "__kmpc_dispatch_next_8", int, &question);
+        builder.branch(builder.compare(LLVMIntNE, more, int.zero()), work, done);
+
+        builder.move_to(work);
+        let argument = |&(callers, ours): &(Value, Value)| {
+            let bound = self.fork.bounds.iter().position(|&it| it == callers);
+            bound.map_or(ours, |at| builder.load(index, [from, to][at]))
+        };
+        builder.call_by_convention(body, &loaded.iter().map(argument).collect_vec());
+        builder.jump(ask);
+        builder.move_to(done);
+        builder.ret(None);
+        thread
+    }
+
+    /// Turns the one call of the loop's function into a choice between it and a fork.
+    fn fork_instead_of(&self, call: Value, thread: Function) {
+        let (module, int) = (self.module, self.module.int(32));
+        let before = call.block().expect("a call is an instruction");
+        let (function, alone) = (before.function(), Block::split_before(call));
+        let after = Block::split_before(alone.instructions()[1]);
+        let entry = Builder::before(module, function.blocks()[0].instructions()[0]);
+        let slots = entry.alloca(self.slot.array(self.arguments.len() as u64)).aligned(16);
+
+        let forked = function.append_block("fork");
+        before.terminator().erase();
+        let builder = Builder::at_end(module, before);
+        builder.locate_like(call);
+        builder.branch(self.fork.wanted, forked, alone);
+        builder.move_to(forked);
+        for (at, &argument) in self.arguments.iter().enumerate() {
+            builder.store(argument, self.slot(&builder, slots, at)).aligned(1);
+        }
+        let ty = module.void().function(&[module.pointer(), int, module.pointer()], true);
+        let start = module.declare("__kmpc_fork_call", ty).value();
+        // The runtime's own system calls fail now and then, which the program must not see.
+        let errno = self.runtime(&builder, errno_function(&module.triple()), module.pointer(), &[]);
+        let saved = builder.load(int, errno);
+        builder.call_as(ty, start, &[self.place, int.constant(1), thread.value(), slots]);
+        builder.store(saved, errno);
+        builder.jump(after);
+    }
+}

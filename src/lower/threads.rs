@@ -1,0 +1,62 @@
+//! What parallel loops need beyond their code: when to fork, and which buffers each thread owns.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{BufferId, Code, For, Program, Store};
+use crate::model::{Aff, Int};
+use crate::schedule::Legal;
+
+#[derive(Clone, Debug, Default)]
+pub struct Threads {
+    /// For each parallel loop, by name, the least statement instances that are worth a fork.
+    least_work: BTreeMap<String, Int>,
+    /// The buffers of scalars whose values outlive the iterations of every loop.
+    lasting: BTreeSet<BufferId>,
+}
+
+impl Threads {
+    pub(super) fn of(legal: &Legal, program: &Program) -> Threads {
+        let loops = legal.schedule().loops().into_iter();
+        let lasting = program.scalars.iter().filter(|(id, _)| legal.storage()[id].depth == 0);
+        Threads {
+            least_work: loops.map(|(_, band)| (band.name.clone(), band.least_work)).collect(),
+            lasting: lasting.map(|&(_, buffer)| buffer).collect(),
+        }
+    }
+}
+
+impl Program {
+    /// The statement instances below which a parallel loop stays on the calling thread.
+    pub fn least_work(&self, it: &For) -> Int {
+        self.threads.least_work.get(&it.name).copied().unwrap_or(0)
+    }
+
+    /// The buffers of which each thread in a parallel loop has its own: those on the stack that its
+    /// iterations fill afresh. For all others, the judge has shown that iterations do not meet.
+    pub fn private_buffers(&self, it: &For) -> BTreeSet<BufferId> {
+        let written = it.body.iter().flat_map(Code::walk).filter_map(|code| match code {
+            Code::Run(run) => {
+                Some(run.places[self.region.statements[run.statement].target_index()].store)
+            }
+            Code::Block { target, .. } => Some(target.store),
+            Code::For(_) | Code::If { .. } => None,
+        });
+        written
+            .filter_map(|store| if let Store::Buffer(id) = store { Some(id) } else { None })
+            .filter(|id| !self.buffers[*id].on_heap && !self.threads.lasting.contains(id))
+            .collect()
+    }
+}
+
+impl For {
+    /// Whether all iterations do the same work: no bound or test inside depends on the counter.
+    pub fn is_even(&self) -> bool {
+        let varies = |aff: &Aff| aff.uses(self.var);
+        !self.body.iter().flat_map(Code::walk).any(|code| match code {
+            Code::For(it) => varies(&(it.last.clone() - it.first.clone())),
+            Code::If { cond, .. } => cond.uses(self.var),
+            Code::Run(run) => run.mask.uses(self.var),
+            Code::Block { count, .. } => varies(count),
+        })
+    }
+}
