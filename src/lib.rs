@@ -12,6 +12,7 @@ mod cli;
 mod deps;
 mod driver;
 mod emit;
+mod explain;
 mod input;
 mod isl;
 mod lab;

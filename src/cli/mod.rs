@@ -5,6 +5,7 @@ mod cc;
 mod compare;
 mod contain;
 mod csim;
+mod explain;
 pub mod flags;
 mod input;
 mod lab;
@@ -43,6 +44,8 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Work through each nest: accesses, dependences, legal orders, the plan and its loops
+    Explain(Box<explain::Args>),
     /// Set lxform's loop interchange beside opt's, nest by nest
     Compare(compare::Args),
     /// Run the input, and print its memory trace in valgrind lackey's format
@@ -76,6 +79,7 @@ pub fn main() -> ExitCode {
 fn run(cli: Cli) -> Result<u8> {
     match cli.command {
         None => transform::run(&cli.transform)?,
+        Some(Command::Explain(args)) => explain::run(&args)?,
         Some(Command::Compare(args)) => compare::run(&args)?,
         Some(Command::Trace(args)) => trace::run(&args)?,
         Some(Command::Csim(args)) => csim::run(&args)?,

@@ -1,7 +1,11 @@
 //! Exact dependences: the pairs of statement instances that touch one cell, at least one writing.
 
+mod dataflow;
+mod direction;
+
 use std::collections::BTreeMap;
 
+pub use direction::{Entry, Vector};
 use itertools::iproduct;
 
 use crate::isl::{self, Set};

@@ -28,7 +28,7 @@ pub struct Options {
 
 impl Options {
     /// Whether any transformation is asked for.
-    pub(super) fn transforms(&self) -> bool {
+    pub fn transforms(&self) -> bool {
         let flags =
             [self.interchange, self.distribute, self.fuse, self.auto, self.tune, self.parallel];
         flags.contains(&true) || self.tile.is_some() || self.schedule.is_some()

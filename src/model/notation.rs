@@ -95,10 +95,10 @@ fn sum(terms: impl Iterator<Item = (Int, String)>) -> String {
 
 /// Prints a statement as C, given the text of its counters and of its accesses.
 pub struct Source<'a> {
-    pub region: &'a Region,
     pub statement: &'a Statement,
     pub poly: &'a dyn Fn(&Poly) -> String,
     pub access: &'a dyn Fn(usize) -> String,
+    pub cond: &'a dyn Fn(&Cond) -> String,
 }
 
 impl Source<'_> {
@@ -130,7 +130,7 @@ impl Source<'_> {
         match guard {
             Guard::Test(node, true) => self.node(*node, nested, 0),
             Guard::Test(node, false) => format!("!{}", self.node(*node, true, 0)),
-            Guard::Within(cond) => self.region.named(self.statement, |it| it.cond(cond)),
+            Guard::Within(cond) => (self.cond)(cond),
             Guard::All(parts) => list(parts, " && "),
             Guard::Any(parts) => list(parts, " || "),
         }
@@ -203,6 +203,7 @@ impl Region {
     pub fn statement_text(&self, statement: &Statement) -> String {
         let poly = |poly: &Poly| self.named(statement, |notation| notation.poly(poly));
         let access = |at: usize| self.access_text(statement, &statement.accesses[at]);
-        Source { region: self, statement, poly: &poly, access: &access }.statement()
+        let cond = |cond: &Cond| self.named(statement, |notation| notation.cond(cond));
+        Source { statement, poly: &poly, access: &access, cond: &cond }.statement()
     }
 }

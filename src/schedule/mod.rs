@@ -16,4 +16,4 @@ pub use step::{Side, Step, StepError};
 pub use storage::{Dimension, Storage};
 pub use syntax::{Line, SyntaxError, parse};
 pub use tree::{Band, BandKind, Leaf, Node, Schedule};
-pub use witness::Witness;
+pub use witness::{Instance, Witness};

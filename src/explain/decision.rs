@@ -1,0 +1,131 @@
+//! What was decided about a region, and why.
+
+use itertools::Itertools;
+
+use super::{OPERATIONS, dependences, listing};
+use crate::driver::{Decision, Study, Verdict};
+use crate::isl;
+use crate::plan::{Model, Note, Outcome};
+use crate::report::explain::{self as report, Change};
+use crate::schedule::{Illegal, Step};
+
+pub fn describe(decision: &Decision, model: Option<&Model>) -> report::Decision {
+    let notes = decision.plan.notes.iter().map(note).collect_vec();
+    let with = |outcome| {
+        notes.iter().filter(|it| it.outcome == outcome).map(|it| &it.mechanism).unique().join(", ")
+    };
+    let (verdict, reason) = match &decision.verdict {
+        Verdict::Kept => {
+            (report::Verdict::Kept, why_kept(decision, &with("illegal"), &with("unprofitable")))
+        }
+        Verdict::Transformed { .. } => match with("applied") {
+            applied if applied.is_empty() => {
+                (report::Verdict::Transformed, "the schedule keeps every dependence".into())
+            }
+            applied => {
+                (report::Verdict::Transformed, format!("by {applied}, keeping every dependence"))
+            }
+        },
+        Verdict::Refused { illegal, .. } => (report::Verdict::Illegal, illegal.to_string()),
+        Verdict::Failed(why) => (report::Verdict::Failed, why.clone()),
+    };
+    let mut described = report::Decision {
+        verdict,
+        reason,
+        witness: None,
+        notes,
+        steps: decision.plan.steps.iter().map(Step::to_string).collect(),
+        cycles: None,
+        operations: None,
+        code: None,
+    };
+    match &decision.verdict {
+        Verdict::Refused { illegal, .. } => described.witness = witness(illegal),
+        Verdict::Transformed { legal, program } => {
+            isl::budget(OPERATIONS);
+            // The model knows the source's statements only.
+            let is_known =
+                legal.schedule().region.statements.len() == decision.region.statements.len();
+            let estimate = |schedule| model.filter(|_| is_known)?.cycles(schedule).ok();
+            let both =
+                decision.original.as_ref().and_then(estimate).zip(estimate(legal.schedule()));
+            let before = decision.region.statements.values().map(|it| it.nodes.len() + 1).sum();
+            described.cycles = both.and_then(|it| cycles(it.into()));
+            described.operations = Some(Change { before, after: program.operations() });
+            described.code = Some(listing::of(program));
+        }
+        Verdict::Kept | Verdict::Failed(_) => {}
+    }
+    described
+}
+
+fn why_kept(decision: &Decision, illegal: &str, unprofitable: &str) -> String {
+    let reasons = [(illegal, "would break a dependence"), (unprofitable, "would not pay")];
+    let reasons = reasons.into_iter().filter(|(names, _)| !names.is_empty());
+    match reasons.map(|(names, why)| format!("{names} {why}")).join("; ") {
+        _ if decision.region.loops.values().any(|it| it.hints.only_forced) => {
+            "a pragma allows only transformations that are asked for by name".into()
+        }
+        reasons if reasons.is_empty() => "nothing that was asked for applies to these loops".into(),
+        reasons => reasons,
+    }
+}
+
+fn note(note: &Note) -> report::Note {
+    let (outcome, steps, cycles, witness) = match &note.outcome {
+        Outcome::Applied(steps, both) => ("applied", &steps[..], cycles(*both), None),
+        Outcome::Unprofitable(both) => ("unprofitable", &[][..], cycles(*both), None),
+        Outcome::Illegal(illegal) => ("illegal", &[][..], None, witness(illegal)),
+    };
+    let mechanism = serde_json::to_value(note.mechanism).unwrap_or_default();
+    report::Note {
+        mechanism: mechanism.as_str().unwrap_or_default().into(),
+        name: note.name.clone(),
+        steps: steps.iter().map(Step::to_string).collect(),
+        outcome,
+        cycles,
+        witness,
+    }
+}
+
+/// The planner gives zeros where it had no need to estimate.
+fn cycles(both: [f64; 2]) -> Option<Change<u64>> {
+    let [before, after] = both.map(|it| it.round() as u64);
+    (before > 0).then_some(Change { before, after })
+}
+
+pub fn witness(illegal: &Illegal) -> Option<report::Witness> {
+    let witness = illegal.witness()?;
+    let [source, sink] = [&witness.source, &witness.sink]
+        .map(|it| report::Instance { statement: it.name.clone(), iteration: it.iteration.clone() });
+    Some(report::Witness {
+        kind: dependences::kind(witness.kind),
+        element: witness.element.clone(),
+        sizes: witness
+            .sizes
+            .iter()
+            .cloned()
+            .map(|(name, value)| report::Size { name, value })
+            .collect(),
+        text: witness.to_string(),
+        source,
+        sink,
+    })
+}
+
+/// The steps that were carried out in a function, under its name.
+pub fn replay(study: &Study) -> Option<String> {
+    let done =
+        study.decisions.iter().filter(|it| matches!(it.verdict, Verdict::Transformed { .. }));
+    // A step that names nothing goes to every region, so it is written once.
+    let mut general = Vec::new();
+    let steps = done.flat_map(|it| {
+        let steps = it.plan.steps.iter().filter(|step| !general.contains(step)).collect_vec();
+        general.extend(steps.iter().filter(|step| step.anchor().is_none()));
+        steps
+    });
+    let (steps, name) = (steps.format("; ").to_string(), &study.function);
+    let is_word = name.chars().all(|it| it.is_ascii_alphanumeric() || "_.$".contains(it));
+    let quote = if is_word { "" } else { "\"" };
+    (!steps.is_empty()).then(|| format!("{quote}{name}{quote}: {steps}"))
+}

@@ -1,0 +1,174 @@
+//! The new loops as C, with `min`, `max` and `floord` in their bounds.
+
+use itertools::Itertools;
+
+use crate::lower::{Buffer, Code, For, LANE, Place, Program, Run, Store};
+use crate::model::{Atom, Cond, Notation, Poly, Source, vars_from};
+use crate::recover::unique;
+
+struct Listing<'a> {
+    program: &'a Program,
+    /// The variables of the open loops.
+    scope: Vec<(usize, String)>,
+    depth: usize,
+    text: String,
+}
+
+pub fn of(program: &Program) -> String {
+    let mut listing = Listing { program, scope: Vec::new(), depth: 0, text: String::new() };
+    listing.buffers();
+    listing.block(&program.code);
+    listing.text
+}
+
+impl Listing<'_> {
+    fn line(&mut self, text: &str) {
+        self.text += &format!("{}{text}\n", "  ".repeat(self.depth));
+    }
+
+    fn named<T>(&self, print: impl FnOnce(&Notation) -> T) -> T {
+        let name = |atom: &Atom| match atom {
+            Atom::Var(var) => self.scope.iter().rfind(|it| it.0 == *var).map(|it| it.1.clone()),
+            Atom::Param(param) => Some(self.program.region.params[*param].name.clone()),
+            _ => None,
+        };
+        print(&Notation { name: &|atom| name(atom).unwrap_or_default(), isl: false })
+    }
+
+    /// Brings a variable into scope, under a name that hides no other.
+    fn open(&mut self, var: usize, wanted: String) -> String {
+        let region = &self.program.region;
+        let name = unique(wanted, |name| {
+            self.scope.iter().any(|it| it.1 == name)
+                || region.params.values().any(|it| it.name == name)
+                || region.arrays.values().any(|it| it.name == name)
+        });
+        self.scope.push((var, name.clone()));
+        name
+    }
+
+    fn buffers(&mut self) {
+        let shape = |it: &Buffer| (it.unit, it.on_heap, it.lengths.clone());
+        for alike in
+            self.program.buffers.values().collect_vec().chunk_by(|a, b| shape(a) == shape(b))
+        {
+            let (first, last) = (alike[0], alike[alike.len() - 1]);
+            let lengths = self.named(|names| {
+                first.lengths.iter().map(|it| format!("[{}]", names.aff(it))).join("")
+            });
+            let names = match alike {
+                [_, _, _, ..] => format!("{}{lengths}, ..., {}{lengths}", first.name, last.name),
+                _ => alike.iter().map(|it| format!("{}{lengths}", it.name)).join(", "),
+            };
+            let home = if first.on_heap { "on the heap" } else { "local" };
+            self.line(&format!("// {names}: {}-byte cells, {home}", first.unit));
+        }
+    }
+
+    fn block(&mut self, code: &[Code]) {
+        for part in code {
+            match part {
+                Code::For(it) => self.repeat(it),
+                Code::If { cond, yes, no } => {
+                    self.line(&format!("if ({}) {{", self.named(|it| it.cond(cond))));
+                    self.nested(yes);
+                    if !no.is_empty() {
+                        self.line("} else {");
+                        self.nested(no);
+                    }
+                    self.line("}");
+                }
+                Code::Run(run) => self.run(run),
+                Code::Block { statement, target, source, count } => {
+                    let statement = &self.program.region.statements[*statement];
+                    let bytes =
+                        self.named(|it| it.aff(&(count.clone() * self.program.unit(target.store))));
+                    let (call, from) = match source {
+                        Some(source) => ("memcpy", format!("&{}", self.place(source))),
+                        None => ("memset", statement.fill.unwrap_or(0).to_string()),
+                    };
+                    self.line(&format!(
+                        "{call}(&{}, {from}, {bytes}); // {}",
+                        self.place(target),
+                        statement.name
+                    ));
+                }
+            }
+        }
+    }
+
+    fn nested(&mut self, code: &[Code]) {
+        self.depth += 1;
+        self.block(code);
+        self.depth -= 1;
+    }
+
+    fn repeat(&mut self, it: &For) {
+        let [first, last] = self.named(|names| [&it.first, &it.last].map(|bound| names.aff(bound)));
+        let name = self.open(it.var, self.counter(it));
+        let step = if it.step == 1 { "++".into() } else { format!(" += {}", it.step) };
+        let marks =
+            [(true, &*it.name), (it.parallel, "on threads"), (it.independent, "independent")];
+        let marks =
+            marks.into_iter().filter(|it| it.0 && !it.1.is_empty()).map(|it| it.1).join(", ");
+        let comment = if marks.is_empty() { marks } else { format!(" // {marks}") };
+        self.line(&format!(
+            "for (long {name} = {first}; {name} <= {last}; {name}{step}) {{{comment}"
+        ));
+        self.nested(&it.body);
+        self.line("}");
+        self.scope.pop();
+    }
+
+    /// The source's counter for a loop that continues one, and `it` for the tiles of `i`.
+    fn counter(&self, it: &For) -> String {
+        let name = &it.name;
+        let digits = name.chars().skip(1).take_while(char::is_ascii_digit);
+        let stem: String = name.chars().take(1).chain(digits).collect();
+        let suffix: String = name.chars().skip(1).filter(char::is_ascii_alphabetic).collect();
+        let loops = &self.program.region.loops;
+        match it.source.map(|id| &loops[id]).or(loops.values().find(|it| it.name == stem)) {
+            Some(source) => source.dimension() + &suffix,
+            None if name.is_empty() => "part".into(),
+            None => name.to_lowercase(),
+        }
+    }
+
+    fn place(&self, place: &Place) -> String {
+        let name = match place.store {
+            Store::Array(id) => &self.program.region.arrays[id].name,
+            Store::Buffer(id) => &self.program.buffers[id].name,
+        };
+        self.named(|names| {
+            place
+                .subscripts
+                .iter()
+                .fold(name.clone(), |text, it| format!("{text}[{}]", names.aff(it)))
+        })
+    }
+
+    fn run(&mut self, run: &Run) {
+        let (statement, lane) =
+            (&self.program.region.statements[run.statement], self.open(LANE, "v".into()));
+        let text = self.named(|names| {
+            let access = |at: usize| match statement.accesses[at].address {
+                Some(_) => self.program.region.access_text(statement, &statement.accesses[at]),
+                None => self.place(&run.places[at]),
+            };
+            let poly = |it: &Poly| names.poly(&it.substitute(&vars_from(&run.counters)));
+            let cond = |it: &Cond| names.cond(&it.at(&run.counters));
+            let lanes =
+                run.lanes.map(|count| format!("for (int {lane} = 0; {lane} < {count}; {lane}++) "));
+            let mask = (run.mask != Cond::TRUE).then(|| format!("if ({}) ", names.cond(&run.mask)));
+            let action =
+                Source { statement, poly: &poly, access: &access, cond: &cond }.statement();
+            [lanes, mask, Some(action)].into_iter().flatten().join("")
+        });
+        self.line(&format!(
+            "{text} // {}{}",
+            statement.name,
+            if run.lanes.is_some() { ", vector" } else { "" }
+        ));
+        self.scope.pop();
+    }
+}

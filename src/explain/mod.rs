@@ -1,0 +1,88 @@
+//! From the driver's studies to a worked solution for each nest.
+//!
+//! Nothing here decides anything: verdicts come from the judge, and costs from the planner's model.
+//! Each part has an isl budget of its own, and is named as omitted if it spends that.
+
+mod decision;
+mod dependences;
+mod listing;
+mod nests;
+mod source;
+mod verify;
+
+use itertools::Itertools;
+pub use verify::{Sizes, VerifyError};
+
+use crate::driver::{Decision, Study};
+use crate::isl;
+use crate::plan::Model;
+use crate::report::explain as report;
+
+/// The isl operations for one part of one region's explanation.
+const OPERATIONS: u32 = 12_000_000;
+
+/// With `verify`, each region is also enumerated at those sizes.
+pub fn explain(
+    studies: &[Study],
+    verify: Option<&Sizes>,
+) -> Result<report::Explanation, VerifyError> {
+    let function = |study: &Study| -> Result<_, VerifyError> {
+        let explained = |decision| -> Result<_, VerifyError> {
+            let verified = verify.map(|sizes| verify::verify(&study.function, decision, sizes));
+            Ok(report::Region {
+                verification: verified.transpose()?.flatten(),
+                ..region(study, decision)
+            })
+        };
+        Ok(report::Function {
+            name: study.function.clone(),
+            regions: study.decisions.iter().map(explained).try_collect()?,
+            declined: study.declined.iter().map(source::declined).collect(),
+        })
+    };
+    let mut functions: Vec<report::Function> = studies.iter().map(function).try_collect()?;
+    let regions = functions.iter_mut().flat_map(|it| &mut it.regions);
+    for region in regions.filter(|it| verify.is_some() && it.verification.is_none()) {
+        region.omitted.push("verification");
+    }
+    let schedule = studies.iter().filter_map(decision::replay).join("; ");
+    Ok(report::Explanation { version: report::VERSION, functions, schedule })
+}
+
+fn region(study: &Study, decision: &Decision) -> report::Region {
+    let (region, mut omitted) = (&*decision.region, Omitted::default());
+    let original = decision.original.as_ref().ok_or(isl::OverBudget);
+    isl::budget(OPERATIONS);
+    let model = Model::new(region, study.machine.clone()).ok();
+    let vectors = omitted.unless("dependences", || dependences::vectors(original?).map(Some));
+    let known = || original.and_then(|it| Ok((it, vectors.as_deref().ok_or(isl::OverBudget)?)));
+    report::Region {
+        loops: source::loops(region, vectors.as_deref()),
+        statements: source::statements(region),
+        assumptions: source::assumptions(region),
+        dependences: vectors.iter().flatten().map(|it| it.describe(region)).collect(),
+        dataflow: omitted.unless("dataflow", || dependences::dataflow(original?)),
+        graphs: omitted
+            .unless("graphs", || known().and_then(|(it, all)| dependences::graphs(it, all))),
+        nests: known()
+            .map_or(Vec::new(), |(it, all)| nests::all(it, all, model.as_ref(), &mut omitted)),
+        decision: decision::describe(decision, model.as_ref()),
+        verification: None,
+        omitted: omitted.0.into_iter().unique().collect(),
+    }
+}
+
+#[derive(Default)]
+struct Omitted(Vec<&'static str>);
+
+impl Omitted {
+    /// What `work` finds within a fresh budget; or nothing, and `part` is omitted.
+    fn unless<T: Default>(
+        &mut self,
+        part: &'static str,
+        work: impl FnOnce() -> isl::Result<T>,
+    ) -> T {
+        isl::budget(OPERATIONS);
+        work().inspect_err(|_| self.0.push(part)).unwrap_or_default()
+    }
+}

@@ -1,0 +1,227 @@
+//! For each innermost loop and those around it: the direction matrix, every order, and the bands.
+
+use std::ops::Range;
+
+use itertools::{Itertools, iproduct};
+
+use super::dependences::Numbered;
+use super::{Omitted, decision, source};
+use crate::deps::Entry;
+use crate::isl::{self, OverBudget, Set};
+use crate::model::{Aff, Cond, Int, LoopId, Region};
+use crate::plan::Model;
+use crate::report::explain as report;
+use crate::schedule::{self, Illegal, Leaf, Schedule, Step, StepError};
+
+/// In a deeper nest only this many of the innermost loops are permuted.
+const MOST_PERMUTED: usize = 5;
+/// The largest factor of a skew.
+const MOST_SKEW: Int = 16;
+
+pub fn all(
+    original: &Schedule,
+    vectors: &[Numbered],
+    model: Option<&Model>,
+    omitted: &mut Omitted,
+) -> Vec<report::Nest> {
+    let region = &*original.region;
+    let innermost = original.loops().into_iter().filter(|(_, band)| band.is_innermost());
+    let describe = |(path, band): (Vec<usize>, &schedule::Band)| {
+        let loops = source::chain(region, band.source?);
+        let (names, matrix) = (source::names(region, &loops), matrix(region, &loops, vectors));
+        // A change of order within one nest cannot break a dependence on another.
+        let alone = Schedule { roots: vec![original.roots[path[0]].clone()], ..original.clone() };
+        let orders = omitted.unless("orders", || orders(&alone, &names, &matrix, model));
+        let bands = omitted.unless("bands", || bands(original, &path, &loops));
+        Some(report::Nest { loops: names, matrix, orders, bands })
+    };
+    innermost.filter_map(describe).collect()
+}
+
+/// The distinct vectors of the dependences that have an end directly in one of `loops`.
+fn matrix(region: &Region, loops: &[LoopId], vectors: &[Numbered]) -> Vec<report::Row> {
+    let is_ours = |it: &&Numbered| {
+        let ends = <[_; 2]>::from(it.ends());
+        !it.vector.loops.is_empty()
+            && ends.iter().any(|&id| loops.starts_with(&region.statements[id].loops))
+    };
+    let mut rows = Vec::<report::Row>::new();
+    for it in vectors.iter().filter(is_ours) {
+        let entry = |depth| it.vector.entries.get(depth).map(|it: &Entry| it.direction.symbol());
+        let direction = (0..loops.len()).map(entry).collect_vec();
+        match rows.iter_mut().find(|row| row.direction == direction) {
+            Some(row) => row.dependences.push(it.name.clone()),
+            None => rows.push(report::Row { direction, dependences: vec![it.name.clone()] }),
+        }
+    }
+    rows
+}
+
+fn orders(
+    original: &Schedule,
+    names: &[String],
+    matrix: &[report::Row],
+    model: Option<&Model>,
+) -> isl::Result<Vec<report::Order>> {
+    let (fixed, mut orders) = (names.len().saturating_sub(MOST_PERMUTED), Vec::new());
+    for inner in (fixed..names.len()).permutations(names.len() - fixed).filter(|_| names.len() > 1)
+    {
+        let order = (0..fixed).chain(inner).collect_vec();
+        let moved = order.iter().enumerate().filter(|(to, from)| to != *from);
+        let moved = moved.map(|(_, &from)| names[from].clone()).collect_vec();
+        let step = (!moved.is_empty()).then_some(Step::Interchange(moved));
+        let mut schedule = match step.map_or(Ok(original.clone()), |it| original.then(&it)) {
+            Err(StepError::Budget(spent)) => return Err(spent),
+            Err(_) => continue,
+            Ok(schedule) => schedule,
+        };
+        let mut expand = Vec::new();
+        let witness = loop {
+            match schedule::check(&schedule) {
+                Ok(_) => break None,
+                Err(Illegal::SharedScalar(name, _)) if !expand.contains(&name) => {
+                    schedule =
+                        schedule.then(&Step::Expand(name.clone(), None)).or(Err(OverBudget))?;
+                    expand.push(name);
+                }
+                Err(illegal) => break Some(decision::witness(&illegal).ok_or(OverBudget)?),
+            }
+        };
+        orders.push(report::Order {
+            loops: order.iter().map(|&at| names[at].clone()).collect(),
+            vectors: matrix
+                .iter()
+                .map(|row| order.iter().map(|&at| row.direction[at]).collect())
+                .collect(),
+            legal: witness.is_none(),
+            cycles: model.map(|it| it.cycles(&schedule)).transpose()?.map(|it| it.round() as u64),
+            expand,
+            witness,
+        });
+    }
+    Ok(orders)
+}
+
+fn bands(original: &Schedule, path: &[usize], loops: &[LoopId]) -> isl::Result<Vec<report::Band>> {
+    let (mut bands, mut top) = (Vec::new(), 0);
+    while top < path.len() {
+        let outer = original.band(&path[..=top]);
+        let depths = top..top + outer.perfect_nest().len();
+        top = depths.end;
+        if depths.len() > 1 {
+            bands.push(Perfect::new(original, outer.leaves(), loops, depths)?.describe()?);
+        }
+    }
+    Ok(bands)
+}
+
+/// Perfectly nested loops. A direction through them is an [`Aff`] in which `Var(n)` is an iteration
+/// of the loop at depth `n`.
+struct Perfect<'a> {
+    schedule: &'a Schedule,
+    leaves: Vec<&'a Leaf>,
+    loops: &'a [LoopId],
+    depths: Range<usize>,
+    /// The distances, from depth 0 on, of the dependences that these loops carry.
+    distances: Set,
+}
+
+impl<'a> Perfect<'a> {
+    fn new(
+        schedule: &'a Schedule,
+        leaves: Vec<&'a Leaf>,
+        loops: &'a [LoopId],
+        depths: Range<usize>,
+    ) -> isl::Result<Self> {
+        let mut distances = Set::empty(depths.end);
+        for (source, sink) in iproduct!(&leaves, &leaves) {
+            let (s, t) = (source.statement, sink.statement);
+            let each = (0..depths.end).map(|at| schedule.distance(source, sink, at)).collect_vec();
+            for pairs in
+                [schedule.deps.ordering(s, t), schedule.deps.reductions(s, t)].into_iter().flatten()
+            {
+                distances = distances
+                    .union(&schedule.restrict(pairs, source, sink, depths.start).image(&each));
+            }
+        }
+        let carried = Cond::any(depths.clone().map(|at| Aff::var(at).equals(0).negated()));
+        let distances = distances.forget_params(|_| false)?.such_that(&carried).coalesce();
+        Ok(Perfect { schedule, leaves, loops, depths, distances })
+    }
+
+    fn name(&self, depth: usize) -> String {
+        self.schedule.region.loops[self.loops[depth]].name.clone()
+    }
+
+    fn describe(&self) -> isl::Result<report::Band> {
+        let mut parts = Vec::<Range<usize>>::new();
+        for depth in self.depths.clone() {
+            match parts.last_mut() {
+                Some(part)
+                    if self.schedule.is_permutable(&self.leaves, part.start..depth + 1)? =>
+                {
+                    part.end += 1
+                }
+                _ => parts.push(depth..depth + 1),
+            }
+        }
+        let skewed = self.skew()?;
+        let steps = skewed.as_ref().map(|(steps, _)| steps.iter().map(Step::to_string).collect());
+        Ok(report::Band {
+            loops: self.depths.clone().map(|at| self.name(at)).collect(),
+            skew: if parts.len() == 1 { Some(Vec::new()) } else { steps },
+            permutable: parts.into_iter().map(|it| it.map(|at| self.name(at)).collect()).collect(),
+            wavefront: skewed.map(|(_, rows)| self.wavefront(rows)).transpose()?.flatten(),
+        })
+    }
+
+    /// Steps after which no distance is negative and in which no factor can be less, and the rows
+    /// that they give. The outer rows are done first, so a larger factor never hurts.
+    fn skew(&self) -> isl::Result<Option<(Vec<Step>, Vec<Aff>)>> {
+        let (mut steps, mut rows) = (Vec::new(), Vec::<Aff>::new());
+        for depth in self.depths.clone() {
+            let row = |factors: &[Int]| {
+                rows.iter()
+                    .zip(factors)
+                    .fold(Aff::var(depth), |sum, (row, &by)| sum + row.clone() * by)
+            };
+            let runs_back = |factors: &[Int]| self.distances.meets(&row(factors).at_most(-1));
+            let mut factors = vec![MOST_SKEW; rows.len()];
+            if runs_back(&factors)? {
+                return Ok(None);
+            }
+            for outer in (0..rows.len()).rev() {
+                factors[outer] = 0;
+                while runs_back(&factors)? {
+                    factors[outer] += 1;
+                }
+            }
+            let used = self.depths.clone().zip(&factors).filter(|(_, by)| **by > 0);
+            let by = used.map(|(outer, &by)| (self.name(outer), by)).collect_vec();
+            steps.extend((!by.is_empty()).then(|| Step::Skew(self.name(depth), by)));
+            rows.push(row(&factors));
+        }
+        Ok(Some((steps, rows)))
+    }
+
+    /// The sum of the rows carries every dependence. Rows that it can do without are left out.
+    fn wavefront(&self, rows: Vec<Aff>) -> isl::Result<Option<report::Wavefront>> {
+        let mut time = rows.iter().fold(Aff::default(), |sum, row| sum + row.clone());
+        for row in rows.into_iter().rev() {
+            if !self.distances.meets(&(time.clone() - row.clone()).at_most(0))? {
+                time = time - row;
+            }
+        }
+        if !time.has_vars() {
+            return Ok(None);
+        }
+        let (region, time) = (&*self.schedule.region, [time.at(&self.leaves[0].rows)]);
+        let values = self.leaves.iter().map(|leaf| self.schedule.domain(leaf).image(&time));
+        let [first, last] =
+            values.fold(Set::empty(1), |all, it| all.union(&it)).bounds(&Aff::var(0))?;
+        Ok(Some(source::named(region, self.loops, |notation| report::Wavefront {
+            time: notation.aff(&time[0]),
+            steps: notation.aff(&(last - first + 1)),
+        })))
+    }
+}

@@ -1,0 +1,150 @@
+//! A region's loops, statements and assumptions, in the source's names.
+
+use itertools::Itertools;
+
+use super::dependences::Numbered;
+use crate::model::*;
+use crate::recover::Declined;
+use crate::report::explain::{self as report, Parallelism};
+
+/// Runs `print` with names for the parameters, and for the counters of `loops`.
+pub fn named<T>(region: &Region, loops: &[LoopId], print: impl FnOnce(&Notation) -> T) -> T {
+    let name = |atom: &Atom| match atom {
+        Atom::Var(depth) => loops.get(*depth).map(|&id| region.loops[id].dimension()),
+        Atom::Param(param) => Some(region.params[*param].name.clone()),
+        _ => None,
+    };
+    print(&Notation { name: &|atom| name(atom).unwrap_or_default(), isl: false })
+}
+
+/// A loop and those around it, outermost first.
+pub fn chain(region: &Region, id: LoopId) -> Vec<LoopId> {
+    let mut loops = std::iter::successors(Some(id), |&it| region.loops[it].parent).collect_vec();
+    loops.reverse();
+    loops
+}
+
+pub fn names(region: &Region, loops: &[LoopId]) -> Vec<String> {
+    loops.iter().map(|&id| region.loops[id].name.clone()).collect()
+}
+
+pub fn declined(it: &Declined) -> report::Declined {
+    report::Declined {
+        name: it.name.clone(),
+        location: it.location.clone(),
+        code: it.refusal.obstacle.remark_name(),
+        reason: it.refusal.obstacle.to_string(),
+        obstacle: it.refusal.location.clone(),
+    }
+}
+
+pub fn loops(region: &Region, vectors: Option<&[Numbered]>) -> Vec<report::Loop> {
+    let describe = |(id, it): (LoopId, &Loop)| {
+        let carried = vectors.into_iter().flatten().filter(|it| it.vector.carrier == Some(id));
+        let carried = carried.collect_vec();
+        let value = named(region, &chain(region, id), |notation| notation.aff(&it.value));
+        let counter = it.counter.as_ref().filter(|counter| **counter != value);
+        report::Loop {
+            name: it.name.clone(),
+            dimension: it.dimension(),
+            counter: counter.map(|counter| format!("{counter} = {value}")),
+            location: it.location.clone(),
+            parent: it.parent.map(|parent| region.loops[parent].name.clone()),
+            depth: it.depth,
+            descends: it.descends,
+            parallelism: match carried[..] {
+                _ if vectors.is_none() => Parallelism::Unknown,
+                [] => Parallelism::Parallel,
+                _ if carried.iter().all(|it| it.dependence.is_reduction) => Parallelism::Reduction,
+                _ => Parallelism::Sequential,
+            },
+            carries: carried.iter().map(|it| it.name.clone()).collect(),
+        }
+    };
+    region.loops.iter().map(describe).collect()
+}
+
+pub fn statements(region: &Region) -> Vec<report::Statement> {
+    let describe = |statement: &Statement| {
+        let access = |it: &Access| report::Access {
+            array: region.arrays[it.array].name.clone(),
+            text: region.access_text(statement, it),
+            write: it.is_write,
+            affine: it.address.is_none(),
+            certain: it.certain,
+        };
+        report::Statement {
+            name: statement.name.clone(),
+            location: statement.location.clone(),
+            loops: names(region, &statement.loops),
+            text: region.statement_text(statement),
+            domain: condition(region, statement, &statement.domain),
+            accesses: statement.accesses.iter().map(access).collect(),
+        }
+    };
+    region.statements.values().map(describe).collect()
+}
+
+/// A condition on a statement's counters: outer ones first, and lower bounds before upper ones.
+pub fn condition(region: &Region, statement: &Statement, cond: &Cond) -> String {
+    let key = |part: &&Cond| {
+        let counter = (0..statement.depth()).rfind(|&it| part.uses(it));
+        let is_upper = |at| matches!(part, Cond::NonNegative(aff) if aff.coefficient(at) < 0);
+        (counter, counter.is_some_and(is_upper))
+    };
+    let sorted = Cond::all(cond.conjuncts().iter().sorted_by_key(key).cloned());
+    region.named(statement, |notation| notation.cond(&sorted))
+}
+
+pub fn assumptions(region: &Region) -> Vec<report::Assumption> {
+    let describe = |notation: &Notation, assumption: &Assumption| {
+        let (claim, test) = match assumption {
+            Assumption::Holds(premise, cond) => (claim(region, premise), notation.cond(cond)),
+            Assumption::Bounded { premise, terms, low, high } => {
+                let term = |(factor, [first, last]): &(Poly, [Aff; 2])| {
+                    let [first, last] = [first, last].map(|it| notation.aff(it));
+                    format!("({}) * [{first} .. {last}]", notation.poly(factor))
+                };
+                (
+                    claim(region, premise),
+                    format!("{low} <= {} <= {high}", terms.iter().map(term).join(" + ")),
+                )
+            }
+            Assumption::Disjoint(a, b) => {
+                let [(a, ours), (b, theirs)] = [a, b].map(|it| extent(region, notation, it));
+                (format!("{a} and {b} do not overlap"), format!("{ours} apart from {theirs}"))
+            }
+        };
+        report::Assumption { claim, test }
+    };
+    named(region, &[], |notation| {
+        region.assumptions.iter().map(|it| describe(notation, it)).collect()
+    })
+}
+
+fn claim(region: &Region, premise: &Premise) -> String {
+    match premise {
+        Premise::NoWrap => "integers do not wrap".into(),
+        Premise::Counted => "the loops count to their bounds".into(),
+        Premise::NoFailure => "no check fails".into(),
+        Premise::WithinRows(id) => {
+            format!("subscripts stay within the rows of {}", region.arrays[*id].name)
+        }
+    }
+}
+
+/// Whose memory it is, and from where to where.
+fn extent(region: &Region, notation: &Notation, extent: &Extent) -> (String, String) {
+    match extent {
+        Extent::Cells { array, first, last } => {
+            let name = &region.arrays[*array].name;
+            let [first, last] = [first, last]
+                .map(|cell| cell.iter().map(|it| format!("[{}]", notation.aff(it))).join(""));
+            (name.clone(), format!("{name}{first} .. {name}{last}"))
+        }
+        Extent::Bytes { name, length, .. } => {
+            (name.clone(), format!("the {length} bytes of {name}"))
+        }
+        Extent::Errno => ("errno".into(), "errno".into()),
+    }
+}

@@ -1,0 +1,193 @@
+//! When each instance runs in the new order.
+
+use itertools::Itertools;
+use rustc_hash::FxHashMap;
+
+use super::edges::Edge;
+use super::points::{Fuel, Instance, Space};
+use crate::deps::Kind;
+use crate::lower::{Code, LANE, Program};
+use crate::model::{Aff, Int, Region};
+use crate::report::explain::Ordering;
+use crate::schedule::{Band, BandKind, Placed, Schedule};
+
+/// The new order. Instances go by their positions in the source's.
+pub struct Timeline {
+    pub origin: Ordering,
+    /// The instances as they run.
+    pub sequence: Vec<usize>,
+    /// The place of each instance in the sequence.
+    pub positions: Vec<usize>,
+    pub miscounted: usize,
+    /// The values of the tile loops, for each tile in order.
+    pub tiles: Vec<Vec<Int>>,
+    pub tile_of: Vec<Option<usize>>,
+    times: Vec<Vec<Level>>,
+}
+
+/// Where an instance is at one level of the schedule tree.
+#[derive(Clone, Copy)]
+struct Level {
+    position: usize,
+    iteration: Int,
+    is_tile: bool,
+    /// Whether the loop runs its iterations at once.
+    is_unordered: bool,
+    /// The accesses of this instance that read a copy made when the iteration began, as bits.
+    packed: u128,
+}
+
+impl Timeline {
+    /// Runs `program` where that is possible, and otherwise sorts by `schedule`.
+    pub fn new(
+        schedule: &Schedule,
+        program: Option<&Program>,
+        space: &Space,
+        instances: &[Instance],
+    ) -> Self {
+        let (placed, params) = (schedule.placed(), &space.params[..]);
+        let (mut times, mut sorted) = (Vec::new(), Vec::new());
+        for (at, instance) in instances.iter().enumerate() {
+            let holds = |it: &&Placed| {
+                it.leaf.statement == instance.statement
+                    && it.leaf.filter.holds(&instance.point, params)
+            };
+            let own = placed.iter().filter(holds).collect_vec();
+            times.push(own.first().map_or(Vec::new(), |it| time(it, &instance.point, params)));
+            sorted.extend(own.iter().map(|_| at));
+        }
+        sorted.sort_by(|&a, &b| key(&times[a]).cmp(key(&times[b])));
+
+        // The new loops are right only where the run-time tests pass.
+        let applies = space.corner.is_none() && schedule.region.context().holds(&[], params);
+        let ran = program.filter(|_| applies).and_then(|it| run(it, schedule, params));
+        let origin = if ran.is_some() { Ordering::Loops } else { Ordering::Schedule };
+        let index: FxHashMap<_, _> = instances.iter().zip(0..).collect();
+        let strays = ran.iter().flatten().filter(|it| !index.contains_key(it)).count();
+        let known = ran.map(|ran| ran.iter().filter_map(|it| index.get(it).copied()).collect());
+        let sequence: Vec<usize> = known.unwrap_or_else(|| sorted.clone());
+        let (mut positions, mut counts) = (vec![0; instances.len()], vec![0; instances.len()]);
+        for (position, &at) in sequence.iter().enumerate() {
+            (positions[at], counts[at]) = (position, counts[at] + 1);
+        }
+
+        let tile = |at: usize| Some(&times[at][..=times[at].iter().rposition(|it| it.is_tile)?]);
+        let (mut tiles, mut tile_of, mut last) = (Vec::new(), vec![None; instances.len()], &[][..]);
+        for (at, levels) in sorted.into_iter().filter_map(|at| Some((at, tile(at)?))) {
+            if key(levels).ne(key(last)) {
+                tiles.push(levels.iter().filter(|it| it.is_tile).map(|it| it.iteration).collect());
+            }
+            (tile_of[at], last) = (Some(tiles.len() - 1), levels);
+        }
+        let miscounted = strays + counts.iter().filter(|&&it| it != 1).count();
+        Timeline { origin, sequence, positions, miscounted, tiles, tile_of, times }
+    }
+
+    /// Whether the sink runs first, or at the same time, or reads a copy older than the source.
+    pub fn breaks(&self, edge: &Edge) -> bool {
+        let levels = self.times[edge.source].iter().zip(&self.times[edge.sink]);
+        for (ours, theirs) in levels.take_while(|(a, b)| a.position == b.position) {
+            if ours.iteration != theirs.iteration {
+                if ours.is_unordered {
+                    return true;
+                }
+                break;
+            } else if edge.kind == Kind::Flow && theirs.packed & bit(edge.access) != 0 {
+                return true;
+            }
+        }
+        !edge.commutes && self.positions[edge.source] >= self.positions[edge.sink]
+    }
+}
+
+fn key(levels: &[Level]) -> impl Iterator<Item = (usize, Int)> {
+    levels.iter().map(|it| (it.position, it.iteration))
+}
+
+fn bit(access: usize) -> u128 {
+    1u128.unbounded_shl(access as u32)
+}
+
+fn time(placed: &Placed, point: &[Int], params: &[Int]) -> Vec<Level> {
+    let last = Level {
+        position: placed.path[placed.loops.len()],
+        iteration: 0,
+        is_tile: false,
+        is_unordered: false,
+        packed: 0,
+    };
+    let level = |((band, row), &position): ((&&Band, &Aff), &usize)| {
+        let packs = band.packs.iter().filter(|it| it.statement == placed.leaf.statement);
+        let stem = band.name.trim_end_matches(|it: char| !it.is_alphabetic());
+        Level {
+            position,
+            iteration: row.evaluate(point, params),
+            is_tile: band.source.is_none()
+                && band.kind.lanes().is_none()
+                && (stem.ends_with('t') || !row.is_linear()),
+            is_unordered: matches!(
+                band.kind,
+                BandKind::Parallel | BandKind::Vector(_) | BandKind::Idiom
+            ),
+            packed: packs.fold(0, |bits, it| bits | bit(it.access)),
+        }
+    };
+    placed.loops.iter().zip(&placed.leaf.rows).zip(&placed.path).map(level).chain([last]).collect()
+}
+
+/// The instances that the new loops run, without their copies to and from buffers. Nothing if they
+/// take too long, or move whole blocks.
+fn run(program: &Program, schedule: &Schedule, params: &[Int]) -> Option<Vec<Instance>> {
+    let mut machine = Machine {
+        source: &schedule.region,
+        params,
+        vars: vec![0; LANE + 1],
+        ran: Vec::new(),
+        fuel: Fuel::full(),
+    };
+    machine.block(&program.code)?;
+    machine.ran.retain(|it| schedule.region.statements.is_valid(it.statement));
+    Some(machine.ran)
+}
+
+struct Machine<'a> {
+    source: &'a Region,
+    params: &'a [Int],
+    vars: Vec<Int>,
+    ran: Vec<Instance>,
+    fuel: Fuel,
+}
+
+impl Machine<'_> {
+    fn value(&self, aff: &Aff) -> Int {
+        aff.evaluate(&self.vars, self.params)
+    }
+
+    fn block(&mut self, code: &[Code]) -> Option<()> {
+        self.fuel.spend(1 + code.len()).ok()?;
+        code.iter().try_for_each(|part| match part {
+            Code::For(it) => (self.value(&it.first)..=self.value(&it.last))
+                .step_by(it.step.try_into().ok()?)
+                .try_for_each(|value| {
+                    self.vars[it.var] = value;
+                    self.block(&it.body)
+                }),
+            Code::If { cond, yes, no } => {
+                self.block(if cond.holds(&self.vars, self.params) { yes } else { no })
+            }
+            Code::Run(run) => {
+                for lane in 0..run.lanes.unwrap_or(1) {
+                    self.vars[LANE] = lane.into();
+                    if run.mask.holds(&self.vars, self.params) {
+                        let point = run.counters.iter().map(|it| self.value(it)).collect();
+                        self.ran.push(Instance { statement: run.statement, point });
+                    }
+                }
+                Some(())
+            }
+            Code::Block { statement, .. } => {
+                (!self.source.statements.is_valid(*statement)).then_some(())
+            }
+        })
+    }
+}

@@ -1,0 +1,88 @@
+//! Values for a region's parameters.
+
+use itertools::Itertools;
+
+use super::VerifyError;
+use crate::driver::Study;
+use crate::model::{Atom, Int, PARAM_LIMIT, ParamId, ParamSource, Poly, Region};
+
+/// The sizes that the user gave.
+#[derive(Default)]
+pub struct Sizes(Vec<(String, Int)>);
+
+impl Sizes {
+    /// Whatever their names.
+    pub fn lenient(args: &[(String, i64)]) -> Sizes {
+        let size = |(name, value): &(String, i64)| {
+            (name.clone(), Int::from(*value).clamp(-PARAM_LIMIT, PARAM_LIMIT))
+        };
+        Sizes(args.iter().map(size).collect())
+    }
+
+    /// Each must be a parameter of some region.
+    pub fn strict(args: &[(String, i64)], studies: &[Study]) -> Result<Sizes, VerifyError> {
+        let params =
+            studies.iter().flat_map(|it| &it.decisions).flat_map(|it| it.region.params.values());
+        let free = params.filter(|it| !matches!(it.source, ParamSource::Derived(_)));
+        let known = free.map(|it| &it.name).unique().collect_vec();
+        let Some((name, _)) = args.iter().find(|(name, _)| !known.contains(&name)) else {
+            return Ok(Sizes::lenient(args));
+        };
+        let hint = match known[..] {
+            [] => "all their sizes are constants".into(),
+            _ => format!("the sizes are {}", known.iter().join(", ")),
+        };
+        Err(VerifyError::UnknownSize(name.clone(), hint))
+    }
+
+    /// A value for each parameter: the user's, the witness's, or one near `small` that passes the
+    /// region's run-time tests.
+    pub fn choose(&self, region: &Region, witness: &[(String, Int)], small: Int) -> Vec<Int> {
+        let given =
+            |name: &String| witness.iter().chain(&self.0).rfind(|it| it.0 == *name).map(|it| it.1);
+        let mut chosen =
+            region.params.values().map(|it| given(&it.name).unwrap_or(small)).collect_vec();
+        let context = region.context();
+        let failures = |chosen: &[Int]| {
+            let params = derived(region, chosen);
+            context.conjuncts().iter().filter(|it| !it.holds(&[], &params)).count()
+        };
+        let candidates =
+            [small].into_iter().chain((1..small).rev()).chain((3..=20).map(|bits| 1 << bits));
+        for at in region.params.values().positions(|it| given(&it.name).is_none()) {
+            let with =
+                |value: &Int| failures(&[&chosen[..at], &[*value], &chosen[at + 1..]].concat());
+            chosen[at] = candidates.clone().min_by_key(with).unwrap_or(small);
+        }
+        derived(region, &chosen)
+    }
+}
+
+/// `chosen`, with the parameters that follow from others put right.
+fn derived(region: &Region, chosen: &[Int]) -> Vec<Int> {
+    let mut params = chosen.to_vec();
+    for (at, param) in region.params.values().enumerate() {
+        if let ParamSource::Derived(poly) = &param.source {
+            params[at] = evaluate(poly, &[], &params);
+        }
+    }
+    params
+}
+
+pub fn evaluate(poly: &Poly, point: &[Int], params: &[Int]) -> Int {
+    poly.terms().fold(0, |sum: Int, (monomial, aff)| {
+        let factors = monomial.iter().map(|id| params[id.as_u32() as usize]);
+        sum.saturating_add(factors.fold(aff.evaluate(point, params), Int::saturating_mul))
+    })
+}
+
+/// The parameters that bounds or subscripts use.
+pub fn structural(region: &Region) -> impl Iterator<Item = ParamId> {
+    region.params.keys().filter(|&id| {
+        let is_it = &mut |atom: &Atom| *atom == Atom::Param(id);
+        region.statements.values().any(|it| {
+            let mut subscripts = it.accesses.iter().flat_map(|it| &it.subscripts);
+            it.domain.mentions(is_it) || subscripts.any(|it| it.mentions(is_it))
+        })
+    })
+}
