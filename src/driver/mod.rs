@@ -77,10 +77,13 @@ fn examine(
     let mut studies = Vec::new();
     for function in functions {
         let copy = normaliser.prepare(function);
-        let survey = copy.clone().map_or_else(
+        let mut survey = copy.clone().map_or_else(
             |why| recover::decline_all(function, why),
             |copy| recover::survey(module, copy),
         );
+        if let (Some(script), Ok(copy)) = (&script, &copy) {
+            script.sizes().for_each(|name| survey.add_size(module, *copy, name));
+        }
         let decided = decide::function(module, function, &survey, options, script.as_mut());
         let mut study =
             decided.and_then(|it| if rewrite { script::insist(it, options) } else { Ok(it) });

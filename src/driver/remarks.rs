@@ -144,7 +144,9 @@ impl Remarks<'_> {
                     format!("distributed loop: {}", parts(last, source.map(|it| it.0))),
                 ),
                 Step::Fuse(_) => ("loop-fusion", "FuseCounter", format!("Loops fused ({step}).")),
-                Step::Tile(_) => ("loop-tile", "Tiled", format!("Loops tiled ({step}).")),
+                Step::Tile(_) | Step::TileAtRunTime(_) => {
+                    ("loop-tile", "Tiled", format!("Loops tiled ({step})."))
+                }
                 Step::Skew(..) => ("loop-skew", "Skewed", format!("Loop skewed ({step}).")),
                 Step::UnrollJam(_, count) => (
                     "loop-unroll-and-jam",

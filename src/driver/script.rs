@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Options, Study, Verdict};
-use crate::schedule::{self, Illegal, Line, Schedule, Step, StepError};
+use crate::schedule::{self, Illegal, Line, Schedule, Size, Step, StepError};
 
 /// Why a schedule was not carried out.
 #[derive(Debug, thiserror::Error)]
@@ -21,8 +21,11 @@ pub struct Script<'a> {
     text: &'a str,
     lines: Vec<Line>,
     applied: Vec<bool>,
-    /// Of the functions that lack something a step names, the one that came furthest.
-    nearest: Option<(usize, String)>,
+    /// The functions that were offered.
+    functions: Vec<String>,
+    /// Of the functions that lack something a step names, the one that came furthest: its step,
+    /// the place in the text, and the message.
+    nearest: Option<(usize, usize, String)>,
 }
 
 impl<'a> Script<'a> {
@@ -30,11 +33,28 @@ impl<'a> Script<'a> {
         let lines = schedule::parse(text).map_err(|error| {
             ScheduleError::At(format!("in the schedule, {error}"), mark(text, error.offset))
         })?;
-        Ok(Script { text, applied: vec![false; lines.len()], lines, nearest: None })
+        Ok(Script {
+            text,
+            applied: vec![false; lines.len()],
+            lines,
+            functions: Vec::new(),
+            nearest: None,
+        })
+    }
+
+    /// The arguments and globals that are named as tile sizes.
+    pub fn sizes(&self) -> impl Iterator<Item = &str> {
+        let sizes = self.lines.iter().flat_map(|line| match &line.step {
+            Step::TileAtRunTime(sizes) => &sizes[..],
+            _ => &[],
+        });
+        sizes
+            .filter_map(|(_, size)| if let Size::Named(name) = size { Some(&**name) } else { None })
     }
 
     /// Steps without `NAME:` go to every function that has all the loops they name.
     pub fn assign(&mut self, study: &mut Study) -> Result<(), ScheduleError> {
+        self.functions.push(study.function.clone());
         let is_ours =
             |line: &Line| line.function.as_ref().is_none_or(|name| *name == study.function);
         let ours = self.lines.iter().positions(is_ours).collect_vec();
@@ -42,27 +62,26 @@ impl<'a> Script<'a> {
             study.decisions.iter().map(|it| (it.original.clone(), Vec::new())).collect_vec();
         for &at in &ours {
             let Err(error) = apply(&mut states, &self.lines[at].step) else { continue };
-            let is_unknown = matches!(
-                error,
-                StepError::UnknownLoop(_)
-                    | StepError::UnknownStatement(_)
-                    | StepError::UnknownScalar(_)
-            );
-            let listing = if is_unknown {
-                listing(study, states.iter().filter_map(|it| it.0.as_ref()))
-            } else {
-                String::new()
+            let (line, function) = (&self.lines[at], &study.function);
+            let name = match &error {
+                StepError::Ambiguous(name) => Some(name.as_str()),
+                other => other.unknown_name(),
             };
-            let message = format!("in {}, {error}{listing}", study.function);
-            if !is_unknown || self.lines[at].function.is_some() {
-                return Err(ScheduleError::At(message, mark(self.text, self.lines[at].offset)));
+            let listing = name.filter(|_| !matches!(error, StepError::UnknownSize(_)));
+            let listing = listing.map_or_else(String::new, |_| {
+                self::listing(study, states.iter().filter_map(|it| it.0.as_ref()))
+            });
+            let offset = line.offset + name.map_or(0, |it| position(&self.text[line.offset..], it));
+            let message = format!("in {function}, {error}{listing}");
+            if error.unknown_name().is_none() || line.function.is_some() {
+                return Err(ScheduleError::At(message, mark(self.text, offset)));
             }
             if self
                 .nearest
                 .as_ref()
-                .is_none_or(|(furthest, old)| (at, message.len()) > (*furthest, old.len()))
+                .is_none_or(|(furthest, _, old)| (at, message.len()) > (*furthest, old.len()))
             {
-                self.nearest = Some((at, message));
+                self.nearest = Some((at, offset, message));
             }
             return Ok(());
         }
@@ -78,39 +97,53 @@ impl<'a> Script<'a> {
     /// Fails if some step found no function.
     pub fn finish(self) -> Result<(), ScheduleError> {
         let Some(left) = self.applied.iter().position(|applied| !applied) else { return Ok(()) };
-        let (at, message) = match (&self.lines[left].function, self.nearest) {
-            (None, Some(nearest)) => nearest,
-            (None, None) => (left, "no selected function has a loop".into()),
-            (Some(name), _) => (left, format!("no selected function named `{name}` has a loop")),
+        let Line { function, offset, .. } = &self.lines[left];
+        let (offset, message) = match (function, self.nearest) {
+            (None, Some((_, offset, message))) => (offset, message),
+            _ if self.functions.is_empty() => (*offset, "no selected function has a loop".into()),
+            (name, _) => {
+                let (name, all) = (name.as_deref().unwrap_or_default(), self.functions.join(", "));
+                (
+                    *offset,
+                    format!("no selected function named `{name}` has a loop; these do: {all}"),
+                )
+            }
         };
-        Err(ScheduleError::At(message, mark(self.text, self.lines[at].offset)))
+        Err(ScheduleError::At(message, mark(self.text, offset)))
     }
 }
 
 /// Applies a step to the one region that it names or, if it names nothing, to all.
 fn apply(states: &mut [(Option<Schedule>, Vec<Step>)], step: &Step) -> Result<(), StepError> {
-    let knows = |schedule: &Schedule| {
-        step.anchor().is_none_or(|name| match step {
-            Step::Expand(..) => {
-                schedule.region.arrays.values().any(|it| it.is_scalar() && it.name == name)
+    let knows = |schedule: &Schedule, name: &str| {
+        let is_scalar = schedule.region.arrays.values().any(|it| it.is_scalar() && it.name == name);
+        match step {
+            Step::Expand(scalar, _) if scalar == name => is_scalar,
+            _ => {
+                !matches!(schedule.find(name), Err(StepError::UnknownLoop(_)))
+                    || schedule.find_statement(name).is_ok()
             }
-            _ => schedule.find(name).is_ok() || schedule.find_statement(name).is_ok(),
-        })
+        }
     };
-    let chosen = states
+    let (mut chosen, others): (Vec<_>, Vec<_>) = states
         .iter_mut()
-        .filter_map(|(schedule, steps)| Some((schedule.as_mut().filter(|it| knows(it))?, steps)))
-        .collect_vec();
-    if chosen.is_empty() || (chosen.len() > 1 && step.anchor().is_some()) {
-        let name = step.anchor().unwrap_or("L1").to_owned();
-        return Err(match step {
-            Step::Expand(..) => StepError::UnknownScalar(name),
-            Step::Map(_) => StepError::UnknownStatement(name),
-            _ => StepError::UnknownLoop(name),
-        });
+        .filter_map(|(schedule, steps)| Some((schedule.as_mut()?, steps)))
+        .partition(|(schedule, _)| step.anchor().is_none_or(|name| knows(schedule, name)));
+    let anchor = step.anchor().unwrap_or("L1").to_owned();
+    match (chosen.len(), step) {
+        (0, Step::Expand(..)) => return Err(StepError::UnknownScalar(anchor)),
+        (0, Step::Map(_)) => return Err(StepError::UnknownStatement(anchor)),
+        (0, _) => return Err(StepError::UnknownLoop(anchor)),
+        (2.., _) if step.anchor().is_some() => return Err(StepError::Ambiguous(anchor)),
+        _ => {}
     }
-    for (schedule, steps) in chosen {
-        *schedule = schedule.then(step)?;
+    for (schedule, steps) in &mut chosen {
+        **schedule = schedule.then(step).map_err(|error| match error.unknown_name() {
+            Some(name) if others.iter().any(|(other, _)| knows(other, name)) => {
+                StepError::Apart(anchor.clone(), name.into())
+            }
+            _ => error,
+        })?;
         steps.push(step.clone());
     }
     Ok(())
@@ -146,12 +179,31 @@ fn listing<'s>(study: &Study, schedules: impl Iterator<Item = &'s Schedule>) -> 
     })
 }
 
+/// Where `name` first stands as a word after the verb of a step; 0 if it does not.
+fn position(step: &str, name: &str) -> usize {
+    let is_letter = |it: char| it.is_alphanumeric() || it == '_';
+    let is_word = |at: &usize| {
+        *at > 0
+            && !step[..*at].ends_with(is_letter)
+            && !step[at + name.len()..].starts_with(is_letter)
+    };
+    step.match_indices(name).map(|(at, _)| at).find(is_word).unwrap_or(0)
+}
+
 /// The line of `text` around `offset`, with a mark under it.
 fn mark(text: &str, offset: usize) -> String {
-    let start = text[..offset].rfind('\n').map_or(0, |it| it + 1);
-    let label = format!("  line {}: ", text[..start].matches('\n').count() + 1);
-    let line = text[start..].lines().next().unwrap_or_default().replace('\t', " ");
-    format!("{label}{line}\n{}^", " ".repeat(label.len() + text[start..offset].chars().count()))
+    /// The most characters shown on each side of the mark.
+    const REACH: usize = 100;
+    let (before, after) = text.split_at(offset);
+    let number = before.replace("\r\n", "\n").matches(['\r', '\n']).count() + 1;
+    let shown = |letters: &mut dyn Iterator<Item = char>| {
+        let line = letters.take_while(|it| !matches!(it, '\r' | '\n')).take(REACH);
+        line.map(|it| if it.is_control() { ' ' } else { it }).collect_vec()
+    };
+    let before: String = shown(&mut before.chars().rev()).into_iter().rev().collect();
+    let start = format!("  line {number}: {before}");
+    let indent = " ".repeat(start.chars().count());
+    format!("{start}{}\n{indent}^", String::from_iter(shown(&mut after.chars())))
 }
 
 /// A user's schedule is carried out exactly, or is an error.
@@ -161,11 +213,11 @@ pub fn insist(study: Study, options: &Options) -> Result<Study, ScheduleError> {
     {
         match &decision.verdict {
             Verdict::Refused { illegal, .. } => {
-                let advice = if let Illegal::SharedScalar(name, _) = illegal {
-                    format!("\n  `expand {name}` first would make it legal")
-                } else {
-                    String::new()
-                };
+                let remedies = decision
+                    .original
+                    .iter()
+                    .flat_map(|it| schedule::remedies(it, &decision.plan.steps));
+                let advice = remedies.map(|it| format!("\n  it would be legal with {it}")).join("");
                 return Err(ScheduleError::Illegal {
                     function: study.function.clone(),
                     illegal: illegal.clone(),

@@ -2,9 +2,10 @@
 
 use super::{Emitter, Written};
 use crate::llvm::IntPredicate::LLVMIntSLE;
+use crate::llvm::Opcode::LLVMUDiv;
 use crate::llvm::{Metadata, Value};
 use crate::lower::{Code, For};
-use crate::model::Cond;
+use crate::model::{Aff, Cond};
 
 impl Emitter<'_> {
     pub(super) fn code(&mut self, code: &[Code]) -> Written<()> {
@@ -35,6 +36,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn loop_between(&mut self, it: &For, first: Value, last: Value) -> Written<()> {
+        let [first, step] = self.start_and_step(it, first)?;
         let (before, body) = (self.builder.block(), self.block(&it.name));
         let after = self.block(&format!("{}.end", it.name));
         self.builder.branch(self.builder.compare(LLVMIntSLE, first, last), body, after);
@@ -51,13 +53,22 @@ impl Emitter<'_> {
         self.code(&it.body)?;
         self.group = outer;
 
-        let next = self.builder.add_nsw(counter, self.index.constant(it.step));
+        let next = self.builder.add_nsw(counter, step);
         counter.add_incoming(next, self.builder.block());
         let latch = self.builder.branch(self.builder.compare(LLVMIntSLE, next, last), body, after);
         latch.set_metadata("llvm.loop", Some(self.hints(it, group)));
         self.builder.move_to(after);
         self.vars.remove(&it.var);
         Ok(())
+    }
+
+    fn start_and_step(&mut self, it: &For, first: Value) -> Written<[Value; 2]> {
+        let Some(size) = it.multiples_of else {
+            return Ok([first, self.index.constant(it.step)]);
+        };
+        let above = self.aff(&(it.first.clone().maximum(0.into()) + Aff::param(size) - 1))?;
+        let size = self.param(size)?;
+        Ok([self.builder.mul_nsw(self.builder.binary(LLVMUDiv, above, size), size), size])
     }
 
     /// The source loop's place and hints, with what is known of the new one.

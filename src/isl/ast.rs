@@ -21,6 +21,8 @@ pub struct AstInput {
     pub time: Vec<Aff>,
     /// The dimensions of `time` along which its loops are to be cut where the body changes.
     pub separate: Vec<usize>,
+    /// Those along which it is to have one loop.
+    pub atomic: Vec<usize>,
 }
 
 /// Generated code. `Var(n)` is the loop over dimension `n` of time.
@@ -43,11 +45,12 @@ pub fn generate(inputs: &[AstInput], facts: &Cond) -> Result<Vec<Ast>> {
         schedule = add(schedule, named(&map, IN, &format!("S{index}")));
         let places = input.time.iter().enumerate().step_by(2);
         let here = Cond::all(places.map(|(at, place)| Aff::var(at).equals(place.clone())));
-        for &dim in &input.separate {
+        let separate = input.separate.iter().map(|&dim| (dim, "separate"));
+        for (dim, how) in separate.chain(input.atomic.iter().map(|&dim| (dim, "atomic"))) {
             let outer = Cond::all(here.conjuncts().iter().take(dim / 2 + 1).cloned());
             let which = Aff::var(input.time.len()).equals(dim as Int);
             let option = Map::new(input.time.len(), 1, &outer.and(which));
-            options = add(options, named(&option, super::object::OUT, "separate"));
+            options = add(options, named(&option, super::object::OUT, how));
         }
     }
     let Some(first) = inputs.first() else { return Ok(Vec::new()) };

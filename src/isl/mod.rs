@@ -13,10 +13,12 @@ mod object;
 mod ast;
 mod named;
 mod read;
+mod scheduler;
 mod set;
 mod write;
 
 pub use ast::{Ast, AstInput, generate};
 pub use named::{NamedError, parse_named};
 pub use object::{OverBudget, Result, budget};
+pub use scheduler::{Algorithm, Edge, schedule};
 pub use set::{Map, Set};

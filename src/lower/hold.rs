@@ -28,7 +28,10 @@ fn hold(outer: &For, program: &mut Program) -> Option<Vec<Code>> {
     let moves = |aff: &Aff| nest.iter().any(|it| aff.uses(it.var));
     let mut runs: Vec<Run> =
         nest.last()?.body.iter().map(|code| code.as_run().cloned()).collect::<Option<_>>()?;
-    if nest.iter().any(|it| it.parallel || moves(&it.first) || moves(&it.last)) {
+    if nest
+        .iter()
+        .any(|it| it.parallel || it.multiples_of.is_some() || moves(&it.first) || moves(&it.last))
+    {
         return None;
     }
     let target =

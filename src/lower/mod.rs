@@ -7,6 +7,7 @@ mod program;
 mod range;
 mod scan;
 mod threads;
+mod tiles;
 
 pub use program::*;
 
@@ -62,7 +63,8 @@ pub fn lower(legal: &Legal, vector_bytes: u32) -> Result<Program, Unlowered> {
         scalars: Vec::new(),
         threads: Default::default(),
     };
-    let units = buffers::units(legal, &mut program)?;
+    let mut units = buffers::units(legal, &mut program)?;
+    units.iter_mut().for_each(tiles::spread);
     program.threads = threads::Threads::of(legal, &program);
     let code = scan::generate(schedule, &program, &units, vector_bytes)?;
     let code = lanes::separate_full_tiles(code);

@@ -2,7 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use crate::model::{Aff, ArrayId, Cond, Int, LoopId, Region, StmtId, Substitution};
+use crate::model::{Aff, ArrayId, Cond, Int, LoopId, ParamId, Region, StmtId, Substitution};
 
 /// The variable that numbers the lanes of a vector. Any other `Var` is the `var` of a [`For`].
 pub const LANE: usize = 1000;
@@ -63,6 +63,9 @@ pub struct For {
     pub first: Aff,
     pub last: Aff,
     pub step: Int,
+    /// If set, `var` takes only the values that are multiples of this positive parameter, and are
+    /// not negative.
+    pub multiples_of: Option<ParamId>,
     pub body: Vec<Code>,
     /// The loop's name in the schedule.
     pub name: String,

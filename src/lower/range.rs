@@ -22,7 +22,8 @@ impl Magnitudes<'_> {
     fn code(&mut self, code: &[Code]) -> Option<()> {
         code.iter().try_for_each(|code| match code {
             Code::For(it) => {
-                let largest = self.of(&it.first)?.max(self.of(&it.last)?) + it.step;
+                let step = self.of(&it.multiples_of.map_or(it.step.into(), Aff::param))?;
+                let largest = self.of(&it.first)?.max(self.of(&it.last)?) + step;
                 self.vars.insert(it.var, largest);
                 self.code(&it.body)
             }

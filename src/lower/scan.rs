@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Code, For, LANE, Program, Unit};
 use crate::isl::{self, Ast, AstInput, Set};
-use crate::model::{Aff, Cond, Int, PARAM_LIMIT, one_var, vars_from};
+use crate::model::{Aff, Cond, Int, PARAM_LIMIT, ParamId, one_var, vars_from};
 use crate::schedule::{BandKind, Schedule};
 
 /// Units that share their unrolled and vector loops, or one unit that has none.
@@ -46,12 +46,17 @@ pub(super) fn generate(
         time.resize(dims, Aff::default());
         // Cutting an innermost loop where its statements start and stop takes the tests out of it.
         let separate = depth.checked_sub(1).map(|last| 2 * last + 1);
-        inputs.push(AstInput { domain, time, separate: separate.into_iter().collect() });
+        let is_tiles = |level: &super::Level| matches!(level.kind, BandKind::Tiles(_));
+        let atomic = first.levels.iter().positions(is_tiles).map(|at| 2 * at + 1).collect_vec();
+        let separate = separate.into_iter().filter(|it| !atomic.contains(it)).collect();
+        inputs.push(AstInput { domain, time, separate, atomic });
         groups.push(Group { depth, units });
     }
     let is_simple = |it: &&Cond| matches!(it, Cond::NonNegative(aff) | Cond::Zero(aff) if aff.is_linear() && aff.magnitude() < PARAM_LIMIT >> 10);
     let facts = Cond::all(program.region.context().conjuncts().iter().filter(is_simple).cloned());
-    Scanner { schedule, program, groups, vector_bytes }.convert(&isl::generate(&inputs, &facts)?)
+    let asts = isl::generate(&inputs, &facts)?;
+    super::tiles::all_are_loops(&asts, &[], &inputs.into_iter().map(|it| it.atomic).collect_vec())?;
+    Scanner { schedule, program, groups, vector_bytes }.convert(&asts)
 }
 
 /// Iterations of the outer loops that include all in which the units run. Sets the units' masks.
@@ -92,18 +97,22 @@ impl Scanner<'_> {
                     code.extend(Code::branch(cond.clone(), self.convert(yes)?, self.convert(no)?))
                 }
                 Ast::Run { input, point } => code.extend(self.tile(&self.groups[*input], point)),
-                Ast::For { var, first, last, body, .. } if first == last => {
+                Ast::For { var, first, last, body, .. }
+                    if first == last && self.tile_size(*var, body).is_none() =>
+                {
                     code.extend(substitute(self.convert(body)?, *var, first));
                 }
                 Ast::For { var, first, last, step, body } => {
                     let groups =
                         inputs_of(body).into_iter().map(|at| &self.groups[at]).collect_vec();
+                    let multiples_of = self.tile_size(*var, body);
                     let (first, last, body) = (first.clone(), last.clone(), self.convert(body)?);
                     let plain = For {
                         var: *var,
                         first,
                         last,
                         step: *step,
+                        multiples_of,
                         body,
                         name: String::new(),
                         source: None,
@@ -115,6 +124,13 @@ impl Scanner<'_> {
             }
         }
         Ok(code)
+    }
+
+    /// The size of the tiles that the loop over `var` visits, if it is read at run time.
+    fn tile_size(&self, var: usize, body: &[Ast]) -> Option<ParamId> {
+        let unit = &self.groups[*inputs_of(body).first()?].units[0];
+        let level = unit.levels.get(var / 2).filter(|_| var % 2 == 1)?;
+        if let BandKind::Tiles(tiles) = level.kind { Some(tiles.size) } else { None }
     }
 
     /// Tells a loop what the schedule says about it. Even dimensions of time are positions.

@@ -128,6 +128,8 @@ pub enum Premise {
     NoFailure,
     /// Subscripts of this array stay within a row.
     WithinRows(ArrayId),
+    /// A tile size that is read at run time is positive.
+    TileSize,
 }
 
 /// The memory that an array's accesses span.

@@ -15,6 +15,7 @@ mod overlap;
 mod refusal;
 mod roots;
 mod shape;
+mod sizes;
 mod span;
 mod statements;
 mod symbolic;

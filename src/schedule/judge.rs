@@ -67,7 +67,7 @@ pub fn check(schedule: &Schedule) -> Result<Legal, Illegal> {
     for (id, array) in schedule.region.arrays.iter().filter(|(_, array)| array.is_scalar()) {
         let mut needed = Storage::of(schedule, id)?;
         if !needed.fits_registers && !schedule.expanded.contains(&id) {
-            keeps_order(&with_one_cell(schedule, id)?).map_err(|illegal| match illegal {
+            keeps_order(&schedule.with_one_cell(id)?).map_err(|illegal| match illegal {
                 Illegal::Dependence(witness) => Illegal::SharedScalar(array.name.clone(), witness),
                 other => other,
             })?;
@@ -78,14 +78,16 @@ pub fn check(schedule: &Schedule) -> Result<Legal, Illegal> {
     Ok(Legal { schedule: schedule.clone(), storage, reordered })
 }
 
-/// The schedule with only the dependences of one scalar, as if all iterations shared it.
-fn with_one_cell(schedule: &Schedule, scalar: ArrayId) -> Result<Schedule, OverBudget> {
-    let mut region = (*schedule.region).clone();
-    let accesses = region.statements.values_mut().flat_map(|it| &mut it.accesses);
-    accesses.filter(|it| it.array == scalar).for_each(|it| it.subscripts.clear());
-    region.statements.values_mut().for_each(|it| it.reduction = None);
-    let deps = Rc::new(Dependences::of_arrays(&region, |id| id == scalar)?);
-    Ok(Schedule { region: Rc::new(region), deps, ..schedule.clone() })
+impl Schedule {
+    /// The schedule with only the dependences of one scalar, as if all iterations shared it.
+    pub(super) fn with_one_cell(&self, scalar: ArrayId) -> Result<Schedule, OverBudget> {
+        let mut region = (*self.region).clone();
+        let accesses = region.statements.values_mut().flat_map(|it| &mut it.accesses);
+        accesses.filter(|it| it.array == scalar).for_each(|it| it.subscripts.clear());
+        region.statements.values_mut().for_each(|it| it.reduction = None);
+        let deps = Rc::new(Dependences::of_arrays(&region, |id| id == scalar)?);
+        Ok(Schedule { region: Rc::new(region), deps, ..self.clone() })
+    }
 }
 
 /// Returns the reductions whose order changes.
@@ -98,7 +100,7 @@ fn keeps_order(schedule: &Schedule) -> Result<BTreeSet<StmtId>, Illegal> {
         {
             let Some(pairs) = pairs else { continue };
             for (broken, fault) in faults(schedule, source, sink, pairs)? {
-                if commute && fault == Fault::Reversed {
+                if commute && matches!(fault, Fault::Reversed | Fault::Impermutable(_)) {
                     reordered.extend([s, t]);
                     continue;
                 }
@@ -123,6 +125,13 @@ fn faults(
     let mut tied = schedule.restrict(pairs, source.leaf, sink.leaf, 0);
     let mut found = Vec::new();
     for (depth, band) in source.loops[..source.common_depth(sink)].iter().enumerate() {
+        // For some size a pair is in two tiles, and for another in one, so it stays tied.
+        if let BandKind::Tiles(tiles) = band.kind {
+            let [from, to] = [source, sink].map(|it| it.leaf.offset(tiles));
+            let backwards = schedule.gap(source.leaf, &from, sink.leaf, &to).at_most(-1);
+            found.push((tied.such_that(&backwards), Fault::Impermutable(band.name.clone())));
+            continue;
+        }
         let distance = schedule.distance(source.leaf, sink.leaf, depth);
         found.push(match band.kind {
             BandKind::Parallel | BandKind::Vector(_) | BandKind::Idiom => (

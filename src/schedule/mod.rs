@@ -1,19 +1,23 @@
 //! When each statement instance runs: the schedule tree, the steps that rewrite it, their text, and
 //! the one check of legality.
 
+mod advice;
 mod judge;
 mod order;
 mod step;
 mod steps;
 mod storage;
 mod syntax;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod witness;
 
+pub use advice::remedies;
 pub use judge::{Illegal, Legal, check};
 pub use order::Placed;
-pub use step::{Side, Step, StepError};
+pub use step::{Side, Size, Step, StepError};
 pub use storage::{Dimension, Storage};
-pub use syntax::{Line, SyntaxError, parse};
-pub use tree::{Band, BandKind, Leaf, Node, Schedule};
+pub use syntax::{Line, parse};
+pub use tree::{Band, BandKind, Leaf, Node, Schedule, Tiles};
 pub use witness::{Instance, Witness};

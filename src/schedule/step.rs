@@ -1,7 +1,7 @@
 //! The steps of the schedule language. `docs/schedules.md` describes them for users.
 
 use super::Schedule;
-use crate::isl::OverBudget;
+use crate::isl::{Algorithm, OverBudget};
 use crate::model::Int;
 
 /// One rewrite of a schedule. None is checked for legality until all are done.
@@ -12,6 +12,8 @@ pub enum Step {
     Skew(String, Vec<(String, Int)>),
     Matrix(Vec<String>, Vec<Vec<Int>>),
     Tile(Vec<(String, Int)>),
+    /// Tiles of which at least one size is named.
+    TileAtRunTime(Vec<(String, Size)>),
     /// With no groups of statements, one loop for each cycle of dependences.
     Distribute(String, Vec<Vec<String>>),
     Fuse(Vec<String>),
@@ -34,6 +36,16 @@ pub enum Step {
     Cutoff(Vec<(String, Int)>),
     /// An affine schedule, in isl's notation.
     Map(String),
+    /// The schedule that an algorithm finds.
+    Search(Algorithm),
+}
+
+/// The size of a tile.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Size {
+    Fixed(Int),
+    /// An integer argument or global.
+    Named(String),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +63,14 @@ pub enum StepError {
     UnknownStatement(String),
     #[error("there is no scalar `{0}`")]
     UnknownScalar(String),
+    #[error("there is no integer argument or global `{0}`")]
+    UnknownSize(String),
+    #[error("several loops count with `{0}`; name one as L1, L2, …")]
+    Ambiguous(String),
+    #[error("{0} and {1} are in different regions, which are scheduled apart")]
+    Apart(String, String),
+    #[error("{0} visits tiles of a size that is read at run time, and must stay as it is")]
+    Unsized(String),
     #[error("`{0}` is named twice")]
     Repeated(String),
     #[error("{0} and {1} are not nested one in the other")]
@@ -98,6 +118,8 @@ impl Step {
                 names.first().map(String::as_str)
             }
             Tile(sizes) | Cutoff(sizes) => sizes.first().map(|(name, _)| name.as_str()),
+            TileAtRunTime(sizes) => sizes.first().map(|(name, _)| name.as_str()),
+            Search(_) => None,
             Reverse(name)
             | Skew(name, _)
             | Distribute(name, _)
@@ -119,6 +141,20 @@ impl Step {
     }
 }
 
+impl StepError {
+    /// The name that means nothing, if that is the error.
+    pub fn unknown_name(&self) -> Option<&str> {
+        use StepError::*;
+        match self {
+            UnknownLoop(name)
+            | UnknownStatement(name)
+            | UnknownScalar(name)
+            | UnknownSize(name) => Some(name),
+            _ => None,
+        }
+    }
+}
+
 impl Schedule {
     const MOST_LOOPS: usize = 32;
     const MOST_COPIES: usize = 2048;
@@ -131,7 +167,12 @@ impl Schedule {
             Step::Reverse(name) => next.matrix(std::slice::from_ref(name), &[vec![-1]]),
             Step::Skew(name, by) => next.skew(name, by),
             Step::Matrix(names, rows) => next.matrix(names, rows),
-            Step::Tile(sizes) => next.tile(sizes),
+            Step::Tile(sizes) => {
+                let sizes = sizes.iter().map(|(name, size)| (name.clone(), Size::Fixed(*size)));
+                next.tile(&sizes.collect::<Vec<_>>())
+            }
+            Step::TileAtRunTime(sizes) => next.tile(sizes),
+            Step::Search(algorithm) => next.search(*algorithm),
             Step::Distribute(name, groups) => next.distribute(name, groups),
             Step::Fuse(names) => next.fuse(names),
             Step::Shift(name, by) => next.shift(name, *by),

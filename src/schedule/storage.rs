@@ -57,8 +57,18 @@ impl Storage {
             .iter()
             .take_while(|it| !matches!(it.kind, BandKind::Vector(_)))
             .count();
+        // Tiles of a size that is read at run time may be as small as one iteration.
+        let finest = |it: &super::Placed| {
+            let rows = it.loops.iter().zip(&it.leaf.rows).map(|(band, row)| match band.kind {
+                BandKind::Tiles(tiles) => it.leaf.offset(tiles),
+                _ => row.clone(),
+            });
+            Leaf { rows: rows.collect(), ..it.leaf.clone() }
+        };
+        let finest = placed.iter().map(finest).collect_vec();
+        let finest = finest.iter().map(|leaf| (leaf, &cell[..])).collect_vec();
         while depth > 0
-            && !schedule.footprint(&users, depth).split(depth).reverse().is_single_valued()?
+            && !schedule.footprint(&finest, depth).split(depth).reverse().is_single_valued()?
         {
             depth -= 1;
         }

@@ -6,7 +6,8 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
-use super::{Side, Step};
+use super::{Side, Size, Step};
+use crate::isl::Algorithm;
 use crate::model::Int;
 
 /// A step, and where it was written.
@@ -31,14 +32,20 @@ const VERBS: &str = "a step: interchange, reverse, skew, matrix, tile, distribut
 
 /// A comment; a function's name and colon; a map; a word or number; any other sign.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?:#|//)[^\n]*|(?:"[^"\n]*"|[\w.$]+)[ \t]*:|(?:\[[^\[\]]*\]\s*->\s*)?\{[^}]*\}|-?\w[\w-]*|[^\s\u{feff}]|\n"#;
+    let pattern = r#"(?:#|//)[^\r\n]*|(?:"[^"\n]*"|[\w.$]+)[ \t]*:|(?:\[[^\[\]]*\]\s*->\s*)?\{[^}]*\}|[-+]?\w[\w-]*|[^\s\u{feff}]|[\r\n]"#;
     Regex::new(pattern).expect("the pattern is a constant")
 });
 
 pub fn parse(text: &str) -> Result<Vec<Line>, SyntaxError> {
-    let tokens = TOKEN.find_iter(text).map(|it| (it.start(), it.as_str()));
-    let mut tokens =
-        tokens.filter(|(_, it)| !it.starts_with('#') && !it.starts_with("//")).collect_vec();
+    let (mut tokens, mut brackets) = (Vec::new(), 0);
+    for found in TOKEN.find_iter(text) {
+        let token = if found.as_str() == "\r" { "\n" } else { found.as_str() };
+        brackets += i64::from(token == "[") - i64::from(token == "]");
+        // A matrix may go on over several lines.
+        if !(token.starts_with('#') || token.starts_with("//") || token == "\n" && brackets > 0) {
+            tokens.push((found.start(), token));
+        }
+    }
     tokens.reverse();
     let (mut parser, mut function, mut lines) =
         (Parser { tokens, end: text.len() }, None, Vec::new());
@@ -73,7 +80,9 @@ impl<'a> Parser<'a> {
             "reverse" => Step::Reverse(self.name()?),
             "skew" => Step::Skew(self.name()?, self.sizes()?),
             "matrix" => Step::Matrix(self.names(1)?, self.matrix()?),
-            "tile" => Step::Tile(self.sizes()?),
+            "tile" => self.tile()?,
+            "pluto" => Step::Search(Algorithm::Pluto),
+            "feautrier" => Step::Search(Algorithm::Feautrier),
             "distribute" => Step::Distribute(self.name()?, self.groups()?),
             "fuse" => Step::Fuse(self.names(2)?),
             "shift" => Step::Shift(self.name()?, self.value()?),
@@ -163,6 +172,23 @@ impl<'a> Parser<'a> {
         Ok(sizes)
     }
 
+    fn tile(&mut self) -> Parsed<Step> {
+        let mut sizes = Vec::new();
+        while sizes.is_empty() || !self.at_end() {
+            let name = self.name()?;
+            self.sign("=", "`=` and a size")?;
+            let is_named = is_name(self.peek());
+            let size =
+                if is_named { Size::Named(self.name()?) } else { Size::Fixed(self.number()?) };
+            sizes.push((name, size));
+        }
+        let fixed = sizes.iter().map(|(name, size)| match size {
+            Size::Fixed(size) => Some((name.clone(), *size)),
+            Size::Named(_) => None,
+        });
+        Ok(fixed.collect::<Option<_>>().map_or(Step::TileAtRunTime(sizes), Step::Tile))
+    }
+
     fn groups(&mut self) -> Parsed<Vec<Vec<String>>> {
         let mut groups = Vec::new();
         while self.accept("(") {
@@ -217,6 +243,15 @@ impl fmt::Display for Step {
             Step::Skew(name, by) => write!(f, "skew {name} {}", sized(by)),
             Step::Matrix(names, rows) => write!(f, "matrix {} = {rows:?}", names.join(" ")),
             Step::Tile(sizes) => write!(f, "tile {}", sized(sizes)),
+            Step::TileAtRunTime(sizes) => {
+                f.write_str("tile")?;
+                sizes.iter().try_for_each(|(name, size)| match size {
+                    Size::Fixed(size) => write!(f, " {name}={size}"),
+                    Size::Named(size) => write!(f, " {name}={size}"),
+                })
+            }
+            Step::Search(Algorithm::Pluto) => f.write_str("pluto"),
+            Step::Search(Algorithm::Feautrier) => f.write_str("feautrier"),
             Step::Distribute(name, groups) => {
                 write!(f, "distribute {name}")?;
                 groups.iter().try_for_each(|group| write!(f, " ({})", group.join(" ")))

@@ -1,6 +1,6 @@
 //! The schedule tree.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use itertools::Itertools;
@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::StepError;
 use crate::deps::{Dependences, End};
 use crate::isl::{self, Set};
-use crate::model::{Aff, ArrayId, Cond, Int, LoopId, Region, StmtId};
+use crate::model::{Aff, ArrayId, Cond, Int, LoopId, ParamId, Region, StmtId};
 
 /// An order for a region's statement instances, and where their values are kept.
 #[derive(Clone, Debug)]
@@ -57,6 +57,17 @@ pub enum BandKind {
     Vector(Int),
     /// It becomes one `memset` or `memcpy`.
     Idiom,
+    /// It visits tiles whose size is read at run time. That is not affine, so its rows are all 0,
+    /// as for one large tile, and its leaves have an [`offset`](Leaf::offset) besides.
+    Tiles(Tiles),
+}
+
+/// Tiles of a size that is read at run time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Tiles {
+    pub size: ParamId,
+    /// Tells apart the loops that use one size.
+    pub serial: usize,
 }
 
 /// Some instances of a statement.
@@ -68,6 +79,19 @@ pub struct Leaf {
     /// The iteration of each loop around the leaf, in the statement's counters. No two instances
     /// have the same rows.
     pub rows: Vec<Aff>,
+    /// See [`offset`](Leaf::offset).
+    pub offsets: BTreeMap<Tiles, Aff>,
+}
+
+impl Leaf {
+    pub fn new(statement: StmtId, filter: Cond, rows: Vec<Aff>) -> Leaf {
+        Leaf { statement, filter, rows, offsets: BTreeMap::new() }
+    }
+
+    /// How far an instance is from the start of the first of these tiles. It is never negative.
+    pub fn offset(&self, tiles: Tiles) -> Aff {
+        self.offsets.get(&tiles).cloned().unwrap_or_default()
+    }
 }
 
 impl BandKind {
@@ -167,7 +191,7 @@ impl Schedule {
                 siblings = &mut band.body;
             }
             let rows = described.loops.iter().map(|&id| region.loops[id].row()).collect();
-            siblings.push(Node::Leaf(Leaf { statement, filter: Cond::TRUE, rows }));
+            siblings.push(Node::Leaf(Leaf::new(statement, Cond::TRUE, rows)));
         }
         Ok(Schedule { region, deps, roots, expanded: BTreeSet::new(), cutoffs: Vec::new() })
     }
@@ -199,8 +223,11 @@ impl Schedule {
         let counted = loops
             .iter()
             .filter(|(_, band)| source(band).is_some_and(|it| it.counter.as_deref() == Some(name)));
-        let found = named.or(counted.exactly_one().ok());
-        found.map(|(path, _)| path.clone()).ok_or_else(|| StepError::UnknownLoop(name.into()))
+        match named.map_or_else(|| counted.collect_vec(), |it| vec![it])[..] {
+            [(path, _)] => Ok(path.clone()),
+            [] => Err(StepError::UnknownLoop(name.into())),
+            _ => Err(StepError::Ambiguous(name.into())),
+        }
     }
 
     pub fn find_statement(&self, name: &str) -> Result<StmtId, StepError> {

@@ -29,6 +29,8 @@ pub struct Witness {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Fault {
     Reversed,
+    /// They go backwards along this loop over tiles, whose size is read at run time.
+    Impermutable(String),
     /// They would run at once, in this parallel or vector loop.
     Simultaneous(String),
     /// The read would see a copy made at the start of this loop's iteration.
@@ -143,6 +145,10 @@ impl fmt::Display for Witness {
         }
         match &self.fault {
             Fault::Reversed => write!(f, "; the schedule runs them the other way round"),
+            Fault::Impermutable(name) => write!(
+                f,
+                "; they go backwards along {name}, and a size read at run time needs permutable loops"
+            ),
             Fault::Simultaneous(name) => write!(f, "; {name} would run them at once"),
             Fault::Stale(name) => write!(f, "; the copy that {name} makes would be older"),
         }

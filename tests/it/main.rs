@@ -13,6 +13,7 @@ mod nests;
 mod order;
 mod plugin;
 mod remarks;
+mod schedules;
 mod score;
 mod trace;
 mod traps;

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::Done;
-use crate::isl::{self, NamedError, Set};
+use crate::isl::{self, Map, NamedError, Set};
 use crate::model::{Aff, Cond, Int, Region, StmtId};
 use crate::schedule::{Band, Leaf, Node, Schedule, StepError};
 
@@ -13,6 +13,22 @@ pub struct Timed {
     pub statement: StmtId,
     pub filter: Cond,
     pub time: Vec<Aff>,
+}
+
+impl Timed {
+    /// One for each part of `domain` on which `map` has one form. There is at least one.
+    pub(super) fn pieces(statement: StmtId, map: &Map, domain: &Set) -> isl::Result<Vec<Timed>> {
+        let mut timed = Vec::new();
+        for (piece, time) in map.as_function()? {
+            if !piece.intersect(domain).is_empty()? {
+                timed.push(Timed { statement, filter: piece.gist(domain).to_cond()?, time });
+            }
+        }
+        if timed.is_empty() {
+            timed.push(Timed { statement, filter: Cond::TRUE, time: Vec::new() });
+        }
+        Ok(timed)
+    }
 }
 
 impl Schedule {
@@ -48,11 +64,7 @@ impl Schedule {
             {
                 return Err(fail(format!("must give each instance of {} one time", part.name)));
             }
-            for (piece, time) in part.map.as_function()? {
-                if !piece.intersect(&domain).is_empty()? {
-                    timed.push(Timed { statement, filter: piece.gist(&domain).to_cond()?, time });
-                }
-            }
+            timed.extend(Timed::pieces(statement, &part.map, &domain)?);
         }
         self.retime(timed)
     }
@@ -77,9 +89,8 @@ impl Schedule {
             piece.time.resize(given, Aff::default());
             piece.time.extend(source_time(&self.region, piece.statement));
         }
-        let pieces = timed.into_iter().map(|it| {
-            (Leaf { statement: it.statement, filter: it.filter, rows: Vec::new() }, it.time)
-        });
+        let pieces =
+            timed.into_iter().map(|it| (Leaf::new(it.statement, it.filter, vec![]), it.time));
         let nodes = build(&self.region, pieces.collect(), 0, given);
         let Some(&first) = touched.first() else { return Ok(()) };
         touched.iter().rev().for_each(|&at| _ = self.roots.remove(at));
@@ -131,7 +142,13 @@ fn build(
     }
     let counts = |(leaf, time): &(Leaf, Vec<Aff>)| {
         let loops = &region.statements[leaf.statement].loops;
-        let depth = (0..loops.len()).filter(|&depth| at(time).uses(depth)).exactly_one().ok()?;
+        let used = |row: &Aff| (0..loops.len()).filter(|&depth| row.uses(depth)).collect_vec();
+        // A sum continues the one loop in it that has no dimension of its own, as after a skew.
+        let mut counters = used(&at(time));
+        if counters.len() > 1 {
+            counters.retain(|&depth| !time[..given].iter().any(|row| used(row) == [depth]));
+        }
+        let depth = counters.into_iter().exactly_one().ok()?;
         at(time).is_linear().then_some((loops.len(), loops[depth]))
     };
     let source = pieces.iter().rev().filter_map(counts).max_by_key(|it| it.0).map(|it| it.1);

@@ -105,6 +105,11 @@ impl Schedule {
                 BandKind::Parallel => self.check_threads(&path, band)?,
                 _ => {}
             }
+            let is_tiles = |length| matches!(self.band(&path[..length]).kind, BandKind::Tiles(_));
+            if let Some(read) = band.packs.first().filter(|_| (1..=path.len()).any(is_tiles)) {
+                let name = self.region.statements[read.statement].name.clone();
+                return Err(StepError::Unpackable(name, "its tile's size is read at run time"));
+            }
         }
         Ok(())
     }

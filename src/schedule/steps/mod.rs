@@ -5,6 +5,7 @@ mod expand;
 mod map;
 mod marks;
 mod permute;
+mod search;
 mod split;
 mod tile;
 
@@ -22,6 +23,7 @@ impl Schedule {
         let path = self.find(name)?;
         match self.band(&path).kind {
             BandKind::Sequential | BandKind::Parallel => Ok(path),
+            BandKind::Tiles(_) => Err(StepError::Unsized(name.into())),
             _ => Err(StepError::Finished(name.into())),
         }
     }
@@ -56,6 +58,9 @@ impl Schedule {
         let (at, depth) = (path[path.len() - 1], path.len() - 1);
         if self.body(&path[..depth]).len() == 1 {
             return Ok(());
+        }
+        if let BandKind::Tiles(_) = self.band(path).kind {
+            return Err(StepError::Unsized(self.band(path).name.clone()));
         }
         let values = self.values(path);
         let (first, last) = (lower_bound(&values)?, -lower_bound(&values.image(&[-Aff::var(0)]))?);

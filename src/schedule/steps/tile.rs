@@ -1,36 +1,62 @@
 //! Strip-mining and what is built on it: tiles, unroll-and-jam, and vectors.
 
-use itertools::Itertools;
+use std::rc::Rc;
+
+use itertools::{Itertools, izip};
 
 use super::{Done, lower_bound};
-use crate::model::{Aff, Int, PARAM_LIMIT};
-use crate::schedule::{Band, BandKind, Node, Schedule, StepError};
+use crate::model::{Aff, Assumption, Int, PARAM_LIMIT, Premise};
+use crate::schedule::{Band, BandKind, Leaf, Node, Schedule, Size, StepError, Tiles};
 
 /// The most copies or lanes of one loop.
 const MOST_LANES: Int = 256;
 
 impl Schedule {
     /// `for i for j` becomes `for it for jt for i for j`, with the tile loops in the order named.
-    pub(in crate::schedule) fn tile(&mut self, sizes: &[(String, Int)]) -> Done {
-        if let Some((name, _)) = sizes.iter().find(|(_, size)| !(1..=PARAM_LIMIT).contains(size)) {
-            return Err(StepError::Size(format!("a tile of {name}"), PARAM_LIMIT));
-        }
+    pub(in crate::schedule) fn tile(&mut self, sizes: &[(String, Size)]) -> Done {
         let paths: Vec<_> = sizes.iter().map(|(name, _)| self.open_loop(name)).try_collect()?;
         let origins: Vec<_> =
             paths.iter().map(|path| lower_bound(&self.values(path))).try_collect()?;
         let names = paths.iter().map(|path| format!("{}t", self.band(path).name)).collect_vec();
         let (top, depths) = self.nest(&sizes.iter().map(|(name, _)| name).collect_vec())?;
-        let (base, mut points) = (top.len() - 1, self.band(&top).clone());
-        for leaf in points.leaves_mut() {
-            let each = depths.iter().zip(&origins).zip(sizes);
-            let tiles = each.map(|((&depth, origin), (_, size))| {
-                (leaf.rows[depth].clone() - origin.clone()).floor_div(*size)
-            });
-            leaf.rows.splice(base..base, tiles.collect_vec());
+        let (base, mut nest) = (top.len() - 1, Node::Loop(self.band(&top).clone()));
+        // Innermost first: each new row goes in front of those of the point loops.
+        let each = izip!(sizes, names, depths, origins).collect_vec().into_iter().rev();
+        for (added, ((tiled, size), name, depth, origin)) in each.enumerate() {
+            let offset = |leaf: &Leaf| leaf.rows[depth + added].clone() - origin.clone();
+            let mut band = Band::new(name, None, vec![nest]);
+            match size {
+                Size::Fixed(size @ 1..=PARAM_LIMIT) => {
+                    for leaf in band.leaves_mut() {
+                        leaf.rows.insert(base, offset(leaf).floor_div(*size));
+                    }
+                }
+                Size::Fixed(_) => {
+                    return Err(StepError::Size(format!("a tile of {tiled}"), PARAM_LIMIT));
+                }
+                Size::Named(name) => {
+                    let tiles = self.run_time_tiles(name)?;
+                    band.kind = BandKind::Tiles(tiles);
+                    for leaf in band.leaves_mut() {
+                        leaf.offsets.insert(tiles, offset(leaf));
+                        leaf.rows.insert(base, Aff::default());
+                    }
+                }
+            }
+            nest = Node::Loop(band);
         }
-        let wrap = |inner, name| Node::Loop(Band::new(name, None, vec![inner]));
-        self.replace(&top, [names.into_iter().rev().fold(Node::Loop(points), wrap)]);
+        self.replace(&top, [nest]);
         Ok(())
+    }
+
+    /// New tiles of the named size. Unless it is from 1 to [`PARAM_LIMIT`], the original loops run.
+    fn run_time_tiles(&mut self, name: &str) -> Result<Tiles, StepError> {
+        let found = self.region.params.iter().find(|(_, it)| it.name == name);
+        let (size, _) = found.ok_or_else(|| StepError::UnknownSize(name.into()))?;
+        let fits = Aff::param(size).at_least(1).and(Aff::param(size).at_most(PARAM_LIMIT));
+        let assumptions = &mut Rc::make_mut(&mut self.region).assumptions;
+        assumptions.push(Assumption::Holds(Premise::TileSize, fits));
+        Ok(Tiles { size, serial: assumptions.len() })
     }
 
     /// The loop goes over strips, and the iterations within a strip move inside all other loops.

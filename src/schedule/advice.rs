@@ -1,0 +1,169 @@
+//! Small changes that would make a refused schedule legal. The judge has accepted each.
+
+use std::fmt;
+
+use itertools::{Itertools, iproduct};
+
+use super::{Illegal, Schedule, Step, check};
+use crate::isl;
+use crate::model::{Aff, Int};
+
+/// The most changed schedules that are judged, and the isl operations for each.
+const MOST_TRIED: usize = 24;
+const OPERATIONS: u32 = 2_000_000;
+
+/// A change to one step of a schedule.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Remedy {
+    /// These steps, and then that one.
+    Before(Vec<Step>, Step),
+    /// The first step in place of the second.
+    Instead(Step, Step),
+}
+
+/// The remedies for `steps`, which are illegal when applied to `original`.
+pub fn remedies(original: &Schedule, steps: &[Step]) -> Vec<Remedy> {
+    isl::budget(OPERATIONS);
+    let (mut state, mut candidates) = (original.clone(), Vec::new());
+    for (at, step) in steps.iter().enumerate() {
+        if at == 0 {
+            candidates.push((at, Remedy::Before(Vec::new(), step.clone())));
+        }
+        let preludes = preludes(&state, step).into_iter().filter(|it| !it.is_empty());
+        candidates.extend(preludes.map(|it| (at, Remedy::Before(it, step.clone()))));
+        let resized = resized(&state, step).into_iter().filter(|it| it != step);
+        candidates.extend(resized.map(|it| (at, Remedy::Instead(it, step.clone()))));
+        let Ok(next) = state.then(step) else { break };
+        state = next;
+    }
+    let tried = candidates.into_iter().take(MOST_TRIED);
+    let mut found = tried.filter_map(|(at, it)| confirm(original, steps, at, it)).collect_vec();
+    // Of the narrower strips, only the widest is news.
+    found.dedup_by(|a, b| {
+        matches!((a, b), (Remedy::Instead(_, a), Remedy::Instead(_, b @ (Step::UnrollJam(..) | Step::Vectorize(..)))) if a == b)
+    });
+    found
+}
+
+/// The remedy for the step at `at`, with any expansions that it needs, if it works.
+fn confirm(original: &Schedule, steps: &[Step], at: usize, mut remedy: Remedy) -> Option<Remedy> {
+    isl::budget(OPERATIONS);
+    loop {
+        let changed = match &remedy {
+            Remedy::Before(prelude, step) => prelude.iter().chain([step]).collect(),
+            Remedy::Instead(step, _) => vec![step],
+        };
+        let mut all = steps[..at].iter().chain(changed).chain(&steps[at + 1..]);
+        let schedule = all.try_fold(original.clone(), |it, step| it.then(step)).ok()?;
+        match (check(&schedule), &mut remedy) {
+            (Ok(_), _) => return Some(remedy),
+            (Err(Illegal::SharedScalar(name, _)), Remedy::Before(prelude, _)) => {
+                prelude.push(Step::Expand(name, None));
+            }
+            _ => return None,
+        }
+    }
+}
+
+/// Steps that may clear the way for `step`.
+fn preludes(state: &Schedule, step: &Step) -> Vec<Vec<Step>> {
+    let names = match step {
+        Step::Fuse(names) => return shifts(state, names).into_iter().collect(),
+        Step::Interchange(names) => names.iter().collect_vec(),
+        Step::Tile(sizes) => sizes.iter().map(|it| &it.0).collect(),
+        Step::TileAtRunTime(sizes) => sizes.iter().map(|it| &it.0).collect(),
+        Step::UnrollJam(name, _) | Step::Vectorize(name, _) => {
+            let nest = state.find(name).map(|path| state.band(&path).perfect_nest());
+            nest.into_iter().flatten().map(|band| &band.name).collect()
+        }
+        _ => return Vec::new(),
+    };
+    let reversals = names.iter().map(|&name| vec![Step::Reverse(name.clone())]);
+    skews(state, &names).into_iter().chain(reversals).collect()
+}
+
+/// The least skews that make the named loops, and those between them, permutable.
+fn skews(state: &Schedule, names: &[&String]) -> Option<Vec<Step>> {
+    let paths: Vec<_> = names.iter().map(|name| state.find(name)).try_collect().ok()?;
+    let (top, path) = paths.iter().minmax_by_key(|it| it.len()).into_option()?;
+    let (from, mut state, mut steps) = (top.len() - 1, state.clone(), Vec::new());
+    for inner in from + 1..path.len() {
+        let leaves = state.band(&path[..=inner]).leaves();
+        let least = |outer| Some((outer, state.least_skew(&leaves, from, outer, inner).ok()??));
+        let name = |depth: usize| state.band(&path[..=depth]).name.clone();
+        let by = match (from..inner).filter_map(least).min_by_key(|it| it.1) {
+            Some((_, 0)) => continue,
+            Some((outer, factor)) => vec![(name(outer), factor)],
+            // No one loop carries all that runs backwards, so each takes its own share.
+            None => {
+                let mut skewed = state.clone();
+                let mut by = Vec::new();
+                for outer in (from..inner).rev() {
+                    let leaves = skewed.band(&path[..=inner]).leaves();
+                    let factor = skewed.least_skew(&leaves, outer, outer, inner).ok()??;
+                    let part = vec![(name(outer), factor)];
+                    skewed = skewed.then(&Step::Skew(name(inner), part.clone())).ok()?;
+                    by.extend(part.into_iter().filter(|it| it.1 != 0));
+                }
+                by
+            }
+        };
+        let step = Step::Skew(name(inner), by);
+        state = state.then(&step).ok()?;
+        steps.push(step);
+    }
+    Some(steps)
+}
+
+/// The least delays that let each loop join those before it.
+fn shifts(state: &Schedule, names: &[String]) -> Option<Vec<Step>> {
+    let paths: Vec<_> = names.iter().map(|name| state.find(name)).try_collect().ok()?;
+    let (mut state, mut steps) = (state.clone(), Vec::new());
+    for (at, path) in paths.iter().enumerate().skip(1) {
+        let earlier = paths[..at].iter().flat_map(|it| state.band(it).leaves()).collect_vec();
+        let delay =
+            state.least_shift(&earlier, &state.band(path).leaves(), path.len() - 1).ok()??;
+        if delay != 0 {
+            steps.push(Step::Shift(names[at].clone(), delay));
+            state = state.then(steps.last()?).ok()?;
+        }
+    }
+    Some(steps)
+}
+
+/// The step with one other size: a tile of one iteration or of all, or a narrower strip.
+fn resized(state: &Schedule, step: &Step) -> Vec<Step> {
+    let extent = |name: &str| {
+        let values = state.values(&state.find(name).ok()?);
+        Some(values.greatest(&Aff::var(0)).ok()?? - values.least(&Aff::var(0)).ok()?? + 1)
+    };
+    let narrower = |count: Int| (1..count.max(1).ilog2() + 1).rev().map(|it| 1 << it);
+    match step {
+        Step::Tile(sizes) => {
+            let other = |(at, whole): (usize, bool)| {
+                let mut sizes = sizes.clone();
+                sizes[at].1 = if whole { extent(&sizes[at].0)? } else { 1 };
+                Some(Step::Tile(sizes))
+            };
+            iproduct!(0..sizes.len(), [false, true]).filter_map(other).collect()
+        }
+        Step::UnrollJam(name, count) => {
+            narrower(*count).map(|it| Step::UnrollJam(name.clone(), it)).collect()
+        }
+        Step::Vectorize(name, count) => {
+            narrower(*count).map(|it| Step::Vectorize(name.clone(), it)).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+impl fmt::Display for Remedy {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Remedy::Before(steps, step) => {
+                write!(f, "`{}` before `{step}`", steps.iter().format("; "))
+            }
+            Remedy::Instead(new, old) => write!(f, "`{new}` in place of `{old}`"),
+        }
+    }
+}
