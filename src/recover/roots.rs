@@ -127,11 +127,12 @@ impl<'a> Roots<'a> {
             let mut users = consumers.get(&value).cloned().unwrap_or_default();
             if !self.roots.contains(&at) {
                 let must_stay = needed.role == Role::Errno || self.demand.live_out.contains(&value);
-                if !must_stay && (needed.free || self.can_sink(at, &users)) {
-                } else if let Some(store) = self.read_back(at, &users).filter(|_| !must_stay) {
+                // Computing a stored value again would add dependences that the source lacks.
+                let is_shared = !must_stay && !needed.free && users.len() > 1;
+                if let Some(store) = self.read_back(at, &users).filter(|_| is_shared) {
                     self.stored.insert(value, self.steps[store].value);
                     users = [store].into();
-                } else {
+                } else if must_stay || !(needed.free || self.can_sink(at, &users)) {
                     self.variables.insert(value, value);
                     self.roots.insert(at);
                 }

@@ -29,7 +29,7 @@ pub enum Item {
 /// An element of the array with this many dimensions.
 pub type Cell = Vec<Form>;
 
-pub fn form() -> impl Strategy<Value = Form> {
+pub fn form() -> impl Strategy<Value = Form> + Clone {
     let factor = || prop_oneof![5 => Just(0), 4 => Just(1), 1 => Just(-1), 1 => Just(2)];
     (factor(), factor(), factor(), -1..=1i128).prop_map(Form::from)
 }
