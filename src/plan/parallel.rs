@@ -127,11 +127,13 @@ fn spread(draft: &mut Draft, name: &str) -> isl::Result<()> {
     let mut inside = draft.clone();
     inner_loops(&site.band.body).iter().try_for_each(|name| spread(&mut inside, name))?;
     let work = work_per_fork(&inside, &site)?;
+    // A wavefront has larger tiles, and fewer barriers, the further out it is.
+    let has_waves = inside.steps[draft.steps.len()..].iter().any(|it| matches!(it, Step::Skew(..)));
     let is_done = if is_free {
         work < AMPLE / 4.0 && site.trips >= 2.0 && mark(draft, &site)?
     } else {
         (work < AMPLE && hoist(draft, &site)?)
-            || (work < FORK && (divide(draft, &site)? || wavefront(draft, &site)?))
+            || ((work < FORK || has_waves) && (divide(draft, &site)? || wavefront(draft, &site)?))
     };
     if !is_done {
         *draft = inside;
@@ -247,7 +249,7 @@ fn strip(draft: &Draft, site: &Site) -> Int {
 /// statements that only wait for one another, and splitting frees all but a pivot's iteration.
 fn divide(draft: &mut Draft, site: &Site) -> isl::Result<bool> {
     let name = site.band.name.clone();
-    if draft.is_hinted(&site.band.leaves(), |hints| hints.no_distribute) || !site.band.is_plain() {
+    if draft.is_hinted(&site.band.leaves(), |hints| hints.no_distribute) {
         return Ok(false);
     }
     for step in [Step::Distribute(name.clone(), Vec::new()), Step::SplitIteration(name)] {

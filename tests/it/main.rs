@@ -11,6 +11,7 @@ mod generated;
 mod lab;
 mod nests;
 mod order;
+mod parallel;
 mod plugin;
 mod remarks;
 mod schedules;
