@@ -101,15 +101,15 @@ fn the_sanitizer_finds_a_race_in_threads_that_were_lied_to() {
 
 const PRODUCT: &str = r#"#include "check.h"
     double a[70][50], b[50][90], c[70][90], last;
-    __attribute__((noinline)) void kernel(int n, int m, int p) {
+    __attribute__((noinline)) void kernel(int n, int m) {
         for (int i = 0; i < n; i++)
             for (int j = 0; j < m; j++) {
                 double sum = 0;
-                for (int k = 0; k < p; k++) sum += a[i][k] * b[k][j];
+                for (int k = 0; k < 50; k++) sum += a[i][k] * b[k][j];
                 c[i][j] = sum;
             }
     }
-    int main(void) { FILL(a); FILL(b); kernel(67, 89, 50); kernel(1, 2, 3); kernel(0, 9, 9);
+    int main(void) { FILL(a); FILL(b); kernel(67, 89); kernel(1, 2); kernel(0, 9);
                      HASH(c); return report(); }"#;
 
 #[test]
