@@ -61,12 +61,16 @@ pub(super) fn function(
     script: Option<&mut Script>,
 ) -> Result<Study, ScheduleError> {
     let setting = |key| function.setting(key).unwrap_or_default();
-    let machine = Machine::new(
+    let mut machine = Machine::new(
         &module.triple(),
         &setting("target-cpu"),
         &setting("target-features"),
         options.cache.as_ref(),
     );
+    let is_redefined = |name| module.function(name).is_some_and(Function::is_defined);
+    machine.has_heap = function.setting("no-builtins").is_none()
+        && !is_redefined("malloc")
+        && !is_redefined("free");
     let begin = |recovered: &crate::recover::Recovered| {
         isl::budget(OPERATIONS);
         let region = Rc::new(recovered.region.clone());
@@ -112,6 +116,9 @@ fn carry_out(original: &Schedule, plan: &Plan, machine: &Machine) -> Verdict {
             Err(error) => return Verdict::Failed(error.to_string()),
         };
     match schedule::check(&schedule) {
+        Ok(legal) if legal.needs_heap() && !machine.has_heap => Verdict::Failed(
+            "an expanded scalar needs the C library's malloc; tile its loops".into(),
+        ),
         Ok(legal) => match lower::lower(&legal, machine.vector_bytes) {
             Ok(program) => Verdict::Transformed { legal, program: Box::new(program) },
             Err(error) => Verdict::Failed(error.to_string()),

@@ -1,7 +1,7 @@
 //! Estimates the cycles that a schedule takes. It ranks candidates, and predicts no run time.
 //!
 //! The time of an innermost loop is that of its operations, its loads and stores, or its longest
-//! dependent chain. To that come the misses in two caches, from the lines that each loop touches.
+//! dependent chain. To that come the misses in three caches, from the lines that each loop touches.
 
 use std::collections::BTreeMap;
 
@@ -15,8 +15,10 @@ use crate::schedule::{Band, BandKind, Leaf, Node, Placed, Schedule, Storage};
 
 /// The iterations of a loop whose bound is known only at run time.
 const TYPICAL_TRIPS: f64 = 1000.0;
-/// The cycles for a line from the next level, after the first and second cache.
-const PENALTIES: [f64; 2] = [2.0, 8.0];
+/// The same, in a statement that writes an array of three or more dimensions.
+const TYPICAL_EDGE: f64 = 200.0;
+/// The cycles for a line from the next level, after a miss in each cache.
+const PENALTIES: [f64; 3] = [2.0, 4.0, 6.0];
 /// How much dearer a line is when the prefetcher cannot see it coming.
 const UNPREFETCHED: f64 = 2.0;
 /// The share of a cache that data can fill before conflicts evict it.
@@ -30,6 +32,8 @@ pub struct Model {
     pub machine: Machine,
     /// How many values each counter of each statement takes, where constants bound that.
     extents: PrimaryMap<StmtId, Vec<Option<f64>>>,
+    /// What is assumed for the others.
+    typical: PrimaryMap<StmtId, f64>,
 }
 
 /// The values that each counter takes within one iteration of some outer loops.
@@ -54,11 +58,19 @@ impl Model {
             };
             (0..statement.depth()).map(extent).collect::<isl::Result<Vec<_>>>()
         };
-        Ok(Model { machine, extents: region.statements.values().map(of).try_collect()? })
+        let is_solid = |it: &Statement| {
+            region.arrays[it.target().array].memory().is_some_and(|it| it.sizes.len() > 1)
+        };
+        let typical = region
+            .statements
+            .values()
+            .map(|it| if is_solid(it) { TYPICAL_EDGE } else { TYPICAL_TRIPS })
+            .collect();
+        Ok(Model { machine, typical, extents: region.statements.values().map(of).try_collect()? })
     }
 
     pub fn extent(&self, statement: StmtId, counter: usize) -> f64 {
-        self.known_extent(statement, counter).unwrap_or(TYPICAL_TRIPS)
+        self.known_extent(statement, counter).unwrap_or(self.typical[statement])
     }
 
     pub fn known_extent(&self, statement: StmtId, counter: usize) -> Option<f64> {
@@ -66,7 +78,7 @@ impl Model {
     }
 
     fn extents(&self, statement: StmtId) -> Vec<f64> {
-        self.extents[statement].iter().map(|it| it.unwrap_or(TYPICAL_TRIPS)).collect()
+        self.extents[statement].iter().map(|it| it.unwrap_or(self.typical[statement])).collect()
     }
 
     pub fn instances(&self, statement: StmtId) -> f64 {

@@ -114,6 +114,7 @@ impl Draft<'_> {
         let outcome = match schedule::check(&candidate.schedule) {
             Err(Illegal::Budget(spent)) => return Err(spent),
             Err(illegal) => Outcome::Illegal(illegal),
+            Ok(legal) if legal.needs_heap() && !self.model.machine.has_heap => return Ok(false),
             Ok(_) => {
                 let cycles = self.compare(&candidate.schedule)?;
                 let steps = candidate.steps[self.steps.len()..].to_vec();

@@ -2,6 +2,9 @@
 
 use crate::cache::CacheSpec;
 
+/// What one core can expect of a shared last level.
+const SHARED_CACHE: u64 = 16 << 20;
+
 /// A processor, as the IR's target and `--cache` describe it; never the one that lxform runs on.
 #[derive(Clone, Debug)]
 pub struct Machine {
@@ -10,8 +13,10 @@ pub struct Machine {
     /// Whether a multiply and an add are one instruction, which needs no spare register.
     pub fused: bool,
     pub line: f64,
-    /// The bytes in the first two levels of cache.
-    pub caches: [f64; 2],
+    /// The bytes in each of three levels of cache. With fewer levels, the last is repeated.
+    pub caches: [f64; 3],
+    /// Whether the C library's `malloc` may be called.
+    pub has_heap: bool,
 }
 
 impl Machine {
@@ -34,12 +39,14 @@ impl Machine {
             _ if has("avx512f") => 1 << 20,
             _ => 512 << 10,
         };
+        let third = cache.map_or(SHARED_CACHE, |_| levels.get(2).map_or(second, |it| it.size()));
         Machine {
             vector_bytes,
             registers,
+            has_heap: true,
             fused: is_arm || has("fma"),
             line: levels[0].line_bytes() as f64,
-            caches: [levels[0].size() as f64, second as f64],
+            caches: [levels[0].size() as f64, second as f64, third as f64],
         }
     }
 

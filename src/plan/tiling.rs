@@ -32,17 +32,14 @@ pub fn all(draft: &mut Draft, sizes: &[i64]) -> isl::Result<()> {
             if draft.steps.len() > steps { Ok(()) } else { Err(Abandoned::Inapplicable) }
         };
         let is_perfect = band.perfect_nest().last().is_some_and(|it| it.is_innermost());
-        if (is_perfect
-            || !interchange::nest(draft, &root, Aim::Perfect, Keep::IfFaster, tile_each)?)
-            && !draft.consider(Mechanism::Tile, band, Keep::IfFaster, tile_each)?
-            && is_perfect
-            && (draft.force || !band.is_innermost())
-            && !draft
-                .notes
-                .last()
-                .is_some_and(|it| it.mechanism == Mechanism::Tile && it.name == band.name)
+        let notes = draft.notes.len();
+        if !is_perfect && interchange::nest(draft, &root, Aim::Perfect, Keep::IfFaster, tile_each)?
         {
-            // Plain tiles, for the judge to say what is wrong with them; one loop is strip-mined.
+            continue;
+        }
+        draft.consider(Mechanism::Tile, band, Keep::IfFaster, tile_each)?;
+        // Nothing was legal: plain tiles let the judge say why. A lone loop is strip-mined.
+        if is_perfect && draft.notes.len() == notes && (draft.force || !band.is_innermost()) {
             let step = tile_step(draft, band, sizes);
             draft.consider(Mechanism::Tile, band, Keep::IfFaster, |draft| draft.apply(step))?;
         }
@@ -177,8 +174,10 @@ pub fn through_time(draft: &mut Draft) -> isl::Result<()> {
                 .least_skew(&merged.leaves(), depth, depth, depth + 1)?
                 .filter(|&it| it > 0)
                 .ok_or(Abandoned::Inapplicable)?;
-            let steps =
-                (0.45 * draft.model.machine.caches[1] / row_bytes / factor as f64).min(16.0) as Int;
+            // Rows in the second cache are quickest, but few steps there save less than more in the third.
+            let fitting =
+                |level: usize| 0.4 * draft.model.machine.caches[level] / row_bytes / factor as f64;
+            let steps = fitting(1).max(fitting(2).min(8.0)).min(16.0) as Int;
             let steps = if draft.force {
                 steps.max(2)
             } else {

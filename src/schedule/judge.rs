@@ -54,6 +54,11 @@ impl Legal {
         &self.storage
     }
 
+    /// Whether some scalar's buffer does not fit on the stack.
+    pub fn needs_heap(&self) -> bool {
+        self.storage.iter().any(|(&id, it)| !it.is_small(self.schedule.region.arrays[id].unit()))
+    }
+
     /// Whether the updates of this integer reduction run in a new order.
     pub fn reorders(&self, statement: StmtId) -> bool {
         self.reordered.contains(&statement)

@@ -8,6 +8,7 @@ mod csim;
 mod docs;
 mod files;
 mod generated;
+mod kernels;
 mod lab;
 mod nests;
 mod order;

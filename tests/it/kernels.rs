@@ -1,0 +1,103 @@
+//! `--auto` on the timed kernels: what it chooses, and that the results stay the same.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::support::{RAW, Run, ir_of, llvm_tool, lxform, output_of, repo};
+
+const PRODUCT: &str = "void kernel(int n, float *c, const float *a, const float *b) {
+  for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) {
+    float sum = 0;
+    for (int k = 0; k < n; k++) sum += a[i * n + k] * b[j * n + k];
+    c[i * n + j] = sum;
+  }
+}";
+
+fn sources(folder: &str) -> Vec<PathBuf> {
+    let entries = fs::read_dir(repo(folder)).unwrap().map(|entry| entry.unwrap().path());
+    let mut sources: Vec<_> =
+        entries.filter(|it| it.extension().is_some_and(|it| it == "c")).collect();
+    sources.sort();
+    sources
+}
+
+/// A kernel with its run-time sizes cut to a few tiles.
+fn small(source: &Path, target: &str) -> String {
+    let text = fs::read_to_string(source).unwrap();
+    let shrink =
+        "bench.h\"\n#define opaque(n) opaque((n) > 64 ? 64 + (n) / 32 : (n) > 8 ? 9 : (n))";
+    let include = format!("-I{}", repo("c-tests/kernels").display());
+    ir_of(&text.replace("bench.h\"", shrink), &[RAW, &[target, &include]].concat())
+}
+
+/// The optimised IR, and the steps that made it.
+fn auto(ir: &str) -> (String, String) {
+    let done = lxform()
+        .args(["--auto", "--function=^kernel$", "-pass-remarks-analysis=lxform"])
+        .run_on(ir);
+    let steps = done.stderr.lines().filter_map(|line| Some(line.split_once("Schedule: ")?.1));
+    (done.text(), steps.collect::<Vec<_>>().join("; "))
+}
+
+fn keep_their_results(sources: &[PathBuf], target: &str) {
+    for source in sources {
+        let before = small(source, target);
+        let (after, steps) = auto(&before);
+        assert!(!steps.is_empty(), "{source:?} was left alone");
+        assert_eq!(output_of(after, &["-O1"]), output_of(before, &["-O1"]), "{source:?}: {steps}");
+    }
+}
+
+#[test]
+fn the_kernels_keep_their_results() {
+    keep_their_results(&sources("c-tests/kernels"), "-march=native");
+}
+
+#[test]
+fn further_kernels_keep_their_results_on_the_baseline_target() {
+    keep_their_results(&sources("c-tests/more-kernels"), "-O2");
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn the_plans_are_as_reviewed_and_replay_as_schedules() {
+    let mut plans = String::new();
+    for source in [sources("c-tests/kernels"), sources("c-tests/more-kernels")].concat() {
+        let before = small(&source, "-march=x86-64-v3");
+        let (after, steps) = auto(&before);
+        let replayed = lxform().args(["--schedule", &format!("kernel: {steps}")]).run_on(before);
+        assert!(replayed.text() == after, "{source:?} differs when replayed from: {steps}");
+        plans += &format!("{}: {steps}\n", source.file_stem().unwrap().display());
+    }
+    insta::assert_snapshot!(plans);
+}
+
+#[test]
+fn register_tiles_follow_the_target_and_compile_for_it() {
+    let targets = [
+        (["--target=x86_64-linux-gnu", "-march=x86-64"], "<4 x float>", "mulps"),
+        (["--target=x86_64-linux-gnu", "-march=x86-64-v3"], "<8 x float>", "%ymm"),
+        (["--target=x86_64-linux-gnu", "-march=x86-64-v4"], "<16 x float>", "%zmm"),
+        (["--target=aarch64-linux-gnu", "-march=armv8-a"], "<4 x float>", "fmla"),
+    ];
+    for (flags, vector, instruction) in targets {
+        let (after, _) = auto(&ir_of(PRODUCT, &[RAW, &flags].concat()));
+        assert!(after.contains(&format!("call {vector} @llvm.fmuladd")), "{flags:?}");
+        let assembly =
+            llvm_tool("clang").args(flags).args(["-O2", "-S", "-o-", "-xir", "-"]).run_on(after);
+        assert!(assembly.text().contains(instruction), "{flags:?}");
+    }
+}
+
+#[test]
+fn small_constant_sizes_are_left_alone() {
+    let tiny = PRODUCT.replace("int n, ", "").replace("{\n  for", "{ enum { n = 4 };\n  for");
+    assert_eq!(auto(&ir_of(&tiny, RAW)).1, "");
+}
+
+#[test]
+fn a_freestanding_function_gets_no_heap_buffer() {
+    let scaled = PRODUCT.replace("c[i * n + j] = sum", "c[i * n + j] += sum");
+    assert!(auto(&ir_of(&scaled, RAW)).0.contains("@malloc"));
+    assert!(!auto(&ir_of(&scaled, &[RAW, &["-ffreestanding"]].concat())).0.contains("@malloc"));
+}
