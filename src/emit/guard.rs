@@ -11,7 +11,9 @@ use crate::llvm::IntPredicate::{LLVMIntNE, LLVMIntSGE, LLVMIntSLE, LLVMIntSLT, L
 use crate::llvm::Opcode::*;
 use crate::llvm::Value;
 use crate::lower::Code;
-use crate::model::{Aff, Assumption, Atom, Extent, Int, Operation, ParamId, ParamSource, Poly};
+use crate::model::{
+    Aff, Assumption, Atom, Extent, Int, Memory, Operation, ParamId, ParamSource, Poly,
+};
 
 /// A buffer on the heap holds at most this many bytes; past that, the original loops run.
 pub const HEAP_BYTES: Int = 256 << 20;
@@ -32,12 +34,21 @@ impl Emitter<'_> {
         if in_memory {
             self.cutoffs()?;
         }
+        // This takes more than constant time, so it comes after all that may fail sooner.
+        for assumption in &program.region.assumptions {
+            if let Assumption::RowsApart { tables, others } = assumption {
+                self.rows_apart(tables, others)?;
+            }
+        }
         self.prepare()?;
         self.reserve()
     }
 
     /// Goes on if `condition` holds and did not overflow.
-    fn test(&mut self, condition: impl FnOnce(&mut Self) -> Written<Value>) -> Written<()> {
+    pub(super) fn test(
+        &mut self,
+        condition: impl FnOnce(&mut Self) -> Written<Value>,
+    ) -> Written<()> {
         let holds = self.with(Arithmetic::Checked(self.module.int(1).zero()), |this| {
             let holds = condition(this)?;
             let Arithmetic::Checked(overflow) = this.arithmetic else { return Ok(holds) };
@@ -84,6 +95,7 @@ impl Emitter<'_> {
                     .map(|(how, a, b)| self.builder.compare(how, a, b));
                 return Ok(self.builder.binary(LLVMAnd, within[0], within[1]));
             }
+            Assumption::RowsApart { .. } => return Ok(self.module.int(1).constant(1)),
             Assumption::Disjoint(a, b) => [self.extent(a)?, self.extent(b)?],
         };
         let (below, above) = (
@@ -105,19 +117,15 @@ impl Emitter<'_> {
     }
 
     /// The address of the first byte, and of the one after the last.
-    fn extent(&mut self, extent: &Extent) -> Written<[Value; 2]> {
+    pub(super) fn extent(&mut self, extent: &Extent) -> Written<[Value; 2]> {
         let (base, offsets) = match extent {
             Extent::Cells { array, first, last } => {
                 let memory = self.program.region.arrays[*array]
                     .memory()
                     .ok_or(Unwritten("an extent of no array"))?;
-                let (first, last) =
-                    (self.row_major(first, &memory.sizes)?, self.row_major(last, &memory.sizes)?);
-                let (unit, end) =
-                    (self.constant(memory.unit), self.add(last, self.index.constant(1)));
                 (
                     self.invariant(self.binding.values[memory.base])?,
-                    [self.multiply(first, unit), self.multiply(end, unit)],
+                    self.byte_range(memory, first, last)?,
                 )
             }
             Extent::Bytes { base, offset, length, .. } => {
@@ -138,7 +146,20 @@ impl Emitter<'_> {
         self.builder.call_as(ty, self.module.declare("__errno_location", ty).value(), &[])
     }
 
-    fn address_bits(&self, pointer: Value) -> Value {
+    /// The offsets of the first byte of one cell, and of the byte after another.
+    pub(super) fn byte_range(
+        &mut self,
+        memory: &Memory,
+        first: &[Aff],
+        last: &[Aff],
+    ) -> Written<[Value; 2]> {
+        let (first, last) =
+            (self.row_major(first, &memory.sizes)?, self.row_major(last, &memory.sizes)?);
+        let (unit, end) = (self.constant(memory.unit), self.add(last, self.index.constant(1)));
+        Ok([self.multiply(first, unit), self.multiply(end, unit)])
+    }
+
+    pub(super) fn address_bits(&self, pointer: Value) -> Value {
         self.builder.freeze(self.builder.cast(LLVMPtrToInt, pointer, self.index))
     }
 
@@ -262,6 +283,26 @@ impl Emitter<'_> {
             }
             Ok(this.builder.compare(LLVMIntULE, total, this.index.constant(HEAP_BYTES)))
         })?;
+        let memory = self.obtain(total)?;
+        for ((id, _), offset) in heap.into_iter().zip(offsets) {
+            let start = if offset.as_int() == Some(0) {
+                memory
+            } else {
+                self.builder.offset(self.module.int(8), memory, offset, true)
+            };
+            self.buffers.insert(id, start);
+        }
+        Ok(())
+    }
+
+    pub(super) fn release(&mut self) {
+        if let Some((first, _)) = self.program.buffers.iter().find(|(_, it)| it.on_heap) {
+            self.free(self.buffers[&first]);
+        }
+    }
+
+    /// Goes on if `malloc` gives this many bytes.
+    pub(super) fn obtain(&mut self, total: Value) -> Written<Value> {
         let size = self.module.int(8 * self.module.pointer_bytes());
         let ty = self.module.pointer().function(&[size], false);
         // `malloc` may set `errno`. Volatile, as LLVM need not believe that.
@@ -276,26 +317,12 @@ impl Emitter<'_> {
             self.builder.store(saved, at).volatile();
         }
         self.test(|this| Ok(this.builder.compare(LLVMIntNE, memory, memory.ty().zero())))?;
-        for ((id, _), offset) in heap.into_iter().zip(offsets) {
-            let start = if offset.as_int() == Some(0) {
-                memory
-            } else {
-                self.builder.offset(self.module.int(8), memory, offset, true)
-            };
-            self.buffers.insert(id, start);
-        }
-        Ok(())
+        Ok(memory)
     }
 
-    pub(super) fn release(&mut self) {
-        if let Some((first, _)) = self.program.buffers.iter().find(|(_, it)| it.on_heap) {
-            let ty = self.module.void().function(&[self.module.pointer()], false);
-            self.builder.call_as(
-                ty,
-                self.module.declare("free", ty).value(),
-                &[self.buffers[&first]],
-            );
-        }
+    pub(super) fn free(&self, memory: Value) {
+        let ty = self.module.void().function(&[self.module.pointer()], false);
+        self.builder.call_as(ty, self.module.declare("free", ty).value(), &[memory]);
     }
 }
 
@@ -318,7 +345,7 @@ fn last_param(assumption: &Assumption) -> (bool, Option<ParamId>) {
                 .flat_map(|(factor, _)| factor.terms().flat_map(|(monomial, _)| monomial.clone()));
             factors.chain(terms.iter().flat_map(|(_, bounds)| bounds).flat_map(params_of)).max()
         }
-        Assumption::Disjoint(..) => return (true, None),
+        Assumption::Disjoint(..) | Assumption::RowsApart { .. } => return (true, None),
     };
     (false, params)
 }

@@ -48,7 +48,7 @@ impl Emitter<'_> {
         let domain = module.md_identity(&[module.md_string("lxform")]);
         let scopes =
             arrays.chain(heap).map(|store| (store, module.md_identity(&[domain]))).collect_vec();
-        for &(store, own) in scopes.iter().filter(|_| scopes.len() > 1) {
+        for &(store, own) in scopes.iter().filter(|_| scopes.len() + self.tables.len() > 1) {
             let others = scopes.iter().filter(|it| it.0 != store).map(|it| it.1).collect_vec();
             let own = module.md_node(&[own]);
             self.builder.intrinsic("llvm.experimental.noalias.scope.decl", &[], &[own.value()]);
@@ -69,6 +69,7 @@ impl Emitter<'_> {
 
     /// The address of a place. Unless it is sure to be `accessed`, it may lie outside the array.
     pub(super) fn address(&mut self, place: &Place, accessed: bool) -> Written<Value> {
+        let mut subscripts = &place.subscripts[..];
         let (base, lengths, inbounds) = match place.store {
             Store::Buffer(id) => (
                 self.buffers[&id],
@@ -79,14 +80,14 @@ impl Emitter<'_> {
                 let ArrayKind::Memory(memory) = &self.program.region.arrays[id].kind else {
                     return Err(Unwritten("a scalar has no buffer"));
                 };
-                (
-                    self.invariant(self.binding.values[memory.base])?,
-                    &memory.sizes[..],
-                    memory.inbounds,
-                )
+                let base = match memory.table.and_then(|_| subscripts.split_off_first()) {
+                    Some(row) => self.row(id, row, accessed)?,
+                    None => self.invariant(self.binding.values[memory.base])?,
+                };
+                (base, &memory.sizes[..], memory.inbounds)
             }
         };
-        let cells = self.row_major(&place.subscripts, lengths)?;
+        let cells = self.row_major(subscripts, lengths)?;
         let cell = self.module.int(8).array(self.program.unit(place.store) as u64);
         Ok(if cells.as_int() == Some(0) {
             base

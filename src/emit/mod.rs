@@ -10,6 +10,7 @@ mod index;
 mod loops;
 mod memory;
 mod parallel;
+mod rows;
 mod splice;
 mod statement;
 mod vector;
@@ -18,7 +19,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::llvm::{Block, Builder, Function, Metadata, Module, Type, Value};
 use crate::lower::{BufferId, Program, Store};
-use crate::model::ParamId;
+use crate::model::{ArrayId, ParamId};
 use crate::recover::Binding;
 
 /// The emitter met something that recovery should have refused. The function is left as it was.
@@ -44,6 +45,7 @@ struct Emitter<'a> {
     params: HashMap<ParamId, Value>,
     /// The copies, in the guard, of the region's invariant instructions.
     hoisted: HashMap<Value, Value>,
+    tables: HashMap<ArrayId, rows::Checked>,
     vars: HashMap<usize, Value>,
     buffers: BTreeMap<BufferId, Value>,
     /// For each store in memory, its alias scope and those of the others.
@@ -71,6 +73,7 @@ pub fn emit(
         arithmetic: index::Arithmetic::Exact,
         params: HashMap::new(),
         hoisted: HashMap::new(),
+        tables: HashMap::new(),
         vars: HashMap::new(),
         buffers: BTreeMap::new(),
         scopes: BTreeMap::new(),

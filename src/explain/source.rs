@@ -114,6 +114,20 @@ pub fn assumptions(region: &Region) -> Vec<report::Assumption> {
                 let [(a, ours), (b, theirs)] = [a, b].map(|it| extent(region, notation, it));
                 (format!("{a} and {b} do not overlap"), format!("{ours} apart from {theirs}"))
             }
+            Assumption::RowsApart { tables, others } => {
+                let rows = tables.iter().map(|it| Extent::Cells {
+                    array: it.array,
+                    first: it.first.clone(),
+                    last: it.last.clone(),
+                });
+                let all = rows.chain(others.iter().map(|it| it.0.clone()));
+                let (names, spans): (Vec<_>, Vec<_>) =
+                    all.map(|it| extent(region, notation, &it)).unzip();
+                (
+                    format!("nothing that is written overlaps another row of {}", names.join(", ")),
+                    format!("row by row, {}", spans.join(" apart from ")),
+                )
+            }
         };
         report::Assumption { claim, test }
     };

@@ -1,11 +1,14 @@
 //! What it takes to make a program of a module: the contents and linkage of its symbols.
 
+use std::ffi::c_char;
+
 use llvm_sys::LLVMLinkage::*;
 use llvm_sys::LLVMTypeKind::{LLVMArrayTypeKind, LLVMVectorTypeKind};
 use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMModuleRef;
 use llvm_sys::target::LLVMPreferredAlignmentOfGlobal;
 
-use super::{Builder, Function, Module, Type, Value};
+use super::{Builder, Function, Module, Type, Value, c_string};
 
 impl Value {
     fn linkage(self) -> Option<llvm_sys::LLVMLinkage> {
@@ -67,6 +70,17 @@ impl Type {
             return Some(Value(unsafe { LLVMConstReal(self.0, value as f64) }));
         }
         self.int_bits().map(|_| self.constant(value.into()))
+    }
+}
+
+impl Module {
+    /// Adds the functions that `text` defines, for this module's use alone. They are missing
+    /// afterwards if `text` is not valid IR.
+    pub fn link_privately(&self, text: &str) {
+        unsafe extern "C" {
+            fn lxform_link_privately(module: LLVMModuleRef, text: *const c_char);
+        }
+        unsafe { lxform_link_privately(self.raw(), c_string(text).as_ptr()) }
     }
 }
 

@@ -1,11 +1,14 @@
 // What LLVM's C API lacks: copying, inlining and outlining functions, and a few queries.
 
 #include "llvm/Analysis/ValueTracking.h"
+#include "llvm/AsmParser/Parser.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Operator.h"
+#include "llvm/Linker/Linker.h"
+#include "llvm/Support/SourceMgr.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/CodeExtractor.h"
 
@@ -54,6 +57,27 @@ LLVMValueRef lxform_outline(LLVMBasicBlockRef *blocks, size_t count, bool bundle
                           /*AllowAlloca=*/true, nullptr, suffix);
   CodeExtractorAnalysisCache cache(*body.front()->getParent());
   return wrap(extractor.extractCodeRegion(cache));
+}
+
+// Adds the functions that `text` defines, with internal linkage.
+void lxform_link_privately(LLVMModuleRef module, const char *text) {
+  Module &host = *unwrap(module);
+  LLVMContext &context = host.getContext();
+  // Inside clang the context drops names, and then it reads no text.
+  bool discards = context.shouldDiscardValueNames();
+  context.setDiscardValueNames(false);
+  SMDiagnostic error;
+  std::unique_ptr<Module> guest = parseAssemblyString(text, error, context);
+  context.setDiscardValueNames(discards);
+  if (!guest)
+    return;
+  guest->setDataLayout(host.getDataLayout());
+  guest->setTargetTriple(host.getTargetTriple());
+  Linker::linkModules(host, std::move(guest), Linker::None, [](Module &linked, const StringSet<> &names) {
+    for (const auto &name : names)
+      if (Function *function = linked.getFunction(name.getKey()); function && !function->isDeclaration())
+        function->setLinkage(GlobalValue::InternalLinkage);
+  });
 }
 
 bool lxform_is_speculatable(LLVMValueRef instruction) {

@@ -100,10 +100,31 @@ pub struct Memory {
     pub base: ValueId,
     /// The bytes in a cell.
     pub unit: Int,
-    /// The extent of each dimension but the first.
+    /// If set, `base` points to this table, and the first subscript chooses one of its rows.
+    pub table: Option<Table>,
+    /// The extent of each dimension but the first; with a table, but the first two.
     pub sizes: Vec<Aff>,
     /// Whether every address was computed by `inbounds` steps from `base`.
     pub inbounds: bool,
+}
+
+/// Pointers to rows: that of row `r` is at `offset + step * r` bytes from the array's base.
+#[derive(Clone, Copy, Debug)]
+pub struct Table {
+    pub offset: Int,
+    pub step: Int,
+    pub alignment: u32,
+}
+
+/// The box around the accesses of an array that has a table.
+#[derive(Clone, Debug)]
+pub struct RowsUsed {
+    pub array: ArrayId,
+    pub first: Vec<Aff>,
+    pub last: Vec<Aff>,
+    /// When there is any access. Otherwise the table need not exist.
+    pub when: Cond,
+    pub is_written: bool,
 }
 
 /// A fact that could not be proved, and is tested at run time.
@@ -115,6 +136,8 @@ pub enum Assumption {
     Bounded { premise: Premise, terms: Vec<(Poly, [Aff; 2])>, low: Int, high: Int },
     /// Two stretches of memory share no byte.
     Disjoint(Extent, Extent),
+    /// Of these rows, their tables and the other extents, none overlaps one that is written.
+    RowsApart { tables: Vec<RowsUsed>, others: Vec<(Extent, bool)> },
 }
 
 /// Why an assumption is made.

@@ -114,7 +114,9 @@ impl Model {
         let (mut bytes, mut stride) = (0.0, array.unit() as f64);
         for (dim, subscript) in access.subscripts.iter().enumerate().rev() {
             bytes += stride * subscript.slope(counter).unwrap_or(1).abs() as f64;
-            let size = dim.checked_sub(1).and_then(|it| sizes.get(it)?.as_constant());
+            let size = dim
+                .checked_sub(array.rank - sizes.len())
+                .and_then(|it| sizes.get(it)?.as_constant());
             stride *= size.map_or(TYPICAL_TRIPS, |it| it as f64);
         }
         if access.address.is_some() { self.machine.line } else { bytes }

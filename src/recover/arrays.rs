@@ -12,7 +12,7 @@ use super::refusal::Attempt;
 use super::shape::{self, Touch};
 use super::span::{Role, role};
 use super::symbolic::{Base, Evaluator};
-use super::{Obstacle, limits};
+use super::{Obstacle, limits, rows};
 use crate::llvm::{Opcode, Value};
 use crate::model::{Aff, Array, ArrayId, ArrayKind, Int, Memory, Poly, Premise};
 
@@ -48,7 +48,8 @@ impl Arrays {
         assumptions: &mut Assumptions,
         uses: Uses,
     ) -> Attempt<Arrays> {
-        let Uses(uses) = uses;
+        let (in_rows, uses): (Vec<_>, Vec<_>) =
+            uses.0.into_iter().partition(|it| it.base.row.is_some());
         // Fields that are arrays count as arrays of their own; a run-time test keeps them apart.
         let moves = |it: &&Use| it.bytes.as_ref().is_none_or(|(offset, _)| !offset.is_invariant());
         let fields: Vec<_> =
@@ -65,6 +66,19 @@ impl Arrays {
         for wanted in keys.iter().unique() {
             let group: Vec<_> =
                 uses.iter().zip(&keys).filter(|it| it.1 == wanted).map(|it| it.0).collect();
+            this.add(evaluator, domains, assumptions, &group)?;
+        }
+        for table in in_rows.iter().map(|it| it.base.pointer).unique() {
+            let group = in_rows.iter().filter(|it| it.base.pointer == table).collect_vec();
+            let is_changed = |it: &Use| {
+                let (store, _) = it.site;
+                it.base.pointer == table
+                    && store.is_a(Opcode::LLVMStore)
+                    && store.operand(0).ty().is_pointer()
+            };
+            if group.iter().any(|it| it.bytes.is_none()) || uses.iter().any(is_changed) {
+                return Err(Obstacle::MovingBase.at(group[0].site.0));
+            }
             this.add(evaluator, domains, assumptions, &group)?;
         }
         Ok(this)
@@ -95,16 +109,24 @@ impl Arrays {
         let shape =
             shape.ok_or_else(|| Obstacle::Shape(format!("`{name}`")).at(group[0].site.0))?;
 
+        let rows = group.iter().filter_map(|it| it.base.row.as_ref()).collect_vec();
+        let numbered = (!rows.is_empty()).then(|| {
+            rows::number(evaluator, domains, &rows).ok_or(Obstacle::MovingBase.at(rows[0].load))
+        });
+        let (table, numbers) = numbered.transpose()?.unzip();
+        let mut numbers = numbers.into_iter().flatten();
+
         let inbounds = group.iter().all(|it| it.base.inbounds);
         let memory = Memory {
             base: evaluator.binding.id(base),
             unit: shape.unit,
+            table,
             sizes: shape.sizes,
             inbounds,
         };
         let array = self.arrays.push(Array {
             name,
-            rank: memory.sizes.len() + 1,
+            rank: memory.sizes.len() + 1 + usize::from(table.is_some()),
             kind: ArrayKind::Memory(memory),
         });
         assumptions.assume(Premise::WithinRows(array), shape.within_rows);
@@ -112,8 +134,10 @@ impl Arrays {
             let at = regular
                 .iter()
                 .position(|&(block, bytes)| block == it.block && Some(bytes) == it.bytes.as_ref());
-            let cells =
-                at.map(|at| (shape.subscripts[at].clone(), regular[at].1.1.floor_div(shape.unit)));
+            let cells = at.map(|at| {
+                let subscripts = numbers.next().into_iter().chain(shape.subscripts[at].clone());
+                (subscripts.collect(), regular[at].1.1.floor_div(shape.unit))
+            });
             self.places.insert(it.site, Place { array, cells });
         }
         Ok(())
@@ -161,7 +185,8 @@ impl Uses {
     pub fn finish(mut self, position: impl Fn(Value) -> usize) -> Attempt<Self> {
         self.0.sort_by_key(|it| (position(it.site.0), it.site.1));
         let distinct = self.0.iter().unique_by(|it| {
-            (it.base.pointer, it.block, &it.bytes, it.site.0.is_a(Opcode::LLVMLoad))
+            let row = it.base.row.as_ref().map(|row| &row.offset);
+            (it.base.pointer, row, it.block, &it.bytes, it.site.0.is_a(Opcode::LLVMLoad))
         });
         limits::ACCESSES.check(distinct.count())?;
         Ok(self)

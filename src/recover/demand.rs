@@ -58,6 +58,7 @@ impl Demand {
             let (block, role) = (cfg.block_of(value).ok_or(Obstacle::Exits)?, role(value, module)?);
             let is_counter = role == Role::Phi && cfg.headed_by(block).is_some();
             let counter = is_counter.then(|| evaluator.read(value)).flatten();
+            let counter = counter.filter(|sym| sym.row().is_none());
             let mut inputs = uses.add(evaluator, domains, value, block)?;
             let operands = value.operands();
             inputs.extend(match role {

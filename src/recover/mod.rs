@@ -3,6 +3,7 @@
 mod arrays;
 mod assumptions;
 mod binding;
+mod blame;
 mod cfg;
 mod demand;
 mod domains;
@@ -14,6 +15,7 @@ mod operations;
 mod overlap;
 mod refusal;
 mod roots;
+mod rows;
 mod shape;
 mod sizes;
 mod span;
@@ -152,6 +154,7 @@ impl Search<'_> {
                 }
                 Err(refusal) => {
                     let exhausted = limits::NESTS.check(self.nests + 1).is_err();
+                    let refusal = blame::earlier_passes(self.cfg, first, refusal);
                     self.survey.declined.push(declined(self.cfg, first, refusal));
                     if !exhausted {
                         self.siblings(&self.cfg.loops[first].children);

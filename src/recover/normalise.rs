@@ -103,7 +103,9 @@ impl<'m> Normaliser<'m> {
         let unoptimised = self.unoptimised.contains(&function);
         let levels = (0..cfg.loops.len()).map(|id| cfg.height(id)).max().unwrap_or(0);
         let refuses = function.has_attribute("noinline") && !unoptimised;
-        if refuses || function.has_attribute("strictfp") || levels > usize::from(!unoptimised) {
+        // Without optimisation `noinline` may be the user's, so loops move only out of private code.
+        let deepest = usize::from(!unoptimised || !function.value().is_exported());
+        if refuses || function.has_attribute("strictfp") || levels > deepest {
             return None;
         }
         let mut size = 0;

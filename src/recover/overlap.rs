@@ -12,7 +12,9 @@ use super::symbolic::{Evaluator, NeedKind};
 use super::{Obstacle, shape};
 use crate::isl::{self, Set};
 use crate::llvm::{Module, Opcode, Value};
-use crate::model::{Access, Aff, ArrayId, ArrayKind, Assumption, Extent, Int, Region, Statement};
+use crate::model::{
+    Access, Aff, ArrayId, ArrayKind, Assumption, Extent, Int, Region, RowsUsed, Statement,
+};
 
 pub fn separate(
     evaluator: &mut Evaluator,
@@ -24,8 +26,11 @@ pub fn separate(
         .arrays
         .iter()
         .filter_map(|(id, it)| Some((id, evaluator.binding.values[it.memory()?.base])));
-    let memories: Vec<_> =
-        memories.filter(|&(id, _)| accesses(region, id).next().is_some()).collect();
+    let (tables, memories): (Vec<_>, Vec<_>) = memories
+        .filter(|&(id, _)| accesses(region, id).next().is_some())
+        .partition(|&(id, _)| region.arrays[id].memory().is_some_and(|it| it.table.is_some()));
+    // What no row may overlap, if either is written.
+    let mut others = Vec::new();
     let is_written = |id| accesses(region, id).any(|(_, access)| access.is_write);
     let mut extents = HashMap::new();
     let mut extent_of = |evaluator: &Evaluator, id: ArrayId, other: &str| -> Attempt<Extent> {
@@ -60,6 +65,7 @@ pub fn separate(
             offset: offset.clone(),
             length,
         };
+        others.push((cell.clone(), false));
         for &(id, pointer) in
             memories.iter().filter(|&&(id, it)| is_written(id) && !are_distinct(it, base))
         {
@@ -95,6 +101,29 @@ pub fn separate(
             }
         }
     }
+
+    if let Some(&(first, _)) = tables.first() {
+        for &(id, _) in &memories {
+            others.push((extent_of(evaluator, id, &region.arrays[first].name)?, is_written(id)));
+        }
+        if region.arrays.values().any(|array| matches!(array.kind, ArrayKind::Errno)) {
+            if !evaluator.module.triple().contains("linux") {
+                let name = format!("`{}`", region.arrays[first].name);
+                return Err(Obstacle::MayOverlap(name, "errno".into()).into());
+            }
+            others.push((Extent::Errno, true));
+        }
+        let used = |&(array, _): &(ArrayId, Value)| -> isl::Result<RowsUsed> {
+            let ([first, last], is_written) = (corners(region, array)?, is_written(array));
+            let users = accesses(region, array).map(|(it, _)| (it.depth(), &it.domain)).unique();
+            let when = users.fold(Set::empty(0), |all, (depth, domain)| {
+                all.union(&Set::new(depth, domain).params())
+            });
+            Ok(RowsUsed { array, first, last, when: when.coalesce().to_cond()?, is_written })
+        };
+        let tables: Vec<_> = tables.iter().map(used).try_collect()?;
+        assumptions.list.push(Assumption::RowsApart { tables, others });
+    }
     Ok(())
 }
 
@@ -115,6 +144,13 @@ fn extent(evaluator: &Evaluator, region: &Region, array: ArrayId) -> isl::Result
         let (name, base) = (described.name.clone(), memory.base);
         return Ok(length.map(|length| Extent::Bytes { name, base, offset: 0.into(), length }));
     }
+    let [first, last] = corners(region, array)?;
+    Ok(Some(Extent::Cells { array, first, last }))
+}
+
+/// The least and the greatest value of each subscript of an array whose accesses are all affine.
+fn corners(region: &Region, array: ArrayId) -> isl::Result<[Vec<Aff>; 2]> {
+    let described = &region.arrays[array];
     let (mut first, mut last) = (Vec::new(), Vec::new());
     for dim in 0..described.rank {
         let mut values = Set::empty(1);
@@ -128,14 +164,16 @@ fn extent(evaluator: &Evaluator, region: &Region, array: ArrayId) -> isl::Result
                 .coalesce();
         }
         // Past a few cases, a slightly wider box is worth its simpler test.
-        let values = if values.pieces()? > 3 { Some(values.hull()) } else { None }
+        // Not so for the rows of a table, since the guard reads their pointers.
+        let is_exact = dim == 0 && described.memory().is_some_and(|it| it.table.is_some());
+        let values = if !is_exact && values.pieces()? > 3 { Some(values.hull()) } else { None }
             .filter(|hull| hull.is_bounded() == Ok(true))
             .unwrap_or(values);
         let [low, high] = values.bounds(&Aff::var(0))?;
         first.push(low);
         last.push(high);
     }
-    Ok(Some(Extent::Cells { array, first, last }))
+    Ok([first, last])
 }
 
 /// Whether a store may hit these bytes, as far as that can be said without knowing row lengths.

@@ -26,6 +26,10 @@ pub enum Obstacle {
         "LLVM has already vectorised it; make the IR with -O2 -Xclang -disable-llvm-passes instead"
     )]
     Vectorised,
+    #[error(
+        "LLVM has already unrolled it; make the IR with -O2 -Xclang -disable-llvm-passes instead"
+    )]
+    Unrolled,
     #[error("the function uses strict floating point, so its operations must keep their order")]
     StrictFloat,
     #[error("the function calls setjmp, or another function that returns twice")]
@@ -44,7 +48,8 @@ pub enum Obstacle {
     #[error("a check that can end the program depends on data, so it cannot be made in advance")]
     Failure,
     #[error(
-        "it goes through a pointer that changes from one iteration to the next; index one array"
+        "it goes through a pointer that changes from one iteration to the next; index one array, \
+         or load the row from one table outside any test of the data"
     )]
     MovingBase,
     #[error("the subscripts of {0} fit no one shape of rows and columns")]
@@ -91,6 +96,7 @@ impl Obstacle {
             Self::Bound => "UnsupportedStructureInner",
             Self::Swap => "UnsupportedPHIOuter",
             Self::Vectorised => "AlreadyVectorised",
+            Self::Unrolled => "AlreadyUnrolled",
             Self::MovingBase | Self::Shape(_) | Self::MayOverlap(..) => "UnsupportedAccess",
             Self::TooLarge("levels", _) => "UnsupportedLoopNestDepth",
             _ => "UnsupportedLoop",

@@ -9,7 +9,7 @@ use num_integer::Integer;
 use super::assumptions::Assumptions;
 use super::symbolic::Evaluator;
 use crate::isl::{self, Set};
-use crate::model::{Aff, Cond, Int, Monomial, Poly};
+use crate::model::{Aff, Cond, Int, Monomial, ParamId, Poly};
 
 /// A constant factor only starts a dimension if it is this many times a smaller one.
 const SHORTEST_ROW: Int = 8;
@@ -34,6 +34,43 @@ type Stride = (Monomial, Int);
 
 /// `hints` are the sizes in bytes of the types that were indexed.
 pub fn find(
+    evaluator: &mut Evaluator,
+    assumptions: &mut Assumptions,
+    touches: &[Touch],
+    hints: &[Int],
+) -> isl::Result<Option<Shape>> {
+    if let Some(shape) = fit(evaluator, assumptions, touches, hints)? {
+        return Ok(Some(shape));
+    }
+    let Some((stride, value)) = likely_unit_stride(touches) else { return Ok(None) };
+    let fixed = |touch: &Touch| {
+        touch.offset.terms().fold(Poly::default(), |sum, (monomial, aff)| {
+            let (same, rest): (Monomial, Monomial) = monomial.iter().partition(|&&it| it == stride);
+            sum + same.iter().fold(Poly::term(&rest, aff), |term, _| term * value)
+        })
+    };
+    let touches =
+        touches.iter().map(|it| Touch { offset: fixed(it), length: it.length.clone(), ..*it });
+    let shape = fit(evaluator, assumptions, &touches.collect_vec(), &[])?;
+    let is_unit = Aff::param(stride).equals(value);
+    Ok(shape.map(|it| Shape { within_rows: is_unit.and(it.within_rows), ..it }))
+}
+
+/// In `a[i*s + j*t]` one stride is nearly always that of adjacent elements. This guesses which,
+/// and gives its value then: the first if they count bytes, as Fortran's do, and else the last.
+fn likely_unit_stride(touches: &[Touch]) -> Option<(ParamId, Int)> {
+    let touch = touches.iter().find(|it| !it.offset.is_invariant())?;
+    let length = touch.length.as_constant()?;
+    let mut strides = touch.offset.terms().filter_map(|(monomial, aff)| match monomial[..] {
+        [param] if aff.has_vars() => Some((param, (aff.clone() - aff.constant()).content())),
+        _ => None,
+    });
+    let first = strides.next()?;
+    let (param, factor) = if first.1 < length { first } else { strides.last()? };
+    (length % factor == 0).then_some((param, length / factor))
+}
+
+fn fit(
     evaluator: &mut Evaluator,
     assumptions: &mut Assumptions,
     touches: &[Touch],

@@ -14,6 +14,7 @@ mod nests;
 mod order;
 mod parallel;
 mod plugin;
+mod reach;
 mod remarks;
 mod schedules;
 mod score;

@@ -105,8 +105,12 @@ impl Evaluator<'_> {
     ) -> Option<Comparison> {
         let (left, right) = (value.operand(0), value.operand(1));
         let (mut a, mut b) = (self.read(left)?, self.read(right)?);
+        if a.row().map(|it| &it.offset) != b.row().map(|it| &it.offset) {
+            return None;
+        }
         if let (Some(from), Some(to)) = (&a.base, &b.base) {
             if from.pointer != to.pointer {
+                let exit = exit && from.row.is_none();
                 let [from, to] = [from, to].map(|base| self.binding.id(base.pointer));
                 let distance = exit
                     .then(|| self.param(ParamSource::Distance(from, to), "bytes".into(), None))?;

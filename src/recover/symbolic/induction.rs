@@ -51,7 +51,7 @@ impl Evaluator<'_> {
         let advanced = advanced?;
         let step = Some(advanced.poly - placeholder.poly).filter(Poly::is_invariant)?;
         if let Some(base) = &mut sym.base {
-            let moved = advanced.base.filter(|it| it.pointer == phi)?;
+            let moved = advanced.base.filter(|it| it.pointer == phi && it.row.is_none())?;
             base.inbounds &= moved.inbounds;
         }
         sym.poly = sym.poly + self.multiply(step, Aff::var(id).into())?;
@@ -74,7 +74,8 @@ impl Evaluator<'_> {
 
     /// `value` in the iteration in which the loop is left.
     fn after_loop(&mut self, phi: Value, id: usize, exiting: usize, value: Value) -> Option<Sym> {
-        let mut sym = self.read(value)?;
+        let moves = |sym: &Sym| sym.row().is_some_and(|row| row.offset.uses(id));
+        let mut sym = self.read(value).filter(|sym| !moves(sym))?;
         let (before, latch) = self.cfg.preheader_and_latch(id)?;
         if !sym.poly.uses(id) {
             return Some(sym);

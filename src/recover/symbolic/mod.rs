@@ -37,11 +37,21 @@ pub struct Sym {
 #[derive(Clone)]
 pub struct Base {
     pub pointer: Value,
+    /// If set, the start is not `pointer` but a row from the table there.
+    pub row: Option<Row>,
     /// The offset of the struct field that was entered before any index.
     pub field: Int,
     /// The sizes of the elements and rows that were indexed.
     pub strides: Vec<Int>,
     pub inbounds: bool,
+}
+
+/// A pointer that is loaded from a different place in different iterations.
+#[derive(Clone)]
+pub struct Row {
+    pub load: Value,
+    /// The bytes from the table's start.
+    pub offset: Poly,
 }
 
 /// Something that must be true for a reading to be right.
@@ -142,6 +152,7 @@ impl<'a> Evaluator<'a> {
             _ if !self.is_transparent(value) => None,
             Some(Opcode::LLVMPHI) => self.phi(value),
             Some(Opcode::LLVMGetElementPtr) => self.address(value),
+            Some(Opcode::LLVMLoad) if is_pointer => self.row(value),
             Some(opcode) if !is_pointer => self.arithmetic(value, opcode),
             _ => None,
         };
@@ -185,6 +196,15 @@ impl<'a> Evaluator<'a> {
         Some(Sym { base: Some(base), ..sum })
     }
 
+    /// `table[i]`, as the start of a row.
+    fn row(&mut self, load: Value) -> Option<Sym> {
+        self.inside(load)?;
+        let slot = self.read(load.operand(0)).filter(|it| !it.poly.is_invariant())?;
+        let table = slot.base.filter(|it| it.row.is_none())?;
+        let base = Base { row: Some(Row { load, offset: slot.poly }), ..Base::new(table.pointer) };
+        Some(Sym { base: Some(base), needs: slot.needs, ..Sym::default() })
+    }
+
     /// The pointer that an address is computed from, whatever the indices.
     pub fn base_of(&mut self, address: Value) -> Option<Sym> {
         let step = |it: &Value| it.is_a(Opcode::LLVMGetElementPtr).then(|| it.operand(0));
@@ -216,6 +236,10 @@ impl<'a> Evaluator<'a> {
 }
 
 impl Sym {
+    pub fn row(&self) -> Option<&Row> {
+        self.base.as_ref()?.row.as_ref()
+    }
+
     fn constant(value: Int) -> Sym {
         Sym { poly: value.into(), signed: true, unsigned: value >= 0, ..Sym::default() }
     }
@@ -223,6 +247,6 @@ impl Sym {
 
 impl Base {
     fn new(pointer: Value) -> Base {
-        Base { pointer, field: 0, strides: Vec::new(), inbounds: true }
+        Base { pointer, row: None, field: 0, strides: Vec::new(), inbounds: true }
     }
 }
