@@ -42,7 +42,7 @@ pub fn find(
     if let Some(shape) = fit(evaluator, assumptions, touches, hints)? {
         return Ok(Some(shape));
     }
-    let Some((stride, value)) = likely_unit_stride(touches) else { return Ok(None) };
+    let Some((stride, value)) = likely_unit_stride(evaluator, touches) else { return Ok(None) };
     let fixed = |touch: &Touch| {
         touch.offset.terms().fold(Poly::default(), |sum, (monomial, aff)| {
             let (same, rest): (Monomial, Monomial) = monomial.iter().partition(|&&it| it == stride);
@@ -58,13 +58,14 @@ pub fn find(
 
 /// In `a[i*s + j*t]` one stride is nearly always that of adjacent elements. This guesses which,
 /// and gives its value then: the first if they count bytes, as Fortran's do, and else the last.
-fn likely_unit_stride(touches: &[Touch]) -> Option<(ParamId, Int)> {
+fn likely_unit_stride(evaluator: &mut Evaluator, touches: &[Touch]) -> Option<(ParamId, Int)> {
     let touch = touches.iter().find(|it| !it.offset.is_invariant())?;
     let length = touch.length.as_constant()?;
-    let mut strides = touch.offset.terms().filter_map(|(monomial, aff)| match monomial[..] {
+    let strides = touch.offset.terms().filter_map(|(monomial, aff)| match monomial[..] {
         [param] if aff.has_vars() => Some((param, (aff.clone() - aff.constant()).content())),
         _ => None,
     });
+    let mut strides = strides.sorted_by_cached_key(|it| evaluator.declared_at(it.0));
     let first = strides.next()?;
     let (param, factor) = if first.1 < length { first } else { strides.last()? };
     (length % factor == 0).then_some((param, length / factor))

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{Base, Evaluator, NeedKind, Needs, Sym};
 use crate::llvm::{Opcode, Type, Value};
-use crate::model::{Aff, Atom, Int, Notation, Param, ParamSource, Poly};
+use crate::model::{Aff, Atom, Int, Notation, Param, ParamId, ParamSource, Poly};
 use crate::recover::names::identifier;
 use crate::recover::span::{Role, role};
 
@@ -77,6 +77,16 @@ impl Evaluator<'_> {
             }
             self.params.push(Param { name, source, range })
         }))
+    }
+
+    /// The offset of a parameter in the struct that holds it, or its place among the arguments.
+    pub fn declared_at(&mut self, param: ParamId) -> Option<Int> {
+        let ParamSource::Value(id) = self.params[param].source else { return None };
+        let value = self.binding.values[id];
+        if value.is_a(Opcode::LLVMLoad) {
+            return self.read(value.operand(0))?.poly.as_constant();
+        }
+        value.as_argument().map(|(_, at)| at as Int)
     }
 
     /// One parameter that equals an invariant polynomial.
