@@ -1,7 +1,7 @@
 //! The shapes that `--auto` has mechanisms for, each with near misses that forbid them.
 //!
 //! `<<a|b>>` is a choice. `FOR(i, first, end)` counts up. No subscript is negative or exceeds the
-//! greater size by more than 8.
+//! greater size by more than 8; one into `a` or `c` itself stays below 20,000.
 
 use super::kernel::Pick;
 
@@ -101,6 +101,65 @@ pub const IDIOMS: &[&str] = &[
        FOR(i, 0, n) s1 += (T)(A(i, j) - s0) * (T)(A(i, j) - s0);
        s1 = <<ROOT(s1)|s1>>;
        FOR(i, 0, n) <<A|B>>(i, j) = OVER((T)(A(i, j) - s0), s1);
+     }",
+    // Sliding sums, and sums of integers beside the data.
+    "FOR(i, 0, n) {
+       s0 = 0; FOR(k, 0, <<4|m>>) s0 += A(i, k);
+       FOR(j, 0, m) { <<C(i, j)|C(j, i)>> = HALF * s0; s0 += A(i, j + 4) - <<A(i, j)|C(i, j)>>; }
+     }",
+    "<<int|long|short|unsigned>> q = <<0|7>>;
+     FOR(j, 0, m) { <<|q = j;>> FOR(i, <<0|j>>, n) {
+       int v = indices[i] - indices[j] + (A(i, j) < B(i, j));
+       <<q += v % 3|q = v > q ? v : q|if (v < q) q = v|q ^= v|q = v - q|if (A(i, j) < 1) q++
+        |if (v > q) q = v, s1 = A(i, j)|if (v == 3) q = i>>;
+       <<|C(i, j) = (T)v;|C(i, j) = (T)q;>>
+     } <<|C(0, j) = (T)q;>> }
+     results[2] = (T)q;",
+    // Variables that trade values, are left unset, or cross from one nest to the next.
+    "FOR(j, 0, m) {
+       <<|s0 = A(0, j), s1 = B(0, j);>>
+       FOR(i, 0, n) { s2 = s0; s0 = <<s1|MIX(s1, A(i, j))>>; s1 = <<s2|MIX(s2, s0)>>; C(i, j) = <<s0|s2>>; }
+     }",
+    "int k = <<0|2>>;
+     FOR(j, 0, m / 2) FOR(i, 0, <<n / 2|j % 3>>) { B(i, j) = A(i, j); <<k = i + j|if (A(i, j) < 1) k = i|k = j>>; }
+     <<|s0 = B(k, 0);>>
+     FOR(j, <<0|k>>, m) FOR(i, 0, <<k|n>>) C(i, j) = MIX(s0, B(<<i|k>>, j));",
+    "T *p = c <<|+ 3>>; long k = 0;
+     FOR(j, 0, m) { FOR(i, <<0|1|j>>, n) <<*p++|c[k++]|*(p += 2)>> = A(i, j); <<|p++, k++;|p -= p > c;>> }
+     results[2] = (T)(p - c + k);",
+    // Control flow that is more than an `if`.
+    "FOR(j, 0, m) FOR(i, 0, n) {
+       switch (<<i % 4|indices[i] % 4|j|n - i>>) {
+         case 0: C(i, j) = A(i, j); <<break;|>>
+         case 1: case 3: s0 = B(i, j); <<break|continue>>;
+         default: <<s0 = 1|C(i, j) = 1|C(i + 1, j) = 1>>;
+       }
+       <<|B(i, j) = s0;>>
+     }",
+    "FOR(j, 0, m) {
+       FOR(i, 0, n) {
+         if (<<i > j|i + j > 20|A(i, j) < B(0, 0)|i == m|n == 9>>) <<break|goto next|goto done|return>>;
+         C(i, j) = MIX(C(i, j), B(i, j));
+       }
+       B(1, j) = 1;
+       next:;
+     }
+     done:;",
+    "for (<<int|unsigned char|long>> j = 0; j < m && <<j < 30|j != n|2 * j < n>>; j++)
+       for (int i = <<0|j / 2|j % 2>>, k = n - 1; i < <<k|n>> && k >= 0; i++, k--)
+         C(i, j) = MIX(<<A|C>>(k, j), (T)k);",
+    // Local arrays, and views of another rank or type.
+    "FOR(j, 0, m) { T w[88] <<|= {0}>>;
+       FOR(i, 0, n) w[i] = A(i, j);
+       FOR(i, 1, n) <<A|C>>(i, j) = MIX(w[i], w[<<i - 1|n - i|0>>]);
+     }",
+    "FOR(k, 0, <<m / 4|6>>) FOR(j, 0, n / 4) FOR(i, 0, <<5|n / 8>>)
+       c[<<(i * (n / 4) + j) * (m / 4) + k|i * 400 + j * 20 + k|(i * 8 + j) * 8 + k>>]
+         += <<a[(i * 20 + j) * (ld / 8) + k]|c[i * 400 + j * 20 + k + 19]|c[(i * 8 + j) * 8 + k + 7]>>;",
+    "FOR(j, 0, m) FOR(i, 0, n) {
+       <<memcpy(&C(i, j), &s0, sizeof s0)|memset(&C(i, j), <<0|1>>, <<1|sizeof s0|2 * sizeof s0>>)
+        |memcpy(&s0, &B(i, j), sizeof s0)|*(char *)&C(i, j) = i + j>>;
+       <<A(i, j) = C(i, j)|s0 = A(i, j)|A(i, j) = C(i + 1, j + 1)|C(i, j) = s0>>;
      }",
 ];
 

@@ -1,6 +1,7 @@
 /* What generated kernels and their harness share. */
 typedef __SIZE_TYPE__ size_t;
 void *memset(void *, int, size_t), *memmove(void *, const void *, size_t);
+void *memcpy(void *, const void *, size_t);
 double sqrt(double), fabs(double);
 
 enum { SIDE = 144 };

@@ -232,7 +232,7 @@ pub fn kernel() -> impl Strategy<Value = Kernel> {
     let idiom = (0..IDIOMS.len(), vec(seldom(1), 16))
         .prop_map(|(which, picks)| Statement::Idiom(which, picks));
     let top = prop_oneof![1 => simple(), 2 => nest(1), 10 => nest(2), 2 => nest(3)];
-    let body = prop_oneof![3 => vec(nest(2), 1), 1 => vec(nest(3), 1), 2 => vec(top, 2..4), 3 => vec(idiom, 1)];
+    let body = prop_oneof![3 => vec(nest(2), 1), 1 => vec(nest(3), 1), 2 => vec(top, 2..4), 4 => vec(idiom, 1)];
     let element = select(&["unsigned", "double", "double", "float", "size_t", "unsigned char"][..]);
     let layout = prop_oneof![
         2 => select(&[Globals, Restrict, Pointers][..]),
