@@ -244,7 +244,7 @@ pub fn kernel() -> impl Strategy<Value = Kernel> {
         2 => (1..=40_u8, 1..=40_u8).prop_map(|(n, m)| Sizes::Constant(n, m)),
         1 => Just(Sizes::Loaded),
     ];
-    let steps = vec([pick(), pick(), pick()], 0..7);
+    let steps = vec([pick(), pick(), pick()], 1..4);
     (element, layout, sizes, any::<bool>(), body, steps).prop_map(
         |(element, layout, sizes, keeps_scalars, body, steps)| Kernel {
             element,

@@ -33,6 +33,7 @@ fn run(batches: Range<u64>, size: usize) -> Tally {
     for batch in batches {
         let config = Config { rng_seed: RngSeed::Fixed(batch), ..Config::default() };
         let (mut runner, setting) = (TestRunner::new(config), Setting::nth(batch));
+        let size = setting.kernels(size);
         let mut trees: Vec<_> =
             (0..size).map(|_| strategy.new_tree(&mut runner).unwrap()).collect();
         let kernels: Vec<_> = trees.iter().map(ValueTree::current).collect();
@@ -107,8 +108,12 @@ fn a_batch_in_each_mode_keeps_its_results() {
 #[test]
 #[ignore = "scripts/fuzz runs it"]
 fn many_batches_keep_their_results() {
-    const SIZE: u64 = 50;
+    const SIZE: usize = 50;
     let first = variable("FUZZ_FIRST", 0);
-    let batches = variable("FUZZ_PROGRAMS", 1000).div_ceil(SIZE);
-    assert_eq!(run(first..first + batches, SIZE as usize).failures, 0);
+    let (mut end, mut left) = (first, variable("FUZZ_PROGRAMS", 1000));
+    while left > 0 {
+        left = left.saturating_sub(Setting::nth(end).kernels(SIZE) as u64);
+        end += 1;
+    }
+    assert_eq!(run(first..end, SIZE).failures, 0);
 }

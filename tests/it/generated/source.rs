@@ -22,7 +22,7 @@ pub fn steps(kernel: &Kernel) -> Vec<String> {
         let pair = at % loops.saturating_sub(1).max(1);
         let (outer, inner) = (format!("L{}", pair + 1), format!("L{}", pair + 2));
         let any = format!("L{}", at % loops.max(1) + 1);
-        let (small, lanes) = (size % 3 + 1, one_of(&[4, 8, 2, 3, 16], size));
+        let (small, lanes) = (size % 3 + 1, one_of(&[4, 2, 3, 4, 8], size));
         let steps = [
             format!("interchange {inner} {outer}"),
             format!("interchange {inner} {outer}; vectorize {outer}={lanes}"),

@@ -60,6 +60,11 @@ impl Setting {
             back_end: if number % 7 == 1 { "-O2" } else { "-O0" },
         }
     }
+
+    /// How many kernels a batch of `size` gets. A schedule takes a run of lxform for each step.
+    pub fn kernels(self, size: usize) -> usize {
+        if self.mode == SCHEDULED { size.div_ceil(3) } else { size }
+    }
 }
 
 impl fmt::Display for Setting {
