@@ -74,9 +74,17 @@ impl Value {
         self.is_global().then(|| Type(unsafe { LLVMGlobalGetValueType(self.0) }))
     }
 
-    /// The type of a global variable that is defined here. A declaration may understate its size.
+    /// The type of a global variable that is defined here. A declaration may understate its size,
+    /// and so may a definition that the linker can replace.
     pub fn defined_type(self) -> Option<Type> {
-        self.global_type().filter(|_| unsafe { LLVMIsDeclaration(self.0) == 0 })
+        use llvm_sys::LLVMLinkage::*;
+        self.global_type().filter(|_| unsafe {
+            let is_replaceable = matches!(
+                LLVMGetLinkage(self.0),
+                LLVMCommonLinkage | LLVMWeakAnyLinkage | LLVMLinkOnceAnyLinkage
+            );
+            LLVMIsDeclaration(self.0) == 0 && !is_replaceable
+        })
     }
 
     /// The function and position of an argument.

@@ -238,7 +238,7 @@ fn is_structural(region: &Region, param: &Atom) -> bool {
     let parts = region.statements.values().flat_map(|statement| {
         let cells =
             statement.accesses.iter().flat_map(|it| it.subscripts.iter().chain([&it.width]));
-        cells.chain(statement.domain.expressions()).collect_vec()
+        cells.chain(statement.domain.expressions()).chain(statement.guard.bounds()).collect_vec()
     });
     parts.chain(sizes).any(|aff| aff.mentions(&mut |atom| atom == param))
 }

@@ -98,3 +98,54 @@ fn a_buffer_on_the_heap_leaves_errno_alone() {
         }";
     assert_same(source, RAW, SWAP);
 }
+
+#[test]
+fn a_counter_after_a_break_has_its_last_value() {
+    let source = "int a[40][40], b[40][40];
+        void kernel(int n, int m) {
+          int i = 0;
+          for (; i < n; i++) {
+            int j = 0;
+            do a[j][i]++; while (++j < 9);
+            if (i == m) break;
+          }
+          for (int k = 0; k < 9; k++) for (int j = 0; j < 9; j++) b[j + i][k]++;
+        }
+        void run(void) { kernel(20, 5); kernel(5, 20); HASH(a); HASH(b); }";
+    assert_same(source, RAW, SWAP);
+}
+
+#[test]
+fn a_subscript_that_cancels_to_a_negative_number_divides_as_signed() {
+    let source = "int a[20][20];
+        void kernel(int n) {
+          for (int j = 0; j < n; j++)
+            for (int i = 0; i < n; i++) a[i + 3 + (3 * j - 6 - 2 * j - j) / 2][j] += i;
+        }
+        void run(void) { kernel(19); HASH(a); }";
+    assert_same(source, RAW, SWAP);
+}
+
+#[test]
+fn a_limit_beside_a_test_of_data_may_be_extreme() {
+    let source = "int a[20][20], b[20][20];
+        void kernel(long limit) {
+          for (long j = 0; j < 20; j++)
+            for (long i = 0; i < 20; i++) if (i < limit || b[i][j] > 4) a[i][j]++;
+        }
+        void run(void) {
+          FILL_INT(b, 0, 9); kernel(7); kernel(INT64_MIN); kernel(INT64_MAX); HASH(a);
+        }";
+    assert_same(source, RAW, SWAP);
+}
+
+#[test]
+fn a_common_array_may_be_larger_than_it_is_declared() {
+    let source = "__attribute__((common)) int table[1];
+        void kernel(int n, int *restrict at, int *out) {
+          for (int j = 0; j < n; j++) for (int i = 0; i < n; i++) out[i * 8 + j] = table[at[i] % 9];
+        }";
+    let mut lxform = lxform();
+    let done = lxform.args(SWAP).arg("-pass-remarks-missed=.").run_on(ir_of(source, RAW));
+    assert!(done.stderr.contains("may overlap"), "{}", done.stderr);
+}

@@ -101,7 +101,7 @@ impl Evaluator<'_> {
             Some(aff) if aff.has_vars() => operation(&aff, by).into(),
             _ => return None,
         };
-        Some(Sym { poly, signed: signed || by > 1, unsigned: !signed, ..sym })
+        Some(Sym { poly, signed: signed || by > 1, unsigned: !signed && sym.unsigned, ..sym })
     }
 
     /// `x & (2^n - 1)`: a remainder or, for 32 bits, how LLVM writes a truncated index.

@@ -12,6 +12,13 @@ use crate::model::{Aff, Cond, Poly, Premise, one_var};
 impl Evaluator<'_> {
     pub(super) fn phi(&mut self, phi: Value) -> Option<Sym> {
         let block = self.inside(phi)?;
+        let sym = self.closed_form(phi, block)?;
+        // A loop that has been left has no current iteration.
+        let mut left = self.cfg.loops.iter().positions(|it| !it.blocks.contains(&block));
+        (!left.any(|id| sym.poly.uses(id))).then_some(sym)
+    }
+
+    fn closed_form(&mut self, phi: Value, block: usize) -> Option<Sym> {
         let incoming =
             phi.incoming().into_iter().map(|(value, from)| Some((value, self.cfg.index(from)?)));
         let incoming: Vec<_> = incoming.collect::<Option<_>>()?;

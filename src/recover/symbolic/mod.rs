@@ -219,9 +219,11 @@ impl<'a> Evaluator<'a> {
         let count: Int = 1 << value.ty().int_bits()?;
         let low = if signed { -count / 2 } else { 0 };
         if let Some(constant) = sym.poly.as_constant() {
+            let exact = (constant - low).rem_euclid(count) + low;
             return Some(Sym {
                 needs: sym.needs,
-                ..Sym::constant((constant - low).rem_euclid(count) + low)
+                signed: exact < count / 2,
+                ..Sym::constant(exact)
             });
         }
         let within = NeedKind::Within(Premise::NoWrap, sym.poly.clone(), low, low + count - 1);
