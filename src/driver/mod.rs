@@ -12,7 +12,7 @@ pub use script::ScheduleError;
 use self::script::Script;
 use crate::emit::{self, Unwritten};
 use crate::llvm::{Function, Module};
-use crate::recover::{self, Normaliser, Recovered};
+use crate::recover::{self, Interest, Normaliser, Recovered};
 use crate::report::remark::Remark;
 
 /// Promotes the new scalars to registers, and removes tests that always pass with their fallbacks.
@@ -76,6 +76,11 @@ fn examine(
     let mut normaliser = Normaliser::new(module, !functions.is_empty());
     let mut studies = Vec::new();
     for function in functions {
+        let interest = if rewrite { options.interest() } else { Interest::All };
+        if let Some(survey) = recover::dismiss(module, &mut normaliser, function, interest) {
+            studies.push(decide::function(module, function, &survey, options, None)?);
+            continue;
+        }
         let copy = normaliser.prepare(function);
         let mut survey = copy.clone().map_or_else(
             |why| recover::decline_all(function, why),

@@ -3,6 +3,7 @@
 use regex::Regex;
 
 use crate::cache::CacheSpec;
+use crate::recover::Interest;
 
 /// The transformations to apply, and to what. Each field is the option of the same name.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +33,18 @@ impl Options {
         let flags =
             [self.interchange, self.distribute, self.fuse, self.auto, self.tune, self.parallel];
         flags.contains(&true) || self.tile.is_some() || self.schedule.is_some()
+    }
+
+    /// Which loops are worth analysing.
+    pub(super) fn interest(&self) -> Interest {
+        let by_name = [self.distribute, self.fuse, self.tune, self.parallel, self.force];
+        if by_name.contains(&true) || self.tile.is_some() || self.schedule.is_some() {
+            Interest::All
+        } else if self.auto {
+            Interest::Profitable
+        } else {
+            Interest::Nests
+        }
     }
 
     pub(super) fn goals(&self) -> crate::plan::Goals {

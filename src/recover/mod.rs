@@ -21,6 +21,7 @@ mod sizes;
 mod span;
 mod statements;
 mod symbolic;
+mod triage;
 mod variables;
 
 use std::collections::HashSet;
@@ -30,6 +31,7 @@ use itertools::Itertools;
 pub use names::unique;
 pub use normalise::Normaliser;
 pub use refusal::{Obstacle, Refusal};
+pub use triage::{Interest, dismiss};
 
 use self::cfg::Cfg;
 use self::refusal::{Attempt, Failure};
@@ -64,7 +66,12 @@ pub struct Survey {
 
 /// Whether a function has any loop.
 pub fn has_loops(function: Function) -> bool {
-    function.is_defined() && Cfg::new(function).map_or(true, |cfg| !cfg.loops.is_empty())
+    let mut seen = HashSet::new();
+    let jumps_back = function.blocks().into_iter().any(|block| {
+        seen.insert(block);
+        block.successors().iter().any(|to| seen.contains(to))
+    });
+    jumps_back && Cfg::new(function).map_or(true, |cfg| !cfg.loops.is_empty())
 }
 
 /// Declines every outermost loop of a function for one reason.

@@ -85,6 +85,10 @@ impl<'m> Normaliser<'m> {
         true
     }
 
+    pub(super) fn is_helper_call(&mut self, call: Value) -> bool {
+        call.callee().is_some_and(|callee| self.helper_size(callee, 0).is_some())
+    }
+
     fn helper_calls(&mut self, function: Function) -> Vec<(Value, usize)> {
         let calls = function.instructions().into_iter();
         calls.filter_map(|call| Some((call, self.helper_size(call.callee()?, 0)?))).collect()

@@ -165,3 +165,18 @@ fn optimised_loops_are_declined_with_the_flags_to_use() {
     assert!(done.stderr.contains("already unrolled") && done.stderr.contains("already vectorised"));
     assert_eq!(output_of(done.text(), &["-O0"]), output_of(ir, &["-O0"]));
 }
+
+#[test]
+fn single_loops_are_analysed_only_if_they_might_gain() {
+    let remarks = |body: &str, options: &[&str]| {
+        let source =
+            format!("void g(int); void f(int n, float *a, float *b, float *c) {{ {body} }}");
+        lxform().args(options).arg("-pass-remarks-missed=.").run_on(ir_of(&source, RAW)).stderr
+    };
+    let search = "int i = 0; while (a[i] > 0) i++; g(i);";
+    assert_eq!(remarks(search, &["--auto"]), "");
+    assert!(remarks(search, &["--auto", "--force"]).contains("depends on data"));
+    assert!(remarks("for (int i = 0; i < n; i++) g(i);", &["--auto"]).contains("it calls `g`"));
+    let recurrence = "for (int i = 1; i < n; i++) a[i] = a[i - 1] + 1, b[i] = c[i] / (c[i] + 3);";
+    assert!(remarks(recurrence, &["--auto", "-pass-remarks=."]).contains("distribute"));
+}
