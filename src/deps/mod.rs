@@ -81,16 +81,15 @@ impl Dependences {
                 if pairs.is_empty()? {
                     continue;
                 }
-                // Updates of two statements may overlap in part, unless both are one cell wide.
-                let aligned =
-                    s == t || [from, to].iter().all(|it| it.width.as_constant() == Some(1));
-                let operator = source.updates_by(a).filter(|_| aligned);
+                let is_reduction = source.updates_by(a).is_some()
+                    && source.updates_by(a) == sink.updates_by(b)
+                    && !pairs.meets(&start_apart(source, from, sink, to))?;
                 this.add(Dependence {
                     source: End { statement: s, access: a },
                     sink: End { statement: t, access: b },
                     array: from.array,
                     pairs: pairs.coalesce(),
-                    is_reduction: operator.is_some() && operator == sink.updates_by(b),
+                    is_reduction,
                     kind,
                 });
             }
@@ -144,6 +143,14 @@ pub fn precedes(region: &Region, s: StmtId, t: StmtId) -> Cond {
         let distance = row.at(&sink_counters(source, sink)) - row;
         Cond::any([distance.clone().at_least(1), distance.equals(0).and(inner)])
     })
+}
+
+/// When two accesses start at different cells. Updates that overlap only in part do not commute.
+fn start_apart(source: &Statement, from: &Access, sink: &Statement, to: &Access) -> Cond {
+    let (counters, last) =
+        (sink_counters(source, sink), from.subscripts.last().zip(to.subscripts.last()));
+    let wide = last.filter(|_| from.width.as_constant() != Some(1));
+    Cond::any(wide.map(|(ours, theirs)| theirs.at(&counters).equals(ours.clone()).negated()))
 }
 
 /// When two accesses to one array have a cell in common.

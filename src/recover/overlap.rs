@@ -107,7 +107,7 @@ pub fn separate(
             others.push((extent_of(evaluator, id, &region.arrays[first].name)?, is_written(id)));
         }
         if region.arrays.values().any(|array| matches!(array.kind, ArrayKind::Errno)) {
-            if !evaluator.module.triple().contains("linux") {
+            if !evaluator.module.has_errno_location() {
                 let name = format!("`{}`", region.arrays[first].name);
                 return Err(Obstacle::MayOverlap(name, "errno".into()).into());
             }

@@ -149,3 +149,36 @@ fn a_common_array_may_be_larger_than_it_is_declared() {
     let done = lxform.args(SWAP).arg("-pass-remarks-missed=.").run_on(ir_of(source, RAW));
     assert!(done.stderr.contains("may overlap"), "{}", done.stderr);
 }
+
+#[test]
+fn sums_that_overlap_in_part_keep_their_order() {
+    let source = "typedef unsigned __attribute__((aligned(1), may_alias)) word;
+        char bytes[64]; unsigned a[20][20];
+        void kernel(int n) {
+          for (int j = 0; j < n; j++) for (int i = 0; i < n; i++) *(word *)&bytes[i] *= a[i][j] | 1;
+          for (int j = 0; j < n; j++) for (int i = 0; i < n; i++) a[i][j]++;
+        }
+        void run(void) { FILL(a); FILL(bytes); kernel(19); HASH(bytes); }";
+    assert_same(source, RAW, SWAP);
+}
+
+#[test]
+fn a_row_that_is_kept_after_a_break_is_the_last_one() {
+    let source = "int a[40][40], *rows[40];
+        void kernel(int n, int m, int **rows, int *restrict counts) {
+          int *row = 0;
+          for (int i = 0; i < n; i++) {
+            int j = 0;
+            do counts[j * 40 + i]++; while (++j < 9);
+            row = rows[i];
+            if (i == m) break;
+          }
+          for (int k = 0; k < 9; k++) for (int j = 0; j < 9; j++) row[j * 9 + k] += k;
+        }
+        void run(void) {
+          static int counts[400];
+          for (int i = 0; i < 13; i++) rows[i] = a[3 * i];
+          kernel(12, 5, rows, counts); kernel(5, 20, rows, counts); HASH(a); HASH(counts);
+        }";
+    assert_same(source, RAW, SWAP);
+}

@@ -15,7 +15,8 @@ impl Evaluator<'_> {
         let sym = self.closed_form(phi, block)?;
         // A loop that has been left has no current iteration.
         let mut left = self.cfg.loops.iter().positions(|it| !it.blocks.contains(&block));
-        (!left.any(|id| sym.poly.uses(id))).then_some(sym)
+        let uses = |id| sym.poly.uses(id) || sym.row().is_some_and(|row| row.offset.uses(id));
+        (!left.any(uses)).then_some(sym)
     }
 
     fn closed_form(&mut self, phi: Value, block: usize) -> Option<Sym> {
