@@ -26,6 +26,7 @@ mod report;
 mod schedule;
 mod toolchain;
 mod trace;
+mod tune;
 
 pub use api::{Error, Optimised, Options, Remark, optimise};
 #[doc(hidden)]

@@ -11,6 +11,7 @@ use crate::model::Region;
 use crate::plan::{self, Machine, Model, Plan};
 use crate::recover::{Declined, Survey};
 use crate::schedule::{self, Illegal, Legal, Schedule};
+use crate::tune::{self, Tuning, Untunable};
 
 /// The isl operations for each stage of one region: dependences, planning, and code.
 const OPERATIONS: u32 = 12_000_000;
@@ -29,6 +30,8 @@ pub struct Decision {
     /// The source's order with its dependences, unless they were too hard to find.
     pub original: Option<Schedule>,
     pub plan: Plan,
+    /// What `--tune` found, or why it could not search.
+    pub tuning: Option<Result<Tuning, Untunable>>,
     pub verdict: Verdict,
 }
 
@@ -78,7 +81,7 @@ pub(super) fn function(
         let verdict = original
             .as_ref()
             .map_or_else(|spent| Verdict::Failed(spent.to_string()), |_| Verdict::Kept);
-        Decision { region, original: original.ok(), plan: Plan::default(), verdict }
+        Decision { region, original: original.ok(), plan: Plan::default(), tuning: None, verdict }
     };
     let mut study = Study {
         function: function.name(),
@@ -89,9 +92,22 @@ pub(super) fn function(
     let is_scripted = script.is_some();
     isl::budget(OPERATIONS);
     script.map(|script| script.assign(&mut study)).transpose()?;
-    for decision in &mut study.decisions {
+    for (decision, recovered) in study.decisions.iter_mut().zip(&survey.regions) {
         let Some(original) = &decision.original else { continue };
-        if !is_scripted {
+        if options.tune {
+            let request = tune::Request {
+                cache: options.cache.as_ref(),
+                args: &options.args,
+                registers: options.registers,
+                regions: survey.regions.len(),
+                operations: OPERATIONS,
+                machine: &study.machine,
+            };
+            decision.tuning = Some(tune::region(module, function, recovered, original, &request));
+        }
+        if let Some(Ok(tuning)) = &decision.tuning {
+            decision.plan.steps = tuning.steps.clone();
+        } else if !is_scripted {
             isl::budget(OPERATIONS);
             match Model::new(&decision.region, study.machine.clone())
                 .and_then(|model| plan::plan(original, &options.goals(), &model))

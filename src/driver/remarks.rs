@@ -73,6 +73,17 @@ impl Remarks<'_> {
             id.or(decision.region.loops.keys().next())
                 .and_then(|id| decision.region.loops[id].location.clone())
         };
+        match &decision.tuning {
+            Some(Ok(it)) if it.steps.is_empty() => {
+                self.add(Missed, "lxform", "NotProfitable", place(None), it.to_string())
+            }
+            Some(Ok(it)) => self.add(Passed, "lxform", "Tuned", place(None), it.to_string()),
+            Some(Err(why)) => {
+                let message = format!("Cannot tune the loops: {why}.");
+                self.add(Missed, "lxform", "NotTuned", place(None), message)
+            }
+            None => {}
+        }
         let mut is_applied = false;
         match &decision.verdict {
             Verdict::Kept => {}

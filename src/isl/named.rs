@@ -2,9 +2,9 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint};
 
-use super::Map;
 use super::object::{IN, OUT, PARAM, Raw, Result, c_text, context, size};
 use super::read::{Each, collect, push};
+use super::{Map, Set};
 use crate::model::ParamId;
 
 /// One statement's part of a map.
@@ -65,4 +65,16 @@ pub fn parse_named(
         parts.push(Named { name, inputs, map: Map(plain) });
     }
     Ok(Ok(parts))
+}
+
+impl Set {
+    /// Reads isl's notation for a set of `dims` dimensions that has no parameters.
+    pub fn parse(text: &str, dims: usize) -> Option<Set> {
+        let text = c_text(text);
+        let set =
+            isl!(isl_set_read_from_str(context() => Raw, text.as_ptr() => *const c_char) -> Raw);
+        let set = Set(isl!(isl_set_reset_tuple_id(set => Raw) -> Raw));
+        let params = size(isl!(isl_set_dim(set.0 => Raw, PARAM => c_int) -> c_int));
+        (params == Ok(0) && set.dims() == Ok(dims)).then_some(set)
+    }
 }

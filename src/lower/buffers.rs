@@ -89,7 +89,12 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
         let statement = &schedule.region.statements[it.leaf.statement];
         let to_rows = Map::function(statement.depth(), &it.leaf.rows);
         let instances = schedule.domain(it.leaf).apply(&to_rows).coalesce();
-        let pieces = to_rows.reverse().as_function()?;
+        let mut to_counters = to_rows.reverse();
+        // Rows such as `61i + j` tell instances apart only within the domain.
+        if !to_counters.is_single_valued()? {
+            to_counters = to_rows.on(&schedule.domain(it.leaf)).reverse();
+        }
+        let pieces = to_counters.as_function()?;
         let is_whole = pieces.len() == 1;
         for (piece, counters) in pieces {
             let place = |(index, access): (usize, &Access)| {
@@ -228,12 +233,9 @@ fn private_from(
     own: &Placed,
 ) -> isl::Result<Option<usize>> {
     let (id, statement) = (own.leaf.statement, &schedule.region.statements[own.leaf.statement]);
-    let Some(open) = own
-        .loops
-        .iter()
-        .position(|it| it.kind.lanes().is_some())
-        .filter(|_| statement.target().certain)
-    else {
+    let Some(open) = own.loops.iter().position(|it| it.kind.lanes().is_some()).filter(|&open| {
+        statement.target().certain && own.loops[open].kind != BandKind::Unrolled(1)
+    }) else {
         return Ok(None);
     };
     let is_target = |end: End| {

@@ -16,6 +16,9 @@ pub(super) fn full_or_masked(runs: Vec<Run>) -> Vec<Code> {
     );
     let unmasked =
         runs.iter().map(|run| Code::Run(Run { mask: Cond::TRUE, ..run.clone() })).collect();
+    if runs.iter().all(|run| run.lanes.is_none() && run.mask == runs[0].mask) {
+        return Code::branch(full, unmasked, Vec::new());
+    }
     Code::branch(full, unmasked, runs.into_iter().map(Code::Run).collect())
 }
 

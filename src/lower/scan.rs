@@ -61,10 +61,16 @@ pub(super) fn generate(
 
 /// Iterations of the outer loops that include all in which the units run. Sets the units' masks.
 fn cover(units: &mut [Unit], depth: usize) -> isl::Result<Set> {
-    let exact =
-        units.iter().fold(Set::empty(depth), |all, it| all.union(&it.instances.resized(depth)));
+    let mut exact = Set::empty(depth);
+    for outer in units.iter().map(|it| it.instances.resized(depth)) {
+        if !outer.is_subset(&exact)? {
+            exact = exact.union(&outer);
+        }
+    }
+    // A block of staged statements may run in few of the iterations of its hull.
+    let is_block = units[0].levels[depth].kind == BandKind::Unrolled(1);
     let hull = exact.hull();
-    let cover = if hull.is_bounded()? { hull } else { exact.coalesce() };
+    let cover = if !is_block && hull.is_bounded()? { hull } else { exact.coalesce() };
     for unit in units {
         let lane = |at: usize| {
             Aff::var(at)

@@ -139,6 +139,14 @@ impl Aff {
         self.clone() - self.floor_div(divisor) * divisor
     }
 
+    /// The divisor, if this is what [`modulo`](Self::modulo) gives.
+    pub fn as_remainder(&self) -> Option<Int> {
+        self.terms.keys().find_map(|atom| match atom {
+            Atom::Floor(inner, divisor) if inner.modulo(*divisor) == *self => Some(*divisor),
+            _ => None,
+        })
+    }
+
     pub fn minimum(self, other: Aff) -> Aff {
         match (self.clone() - other.clone()).as_constant() {
             Some(..=0) => self,

@@ -13,7 +13,7 @@ use super::witness::Fault;
 use super::{BandKind, Placed, Schedule, Storage, Witness};
 use crate::deps::{Dependences, Kind};
 use crate::isl::{OverBudget, Set};
-use crate::model::{ArrayId, StmtId};
+use crate::model::{Aff, ArrayId, Cond, StmtId};
 
 /// Proof that a schedule computes what the source does. Only [`check`] makes one.
 #[derive(Clone, Debug)]
@@ -98,8 +98,19 @@ impl Schedule {
 /// Returns the reductions whose order changes.
 fn keeps_order(schedule: &Schedule) -> Result<BTreeSet<StmtId>, Illegal> {
     let (placed, mut reordered) = (schedule.placed(), BTreeSet::new());
+    let mut within_instances = BTreeMap::new();
     for (source, sink) in iproduct!(&placed, &placed) {
         let (s, t) = (source.leaf.statement, sink.leaf.statement);
+        // A statement in many pieces is mostly pairs that isl need not see.
+        if s != t
+            && schedule.deps.ordering(s, t).is_some()
+            && exclude(&source.leaf.filter, &sink.leaf.filter)
+            && *within_instances
+                .entry((s, t))
+                .or_insert_with(|| is_within_instances(schedule, s, t))
+        {
+            continue;
+        }
         for (pairs, commute) in
             [(schedule.deps.ordering(s, t), false), (schedule.deps.reductions(s, t), true)]
         {
@@ -118,6 +129,25 @@ fn keeps_order(schedule: &Schedule) -> Result<BTreeSet<StmtId>, Illegal> {
         }
     }
     Ok(reordered)
+}
+
+/// Whether two conditions plainly have no point in common: they bound one expression from both sides.
+fn exclude(ours: &Cond, theirs: &Cond) -> bool {
+    iproduct!(ours.conjuncts(), theirs.conjuncts()).any(|pair| match pair {
+        (Cond::NonNegative(a), Cond::NonNegative(b)) => {
+            a.constant().saturating_add(b.constant()) < 0
+                && a.terms().eq(b.terms().map(|(atom, factor)| (atom, -factor)))
+        }
+        _ => false,
+    })
+}
+
+/// Whether `t` surely depends on `s` only where both have the same counters.
+fn is_within_instances(schedule: &Schedule, s: StmtId, t: StmtId) -> bool {
+    let [depth, other] = [s, t].map(|id| schedule.region.statements[id].depth());
+    let same = Cond::all((0..depth).map(|at| Aff::var(at).equals(Aff::var(depth + at))));
+    let stays = |pairs: &Set| pairs.meets(&same.negated()) == Ok(false);
+    depth == other && schedule.deps.ordering(s, t).is_some_and(stays)
 }
 
 /// The pairs that do not run one after the other, level by level.

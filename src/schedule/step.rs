@@ -31,6 +31,10 @@ pub enum Step {
     SplitIteration(String),
     /// Splits off the instances of a statement that lie outside the current tile of a loop.
     SplitBulk(String, String, Side),
+    /// A statement, and how many iterations of its innermost loop do their loads together.
+    Stage(String, Option<Int>),
+    /// Tile sizes, and the orders within the tiles.
+    Sequence(Vec<(String, Int)>, Vec<super::Sequence>),
     Idiom(String),
     /// The least instances of statements, and iterations of loops, that are worth the new code.
     Cutoff(Vec<(String, Int)>),
@@ -103,6 +107,12 @@ pub enum StepError {
     Unpackable(String, &'static str),
     #[error("nothing can be split off {0}")]
     NothingToSplit(String),
+    #[error("{0} has no load that is sure to happen, other than of the cell that it writes")]
+    NothingToStage(String),
+    #[error("{0} holds further loops; distribute it first")]
+    NotInnermost(String),
+    #[error("the sequence {0}")]
+    Sequence(String),
     #[error("the map {0}")]
     Map(String),
     #[error(transparent)]
@@ -117,7 +127,9 @@ impl Step {
             Interchange(names) | Matrix(names, _) | Fuse(names) => {
                 names.first().map(String::as_str)
             }
-            Tile(sizes) | Cutoff(sizes) => sizes.first().map(|(name, _)| name.as_str()),
+            Tile(sizes) | Cutoff(sizes) | Sequence(sizes, _) => {
+                sizes.first().map(|(name, _)| name.as_str())
+            }
             TileAtRunTime(sizes) => sizes.first().map(|(name, _)| name.as_str()),
             Search(_) => None,
             Reverse(name)
@@ -132,6 +144,7 @@ impl Step {
             | Pack(name, ..)
             | SplitIteration(name)
             | SplitBulk(name, ..)
+            | Stage(name, _)
             | Idiom(name) => Some(name),
             Map(text) => {
                 let first = text.split_once('{')?.1.split(['[', '-']).next();
@@ -184,6 +197,8 @@ impl Schedule {
             Step::Pack(name, statement, read) => next.pack(name, statement, *read),
             Step::SplitIteration(name) => next.split_iteration(name),
             Step::SplitBulk(name, statement, side) => next.split_bulk(name, statement, *side),
+            Step::Stage(statement, count) => next.stage(statement, *count),
+            Step::Sequence(sizes, sequences) => next.sequence(sizes, sequences),
             Step::Idiom(name) => next.mark(name, super::BandKind::Idiom),
             Step::Cutoff(least) => next.cutoff(least),
             Step::Map(text) => next.map(text),

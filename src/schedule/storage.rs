@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{BandKind, Leaf, Schedule};
 use crate::isl::{self, Set};
-use crate::model::{Aff, ArrayId, Int};
+use crate::model::{Aff, ArrayId, Cond, Int};
 
 /// A buffer that is used afresh in each iteration of the first `depth` loops.
 #[derive(Clone, Debug)]
@@ -49,10 +49,13 @@ impl Storage {
         let Some(first) = placed.first().filter(|_| rank > 0) else {
             return Ok(Storage::one_cell());
         };
-        let cell = (0..rank).map(Aff::var).collect_vec();
-        let users = placed.iter().map(|it| (it.leaf, &cell[..])).collect_vec();
-
         let common = placed.iter().map(|it| first.common_depth(it)).min().unwrap_or(0);
+        let leaves = coarse(placed.iter().map(|it| it.leaf).collect(), common);
+        let cell = |leaf: &Leaf| {
+            let mut accesses = schedule.region.statements[leaf.statement].accesses.iter();
+            accesses.find(|it| it.array == scalar).map_or(&[][..], |it| &it.subscripts)
+        };
+        let users = leaves.iter().map(|leaf| (leaf, cell(leaf))).collect_vec();
         let mut depth = first.loops[..common]
             .iter()
             .take_while(|it| !matches!(it.kind, BandKind::Vector(_)))
@@ -65,8 +68,8 @@ impl Storage {
             });
             Leaf { rows: rows.collect(), ..it.leaf.clone() }
         };
-        let finest = placed.iter().map(finest).collect_vec();
-        let finest = finest.iter().map(|leaf| (leaf, &cell[..])).collect_vec();
+        let finest = coarse(placed.iter().map(finest).collect_vec().iter().collect(), common);
+        let finest = finest.iter().map(|leaf| (leaf, cell(leaf))).collect_vec();
         while depth > 0
             && !schedule.footprint(&finest, depth).split(depth).reverse().is_single_valued()?
         {
@@ -80,6 +83,12 @@ impl Storage {
             parallel.filter(|_| !storage.is_small(schedule.region.arrays[scalar].unit()))
         {
             storage = Storage::around(&schedule.footprint(&users, outside), outside)?;
+        }
+        // A remainder has few values, and as it stands it may become a constant.
+        if let Some((dim, place)) = storage.dims.last_mut().zip(users[0].1.last())
+            && let Some(count) = place.as_remainder()
+        {
+            *dim = Dimension { start: Aff::default(), length: count.into() };
         }
         storage.shared = placed.iter().any(|it| it.loops[storage.depth..].iter().any(is_parallel));
         let lanes = placed
@@ -120,6 +129,18 @@ impl Storage {
         }
         Ok(Storage { depth, dims, fits_registers: false, shared: false })
     }
+}
+
+/// Many leaves that differ only inside the first `depth` loops count as their whole statement, which
+/// has all their instances and is far quicker to reason about.
+fn coarse(leaves: Vec<&Leaf>, depth: usize) -> Vec<Leaf> {
+    const MANY: usize = 8;
+    let kinds = leaves.iter().map(|it| (it.statement, &it.rows[..depth])).unique().collect_vec();
+    if leaves.len() < MANY + kinds.len() {
+        return leaves.into_iter().cloned().collect();
+    }
+    let whole = |(statement, rows): (_, &[Aff])| Leaf::new(statement, Cond::TRUE, rows.into());
+    kinds.into_iter().map(whole).collect()
 }
 
 impl Schedule {

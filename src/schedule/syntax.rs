@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
-use super::{Side, Size, Step};
+use super::{Move, Sequence, Side, Size, Step};
 use crate::isl::Algorithm;
 use crate::model::Int;
 
@@ -28,7 +28,7 @@ pub struct SyntaxError {
 }
 
 const VERBS: &str = "a step: interchange, reverse, skew, matrix, tile, distribute, fuse, shift, peel, \
-     unroll-jam, vectorize, parallel, expand, pack, split, stage, idiom, cutoff, map, pluto or feautrier";
+     unroll-jam, vectorize, parallel, expand, pack, split, stage, sequence, idiom, cutoff, map, pluto or feautrier";
 
 /// A comment; a function's name and colon; a map; a word or number; any other sign.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
@@ -101,6 +101,10 @@ impl<'a> Parser<'a> {
                 Step::Pack(name, statement, self.number()?.try_into().unwrap_or(0))
             }
             "split" => self.split()?,
+            "stage" => {
+                Step::Stage(self.name()?, (!self.at_end()).then(|| self.value()).transpose()?)
+            }
+            "sequence" => self.sequence()?,
             "idiom" => Step::Idiom(self.name()?),
             "cutoff" => Step::Cutoff(self.sizes()?),
             "map" => Step::Map(
@@ -215,6 +219,43 @@ impl<'a> Parser<'a> {
         Ok(rows)
     }
 
+    fn sequence(&mut self) -> Parsed<Step> {
+        let (mut sizes, mut sequences) = (Vec::new(), Vec::new());
+        while sizes.is_empty() || is_name(self.peek()) {
+            sizes.push((self.name()?, self.value()?));
+        }
+        while sequences.is_empty() || self.accept("else") {
+            let tiles = self.take("", |it| it.len() > 1 && it.ends_with('}')).ok();
+            self.sign("(", "moves in brackets, as in `(S1a[0,0-7] S1[0,0-7])`")?;
+            let mut moves = Vec::new();
+            while !self.accept(")") {
+                if !self.accept("\n") {
+                    moves.push(self.one_move()?);
+                }
+            }
+            sequences.push(Sequence { tiles: tiles.map(str::to_owned), moves });
+        }
+        Ok(Step::Sequence(sizes, sequences))
+    }
+
+    fn one_move(&mut self) -> Parsed<Move> {
+        const EXPECTED: &str = "offsets in the tile, as in `[0,4-7]`";
+        let range = |text: &str| {
+            let (first, last) = text.split_once('-').unwrap_or((text, text));
+            Some(first.parse().ok()?..=last.parse().ok()?)
+        };
+        let (mut statements, mut offsets) = (vec![self.name()?], Vec::new());
+        while self.accept("+") {
+            statements.push(self.name()?);
+        }
+        self.sign("[", EXPECTED)?;
+        while !self.accept("]") {
+            offsets.extend(range(self.take(EXPECTED, |it| range(it).is_some())?));
+            self.accept(",");
+        }
+        Ok(Move { statements, offsets })
+    }
+
     fn split(&mut self) -> Parsed<Step> {
         let name = self.name()?;
         if self.at_end() {
@@ -272,6 +313,15 @@ impl fmt::Display for Step {
             }
             Step::SplitBulk(name, statement, Side::Last) => {
                 write!(f, "split {name} {statement} last")
+            }
+            Step::Stage(name, None) => write!(f, "stage {name}"),
+            Step::Stage(name, Some(count)) => write!(f, "stage {name}={count}"),
+            Step::Sequence(sizes, sequences) => {
+                let text = |it: &Sequence| {
+                    let moves = format!("({})", it.moves.iter().join(" "));
+                    it.tiles.iter().chain([&moves]).join(" ")
+                };
+                write!(f, "sequence {} {}", sized(sizes), sequences.iter().map(text).join(" else "))
             }
             Step::Idiom(name) => write!(f, "idiom {name}"),
             Step::Cutoff(least) => write!(f, "cutoff {}", sized(least)),

@@ -27,7 +27,7 @@ pub use decode::Sink;
 pub use entry::Selection;
 pub use error::TraceError;
 pub use memory::{Array, Storage};
-pub use placement::place;
+pub use placement::{Layout, place};
 
 pub use score::Score;
 pub use tracer::{Run, Setup, Tracer};

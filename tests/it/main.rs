@@ -20,4 +20,5 @@ mod schedules;
 mod score;
 mod trace;
 mod traps;
+mod tune;
 mod usage;

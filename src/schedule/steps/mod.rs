@@ -6,10 +6,14 @@ mod map;
 mod marks;
 mod permute;
 mod search;
+mod sequence;
 mod split;
+mod stage;
 mod tile;
 
 use itertools::Itertools;
+pub use sequence::{MOST_POINTS, Move, Sequence};
+pub use stage::MOST_STAGED;
 
 use super::{Band, BandKind, Node, Schedule, StepError};
 use crate::isl::{self, Set};

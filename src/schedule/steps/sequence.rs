@@ -1,0 +1,174 @@
+//! Small tiles whose instances run in an order that is spelt out.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use itertools::Itertools;
+
+use super::stage::unrolled;
+use super::{Done, lower_bound};
+use crate::isl::Set;
+use crate::model::{Aff, Cond, Int, StmtId};
+use crate::schedule::{Leaf, Node, Schedule, Size, StepError};
+
+/// The most points in a tile that is spelt out.
+pub const MOST_POINTS: Int = 256;
+
+/// The order within some of the tiles.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sequence {
+    /// Which tiles, as a set of their numbers in isl's notation; otherwise all that are left.
+    pub tiles: Option<String>,
+    pub moves: Vec<Move>,
+}
+
+/// Some statements, at each point of a box within the tile.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Move {
+    pub statements: Vec<String>,
+    /// The offsets from the tile's corner, for each loop.
+    pub offsets: Vec<RangeInclusive<Int>>,
+}
+
+/// A leaf with only the rows of the loops around a tile, and its place within the tile.
+struct Tiled {
+    leaf: Leaf,
+    offsets: Vec<Aff>,
+}
+
+impl Schedule {
+    pub(in crate::schedule) fn sequence(
+        &mut self,
+        sizes: &[(String, Int)],
+        sequences: &[Sequence],
+    ) -> Done {
+        let points = sizes.iter().fold(1, |all: Int, (_, size)| all.saturating_mul(*size));
+        if points > MOST_POINTS {
+            return Err(StepError::Size("a tile that is spelt out".into(), MOST_POINTS));
+        }
+        let (path, leaves) = self.tile_innermost(sizes)?;
+        let name = format!("{}u", sizes[0].0);
+        let (mut left, mut body) = (Cond::TRUE, Vec::new());
+        for sequence in sequences {
+            let chosen = chosen_tiles(sequence, sizes.len())?;
+            let tiles = left.clone().and(chosen.clone());
+            left = left.and(chosen.negated());
+            self.check_complete(&sequence.moves, &leaves, sizes)?;
+            let mut moves = Vec::new();
+            for it in &sequence.moves {
+                let mut nodes = Vec::new();
+                for statement in &it.statements {
+                    let id = self.find_statement(statement)?;
+                    let ours = leaves.iter().filter(|it| it.leaf.statement == id);
+                    nodes.extend(ours.map(|tiled| Node::Leaf(tiled.within(&tiles, &it.offsets))));
+                }
+                let wrap = |body, range: &RangeInclusive<Int>| {
+                    vec![unrolled(&name, range.end() - range.start() + 1, body)]
+                };
+                moves.extend(it.offsets.iter().rev().fold(nodes, wrap));
+            }
+            body.push(unrolled(&name, 1, moves));
+        }
+        if left.as_constant() != Some(false) {
+            return Err(StepError::Sequence(
+                "needs `else` and an order for the other tiles".into(),
+            ));
+        }
+        self.replace(&path, body);
+        Ok(())
+    }
+
+    /// Tiles the innermost loops, and returns the path of the first point loop with what it holds.
+    fn tile_innermost(
+        &mut self,
+        sizes: &[(String, Int)],
+    ) -> Result<(Vec<usize>, Vec<Tiled>), StepError> {
+        let paths: Vec<_> = sizes.iter().map(|(name, _)| self.open_loop(name)).try_collect()?;
+        let origins: Vec<_> =
+            paths.iter().map(|path| lower_bound(&self.values(path))).try_collect()?;
+        self.tile(
+            &sizes.iter().map(|(name, size)| (name.clone(), Size::Fixed(*size))).collect_vec(),
+        )?;
+        let top = paths.iter().min_by_key(|path| path.len()).cloned().unwrap_or_default();
+        let path = [top, vec![0; sizes.len()]].concat();
+        let (band, depth) = (self.band(&path), path.len() - 1);
+        if band.leaves().iter().any(|leaf| leaf.rows.len() != depth + sizes.len())
+            || band.perfect_nest().iter().any(|it| !it.packs.is_empty())
+        {
+            return Err(StepError::Sequence("must name all the innermost loops".into()));
+        }
+        let tiled = |leaf: &Leaf| {
+            let each = paths.iter().zip(&origins).zip(sizes);
+            let offsets = each.map(|((path, origin), (_, size))| {
+                (leaf.rows[path.len() - 1 + sizes.len()].clone() - origin.clone()).modulo(*size)
+            });
+            let outer = Leaf { rows: leaf.rows[..depth].to_vec(), ..leaf.clone() };
+            Tiled { leaf: outer, offsets: offsets.collect() }
+        };
+        let leaves = band.leaves().into_iter().map(tiled).collect();
+        Ok((path, leaves))
+    }
+
+    /// Fails unless the moves run each statement once at each point of the tile.
+    fn check_complete(&self, moves: &[Move], leaves: &[Tiled], sizes: &[(String, Int)]) -> Done {
+        let points = |ranges: &[RangeInclusive<Int>]| {
+            ranges.iter().cloned().multi_cartesian_product().collect_vec()
+        };
+        let fail = |what: &str, id: StmtId, point: &[Int]| {
+            let name = &self.region.statements[id].name;
+            Err(StepError::Sequence(format!("{what} {name}[{}]", point.iter().join(","))))
+        };
+        let whole = sizes.iter().map(|(_, size)| 0..=size - 1).collect_vec();
+        let statements = leaves.iter().map(|it| it.leaf.statement);
+        let mut left: BTreeSet<_> = statements.cartesian_product(points(&whole)).collect();
+        for it in moves {
+            let fits = |(range, whole): (&RangeInclusive<Int>, &RangeInclusive<Int>)| {
+                !range.is_empty() && whole.contains(range.start()) && whole.contains(range.end())
+            };
+            if it.offsets.len() != whole.len() || !it.offsets.iter().zip(&whole).all(fits) {
+                return Err(StepError::Sequence(format!("has `{it}`, which is not in the tile")));
+            }
+            for (name, point) in it.statements.iter().cartesian_product(points(&it.offsets)) {
+                let id = self.find_statement(name)?;
+                if !leaves.iter().any(|it| it.leaf.statement == id) {
+                    return Err(StepError::NotInside(name.clone(), sizes[0].0.clone()));
+                } else if !left.remove(&(id, point.clone())) {
+                    return fail("repeats", id, &point);
+                }
+            }
+        }
+        left.first().map_or(Ok(()), |(id, point)| fail("leaves out", *id, point))
+    }
+}
+
+/// The condition on a tile's numbers under which a sequence applies.
+fn chosen_tiles(sequence: &Sequence, loops: usize) -> Result<Cond, StepError> {
+    let Some(text) = &sequence.tiles else { return Ok(Cond::TRUE) };
+    let wrong = format!("chooses tiles by `{text}`, which is no set of {loops} tile numbers");
+    Ok(Set::parse(text, loops).ok_or(StepError::Sequence(wrong))?.to_cond()?)
+}
+
+impl Tiled {
+    /// The instances within a box of each of the chosen tiles.
+    fn within(&self, tiles: &Cond, ranges: &[RangeInclusive<Int>]) -> Leaf {
+        let Leaf { filter, rows, .. } = &self.leaf;
+        let each = || self.offsets.iter().zip(ranges);
+        let inside = each().map(|(offset, range)| {
+            offset.clone().at_least(*range.start()).and(offset.clone().at_most(*range.end()))
+        });
+        let chosen = tiles.at(&rows[rows.len() - ranges.len()..]);
+        let lanes = each().map(|(offset, range)| offset.clone() - *range.start());
+        Leaf {
+            filter: Cond::all(inside.chain([chosen, filter.clone()])),
+            rows: rows.iter().cloned().chain([0.into()]).chain(lanes).collect(),
+            ..self.leaf.clone()
+        }
+    }
+}
+
+impl std::fmt::Display for Move {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let range = |it: &RangeInclusive<Int>| [it.start(), it.end()].iter().dedup().join("-");
+        write!(f, "{}[{}]", self.statements.join("+"), self.offsets.iter().map(range).join(","))
+    }
+}

@@ -1,0 +1,226 @@
+//! Splits a statement into its loads and the rest, so that values can be held between the two.
+
+use std::rc::Rc;
+
+use cranelift_entity::PrimaryMap;
+use itertools::Itertools;
+
+use super::Done;
+use crate::deps::Dependences;
+use crate::isl::{self, Map};
+use crate::model::*;
+use crate::recover::unique;
+use crate::schedule::{Band, BandKind, Leaf, Node as Tree, Schedule, StepError};
+
+/// The most iterations whose loads may run ahead together.
+pub const MOST_STAGED: Int = 64;
+
+impl Region {
+    /// The reads that `stage` splits off a statement: all that surely happen, but for those of the
+    /// cell that it writes.
+    pub fn stageable(&self, id: StmtId) -> Vec<usize> {
+        let statement = &self.statements[id];
+        let is_plain =
+            matches!(statement.action, Action::Assign { .. }) && statement.guard.is_always();
+        let loaded = statement.nodes.values().filter_map(|node| match node.operation {
+            Operation::Read(access) if is_plain => Some(access),
+            _ => None,
+        });
+        let can_move = |&at: &usize| {
+            let access = &statement.accesses[at];
+            self.arrays[access.array].memory().is_some()
+                && access.certain
+                && access.address.is_none()
+                && access.width.as_constant().is_some()
+                && !access.same_cells(statement.target())
+        };
+        loaded.filter(can_move).unique().take(26).collect()
+    }
+}
+
+impl Schedule {
+    /// `S1: b[j] = f(a[j])` becomes `S1a: v = a[j]; S1: b[j] = f(v)`. With a count, the innermost
+    /// loop goes in groups of that many iterations, which do all their loads first.
+    pub(in crate::schedule) fn stage(&mut self, name: &str, count: Option<Int>) -> Done {
+        let id = self.find_statement(name)?;
+        let reads = self.region.stageable(id);
+        if reads.is_empty() {
+            return Err(StepError::NothingToStage(name.into()));
+        } else if count.is_some_and(|count| !(1..=MOST_STAGED).contains(&count)) {
+            return Err(StepError::Size(format!("a group of {name}"), MOST_STAGED));
+        }
+        let mut cell = (0..self.region.statements[id].depth()).map(Aff::var).collect_vec();
+        if let Some(count) = count {
+            self.drop_idle_loops(id)?;
+            cell = self.grouped_cell(id, count)?.unwrap_or(cell);
+        }
+        let loads = self.split_loads(id, &reads, &cell)?;
+        let Some(count) = count else { return Ok(()) };
+        for path in self.innermost_loops(loads[0]) {
+            let name = self.band(&path).name.clone();
+            self.open_loop(&name)?;
+            if !self.band(&path).is_innermost() {
+                return Err(StepError::NotInnermost(name));
+            }
+            group(self.band_mut(&path), &loads, count);
+        }
+        Ok(())
+    }
+
+    /// The paths of the loops that directly hold a statement.
+    fn innermost_loops(&self, id: StmtId) -> Vec<Vec<usize>> {
+        let ours = self.placed().into_iter().filter(|it| it.leaf.statement == id);
+        let paths = ours.map(|it| it.path[..it.loops.len()].to_vec());
+        paths.filter(|path| !path.is_empty()).unique().collect()
+    }
+
+    /// Removes the innermost loops that have one iteration, as `map` may leave behind.
+    fn drop_idle_loops(&mut self, id: StmtId) -> isl::Result<()> {
+        for mut path in self.innermost_loops(id).into_iter().rev() {
+            while let ([Tree::Leaf(leaf)], 2..) = (self.body(&path), path.len()) {
+                let shorter = Leaf { rows: leaf.rows[..path.len() - 1].to_vec(), ..leaf.clone() };
+                let band = self.band(&path);
+                let is_plain = band.kind == BandKind::Sequential && band.packs.is_empty();
+                if !is_plain || !self.tells_apart(&shorter, &shorter.rows)? {
+                    break;
+                }
+                self.replace(&path, [Tree::Leaf(shorter)]);
+                path.pop();
+            }
+        }
+        Ok(())
+    }
+
+    /// Subscripts for a held value that end in its group and its place there, if some tell all
+    /// instances apart. The place is a constant in written-out code, so each value gets a register.
+    fn grouped_cell(&self, id: StmtId, count: Int) -> isl::Result<Option<Vec<Aff>>> {
+        let ours = self.placed().into_iter().filter(|it| it.leaf.statement == id);
+        let Ok(Some(row)) = ours.map(|it| it.leaf.rows.last().cloned()).all_equal_value() else {
+            return Ok(None);
+        };
+        let whole = Leaf::new(id, Cond::TRUE, Vec::new());
+        let counters = 0..self.region.statements[id].depth();
+        let unused = counters.clone().filter(|&it| !row.uses(it)).collect_vec();
+        let pivot = counters.clone().rfind(|&it| row.coefficient(it).abs() == 1);
+        for kept in [unused, counters.filter(|&it| Some(it) != pivot).collect()] {
+            let place = [row.floor_div(count), row.modulo(count)];
+            let cell = kept.into_iter().map(Aff::var).chain(place).collect_vec();
+            if self.tells_apart(&whole, &cell)? {
+                return Ok(Some(cell));
+            }
+        }
+        Ok(None)
+    }
+
+    fn tells_apart(&self, leaf: &Leaf, rows: &[Aff]) -> isl::Result<bool> {
+        let depth = self.region.statements[leaf.statement].depth();
+        Map::function(depth, rows).on(&self.domain(leaf)).reverse().is_single_valued()
+    }
+
+    /// Puts a statement for each read just before `id`, which renumbers the later ones.
+    fn split_loads(
+        &mut self,
+        id: StmtId,
+        reads: &[usize],
+        cell: &[Aff],
+    ) -> isl::Result<Vec<StmtId>> {
+        let mut region = (*self.region).clone();
+        let mut statements = std::mem::take(&mut region.statements).into_iter().collect_vec();
+        let (at, added) = (id.as_u32(), reads.len() as u32);
+        let user = &mut statements[at as usize].1;
+        let loads = reads.iter().zip('a'..='z');
+        let loads = loads.map(|(&read, letter)| (id, load(&mut region, user, read, letter, cell)));
+        let loads = loads.collect_vec();
+        statements.splice(at as usize..at as usize, loads);
+        region.statements = statements.into_iter().map(|(_, statement)| statement).collect();
+
+        let loads = (at..at + added).map(StmtId::from_u32).collect_vec();
+        self.expanded.extend(loads.iter().map(|&load| region.statements[load].target().array));
+        renumber(&mut self.roots, id, &loads, reads);
+        self.deps = Rc::new(Dependences::of(&region)?);
+        self.region = Rc::new(region);
+        Ok(loads)
+    }
+}
+
+/// The statement that loads one of `user`'s reads into a new scalar, which `user` reads instead.
+fn load(
+    region: &mut Region,
+    user: &mut Statement,
+    read: usize,
+    letter: char,
+    cell: &[Aff],
+) -> Statement {
+    let node = user.nodes.values().find(|it| it.operation == Operation::Read(read));
+    let node = node.expect("a stageable read has a node").clone();
+    let source = user.accesses[read].clone();
+    let array = &region.arrays[source.array];
+    let bytes = (array.unit() * source.width.constant()) as u32;
+    let is_taken = |name: &str| region.arrays.values().any(|it| it.name == name);
+    let name = unique(format!("{}_held", array.name), is_taken);
+    let kind = ArrayKind::Scalar { like: node.value, bytes, live_out: false };
+    let scalar = region.arrays.push(Array { name, rank: cell.len(), kind });
+    let held = |is_write| Access { subscripts: cell.to_vec(), ..Access::scalar(scalar, is_write) };
+    user.accesses[read] = held(false);
+
+    let mut nodes = PrimaryMap::new();
+    let value = nodes.push(Node { operation: Operation::Read(0), ..node });
+    Statement {
+        name: format!("{}{letter}", user.name),
+        action: Action::Assign { target: 1, value },
+        accesses: vec![source, held(true)],
+        reduction: None,
+        fill: None,
+        nodes,
+        ..user.clone()
+    }
+}
+
+/// Gives each leaf of `id` its loads, and moves leaves and packs to their new numbers.
+fn renumber(nodes: &mut Vec<Tree>, id: StmtId, loads: &[StmtId], reads: &[usize]) {
+    let moved = |old: StmtId| {
+        StmtId::from_u32(old.as_u32() + if old >= id { loads.len() as u32 } else { 0 })
+    };
+    for mut node in std::mem::take(nodes) {
+        match &mut node {
+            Tree::Leaf(leaf) => {
+                let ours = loads.iter().filter(|_| leaf.statement == id);
+                nodes.extend(ours.map(|&statement| Tree::Leaf(Leaf { statement, ..leaf.clone() })));
+                leaf.statement = moved(leaf.statement);
+            }
+            Tree::Loop(band) => {
+                for pack in &mut band.packs {
+                    let staged = reads.iter().position(|&read| read == pack.access);
+                    (pack.statement, pack.access) = match staged {
+                        Some(nth) if pack.statement == id => (loads[nth], 0),
+                        _ => (moved(pack.statement), pack.access),
+                    };
+                }
+                renumber(&mut band.body, id, loads, reads);
+            }
+        }
+        nodes.push(node);
+    }
+}
+
+/// Makes the loop go over groups that start at multiples of `count`: one written-out loop for each
+/// load, and one for everything else.
+fn group(band: &mut Band, loads: &[StmtId], count: Int) {
+    for leaf in band.leaves_mut() {
+        let row = leaf.rows.pop().unwrap_or_default();
+        leaf.rows.extend([row.floor_div(count), 0.into(), row.modulo(count)]);
+    }
+    let turn = |node: &Tree| {
+        let statement = node.leaves()[0].statement;
+        loads.iter().position(|&load| load == statement).unwrap_or(loads.len())
+    };
+    let name = format!("{}u", band.name);
+    let turns = std::mem::take(&mut band.body).into_iter().sorted_by_key(turn).chunk_by(turn);
+    let turns = turns.into_iter().map(|(_, nodes)| unrolled(&name, count, nodes.collect()));
+    band.body = vec![unrolled(&name, 1, turns.collect())];
+}
+
+/// A loop that is written out. One of a single iteration makes all in it one block of code.
+pub(super) fn unrolled(name: &str, count: Int, body: Vec<Tree>) -> Tree {
+    Tree::Loop(Band { kind: BandKind::Unrolled(count), ..Band::new(name.into(), None, body) })
+}

@@ -1,0 +1,229 @@
+//! Tiles of whole cache lines, sorted by which of their lines share a set. Each kind of tile gets
+//! its own order of single loads and stores.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+use num_integer::Integer;
+
+use super::fetches::{Tile, Timing};
+use super::search::Search;
+use crate::model::{Aff, Atom, Cond, Int, Notation, StmtId};
+use crate::schedule::{MOST_POINTS, Move, Sequence, Step};
+
+/// The most kinds of tile that get an order of their own, and the most tiles that are looked at.
+const MOST_KINDS: usize = 3;
+const MOST_TILES: usize = 4096;
+/// The most ways in which the tiles of one kind may differ in where their arrays meet.
+const MOST_GAPS: usize = 4;
+/// The changes that are tried on a list of fetches before it is taken as the shortest.
+const PATIENCE: u64 = 150_000;
+
+/// The tiles of the two innermost loops of a nest.
+struct Tiling {
+    sizes: [Int; 2],
+    counts: [Int; 2],
+    /// The number of whole tiles in all iterations of the outer loops.
+    whole: Int,
+    /// Of the loads and then the store, in the counters' offsets from their first values.
+    addresses: Vec<Aff>,
+    line: Int,
+    sets: Int,
+    ways: usize,
+}
+
+/// Tries orders within tiles for the nest whose only statement is `id`, after the steps `done`.
+pub(super) fn search(search: &mut Search, id: StmtId, done: &[Step]) -> Option<u64> {
+    let region = search.original.region.clone();
+    let (statement, loads) = (&region.statements[id], region.stageable(id));
+    let tiling = Tiling::of(search, id, &loads)?;
+    let spare = statement.reads().count() - loads.len();
+    let registers = (search.limits.registers as usize).checked_sub(spare)?;
+    let kinds = tiling.kinds();
+    // The orders fetch each line of each tile afresh, which may already be too often.
+    let least = kinds.last()?.0.sets.len() as Int;
+    let least = least.saturating_mul(tiling.whole);
+    if registers < loads.len()
+        || least >= search.best().1.into()
+        || !kinds.iter().any(|(tile, _)| tile.has_conflicts())
+    {
+        return None;
+    }
+
+    let loads = ('a'..='z').take(loads.len()).map(|letter| format!("{}{letter}", statement.name));
+    let names = loads.chain([statement.name.clone()]).collect_vec();
+    let mut sequences = Vec::new();
+    for (tile, tiles) in &kinds {
+        // Each change costs about the tile's accesses, and all lengths about twice the last.
+        let cost = 4 * tile.lines.len() as u64;
+        let patience = PATIENCE.min(search.left() / (kinds.len() as u64 + 1) / cost);
+        let (_, timings) = tile.arrange(registers, patience as usize)?;
+        search.spend(patience * cost * u64::from(tile.has_conflicts()));
+        let moves = moves(&timings, &names, tiling.sizes);
+        (most_held(&moves, &names) <= registers).then_some(())?;
+        sequences.push(Sequence { tiles: tiles.as_ref().map(set_text), moves });
+    }
+    let loops = statement.loops[statement.depth() - 2..].iter();
+    let sizes = loops.map(|&id| region.loops[id].name.clone()).zip(tiling.sizes).collect();
+    let steps = [Step::Stage(statement.name.clone(), None), Step::Sequence(sizes, sequences)];
+    search.allow(1);
+    search.attempt(&[done, &steps].concat())
+}
+
+impl Tiling {
+    /// The smallest tiles that all lie alike within the lines of each array. Any loops around the
+    /// two are at their first iteration.
+    fn of(search: &Search, id: StmtId, loads: &[usize]) -> Option<Tiling> {
+        let (region, setting) = (&search.original.region, search.setting);
+        let statement = &region.statements[id];
+        let outer = statement.depth().checked_sub(2).filter(|_| !loads.is_empty())?;
+        let (mut counters, mut extents) = (Vec::new(), Vec::new());
+        for (depth, &it) in statement.loops.iter().enumerate() {
+            let row = region.loops[it].row();
+            let (first, extent) = setting.extent(statement, &row).ok()?;
+            let offset = depth.checked_sub(outer).map_or(Aff::default(), Aff::var);
+            counters.push((offset + first) * row.coefficient(depth));
+            extents.push(extent);
+        }
+        let address = |at: usize| {
+            let access = &statement.accesses[at];
+            let address = setting.address(&region.arrays[access.array], &access.subscripts)?;
+            Some(address.at(&counters)).filter(Aff::is_linear)
+        };
+        let accesses = loads.iter().copied().chain([statement.target_index()]);
+        let addresses: Vec<_> = accesses.map(address).collect::<Option<_>>()?;
+        let (line, level) = (setting.line(), setting.cache.first());
+        let size =
+            |var| line / addresses.iter().fold(line, |all, it| all.gcd(&it.coefficient(var)));
+        let sizes = [size(0), size(1)];
+        let counts = [0, 1].map(|var| Integer::div_ceil(&extents[outer + var], &sizes[var]));
+        let whole = [0, 1].map(|var| extents[outer + var] / sizes[var]);
+        let whole = whole.iter().chain(&extents[..outer]).fold(1, |all, it| it.saturating_mul(all));
+        let (sets, ways) = (level.sets().into(), level.ways() as usize);
+        (sizes[0] * sizes[1] <= MOST_POINTS && ways <= MOST_POINTS as usize).then_some(Tiling {
+            sizes,
+            counts,
+            whole,
+            addresses,
+            line,
+            sets,
+            ways,
+        })
+    }
+
+    fn tile(&self, numbers: [Int; 2]) -> Tile {
+        let range =
+            |var: usize| (0..self.sizes[var]).map(move |it| it + numbers[var] * self.sizes[var]);
+        let lines = range(0).cartesian_product(range(1)).flat_map(|(i, j)| {
+            self.addresses.iter().map(move |it| it.evaluate(&[i, j], &[]).div_euclid(self.line))
+        });
+        let (lines, distinct) = numbered(lines);
+        let (sets, _) = numbered(distinct.into_iter().map(|line| line.rem_euclid(self.sets)));
+        Tile { sets, ways: self.ways, loads: self.addresses.len() - 1, lines }
+    }
+
+    /// For each load, how many lines it moves against the store from one tile to another. Tiles in
+    /// which these agree, modulo the number of sets, have the same conflicts.
+    fn gaps(&self) -> Vec<Aff> {
+        let gap = |load: &Aff| {
+            let apart = load.clone() - self.addresses[self.addresses.len() - 1].clone();
+            let term = |var: usize| {
+                let lines = apart.coefficient(var) * self.sizes[var] / self.line;
+                Aff::var(var) * ((lines + self.sets / 2).rem_euclid(self.sets) - self.sets / 2)
+            };
+            term(0) + term(1)
+        };
+        self.addresses[..self.addresses.len() - 1].iter().map(gap).collect()
+    }
+
+    /// The kinds of tile with where they are. The commonest is last, and serves for all the rest.
+    fn kinds(&self) -> Vec<(Tile, Option<Cond>)> {
+        let gaps = self.gaps();
+        let side = |var: usize| 0..self.counts[var].min(MOST_TILES.isqrt() as Int);
+        let mut by_gaps = BTreeMap::<Vec<Int>, (usize, [Int; 2])>::new();
+        for numbers in side(0).cartesian_product(side(1)).map(<[Int; 2]>::from) {
+            let key = gaps.iter().map(|it| it.evaluate(&numbers, &[]).rem_euclid(self.sets));
+            by_gaps.entry(key.collect()).or_insert((0, numbers)).0 += 1;
+        }
+        let mut kinds = BTreeMap::<Tile, (usize, Vec<Cond>)>::new();
+        for (key, (count, example)) in by_gaps {
+            let kind = kinds.entry(self.tile(example)).or_default();
+            kind.0 += count;
+            kind.1.push(Cond::all(gaps.iter().zip(key).map(|(gap, value)| self.is(gap, value))));
+        }
+        let mut kinds = kinds.into_iter().sorted_by_key(|(_, (count, _))| usize::MAX - count);
+        let rest = kinds.next().map(|(tile, _)| (tile, None));
+        let special = kinds.filter(|(tile, (_, at))| tile.has_conflicts() && at.len() <= MOST_GAPS);
+        let special = special.map(|(tile, (_, at))| (tile, Some(Cond::any(at))));
+        special.take(MOST_KINDS - 1).chain(rest).collect()
+    }
+
+    /// `gap = value` modulo the number of sets; without the modulus where one number is in range.
+    fn is(&self, gap: &Aff, value: Int) -> Cond {
+        let corners =
+            [0, self.counts[0] - 1].into_iter().cartesian_product([0, self.counts[1] - 1]);
+        let reach = corners.map(|(a, b)| gap.evaluate(&[a, b], &[])).minmax().into_option();
+        let (least, most) = reach.unwrap_or_default();
+        let first = least + (value - least).rem_euclid(self.sets);
+        if first + self.sets > most {
+            gap.clone().equals(first)
+        } else {
+            gap.modulo(self.sets).equals(value)
+        }
+    }
+}
+
+/// The number of each value in the order of first appearance, and the distinct values.
+fn numbered(values: impl Iterator<Item = Int>) -> (Vec<usize>, Vec<Int>) {
+    let values = values.collect_vec();
+    let distinct = values.iter().copied().unique().collect_vec();
+    let number = |value: &Int| distinct.iter().position(|it| it == value).unwrap_or(0);
+    (values.iter().map(number).collect(), distinct)
+}
+
+fn set_text(tiles: &Cond) -> String {
+    let name = |atom: &Atom| if *atom == Atom::Var(0) { "a" } else { "b" }.to_owned();
+    format!("{{ [a, b] : {} }}", Notation { name: &name, isl: true }.cond(tiles))
+}
+
+/// Within a turn, stores first free their registers, then come the instances that hold nothing,
+/// and last the loads for later turns.
+fn moves(timings: &[Timing], names: &[String], sizes: [Int; 2]) -> Vec<Move> {
+    let mut batches = BTreeMap::<(usize, usize, Vec<usize>), BTreeSet<[Int; 2]>>::new();
+    for (timing, (i, j)) in timings.iter().zip((0..sizes[0]).cartesian_product(0..sizes[1])) {
+        let store = timing[timing.len() - 1];
+        let (last, early): (Vec<_>, Vec<_>) =
+            (0..timing.len()).partition(|&at| timing[at] == store);
+        let rank = usize::from(early.is_empty());
+        let early = early.into_iter().map(|at| (timing[at], 2, vec![at]));
+        for key in early.chain([(store, rank, last)]) {
+            batches.entry(key).or_default().insert([i, j]);
+        }
+    }
+    let mut moves = Vec::new();
+    for ((_, _, parts), mut points) in batches {
+        while let Some(&[i, j]) = points.first() {
+            let last_j = (j..).take_while(|&j| points.contains(&[i, j])).last().unwrap_or(j);
+            let is_whole = |&i: &Int| (j..=last_j).all(|j| points.contains(&[i, j]));
+            let offsets = vec![i..=(i..).take_while(is_whole).last().unwrap_or(i), j..=last_j];
+            points.retain(|[i, j]| !offsets[0].contains(i) || !offsets[1].contains(j));
+            let statements = parts.iter().map(|&at| names[at].clone()).collect();
+            moves.push(Move { statements, offsets });
+        }
+    }
+    moves
+}
+
+/// The most values that are loaded and not yet used, at any time.
+fn most_held(moves: &[Move], names: &[String]) -> usize {
+    let each = moves.iter().flat_map(|it| {
+        let points = it.offsets.iter().map(|range| range.clone().count()).product();
+        std::iter::repeat_n(&it.statements, points).flatten()
+    });
+    let change = |name| if names.last() == Some(name) { 1 - names.len() as isize } else { 1 };
+    let held = each.scan(0, |held: &mut usize, name| {
+        *held = held.saturating_add_signed(change(name));
+        Some(*held)
+    });
+    held.max().unwrap_or(0)
+}

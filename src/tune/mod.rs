@@ -1,0 +1,190 @@
+//! `--tune`: a search for the schedule with the fewest simulated misses, for known sizes.
+//!
+//! ```text
+//! tiles, strips, conflicts -> steps -> judge -> lower -> walk -> cache -> score
+//!            ^                                                              |
+//!            +--------------------------- search ---------------------------+
+//! ```
+//!
+//! Each candidate is a list of ordinary steps. It is judged and lowered as any schedule is, so what
+//! is scored is the code that would be written. Work is counted, never timed.
+
+mod borders;
+mod conflicts;
+mod fetches;
+mod formula;
+mod score;
+mod search;
+mod setting;
+mod strips;
+mod tiles;
+mod walk;
+
+use std::fmt;
+
+use itertools::Itertools;
+
+use self::score::Score;
+use self::search::Search;
+use self::setting::Setting;
+use crate::cache::CacheSpec;
+use crate::isl;
+use crate::llvm::{Function, Module};
+use crate::model::StmtId;
+use crate::plan::{self, Goals, Machine, Model};
+use crate::recover::Recovered;
+use crate::schedule::{Node, Schedule, Step};
+
+/// The work for all regions of one function, in simulated accesses or their equal.
+const WORK: u64 = 1_000_000_000;
+/// The values that may be held at once, unless the user says otherwise.
+const REGISTERS: u32 = 8;
+
+/// What to tune for. The first three are the options of the same names.
+pub struct Request<'a> {
+    pub cache: Option<&'a CacheSpec>,
+    pub args: &'a [(String, i64)],
+    pub registers: Option<u32>,
+    /// How many regions share the function's work.
+    pub regions: usize,
+    /// The isl operations within which the result must replay.
+    pub operations: u32,
+    pub machine: &'a Machine,
+}
+
+struct Limits {
+    registers: u32,
+    work: u64,
+    /// The isl operations for one candidate.
+    operations: u32,
+}
+
+/// What the search found.
+#[derive(Clone, Debug)]
+pub struct Tuning {
+    /// None if nothing beats the source's order.
+    pub steps: Vec<Step>,
+    before: Score,
+    after: Score,
+    candidates: usize,
+}
+
+/// Why a region cannot be tuned.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Untunable {
+    #[error("tuning needs their sizes; give {}", .0.iter().map(|it| format!("--arg {it}=N")).join(" "))]
+    UnknownSizes(Vec<String>),
+    #[error("which elements of `{0}` they touch depends on data, so their misses are unknown")]
+    Indirect(String),
+    #[error("they are too large to simulate")]
+    TooLarge,
+    #[error("with these sizes an assumption fails, and the original loops would run")]
+    Fallback,
+    #[error(transparent)]
+    Budget(#[from] isl::OverBudget),
+}
+
+/// Tunes one region of `function`, whose order in the source is `original`.
+pub fn region(
+    module: &Module,
+    function: Function,
+    recovered: &Recovered,
+    original: &Schedule,
+    request: &Request,
+) -> Result<Tuning, Untunable> {
+    isl::budget(request.operations);
+    let cache = request.cache.cloned().unwrap_or_else(|| CacheSpec::for_target(&module.triple()));
+    let setting = Setting::new(module, function, recovered, cache, request.args)?;
+    let model = &Model::new(&original.region, request.machine.clone())?;
+    let limits = Limits {
+        registers: request.registers.unwrap_or(REGISTERS),
+        work: WORK / request.regions as u64,
+        operations: request.operations,
+    };
+    let mut search = Search::new(original, &setting, &limits, &function.name())?;
+    if original.region.loops.values().any(|it| it.hints.only_forced) {
+        return Ok(search.finish());
+    }
+    let starts = starts(&search, model);
+    let perfect = original.roots.iter().filter_map(perfect_statements).collect_vec();
+    for (at, start) in starts.iter().enumerate() {
+        search.allow(starts.len() - at + perfect.len().min(1));
+        tiles::search(&mut search, start);
+    }
+    for (at, ids) in perfect.iter().enumerate() {
+        let parts = 2 * (perfect.len() - at);
+        let others = without(&search, ids);
+        search.allow(parts);
+        strips::search(&mut search, ids, &others);
+        if let [id] = ids[..] {
+            search.allow(parts - 1);
+            conflicts::search(&mut search, id, &others);
+        }
+    }
+    Ok(search.finish())
+}
+
+/// The source's order, and the planner's ways to open it up: distribution and scalar expansion for
+/// another loop order, fusion, and the skews that allow tiles.
+fn starts(search: &Search, model: &Model) -> Vec<Vec<Step>> {
+    let forced = Goals { force: true, ..Goals::default() };
+    let goals = [
+        Goals { interchange: true, ..forced.clone() },
+        Goals { fuse: true, ..forced.clone() },
+        Goals { tile: Some(Vec::new()), ..forced },
+    ];
+    let opening = |goals: &Goals| {
+        isl::budget(search.limits.operations);
+        let steps = plan::plan(search.original, goals, model).ok()?.steps.into_iter();
+        let steps = steps.filter(|it| !matches!(it, Step::Cutoff(_) | Step::Idiom(_)));
+        let steps = steps.take_while(|it| !matches!(it, Step::Tile(_))).collect_vec();
+        // Plain loop orders are tried anyway.
+        steps.iter().any(|it| !matches!(it, Step::Interchange(_))).then_some(steps)
+    };
+    let all = goals.iter().filter_map(opening).chain([Vec::new()]);
+    all.unique_by(|steps| steps.iter().join(";")).collect()
+}
+
+/// The statements of a nest of at least two loops, if all are in its innermost.
+fn perfect_statements(root: &Node) -> Option<Vec<StmtId>> {
+    let loops = root.as_loop()?.perfect_nest();
+    let inner = loops.last().filter(|it| loops.len() > 1 && it.is_innermost())?;
+    Some(inner.leaves().iter().map(|leaf| leaf.statement).collect())
+}
+
+/// The best steps so far, less those on the nest of these statements.
+fn without(search: &Search, ids: &[StmtId]) -> Vec<Step> {
+    let region = &search.original.region;
+    let statements = ids.iter().map(|&id| &region.statements[id]);
+    let loops = region.statements[ids[0]].loops.iter().map(|&id| &region.loops[id].name);
+    let ours = statements.map(|it| &it.name).chain(loops).collect_vec();
+    let is_ours = |step: &&Step| {
+        let stem = step.anchor().unwrap_or_default().trim_end_matches(char::is_alphabetic);
+        ours.iter().any(|name| *name == stem)
+    };
+    let steps = search.best().0;
+    let is_fused = steps.iter().any(|it| matches!(it, Step::Fuse(_)));
+    steps.iter().filter(|it| !is_fused && !is_ours(it)).cloned().collect()
+}
+
+/// As a remark says it.
+impl fmt::Display for Tuning {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let count = |score: &Score| {
+            format!(
+                "{}{}",
+                if score.is_exact { "" } else { "about " },
+                score.misses.iter().join("/")
+            )
+        };
+        let (before, tried) = (count(&self.before), self.candidates);
+        match self.steps.is_empty() {
+            true => write!(f, "None of {tried} schedules beats the source's {before} misses."),
+            false => write!(
+                f,
+                "Tuned from {before} misses to {}, the best of {tried} schedules.",
+                count(&self.after)
+            ),
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! The sizes that a region is tuned for, and where its arrays are taken to be.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+
+use super::Untunable;
+use crate::cache::CacheSpec;
+use crate::isl::{self, Set};
+use crate::llvm::{Function, Module, Value};
+use crate::model::*;
+use crate::recover::Recovered;
+use crate::trace::Layout;
+
+/// The most bytes that an array may span.
+const MOST_BYTES: Int = 1 << 40;
+
+/// All that turns a region into a list of addresses.
+pub struct Setting {
+    pub cache: CacheSpec,
+    pub params: Vec<Int>,
+    bases: HashMap<ValueId, u64>,
+    /// The addresses that are still free.
+    pub layout: Layout,
+}
+
+impl Setting {
+    /// Places arrays as a trace of `function` does: the buffers of its arguments, then the globals.
+    pub fn new(
+        module: &Module,
+        function: Function,
+        Recovered { region, binding, .. }: &Recovered,
+        cache: CacheSpec,
+        args: &[(String, i64)],
+    ) -> Result<Setting, Untunable> {
+        let params = sizes(region, |id| binding.values[id], args)?;
+        let layout = Layout::new(&cache);
+        let mut this = Setting { cache, params, bases: HashMap::new(), layout };
+        let mut spans = Vec::new();
+        for (id, array) in &region.arrays {
+            if let Some(memory) = array.memory() {
+                spans.push((memory.base, this.span(region, id)?));
+            }
+        }
+        let place = |this: &mut Setting, ours: &dyn Fn(Value) -> bool| {
+            let ours = spans.iter().filter(|it| ours(binding.values[it.0])).collect_vec();
+            let before = ours.iter().map(|it| it.1[0]).max().unwrap_or(0);
+            let before = before.next_multiple_of(this.layout.slot());
+            let after = ours.iter().map(|it| it.1[1]).max().unwrap_or(0);
+            let address = this.layout.array(before + after) + before;
+            this.bases.extend(ours.iter().map(|it| (it.0, address)));
+        };
+        for at in function.arguments().into_iter().positions(|it| it.ty().is_pointer()) {
+            place(&mut this, &|base| base.as_argument().is_some_and(|it| it.1 == at));
+        }
+        for global in module.globals().into_iter().filter(|it| !it.name().starts_with("llvm.")) {
+            let Some(ty) = global.initial_value().map(Value::ty) else { continue };
+            let address = this.layout.global(
+                module.alloc_size(ty).unwrap_or(0).min(MOST_BYTES as u64),
+                global.global_alignment(module),
+                ty.array_parts().is_some() && !global.is_read_only_global(),
+            );
+            let ours = spans.iter().filter(|it| binding.values[it.0] == global);
+            this.bases.extend(ours.map(|it| (it.0, address)));
+        }
+        for &(base, _) in &spans {
+            if !this.bases.contains_key(&base) {
+                place(&mut this, &|it| it == binding.values[base]);
+            }
+        }
+        Ok(this)
+    }
+
+    /// The bytes that an array's accesses reach before its base, and from it on.
+    fn span(&self, region: &Region, id: ArrayId) -> Result<[u64; 2], Untunable> {
+        let (array, mut span) = (&region.arrays[id], [0, 0]);
+        for statement in region.statements.values() {
+            for access in statement.accesses.iter().filter(|it| it.array == id) {
+                if access.address.is_some() {
+                    return Err(Untunable::Indirect(array.name.clone()));
+                }
+                let first = self.offset(array, &access.subscripts);
+                let end = first.clone() + self.known(&access.width) * array.unit();
+                let domain = self.domain(statement);
+                span[0] = domain.greatest(&-first)?.unwrap_or(0).max(span[0]);
+                span[1] = domain.greatest(&end)?.unwrap_or(0).max(span[1]);
+            }
+        }
+        let fits = span.iter().all(|&bytes| bytes <= MOST_BYTES);
+        fits.then_some(span.map(|it| it as u64)).ok_or(Untunable::TooLarge)
+    }
+
+    fn value(&self, atom: &Atom) -> Option<Aff> {
+        let Atom::Param(id) = atom else { return None };
+        Some(self.params[id.as_u32() as usize].into())
+    }
+
+    /// The expression with the sizes in place of their names.
+    pub fn known(&self, aff: &Aff) -> Aff {
+        aff.substitute(&|atom| self.value(atom))
+    }
+
+    pub fn domain(&self, statement: &Statement) -> Set {
+        Set::new(statement.depth(), &statement.domain.substitute(&|atom| self.value(atom)))
+    }
+
+    /// The least value of `aff` in a statement, and the number of values from there to the greatest.
+    pub fn extent(&self, statement: &Statement, aff: &Aff) -> isl::Result<(Int, Int)> {
+        let (domain, aff) = (self.domain(statement), self.known(aff));
+        let both = domain.least(&aff)?.zip(domain.greatest(&aff)?);
+        Ok(both.map_or((0, 0), |(first, last)| (first, last - first + 1)))
+    }
+
+    /// The bytes from the first cell, in row-major order. `sizes` has all extents but the first.
+    pub fn flatten(&self, subscripts: &[Aff], sizes: &[Aff], unit: Int) -> Aff {
+        let sizes = [0].into_iter().chain(sizes.iter().map(|it| it.evaluate(&[], &self.params)));
+        let each = subscripts.iter().zip(sizes);
+        each.fold(Aff::default(), |sum, (subscript, size)| sum * size + self.known(subscript))
+            * unit
+    }
+
+    fn offset(&self, array: &Array, subscripts: &[Aff]) -> Aff {
+        let sizes = array.memory().map_or(&[][..], |it| &it.sizes);
+        self.flatten(subscripts, sizes, array.unit())
+    }
+
+    /// The address of a cell, if the array is in memory.
+    pub fn address(&self, array: &Array, subscripts: &[Aff]) -> Option<Aff> {
+        Some(self.offset(array, subscripts) + Int::from(*self.bases.get(&array.memory()?.base)?))
+    }
+
+    /// The bytes in a line of the nearest cache.
+    pub fn line(&self) -> Int {
+        self.cache.first().line_bytes().into()
+    }
+}
+
+/// The value of each parameter. Pointers are taken to be far apart.
+fn sizes(
+    region: &Region,
+    value: impl Fn(ValueId) -> Value,
+    args: &[(String, i64)],
+) -> Result<Vec<Int>, Untunable> {
+    let (mut params, mut missing) = (Vec::new(), Vec::new());
+    for param in region.params.values() {
+        let found = match &param.source {
+            ParamSource::Value(id) => {
+                let position = value(*id).as_argument().map(|(_, at)| format!("arg{}", at + 1));
+                let is_ours =
+                    |name: &String| [Some(&param.name), position.as_ref()].contains(&Some(name));
+                args.iter().rfind(|it| is_ours(&it.0)).map(|it| Int::from(it.1))
+            }
+            ParamSource::Distance(..) => Some(PARAM_LIMIT / 2),
+            ParamSource::Derived(poly) => {
+                Some(poly.terms().fold(0, |sum: Int, (names, factor)| {
+                    let values = names.iter().map(|id| params[id.as_u32() as usize]);
+                    sum.saturating_add(
+                        values.fold(factor.evaluate(&[], &params), Int::saturating_mul),
+                    )
+                }))
+            }
+        };
+        missing.extend(found.is_none().then(|| param.name.clone()));
+        params.push(found.unwrap_or(0));
+    }
+    if !missing.is_empty() {
+        Err(Untunable::UnknownSizes(missing))
+    } else if params.iter().any(|it| it.abs() > PARAM_LIMIT) {
+        Err(Untunable::TooLarge)
+    } else if !region.context().holds(&[], &params) {
+        Err(Untunable::Fallback)
+    } else {
+        Ok(params)
+    }
+}

@@ -1,0 +1,180 @@
+//! `--tune`, and the steps `stage` and `sequence` that it prints.
+
+use crate::support::{Done, RAW, Run, ir_of, lxform, output_of};
+
+const TRANSPOSE: &str = "void kernel(int A[N][M], int B[M][N]) {
+  for (int i = 0; i < N; i++)
+    for (int j = 0; j < M; j++)
+      B[j][i] = A[i][j];
+}";
+
+/// Calls `kernel` on two buffers, and prints a hash of both.
+const MAIN: &str = r#"
+#include <stdio.h>
+static int area[2][8192];
+int main(void) {
+  unsigned hash = 0;
+  for (int at = 0; at < 8192; at++) area[0][at] = at * 7 % 1001, area[1][at] = at % 13;
+  CALL;
+  for (int at = 0; at < 8192; at++) hash = hash * 31 + area[0][at] * 3 + area[1][at];
+  printf("%u\n", hash);
+}"#;
+const CALL: &str = "kernel((void *)area[0], (void *)area[1])";
+
+struct Kernel {
+    bare: String,
+    whole: String,
+}
+
+impl Kernel {
+    fn new(source: &str, [columns, rows]: [u32; 2]) -> Self {
+        Self::called(&format!("#define M {columns}\n#define N {rows}\n{source}"), CALL)
+    }
+
+    fn called(source: &str, call: &str) -> Self {
+        let flags = [RAW, &["-fno-discard-value-names"]].concat();
+        let whole = format!("{source}\n{}", MAIN.replace("CALL", call));
+        Kernel { bare: ir_of(source, &flags), whole: ir_of(&whole, &flags) }
+    }
+
+    /// Fails unless the program prints the same under `schedule`.
+    fn keeps_result(&self, schedule: &str) {
+        let steps = format!("kernel: {schedule}");
+        let changed = lxform().args(["--schedule", &steps]).run_on(&self.whole).stdout;
+        assert_eq!(output_of(changed, &[]), output_of(&self.whole, &[]), "{schedule}");
+    }
+
+    fn refusal(&self, schedule: &str) -> String {
+        let done = lxform().args(["--schedule", schedule]).attempt_on(&self.bare);
+        assert_eq!(done.status, Some(1), "{schedule}");
+        done.stderr
+    }
+
+    fn remarks(&self, options: &[&str]) -> Done {
+        let remarks = ["-pass-remarks=.", "-pass-remarks-missed=.", "-pass-remarks-analysis=."];
+        lxform().arg("--tune").args(remarks).args(options).run_on(&self.bare)
+    }
+
+    /// Tunes, and checks all that is promised. Returns the misses before and after.
+    fn tune(&self, registers: i32, options: &[&str]) -> [u64; 2] {
+        let scratch = crate::support::Scratch::new();
+        let (trace, limit) = (scratch.path("trace"), registers.to_string());
+        let own = ["--score", "--registers", &limit, "--trace", trace.to_str().unwrap()];
+        let done = self.remarks(&[options, &own].concat());
+        let line = |key: &str| {
+            let found = done.stderr.lines().find_map(|line| line.split_once(key));
+            found.unwrap_or_else(|| panic!("no `{key}` in {}", done.stderr)).1
+        };
+        let misses = |key| line(key).split_whitespace().nth(1).unwrap().parse().unwrap();
+        let [before, after] = [" before ", " after "].map(misses);
+        let claim = format!("{before} misses to {after},");
+        assert!(line("Tuned from ").starts_with(&claim), "{}", done.stderr);
+        assert!(!done.stderr.contains("stack"), "held values are in registers: {}", done.stderr);
+
+        let schedule = line("Schedule: ");
+        let replayed = lxform().args(["--schedule", schedule]).run_on(&self.bare);
+        assert_eq!(replayed.text(), done.text());
+        self.keeps_result(schedule);
+        let trace = scratch.read("trace");
+        let loads = trace.split(" S ").map(|run| run.matches(" L ").count() as i32);
+        let per_store = trace.matches(" L ").count() as i32 / trace.matches(" S ").count() as i32;
+        let mut held = 0;
+        for loads in loads {
+            assert!(held + loads <= registers, "{schedule}");
+            held += loads - per_store;
+        }
+        [before, after]
+    }
+}
+
+const LAB: &[&str] = &["--cache", "cachelab"];
+
+#[test]
+fn tiles_that_conflict_get_an_order_of_their_own() {
+    assert_eq!(Kernel::new(TRANSPOSE, [32, 32]).tune(8, LAB), [1180, 272]);
+}
+
+#[test]
+fn strips_follow_the_borders_of_lines() {
+    let [before, after] = Kernel::new(TRANSPOSE, [61, 67]).tune(8, LAB);
+    assert!(before == 4420 && after <= 1548, "{before} {after}");
+}
+
+#[test]
+fn sizes_come_from_arg_and_registers_are_respected() {
+    let source = "void kernel(int n, int *restrict a, int *restrict b) {
+      for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) b[j * n + i] += 2 * a[i * n + j];
+    }";
+    let kernel = Kernel::called(source, "kernel(19, area[0], area[1])");
+    let cache = ["--cache", "s=3,E=1,b=4"];
+    let remarks = kernel.remarks(&cache).stderr;
+    assert!(remarks.contains("tuning needs their sizes; give --arg n=N"), "{remarks}");
+    let [before, after] = kernel.tune(3, &[&cache[..], &["--arg", "n=16"]].concat());
+    assert!(after * 3 < before * 2, "{before} {after}");
+}
+
+#[test]
+fn a_product_is_tiled_for_an_associative_cache() {
+    let source = "void kernel(int A[restrict N][N], int B[restrict N][N]) {
+      for (int i = 0; i < N; i++) for (int j = 0; j < N; j++) for (int k = 0; k < N; k++)
+        B[i][j] += A[i][k] * A[k][j];
+    }";
+    let [before, after] = Kernel::new(source, [0, 20]).tune(8, &["--cache", "s=2,E=4,b=5"]);
+    assert!(after * 3 < before, "{before} {after}");
+}
+
+#[test]
+fn loops_that_cannot_be_beaten_are_left_alone() {
+    let source = "void kernel(int A[N][M]) {
+      for (int i = 0; i < N; i++) for (int j = 0; j < M; j++) A[i][j]++;
+    }";
+    let kernel = Kernel::new(source, [8, 8]);
+    let done = kernel.remarks(LAB);
+    assert!(done.stderr.contains("beats the source's 8 misses"), "{}", done.stderr);
+    assert_eq!(done.text(), lxform().run_on(&kernel.bare).text());
+}
+
+#[test]
+fn endless_sizes_are_declined_quickly() {
+    let source = "void kernel(long n, char *a) { for (long i = 0; i < n; i++) a[8 * i] = 1; }";
+    let done = Kernel::called(source, "").remarks(&["--arg", "n=1000000000000"]);
+    assert!(done.stderr.contains("too large to simulate"), "{}", done.stderr);
+}
+
+#[test]
+fn staged_loads_keep_the_result_or_are_refused() {
+    let source = "void kernel(int A[restrict N][M], int B[restrict N][M]) {
+      for (int i = 1; i < N; i++) for (int j = 3; j < M; j++) {
+        B[i][j] = A[i][j] + B[i - 1][j];
+        A[i][j] = A[i][j - 3] + 1;
+      }
+    }";
+    let kernel = Kernel::new(source, [21, 9]);
+    for schedule in ["stage S1", "stage S1=8", "stage S2=3", "stage S1; tile L2=5; stage S2=2"] {
+        kernel.keeps_result(schedule);
+    }
+    assert!(kernel.refusal("stage S2=4").contains("illegal"));
+    assert!(kernel.refusal("stage S1=65").contains("from 1 to 64"));
+    assert!(kernel.refusal("stage S1; stage S1").contains("has no load"));
+}
+
+#[test]
+fn a_sequence_must_run_each_instance_once_and_after_its_load() {
+    let kernel = Kernel::new(TRANSPOSE, [7, 5]);
+    let with = |orders: &str| format!("stage S1; sequence L1=2 L2=2 {orders}");
+    kernel.keeps_result(&with(
+        "{ [a, b] : a = b } (S1a[0-1,0-1]\n S1[0-1,1] S1[0-1,0]) else (S1a+S1[1,0-1] S1a+S1[0,0-1])",
+    ));
+    for (orders, message) in [
+        ("(S1[0-1,0-1] S1a[0-1,0-1])", "illegal"),
+        ("(S1a[0-1,0-1] S1[0,0-1])", "leaves out S1[1,0]"),
+        ("(S1a+S1[0-1,0-1] S1[1,1])", "repeats S1[1,1]"),
+        ("(S1a+S1[0-2,0-1])", "not in the tile"),
+        ("{ [a, b] : a = b } (S1a+S1[0-1,0-1])", "needs `else`"),
+        ("{ [a] : a = 0 } (S1a+S1[0-1,0-1])", "no set of 2 tile numbers"),
+        ("(S1a+S1[x])", "offsets in the tile"),
+    ] {
+        let refusal = kernel.refusal(&with(orders));
+        assert!(refusal.contains(message), "{orders}: {refusal}");
+    }
+}
