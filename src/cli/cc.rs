@@ -37,13 +37,21 @@ pub fn run(language: Language, args: &[OsString]) -> Result<u8> {
     let cannot_run = || format!("cannot run {}", path.display());
 
     let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
-    let mut ask = clang();
-    ask.arg("-###").args(in_colour().then_some("-fcolor-diagnostics")).args(args);
-    let answer = ask.env("TMPDIR", scratch.path()).output().with_context(cannot_run)?;
-    let listing = Listing::parse(&answer.stderr);
+    let ask = |args: &[OsString]| {
+        let mut ask = clang();
+        ask.arg("-###").args(in_colour().then_some("-fcolor-diagnostics")).args(args);
+        let answer = ask.env("TMPDIR", scratch.path()).output().with_context(cannot_run)?;
+        anyhow::Ok((answer.status, Listing::parse(&answer.stderr)))
+    };
+    let (mut args, (mut status, mut listing)) = (args.to_vec(), ask(args)?);
+    if needs_runtime(&listing) {
+        args.extend(runtime_flags(&path));
+        (status, listing) = ask(&args)?;
+    }
+    let args = &args;
 
     let only_asking = args.iter().any(|arg| arg == "-###");
-    if only_asking || !answer.status.success() || !listing.jobs.iter().any(Job::optimises_source) {
+    if only_asking || !status.success() || !listing.jobs.iter().any(Job::optimises_source) {
         drop(scratch);
         return Err(clang().args(args).exec()).with_context(cannot_run);
     }
@@ -53,6 +61,18 @@ pub fn run(language: Language, args: &[OsString]) -> Result<u8> {
         clang().args(args).stdin(Stdio::null()).output().with_context(cannot_run)?;
     }
     run_jobs(&listing, &options, scratch.path())
+}
+
+/// Whether there is a job that links, and the build's objects may start threads.
+fn needs_runtime(listing: &Listing) -> bool {
+    let links = |job: &Job| !job.is_clang() && job.joined("-L").is_some() && !job.has("-r");
+    listing.jobs.iter().any(links) && flags::from_environment().is_ok_and(|it| it.uses_threads())
+}
+
+/// What `-fopenmp` gives the linker. That flag itself would also wake the source's own pragmas.
+fn runtime_flags(clang: &Path) -> Vec<OsString> {
+    let real = fs::canonicalize(clang).unwrap_or_else(|_| clang.into());
+    vec!["-L".into(), real.with_file_name("../lib").into(), "-lomp".into()]
 }
 
 /// Whether clang would colour its diagnostics, if its stderr were ours.

@@ -4,6 +4,7 @@ use regex::Regex;
 
 use crate::cache::CacheSpec;
 use crate::recover::Interest;
+use crate::schedule::{self, Step};
 
 /// The transformations to apply, and to what. Each field is the option of the same name.
 #[derive(Clone, Debug, Default)]
@@ -45,6 +46,12 @@ impl Options {
         } else {
             Interest::Nests
         }
+    }
+
+    /// Whether the output may need the OpenMP runtime.
+    pub fn uses_threads(&self) -> bool {
+        let steps = self.schedule.iter().flat_map(|it| schedule::parse(it).unwrap_or_default());
+        self.parallel || steps.into_iter().any(|it| matches!(it.step, Step::Parallel(..)))
     }
 
     pub(super) fn goals(&self) -> crate::plan::Goals {

@@ -14,7 +14,7 @@ use crate::model::{Aff, Int};
 use crate::schedule::{self, Band, BandKind, Illegal, Leaf, Node, Schedule, Step};
 
 /// The isl operations for each nest. If they run out, the nest stays on one thread.
-const OPERATIONS: u32 = 12_000_000;
+const OPERATIONS: u32 = 2_000_000;
 /// The least cycles of work that repay a fork, its barrier, and moving data between caches.
 const FORK: f64 = 30_000.0;
 /// The cycles of work beside which a fork costs nothing.
@@ -36,6 +36,7 @@ pub fn all(draft: &mut Draft) {
             *draft = candidate;
         }
     }
+    // A nest that ran out must not cost the region the rest of its plan.
     isl::budget(OPERATIONS);
 }
 

@@ -289,3 +289,24 @@ fn remarks_name_the_parallel_loop_and_say_why_the_outer_one_is_not() {
         assert!(remarks.contains(expected), "{expected}\n{remarks}");
     }
 }
+
+#[test]
+fn the_compiler_wrapper_links_the_runtime() {
+    let scratch = Scratch::new();
+    scratch.write("p.c", format!("#ifdef _OPENMP\n#error pragmas are on\n#endif\n{PRODUCT}"));
+    let expected = output_of(ir_of(PRODUCT, RAW), &[]);
+    for flags in ["--parallel --force", "--schedule 'kernel: parallel L1'"] {
+        let cc = |args: &[&str]| {
+            let mut cc = scratch.lxform();
+            cc.args(["cc", "-Werror", "-O2", "-I"]).arg(repo("c-tests/nests")).args(args);
+            cc.env("LXFORM_FLAGS", flags).run();
+        };
+        cc(&["p.c", "-o", "whole"]);
+        cc(&["p.c", "-c"]);
+        cc(&["p.o", "-o", "linked"]);
+        assert!(llvm_tool("llvm-nm").arg(scratch.path("p.o")).run().text().contains("kmpc_fork"));
+        for program in ["whole", "linked"] {
+            assert_eq!(Command::new(scratch.path(program)).run().text(), expected);
+        }
+    }
+}
