@@ -303,7 +303,13 @@ fn wavefront(draft: &mut Draft, site: &Site) -> isl::Result<bool> {
         }
         let is_flat = inner_loops(&inner.band.body).is_empty();
         let at_most = |size: f64, trips: f64, tiles: f64| size.min(trips / tiles).max(1.0) as Int;
-        let width = if is_flat { 256.0 } else { 8.0 * FORK * inner.trips / inner.cycles };
+        let width = match () {
+            _ if is_flat => 256.0,
+            // A tile of time steps holds many rows in the cache, and the next one may run on
+            // another core. It must be long to repay loading them.
+            _ if !band.leaves()[0].rows[depth].is_linear() => inner.trips,
+            _ => 8.0 * FORK * inner.trips / inner.cycles,
+        };
         let height = is_flat.then(|| (outer.clone(), at_most(128.0, site.trips, 4.0)));
         let width = (
             inner.band.name.clone(),
