@@ -2,30 +2,30 @@
 
 use std::ffi::{c_char, c_int, c_uint};
 
-use super::object::{IN, OverBudget, Raw, Result, Val, c_text, context, size, truth};
+use super::Set;
+use super::object::{OverBudget, Raw, Result, Val, c_text, context, size, truth};
 use super::read::numbered;
-use super::{Map, Set};
+use super::write::tuple;
 use crate::model::{Aff, Cond, Int, ParamId};
 
-object!(UnionMap, isl_union_map_free, isl_union_map_copy);
+object!(Tree, isl_schedule_free, isl_schedule_copy);
+object!(TreeNode, isl_schedule_node_free);
 object!(Build, isl_ast_build_free);
 object!(Node, isl_ast_node_free);
 object!(NodeList, isl_ast_node_list_free);
 object!(Expr, isl_ast_expr_free);
 object!(Id, isl_id_free);
 
-/// Something to run at each point of a set.
+/// Something to run at each point of a set, whose dimensions are the loops around it.
 pub struct AstInput {
     pub domain: Set,
-    /// When a point runs. All inputs have equally many of these.
-    pub time: Vec<Aff>,
-    /// The dimensions of `time` along which its loops are to be cut where the body changes.
-    pub separate: Vec<usize>,
-    /// Those along which it is to have one loop.
-    pub atomic: Vec<usize>,
+    /// Its position at each level: one more than it has loops. Inputs come in this order.
+    pub path: Vec<Int>,
+    /// The depths of the loops that must not be cut into several.
+    pub whole: Vec<usize>,
 }
 
-/// Generated code. `Var(n)` is the loop over dimension `n` of time.
+/// Generated code. `Var(2n + 1)` is the loop at depth `n`.
 #[derive(Debug)]
 pub enum Ast {
     For { var: usize, first: Aff, last: Aff, step: Int, body: Vec<Ast> },
@@ -33,48 +33,64 @@ pub enum Ast {
     Run { input: usize, point: Vec<Aff> },
 }
 
-/// Code that runs every point of `inputs` in the order of time, for parameters within `facts`.
+/// Code that runs every point of `inputs` in order, for parameters within `facts`.
 pub fn generate(inputs: &[AstInput], facts: &Cond) -> Result<Vec<Ast>> {
-    let empty = || UnionMap(isl!(isl_union_map_empty_ctx(context() => Raw) -> Raw));
-    let add = |all: UnionMap, map: Raw| {
-        UnionMap(isl!(isl_union_map_add_map(all.give() => Raw, map => Raw) -> Raw))
-    };
-    let (mut schedule, mut options) = (empty(), empty());
-    for (index, input) in inputs.iter().enumerate() {
-        let map = Map::function(input.domain.dims()?, &input.time).on(&input.domain);
-        schedule = add(schedule, named(&map, IN, &format!("S{index}")));
-        let places = input.time.iter().enumerate().step_by(2);
-        let here = Cond::all(places.map(|(at, place)| Aff::var(at).equals(place.clone())));
-        let separate = input.separate.iter().map(|&dim| (dim, "separate"));
-        for (dim, how) in separate.chain(input.atomic.iter().map(|&dim| (dim, "atomic"))) {
-            let outer = Cond::all(here.conjuncts().iter().take(dim / 2 + 1).cloned());
-            let which = Aff::var(input.time.len()).equals(dim as Int);
-            let option = Map::new(input.time.len(), 1, &outer.and(which));
-            options = add(options, named(&option, super::object::OUT, how));
-        }
-    }
-    let Some(first) = inputs.first() else { return Ok(Vec::new()) };
+    let numbered: Vec<_> = inputs.iter().enumerate().collect();
+    let Some(tree) = sequence(&numbered, 0) else { return Ok(Vec::new()) };
+    let depth = inputs.iter().map(|it| it.path.len()).max().unwrap_or(0);
 
     isl!(isl_options_set_ast_build_atomic_upper_bound(context() => Raw, 1 => c_int) -> c_int);
     isl!(isl_options_set_ast_build_scale_strides(context() => Raw, 0 => c_int) -> c_int);
-    let mut names =
-        isl!(isl_id_list_alloc(context() => Raw, first.time.len() as _ => c_int) -> Raw);
-    for dim in 0..first.time.len() {
+    let mut names = isl!(isl_id_list_alloc(context() => Raw, depth as _ => c_int) -> Raw);
+    for dim in (0..depth).map(|depth| 2 * depth + 1) {
         let name = c_text(&format!("v{dim}"));
         let id = isl!(isl_id_alloc(context() => Raw, name.as_ptr() => *const c_char, std::ptr::null_mut() => Raw) -> Raw);
         names = isl!(isl_id_list_add(names => Raw, id => Raw) -> Raw);
     }
     let facts = isl!(isl_set_params(Set::new(0, facts).give() => Raw) -> Raw);
     let build = isl!(isl_ast_build_from_context(facts => Raw) -> Raw);
-    let build = isl!(isl_ast_build_set_iterators(build => Raw, names => Raw) -> Raw);
-    let build = Build(isl!(isl_ast_build_set_options(build => Raw, options.give() => Raw) -> Raw));
-    Node(isl!(isl_ast_build_node_from_schedule_map(build.0 => Raw, schedule.give() => Raw) -> Raw))
-        .read()
+    let build = Build(isl!(isl_ast_build_set_iterators(build => Raw, names => Raw) -> Raw));
+    Node(isl!(isl_ast_build_node_from_schedule(build.0 => Raw, tree.give() => Raw) -> Raw)).read()
 }
 
-fn named(map: &Map, tuple: c_int, name: &str) -> Raw {
-    let name = c_text(name);
-    isl!(isl_map_set_tuple_name(map.give() => Raw, tuple => c_int, name.as_ptr() => *const c_char) -> Raw)
+/// isl's schedule tree for inputs that share their first `depth` loops.
+fn sequence(inputs: &[(usize, &AstInput)], depth: usize) -> Option<Tree> {
+    let nodes = inputs
+        .chunk_by(|(_, a), (_, b)| a.path[depth] == b.path[depth] && a.path.len() > depth + 1);
+    let trees = nodes.filter_map(|node| match node {
+        [(index, input)] if input.path.len() == depth + 1 => {
+            let name = c_text(&format!("S{index}"));
+            let set = isl!(isl_set_set_tuple_name(input.domain.give() => Raw, name.as_ptr() => *const c_char) -> Raw);
+            let set = isl!(isl_union_set_from_set(set => Raw) -> Raw);
+            Some(Tree(isl!(isl_schedule_from_domain(set => Raw) -> Raw)))
+        }
+        _ => Some(band(node, depth, &sequence(node, depth + 1)?)),
+    });
+    trees.reduce(|a, b| Tree(isl!(isl_schedule_sequence(a.give() => Raw, b.give() => Raw) -> Raw)))
+}
+
+/// An innermost loop is cut where its statements start and stop, which takes the tests out of it.
+/// Any other stays one loop, which keeps the code small.
+fn band(inputs: &[(usize, &AstInput)], depth: usize, body: &Tree) -> Tree {
+    const ATOMIC: c_int = 1;
+    const SEPARATE: c_int = 3;
+    let row = |(index, input): &(usize, &AstInput)| {
+        format!("S{index}{} -> [(v{depth})]", tuple(0..input.path.len() - 1))
+    };
+    let rows =
+        c_text(&format!("[{{ {} }}]", inputs.iter().map(row).collect::<Vec<_>>().join("; ")));
+    let rows = isl!(isl_multi_union_pw_aff_read_from_str(context() => Raw, rows.as_ptr() => *const c_char) -> Raw);
+    let tree =
+        Tree(isl!(isl_schedule_insert_partial_schedule(body.give() => Raw, rows => Raw) -> Raw));
+    let is_cut =
+        inputs.iter().all(|(_, it)| it.path.len() == depth + 2 && !it.whole.contains(&depth));
+    let root = isl!(isl_schedule_get_root(tree.0 => Raw) -> Raw);
+    let node = isl!(isl_schedule_node_child(root => Raw, 0 => c_int) -> Raw);
+    let how = if is_cut { SEPARATE } else { ATOMIC };
+    let node = TreeNode(
+        isl!(isl_schedule_node_band_member_set_ast_loop_type(node => Raw, 0 => c_int, how => c_int) -> Raw),
+    );
+    Tree(isl!(isl_schedule_node_get_schedule(node.0 => Raw) -> Raw))
 }
 
 impl Node {

@@ -75,6 +75,7 @@ pub(super) fn context() -> Raw {
 /// Allows this many more operations on this thread. It counts steps, so results do not depend on
 /// the machine.
 pub fn budget(operations: u32) {
+    super::write::PARSED.take();
     isl!(isl_ctx_reset_error(context() => Raw) -> ());
     isl!(isl_ctx_reset_operations(context() => Raw) -> ());
     isl!(isl_ctx_set_max_operations(context() => Raw, operations.into() => c_ulong) -> ());

@@ -1,7 +1,7 @@
 //! From the model's expressions to isl's objects, by way of isl's notation.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::c_char;
 
 use itertools::Itertools;
@@ -29,11 +29,21 @@ pub(super) fn tuple(vars: std::ops::Range<usize>) -> String {
     format!("[{}]", vars.map(|index| format!("v{index}")).join(","))
 }
 
+thread_local! {
+    /// The same few conditions are asked about again and again, and parsing one is slow.
+    pub(super) static PARSED: RefCell<HashMap<(usize, Cond), Set>> = RefCell::default();
+}
+
 impl Set {
     /// The points of `dims` dimensions that satisfy `cond`.
     pub fn new(dims: usize, cond: &Cond) -> Set {
-        let text = c_text(&text(|it| format!("{} : {}", tuple(0..dims), it.cond(cond))));
-        Set(isl!(isl_set_read_from_str(context() => Raw, text.as_ptr() => *const c_char) -> Raw))
+        PARSED.with_borrow_mut(|parsed| {
+            let parse = || {
+                let text = c_text(&text(|it| format!("{} : {}", tuple(0..dims), it.cond(cond))));
+                Set(isl!(isl_set_read_from_str(context() => Raw, text.as_ptr() => *const c_char) -> Raw))
+            };
+            parsed.entry((dims, cond.clone())).or_insert_with(parse).clone()
+        })
     }
 }
 

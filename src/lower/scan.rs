@@ -32,30 +32,21 @@ pub(super) fn generate(
     let key = |&(at, unit): &(usize, &Unit)| {
         if open(unit) < unit.levels.len() { Ok(unit.path[..=open(unit)].to_vec()) } else { Err(at) }
     };
-    let dims = 2 * units.iter().map(open).max().unwrap_or(0) + 1;
     let (mut groups, mut inputs) = (Vec::new(), Vec::new());
     for (key, members) in &units.iter().enumerate().chunk_by(key) {
         let mut units = members.map(|(_, unit)| unit.clone()).collect_vec();
         let (depth, first) = (open(&units[0]), units[0].clone());
         let domain = if key.is_ok() { cover(&mut units, depth)? } else { first.instances.clone() };
-        let mut time = first.path[..=depth]
-            .iter()
-            .map(|&it| Aff::from(it))
-            .interleave((0..depth).map(Aff::var))
-            .collect_vec();
-        time.resize(dims, Aff::default());
-        // Cutting an innermost loop where its statements start and stop takes the tests out of it.
-        let separate = depth.checked_sub(1).map(|last| 2 * last + 1);
         let is_tiles = |level: &super::Level| matches!(level.kind, BandKind::Tiles(_));
-        let atomic = first.levels.iter().positions(is_tiles).map(|at| 2 * at + 1).collect_vec();
-        let separate = separate.into_iter().filter(|it| !atomic.contains(it)).collect();
-        inputs.push(AstInput { domain, time, separate, atomic });
+        let whole = first.levels.iter().positions(is_tiles).collect();
+        inputs.push(AstInput { domain, path: first.path[..=depth].to_vec(), whole });
         groups.push(Group { depth, units });
     }
     let is_simple = |it: &&Cond| matches!(it, Cond::NonNegative(aff) | Cond::Zero(aff) if aff.is_linear() && aff.magnitude() < PARAM_LIMIT >> 10);
     let facts = Cond::all(program.region.context().conjuncts().iter().filter(is_simple).cloned());
     let asts = isl::generate(&inputs, &facts)?;
-    super::tiles::all_are_loops(&asts, &[], &inputs.into_iter().map(|it| it.atomic).collect_vec())?;
+    let vars = |input: AstInput| input.whole.into_iter().map(|depth| 2 * depth + 1).collect();
+    super::tiles::all_are_loops(&asts, &[], &inputs.into_iter().map(vars).collect_vec())?;
     Scanner { schedule, program, groups, vector_bytes }.convert(&asts)
 }
 
