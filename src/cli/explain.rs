@@ -5,14 +5,19 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::args::{InputArgs, PlanArgs};
+use super::trace::RunArgs;
 use super::{output, score};
-use crate::driver;
-use crate::explain::{self, Sizes};
+use crate::cache::CacheSpec;
+use crate::driver::{self, Options, Study};
+use crate::explain::{self, Measurement, Sizes};
+use crate::llvm::Module;
+use crate::report::html::{Misses, Page};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
     Text,
     Json,
+    Html,
 }
 
 #[derive(Debug, clap::Args)]
@@ -29,8 +34,13 @@ pub struct Args {
     /// Check the new order by enumerating a small instance, with sizes from --arg
     #[arg(long)]
     verify: bool,
+    /// Leave the cache misses out of the HTML page; for them the input is run
+    #[arg(long)]
+    no_run: bool,
     #[command(flatten)]
     plan: PlanArgs,
+    #[command(flatten)]
+    run: RunArgs,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -43,6 +53,33 @@ pub fn run(args: &Args) -> Result<()> {
     let bytes = match args.format {
         Format::Text => explanation.to_string().into_bytes(),
         Format::Json => score::json(&explanation)?,
+        Format::Html => {
+            let name = args.input.input.as_ref().map_or("-".into(), |it| it.display().to_string());
+            let page = Page {
+                title: format!("lxform explain {name}"),
+                files: explain::files(&explanation),
+                pictures: explain::pictures(&studies, &Sizes::lenient(&options.args)),
+                misses: (!args.no_run && !studies.is_empty())
+                    .then(|| measure(args, &module, &options, &studies)),
+                explanation: &explanation,
+            };
+            page.render().into_bytes()
+        }
     };
     output::write(args.output.as_deref(), &bytes)
+}
+
+/// The rest of the page is of use even if the input cannot be run.
+fn measure(args: &Args, module: &Module, options: &Options, studies: &[Study]) -> Misses {
+    let cache = &options.cache.clone().unwrap_or_else(|| CacheSpec::for_target(&module.triple()));
+    let mut misses = Misses::default();
+    let tracer = args.run.tracer(module, cache, options.function.as_ref(), &options.args);
+    let done = tracer.and_then(|it| {
+        Measurement { module, options, studies, cache, tracer: &it }.fill(&mut misses)
+    });
+    if let Err(error) = done {
+        eprintln!("warning: the page lacks cache misses: {error:#}");
+        misses.problem = Some(format!("Not measured: {error:#}."));
+    }
+    misses
 }

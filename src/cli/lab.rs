@@ -12,7 +12,9 @@ use serde::Serialize;
 use super::output::{self, Output};
 use super::score::Format;
 use crate::cache::{Breakdown, Counts, Detail, Topic, lackey, table};
+use crate::explain;
 use crate::lab::{self, Attempt, GRADED, Shape, SimulatorCase, Submission, Violation};
+use crate::report::html;
 
 /// The misses that the lab's tools report for a wrong transpose.
 const INVALID: u64 = i32::MAX as u64;
@@ -37,6 +39,9 @@ pub struct Args {
     /// Draw which elements of A and B miss
     #[arg(long, requires = "m", conflicts_with = "format")]
     map: bool,
+    /// Write the same maps as a web page
+    #[arg(long, value_name = "FILE", requires = "m")]
+    html: Option<PathBuf>,
     /// Write the accesses of function K to trace.fK
     #[arg(long, requires = "m")]
     keep_traces: bool,
@@ -95,6 +100,8 @@ struct Outcome {
     timed_out: bool,
     #[serde(skip)]
     maps: String,
+    #[serde(skip)]
+    pictures: Option<html::Maps>,
 }
 
 impl Outcome {
@@ -130,7 +137,10 @@ pub fn run(args: &Args) -> Result<u8> {
     let submission = Submission::compile(&args.source, &args.clang_flags, timeout)?;
     let one_size = args.m.zip(args.n).map(|(m, n)| Shape { m, n });
     let shapes = one_size.map_or(GRADED.map(|it| it.shape).into(), |shape| vec![shape]);
-    let report = test(args, &submission, &shapes)?;
+    let mut report = test(args, &submission, &shapes)?;
+    if let Some(path) = &args.html {
+        output::write(Some(path), page(&args.source, &mut report).as_bytes())?;
+    }
     let timed_out = report.functions.iter().any(|it| it.results[0].timed_out);
 
     let mut out = Output::create(None)?;
@@ -153,7 +163,11 @@ fn test(args: &Args, submission: &Submission, shapes: &[Shape]) -> Result<Report
     if let Some(only) = args.only {
         anyhow::ensure!(only < count, "there is no function {only}: {count} are registered");
     }
-    let detail = if args.map { Detail::Elements } else { super::score::detail_for(&args.by) };
+    let detail = if args.map || args.html.is_some() {
+        Detail::Elements
+    } else {
+        super::score::detail_for(&args.by)
+    };
     let mut functions = Vec::new();
     for (index, description) in submission.descriptions.iter().enumerate() {
         if args.only.is_none_or(|only| only == index) {
@@ -205,9 +219,31 @@ fn outcome(args: &Args, index: usize, shape: Shape, attempt: Attempt) -> Result<
         error: attempt.as_ref().err().map(ToString::to_string),
         breakdown,
         points: graded.map(|it| f64::from(it.tenths(misses)) / 10.0),
+        pictures: measured
+            .filter(|_| args.html.is_some())
+            .map(|it| explain::maps(String::new(), &it.score, |_| None)),
         timed_out: attempt.as_ref().is_err_and(|it| it.is_timeout()),
         maps: measured.filter(|_| args.map).map(|it| lab::miss_maps(&it.score)).unwrap_or_default(),
     })
+}
+
+/// Each function's maps, or what is wrong with it.
+fn page(source: &Path, report: &mut Report) -> String {
+    let maps = |Tested { index, description, results }: &mut Tested| {
+        let (title, outcome) = (format!("Function {index}: {description}"), &mut results[0]);
+        match outcome.pictures.take() {
+            Some(maps) => html::Maps { title, ..maps },
+            None => html::Maps {
+                title,
+                remark: outcome.error.clone().unwrap_or_default(),
+                arrays: Vec::new(),
+            },
+        }
+    };
+    html::maps_page(
+        &format!("lxform lab {}", source.display()),
+        &report.functions.iter_mut().map(maps).collect_vec(),
+    )
 }
 
 fn warn(report: &Report) {

@@ -6,11 +6,15 @@
 mod decision;
 mod dependences;
 mod listing;
+mod misses;
 mod nests;
+mod picture;
 mod source;
 mod verify;
 
 use itertools::Itertools;
+pub use misses::{Measurement, maps};
+pub use picture::{files, pictures};
 pub use verify::{Sizes, VerifyError};
 
 use crate::driver::{Decision, Study};

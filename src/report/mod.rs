@@ -2,5 +2,6 @@
 
 pub mod compare;
 pub mod explain;
+pub mod html;
 pub mod record;
 pub mod remark;

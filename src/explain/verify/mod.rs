@@ -86,7 +86,7 @@ impl<'a> Enumeration<'a> {
         });
         let shared = shared.map(|(id, _)| id);
         let params = sizes.choose(region, witness.map_or(&[], |it| &it.sizes), small);
-        let (space, instances) = Space::fitting(&decision.region, region, params, most)?;
+        let (space, instances) = Space::fitting(&decision.region, region, params, witness, most)?;
         let timeline = Timeline::new(schedule, program, &space, &instances);
         let edges = edges::find(region, &space, &instances, shared).ok()?;
         let edges = edges

@@ -6,11 +6,12 @@ use itertools::Itertools;
 
 use super::Cell;
 use crate::model::{Access, Aff, ArrayId, Atom, Cond, Int, LoopId, Region, StmtId};
+use crate::schedule::Witness;
 
 /// No counter is larger.
 const FAR: Int = 1 << 64;
 /// The sides of the corners that are tried, where the whole is too large.
-const CORNERS: [Int; 9] = [256, 64, 32, 16, 12, 8, 6, 4, 2];
+const CORNERS: [Int; 10] = [256, 64, 32, 16, 12, 8, 6, 4, 3, 2];
 
 /// The least and the greatest value.
 type Interval = [Int; 2];
@@ -42,10 +43,12 @@ pub struct Instance {
 /// Which instances are enumerated.
 pub struct Space {
     pub params: Vec<Int>,
-    /// If set, each counter takes only its first so many values.
+    /// If set, each counter takes only so many values: its first, or those around the focus.
     pub corner: Option<Int>,
     /// The values that each loop takes at most.
     ranges: BTreeMap<LoopId, Interval>,
+    /// The values that a corner should hold.
+    focus: BTreeMap<LoopId, Interval>,
 }
 
 impl Instance {
@@ -77,6 +80,7 @@ impl Space {
         source: &Region,
         region: &Region,
         params: Vec<Int>,
+        witness: Option<&Witness>,
         most: usize,
     ) -> Option<(Space, Vec<Instance>)> {
         let mut ranges = BTreeMap::<_, Interval>::new();
@@ -89,7 +93,14 @@ impl Space {
                 }
             }
         }
-        let mut space = Space { params, corner: None, ranges };
+        let mut focus = BTreeMap::<_, Interval>::new();
+        for end in witness.iter().flat_map(|it| [&it.source, &it.sink]) {
+            for (&id, &value) in region.statements[end.statement].loops.iter().zip(&end.point) {
+                let known = focus.entry(id).or_insert([value; 2]);
+                *known = [known[0].min(value), known[1].max(value)];
+            }
+        }
+        let mut space = Space { params, corner: None, ranges, focus };
         // No box of more than this many times `most` points is worth a try.
         const SPARSEST: Int = 24;
         for corner in [None].into_iter().chain(CORNERS.map(Some)) {
@@ -113,6 +124,11 @@ impl Space {
             let [low, high] = self.ranges.get(id).copied().unwrap_or([0, -1]);
             match self.corner {
                 None => [low, high],
+                Some(side) if let Some([first, last]) = self.focus.get(id) => {
+                    let start =
+                        (first + last + 1 - side).div_euclid(2).min(high - side + 1).max(low);
+                    [start, high.min(start + side - 1)]
+                }
                 Some(side) if region.loops[*id].descends => [low.max(high - side + 1), high],
                 Some(side) => [low, high.min(low + side - 1)],
             }

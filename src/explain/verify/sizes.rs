@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::VerifyError;
 use crate::driver::Study;
-use crate::model::{Atom, Int, PARAM_LIMIT, ParamId, ParamSource, Poly, Region};
+use crate::model::{Aff, Atom, Int, PARAM_LIMIT, ParamId, ParamSource, Poly, Region};
 
 /// The sizes that the user gave.
 #[derive(Default)]
@@ -33,6 +33,15 @@ impl Sizes {
             _ => format!("the sizes are {}", known.iter().join(", ")),
         };
         Err(VerifyError::UnknownSize(name.clone(), hint))
+    }
+
+    /// The value of `aff`, if all that it uses was given.
+    pub fn value(&self, region: &Region, aff: &Aff) -> Option<Int> {
+        let given = |atom: &Atom| {
+            let Atom::Param(id) = atom else { return None };
+            self.0.iter().rfind(|it| it.0 == region.params[*id].name).map(|it| it.1.into())
+        };
+        aff.substitute(&given).as_constant()
     }
 
     /// A value for each parameter: the user's, the witness's, or one near `small` that passes the

@@ -1,6 +1,6 @@
 //! A worked solution for each nest. These types are the JSON schema that `docs/explain.md` describes.
 
-mod outline;
+pub mod outline;
 mod text;
 mod verification;
 

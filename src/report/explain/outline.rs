@@ -331,7 +331,7 @@ impl Verdict {
 /// Which instance of a region was enumerated.
 pub fn scope(sizes: &[Size], corner: Option<i128>) -> String {
     let sizes = sizes.iter().map(|it| format!("{} = {}", it.name, it.value));
-    let corner = corner.map(|it| format!("the first {it} values of each counter"));
+    let corner = corner.map(|it| format!("at most {it} values of each counter"));
     let parts = sizes.chain(corner).join(", ");
     if parts.is_empty() { "the whole nest".into() } else { parts }
 }

@@ -34,7 +34,7 @@ impl Display for Explanation {
 
 impl Explanation {
     /// The schedule as an option, quoted for a shell.
-    pub(super) fn replay(&self) -> String {
+    pub fn replay(&self) -> String {
         format!("--schedule '{}'", self.schedule.replace('\'', r"'\''"))
     }
 }
