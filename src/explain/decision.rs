@@ -7,7 +7,7 @@ use crate::driver::{Decision, Study, Verdict};
 use crate::isl;
 use crate::plan::{Model, Note, Outcome};
 use crate::report::explain::{self as report, Change};
-use crate::schedule::{Illegal, Step};
+use crate::schedule::{self, Illegal, Step};
 
 pub fn describe(decision: &Decision, model: Option<&Model>) -> report::Decision {
     let notes = decision.plan.notes.iter().map(note).collect_vec();
@@ -33,6 +33,7 @@ pub fn describe(decision: &Decision, model: Option<&Model>) -> report::Decision 
         verdict,
         reason,
         witness: None,
+        remedies: Vec::new(),
         notes,
         steps: decision.plan.steps.iter().map(Step::to_string).collect(),
         cycles: None,
@@ -40,7 +41,14 @@ pub fn describe(decision: &Decision, model: Option<&Model>) -> report::Decision 
         code: None,
     };
     match &decision.verdict {
-        Verdict::Refused { illegal, .. } => described.witness = witness(illegal),
+        Verdict::Refused { illegal, .. } => {
+            let remedies = decision
+                .original
+                .iter()
+                .flat_map(|it| schedule::remedies(it, &decision.plan.steps));
+            described.remedies = remedies.map(|it| it.to_string()).collect();
+            described.witness = witness(illegal);
+        }
         Verdict::Transformed { legal, program } => {
             isl::budget(OPERATIONS);
             // The model knows the source's statements only.

@@ -104,9 +104,18 @@ impl Listing<'_> {
     }
 
     fn repeat(&mut self, it: &For) {
-        let [first, last] = self.named(|names| [&it.first, &it.last].map(|bound| names.aff(bound)));
+        let [mut first, last] =
+            self.named(|names| [&it.first, &it.last].map(|bound| names.aff(bound)));
         let name = self.open(it.var, self.counter(it));
-        let step = if it.step == 1 { "++".into() } else { format!(" += {}", it.step) };
+        let mut step = if it.step == 1 { "++".into() } else { format!(" += {}", it.step) };
+        if let Some(id) = it.multiples_of {
+            let size = &self.program.region.params[id].name;
+            step = format!(" += {size}");
+            first = match it.first.as_constant() {
+                Some(..=0) => "0".into(),
+                _ => format!("(max({first}, 0) + {size} - 1) / {size} * {size}"),
+            };
+        }
         let marks =
             [(true, &*it.name), (it.parallel, "on threads"), (it.independent, "independent")];
         let marks =

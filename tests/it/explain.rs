@@ -55,6 +55,7 @@ fn an_illegal_tiling_changes_one_element() {
         each(&found["elements"], "/differs"),
         json!([false, false, false, false, true, false])
     );
+    assert!(region["decision"]["remedies"].to_string().contains("skew"));
     let violation = json!({
         "element": "A[1][3]",
         "source": {"statement": "S1", "iteration": [1, 3], "position": {"before": 3, "after": 5}},
@@ -77,6 +78,15 @@ fn tiles_of_a_product_are_counted_in_the_new_loops() {
     );
     assert_eq!([&found["instances"], &found["miscounted"]], [30, 0]);
     assert_eq!(found["order"], "loops");
+}
+
+#[test]
+fn tiles_of_a_size_read_at_run_time_are_enumerated() {
+    let flags = ["--verify", "--schedule", "tile i=b j=b", "--arg", "b=2"];
+    let region = region(&PRODUCT.replace("f(void)", "f(int b)"), &flags);
+    assert_eq!(each(&region["verification"]["tiles"], "/instances/S1"), json!([8, 8, 4, 4, 4, 2]));
+    assert_eq!(region["verification"]["order"], "loops");
+    assert!(region["decision"]["code"].as_str().unwrap().contains("jt += b"));
 }
 
 #[test]

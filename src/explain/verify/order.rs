@@ -121,7 +121,13 @@ fn time(placed: &Placed, point: &[Int], params: &[Int]) -> Vec<Level> {
         let stem = band.name.trim_end_matches(|it: char| !it.is_alphabetic());
         Level {
             position,
-            iteration: row.evaluate(point, params),
+            iteration: match band.kind {
+                BandKind::Tiles(tiles) => {
+                    let size = Aff::param(tiles.size).evaluate(&[], params).max(1);
+                    placed.leaf.offset(tiles).evaluate(point, params).div_euclid(size)
+                }
+                _ => row.evaluate(point, params),
+            },
             is_tile: band.source.is_none()
                 && band.kind.lanes().is_none()
                 && (stem.ends_with('t') || !row.is_linear()),
@@ -166,12 +172,19 @@ impl Machine<'_> {
     fn block(&mut self, code: &[Code]) -> Option<()> {
         self.fuel.spend(1 + code.len()).ok()?;
         code.iter().try_for_each(|part| match part {
-            Code::For(it) => (self.value(&it.first)..=self.value(&it.last))
-                .step_by(it.step.try_into().ok()?)
-                .try_for_each(|value| {
-                    self.vars[it.var] = value;
-                    self.block(&it.body)
-                }),
+            Code::For(it) => {
+                let (mut first, mut step) = (self.value(&it.first), it.step);
+                if let Some(size) = it.multiples_of {
+                    step = self.value(&Aff::param(size)).max(1);
+                    first = (first.max(0) + step - 1) / step * step;
+                }
+                (first..=self.value(&it.last)).step_by(step.try_into().ok()?).try_for_each(
+                    |value| {
+                        self.vars[it.var] = value;
+                        self.block(&it.body)
+                    },
+                )
+            }
             Code::If { cond, yes, no } => {
                 self.block(if cond.holds(&self.vars, self.params) { yes } else { no })
             }

@@ -4,7 +4,9 @@ use itertools::Itertools;
 
 use super::VerifyError;
 use crate::driver::Study;
-use crate::model::{Aff, Atom, Int, PARAM_LIMIT, ParamId, ParamSource, Poly, Region};
+use crate::model::{
+    Aff, Assumption, Atom, Int, PARAM_LIMIT, ParamId, ParamSource, Poly, Premise, Region,
+};
 
 /// The sizes that the user gave.
 #[derive(Default)]
@@ -49,19 +51,24 @@ impl Sizes {
     pub fn choose(&self, region: &Region, witness: &[(String, Int)], small: Int) -> Vec<Int> {
         let given =
             |name: &String| witness.iter().chain(&self.0).rfind(|it| it.0 == *name).map(|it| it.1);
+        // Several tiles of a size that is read at run time should fit.
+        let usual = |id| if tile_sizes(region).contains(&id) { (small / 2).max(2) } else { small };
         let mut chosen =
-            region.params.values().map(|it| given(&it.name).unwrap_or(small)).collect_vec();
+            region.params.iter().map(|(id, it)| given(&it.name).unwrap_or(usual(id))).collect_vec();
         let context = region.context();
         let failures = |chosen: &[Int]| {
             let params = derived(region, chosen);
             context.conjuncts().iter().filter(|it| !it.holds(&[], &params)).count()
         };
-        let candidates =
-            [small].into_iter().chain((1..small).rev()).chain((3..=20).map(|bits| 1 << bits));
+        let candidates = (1..small).rev().chain((3..=20).map(|bits| 1 << bits));
         for at in region.params.values().positions(|it| given(&it.name).is_none()) {
             let with =
                 |value: &Int| failures(&[&chosen[..at], &[*value], &chosen[at + 1..]].concat());
-            chosen[at] = candidates.clone().min_by_key(with).unwrap_or(small);
+            chosen[at] = [chosen[at]]
+                .into_iter()
+                .chain(candidates.clone())
+                .min_by_key(with)
+                .unwrap_or(small);
         }
         derived(region, &chosen)
     }
@@ -85,13 +92,20 @@ pub fn evaluate(poly: &Poly, point: &[Int], params: &[Int]) -> Int {
     })
 }
 
-/// The parameters that bounds or subscripts use.
+fn tile_sizes(region: &Region) -> impl Iterator<Item = ParamId> {
+    region.params.keys().filter(|&id| region.assumptions.iter().any(|it| {
+   matches!(it, Assumption::Holds(Premise::TileSize, cond) if cond.mentions(&mut |atom| *atom == Atom::Param(id)))
+ }))
+}
+
+/// The parameters that bounds, subscripts or tiles use.
 pub fn structural(region: &Region) -> impl Iterator<Item = ParamId> {
     region.params.keys().filter(|&id| {
         let is_it = &mut |atom: &Atom| *atom == Atom::Param(id);
-        region.statements.values().any(|it| {
-            let mut subscripts = it.accesses.iter().flat_map(|it| &it.subscripts);
-            it.domain.mentions(is_it) || subscripts.any(|it| it.mentions(is_it))
-        })
+        tile_sizes(region).contains(&id)
+            || region.statements.values().any(|it| {
+                let mut subscripts = it.accesses.iter().flat_map(|it| &it.subscripts);
+                it.domain.mentions(is_it) || subscripts.any(|it| it.mentions(is_it))
+            })
     })
 }

@@ -240,6 +240,8 @@ pub struct Decision {
     pub verdict: Verdict,
     pub reason: String,
     pub witness: Option<Witness>,
+    /// Changes that would make an illegal schedule legal.
+    pub remedies: Vec<String>,
     pub notes: Vec<Note>,
     pub steps: Vec<String>,
     pub cycles: Option<Change<u64>>,

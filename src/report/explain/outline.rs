@@ -309,6 +309,9 @@ impl Decision {
         ];
         let mut blocks = vec![Block::Line(self.sentence())];
         blocks.extend(lines.into_iter().flatten().map(Block::Line));
+        blocks.extend(
+            self.remedies.iter().map(|it| Block::Line(format!("It would be legal with {it}."))),
+        );
         blocks.push(table(
             ["considered", "loop", "outcome", "cycles", ""],
             self.notes.iter().map(note),
