@@ -14,53 +14,59 @@ const OPERATIONS: u32 = 2_000_000;
 
 /// A change to one step of a schedule.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Remedy {
-    /// These steps, and then that one.
-    Before(Vec<Step>, Step),
-    /// The first step in place of the second.
-    Instead(Step, Step),
+pub struct Remedy {
+    /// The step, and its position.
+    step: Step,
+    at: usize,
+    /// The steps to add in front of it.
+    before: Vec<Step>,
+    /// The step to put in its place.
+    instead: Option<Step>,
 }
 
 /// The remedies for `steps`, which are illegal when applied to `original`.
 pub fn remedies(original: &Schedule, steps: &[Step]) -> Vec<Remedy> {
+    let unchanged =
+        |at: usize| Remedy { step: steps[at].clone(), at, before: vec![], instead: None };
+    if let Some(expansions) = steps.first().and_then(|_| unchanged(0).confirmed(original, steps)) {
+        return vec![expansions];
+    }
     isl::budget(OPERATIONS);
     let (mut state, mut candidates) = (original.clone(), Vec::new());
     for (at, step) in steps.iter().enumerate() {
-        if at == 0 {
-            candidates.push((at, Remedy::Before(Vec::new(), step.clone())));
-        }
         let preludes = preludes(&state, step).into_iter().filter(|it| !it.is_empty());
-        candidates.extend(preludes.map(|it| (at, Remedy::Before(it, step.clone()))));
+        candidates.extend(preludes.map(|before| Remedy { before, ..unchanged(at) }));
         let resized = resized(&state, step).into_iter().filter(|it| it != step);
-        candidates.extend(resized.map(|it| (at, Remedy::Instead(it, step.clone()))));
+        candidates.extend(resized.map(|it| Remedy { instead: Some(it), ..unchanged(at) }));
         let Ok(next) = state.then(step) else { break };
         state = next;
     }
-    let tried = candidates.into_iter().take(MOST_TRIED);
-    let mut found = tried.filter_map(|(at, it)| confirm(original, steps, at, it)).collect_vec();
+    let found =
+        candidates.into_iter().take(MOST_TRIED).filter_map(|it| it.confirmed(original, steps));
     // Of the narrower strips, only the widest is news.
-    found.dedup_by(|a, b| {
-        matches!((a, b), (Remedy::Instead(_, a), Remedy::Instead(_, b @ (Step::UnrollJam(..) | Step::Vectorize(..)))) if a == b)
-    });
-    found
+    let is_strip =
+        |it: &Remedy| matches!(it.instead, Some(Step::UnrollJam(..) | Step::Vectorize(..)));
+    found.dedup_by(|a, b| a.at == b.at && is_strip(a) && is_strip(b)).collect()
 }
 
-/// The remedy for the step at `at`, with any expansions that it needs, if it works.
-fn confirm(original: &Schedule, steps: &[Step], at: usize, mut remedy: Remedy) -> Option<Remedy> {
-    isl::budget(OPERATIONS);
-    loop {
-        let changed = match &remedy {
-            Remedy::Before(prelude, step) => prelude.iter().chain([step]).collect(),
-            Remedy::Instead(step, _) => vec![step],
-        };
-        let mut all = steps[..at].iter().chain(changed).chain(&steps[at + 1..]);
-        let schedule = all.try_fold(original.clone(), |it, step| it.then(step)).ok()?;
-        match (check(&schedule), &mut remedy) {
-            (Ok(_), _) => return Some(remedy),
-            (Err(Illegal::SharedScalar(name, _)), Remedy::Before(prelude, _)) => {
-                prelude.push(Step::Expand(name, None));
+impl Remedy {
+    pub(super) fn applied_to(&self, steps: &[Step]) -> Vec<Step> {
+        let step = self.instead.clone().unwrap_or(self.step.clone());
+        [&steps[..self.at], &self.before, &[step], &steps[self.at + 1..]].concat()
+    }
+
+    /// The remedy with any expansions that it needs, if it works.
+    fn confirmed(mut self, original: &Schedule, steps: &[Step]) -> Option<Remedy> {
+        isl::budget(OPERATIONS);
+        loop {
+            let steps = self.applied_to(steps);
+            match check(&steps.iter().try_fold(original.clone(), |it, step| it.then(step)).ok()?) {
+                Ok(_) => return Some(self),
+                Err(Illegal::SharedScalar(name, _)) if self.instead.is_none() => {
+                    self.before.push(Step::Expand(name, None));
+                }
+                Err(_) => return None,
             }
-            _ => return None,
         }
     }
 }
@@ -159,11 +165,9 @@ fn resized(state: &Schedule, step: &Step) -> Vec<Step> {
 
 impl fmt::Display for Remedy {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Remedy::Before(steps, step) => {
-                write!(f, "`{}` before `{step}`", steps.iter().format("; "))
-            }
-            Remedy::Instead(new, old) => write!(f, "`{new}` in place of `{old}`"),
+        match &self.instead {
+            Some(other) => write!(f, "`{other}` in place of `{}`", self.step),
+            None => write!(f, "`{}` before `{}`", self.before.iter().format("; "), self.step),
         }
     }
 }

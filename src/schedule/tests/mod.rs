@@ -196,6 +196,7 @@ fn fill(template: &str, schedule: &Schedule, picks: &[usize]) -> String {
 #[test]
 fn any_steps_are_refused_or_run_each_instance_once_and_in_a_right_order() {
     let steps = vec((select(TEMPLATES), vec(0..60usize, 4)), 1..=5);
+    let ran = Cell::new(0);
     for_all((nests(), steps, 1..=3i128), |(nests, templates, size)| {
         let (events, original) = (events(&nests), original(&nests));
         let (mut schedule, mut steps) = (original.clone(), Vec::new());
@@ -215,6 +216,7 @@ fn any_steps_are_refused_or_run_each_instance_once_and_in_a_right_order() {
         match check(&schedule) {
             Ok(legal) => {
                 let Ok(order) = executed(&legal, size) else { return Ok(()) };
+                ran.update(|count| count + usize::from(!steps.is_empty()));
                 let all = events.iter().map(|it| &it.instance).sorted();
                 prop_assert!(order.iter().sorted().eq(all), "{text} runs {order:?}");
                 prop_assert!(reversed(&events, &order).is_empty(), "{text} runs {order:?}");
@@ -223,16 +225,20 @@ fn any_steps_are_refused_or_run_each_instance_once_and_in_a_right_order() {
             Err(illegal) => {
                 let witness = pair(illegal.witness().unwrap());
                 prop_assert!(conflicts(&events).contains(&witness.each_ref()), "{text}: {illegal}");
-                let advice = remedies(&original, &steps);
-                prop_assert!(
-                    advice
-                        .iter()
-                        .all(|it| parse(it.to_string().split('`').nth(1).unwrap()).is_ok())
-                );
+                for remedy in remedies(&original, &steps).iter().take(1) {
+                    let mended = remedy.applied_to(&steps);
+                    isl::budget(2_000_000);
+                    let mended = mended.iter().try_fold(original.clone(), |it, step| it.then(step));
+                    let Ok(order) = executed(&check(&mended.unwrap()).unwrap(), size) else {
+                        continue;
+                    };
+                    prop_assert!(reversed(&events, &order).is_empty(), "{text} with {remedy}");
+                }
             }
         }
         Ok(())
     });
+    assert!(ran.get() >= 64, "only {} schedules ran", ran.get());
 }
 
 #[test]
