@@ -29,7 +29,7 @@ pub fn of(study: &Study, options: &Options) -> Vec<Remark> {
     let pass_for = |levels| asked.iter().find(|it| it.0 && levels >= it.2).map(|it| it.1);
     for it in &study.declined {
         if let Some(pass) = pass_for(it.levels) {
-            let is_call = matches!(it.refusal.obstacle, crate::recover::Obstacle::Call(_));
+            let is_call = it.refusal.obstacle.is_call();
             let place = it.refusal.location.clone().filter(|_| is_call).or(it.location.clone());
             let line = it
                 .refusal

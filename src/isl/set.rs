@@ -147,13 +147,11 @@ impl Set {
 
 impl Map {
     operations! {
-        intersect(other: Map) -> Map = isl_map_intersect;
         reverse() -> Map = isl_map_reverse;
         /// This map, and then the other.
         then(other: Map) -> Map = isl_map_apply_range;
         on(domain: Set) -> Map = isl_map_intersect_domain;
         domain() -> Set = isl_map_domain;
-        range() -> Set = isl_map_range;
     }
 
     /// The pairs as points whose output dimensions follow the input's.

@@ -32,11 +32,6 @@ impl Module {
         })
     }
 
-    /// A constant.
-    pub fn md_constant(&self, value: Value) -> Metadata {
-        self.wrap(unsafe { LLVMValueAsMetadata(value.0) })
-    }
-
     /// A tuple.
     pub fn md_node(&self, operands: &[Metadata]) -> Metadata {
         let mut raw: Vec<_> = operands.iter().map(|it| it.raw()).collect();

@@ -86,8 +86,6 @@ pub enum ArrayKind {
     /// A value that passes between statements. It has one cell for each iteration of the loops
     /// around all its uses, and the schedule decides how many of those must exist at once.
     Scalar {
-        /// A value of the scalar's type.
-        like: ValueId,
         bytes: u32,
         live_out: bool,
     },

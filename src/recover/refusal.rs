@@ -12,6 +12,11 @@ pub enum Obstacle {
          can be inlined, or declare it __attribute__((const))"
     )]
     Call(String),
+    #[error(
+        "it calls {0}, which may touch memory and was not inlined; a helper must be small, hold at \
+         most one level of loop, call nothing unknown, and not be marked noinline"
+    )]
+    Helper(String),
     #[error("volatile and atomic accesses must keep their order")]
     Ordered,
     #[error("it may throw or catch an exception; mark the functions it calls noexcept")]
@@ -87,10 +92,14 @@ impl Obstacle {
         Failure::Refused(Refusal { obstacle: self, location: culprit.location() })
     }
 
+    pub fn is_call(&self) -> bool {
+        matches!(self, Self::Call(_) | Self::Helper(_))
+    }
+
     /// The remark's name; opt's, where opt has one.
     pub fn remark_name(&self) -> &'static str {
         match self {
-            Self::Call(_) => "CallInst",
+            Self::Call(_) | Self::Helper(_) => "CallInst",
             Self::Ordered | Self::StrictFloat => "OrderedAccess",
             Self::Exits | Self::Failure => "ExitingNotLatch",
             Self::Bound => "UnsupportedStructureInner",

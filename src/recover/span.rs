@@ -162,9 +162,10 @@ fn call_role(call: Value) -> Result<Role, Obstacle> {
         ) => Ok(Role::Ignored),
         (_, CallEffect::None) => Ok(Role::Pure),
         (_, CallEffect::Errno) if !call.ty().is_void() => Ok(Role::Errno),
-        _ => Err(Obstacle::Call(match call.callee() {
-            Some(callee) => format!("`{}`", callee.name()),
-            None => "a function through a pointer, or assembly".into(),
-        })),
+        _ => Err(match call.callee() {
+            Some(it) if it.is_defined() => Obstacle::Helper(format!("`{}`", it.name())),
+            Some(it) => Obstacle::Call(format!("`{}`", it.name())),
+            None => Obstacle::Call("a function through a pointer, or assembly".into()),
+        }),
     }
 }

@@ -234,8 +234,7 @@ impl Writer<'_, '_> {
             members.into_iter().find_map(|it| it.variable_name()).unwrap_or_else(|| "t".into());
         let name = unique(name, |name| self.region.arrays.values().any(|it| it.name == name));
         let bytes = self.evaluator.module.alloc_size(value.ty()).unwrap_or(1) as u32;
-        let kind =
-            ArrayKind::Scalar { like: self.evaluator.binding.id(variable), bytes, live_out: false };
+        let kind = ArrayKind::Scalar { bytes, live_out: false };
         let scalar = self.region.arrays.push(Array { name, rank: 0, kind });
         self.scalars.insert(Some(variable), scalar);
         scalar

@@ -65,7 +65,10 @@ fn prospect(module: &Module, normaliser: &mut Normaliser, cfg: &Cfg, id: usize) 
             Ok(Role::Phi | Role::Errno) => variables += 1,
             Ok(_) => choices += usize::from(instruction.branch_condition().is_some()),
             Err(_) if normaliser.is_helper_call(instruction) => has_helper = true,
-            Err(obstacle @ (Obstacle::Call(_) | Obstacle::Ordered | Obstacle::Vectorised)) => {
+            Err(obstacle)
+                if obstacle.is_call()
+                    || matches!(obstacle, Obstacle::Ordered | Obstacle::Vectorised) =>
+            {
                 return Prospect::Blocked(Refusal { obstacle, location: instruction.location() });
             }
             // Simplification may remove it.

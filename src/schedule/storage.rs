@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{BandKind, Leaf, Schedule};
+use super::{BandKind, Leaf, Placed, Schedule};
 use crate::isl::{self, Set};
 use crate::model::{Aff, ArrayId, Cond, Int};
 
@@ -45,23 +45,56 @@ impl Storage {
             schedule.region.statements[leaf.statement].accesses.iter().any(|it| it.array == scalar)
         };
         let placed = schedule.placed().into_iter().filter(|it| uses(it.leaf)).collect_vec();
-        let rank = schedule.region.arrays[scalar].rank;
-        let Some(first) = placed.first().filter(|_| rank > 0) else {
+        if placed.is_empty() || schedule.region.arrays[scalar].rank == 0 {
             return Ok(Storage::one_cell());
-        };
-        let common = placed.iter().map(|it| first.common_depth(it)).min().unwrap_or(0);
+        }
+        match Storage::by_turns(schedule, scalar, &placed)? {
+            Some(storage) => Ok(storage),
+            None => Storage::for_all(schedule, scalar, &placed),
+        }
+    }
+
+    /// Sibling nests that each use up their own staged values take turns with the same registers.
+    fn by_turns(
+        schedule: &Schedule,
+        scalar: ArrayId,
+        placed: &[Placed],
+    ) -> isl::Result<Option<Storage>> {
+        let (common, cell) = (common_depth(placed), |leaf| cell(schedule, scalar, leaf));
+        let is_staged = cell(placed[0].leaf).last().is_some_and(|it| it.as_remainder().is_some());
+        let nests = placed.chunk_by(|a, b| a.path[common] == b.path[common]).collect_vec();
+        let mut loops = placed.iter().flat_map(|it| &it.loops);
+        if !is_staged || nests.len() < 2 || loops.any(|it| it.kind == BandKind::Parallel) {
+            return Ok(None);
+        }
+        let (mut taken, mut last) = (Set::empty(schedule.region.arrays[scalar].rank), None);
+        for nest in nests {
+            let storage = Storage::for_all(schedule, scalar, nest)?;
+            let others = &storage.dims[..storage.dims.len() - 1];
+            if storage.depth <= common || others.iter().any(|it| it.length != 1.into()) {
+                return Ok(None);
+            }
+            let users = nest.iter().map(|it| (it.leaf, cell(it.leaf))).collect_vec();
+            let cells = schedule.footprint(&users, 0);
+            if !cells.intersect(&taken).is_empty()? {
+                return Ok(None);
+            }
+            (taken, last) = (taken.union(&cells), Some(Storage { depth: common, ..storage }));
+        }
+        Ok(last)
+    }
+
+    fn for_all(schedule: &Schedule, scalar: ArrayId, placed: &[Placed]) -> isl::Result<Storage> {
+        let (first, common) = (&placed[0], common_depth(placed));
         let leaves = coarse(placed.iter().map(|it| it.leaf).collect(), common);
-        let cell = |leaf: &Leaf| {
-            let mut accesses = schedule.region.statements[leaf.statement].accesses.iter();
-            accesses.find(|it| it.array == scalar).map_or(&[][..], |it| &it.subscripts)
-        };
+        let cell = |leaf: &Leaf| cell(schedule, scalar, leaf);
         let users = leaves.iter().map(|leaf| (leaf, cell(leaf))).collect_vec();
         let mut depth = first.loops[..common]
             .iter()
             .take_while(|it| !matches!(it.kind, BandKind::Vector(_)))
             .count();
         // Tiles of a size that is read at run time may be as small as one iteration.
-        let finest = |it: &super::Placed| {
+        let finest = |it: &Placed| {
             let rows = it.loops.iter().zip(&it.leaf.rows).map(|(band, row)| match band.kind {
                 BandKind::Tiles(tiles) => it.leaf.offset(tiles),
                 _ => row.clone(),
@@ -129,6 +162,17 @@ impl Storage {
         }
         Ok(Storage { depth, dims, fits_registers: false, shared: false })
     }
+}
+
+/// The number of loops around all of these.
+fn common_depth(placed: &[Placed]) -> usize {
+    placed.iter().map(|it| placed[0].common_depth(it)).min().unwrap_or(0)
+}
+
+/// The subscripts of a scalar in a leaf that uses it.
+fn cell<'a>(schedule: &'a Schedule, scalar: ArrayId, leaf: &Leaf) -> &'a [Aff] {
+    let mut accesses = schedule.region.statements[leaf.statement].accesses.iter();
+    accesses.find(|it| it.array == scalar).map_or(&[], |it| &it.subscripts)
 }
 
 /// Many leaves that differ only inside the first `depth` loops count as their whole statement, which

@@ -32,7 +32,7 @@ const VERBS: &str = "a step: interchange, reverse, skew, matrix, tile, distribut
 
 /// A comment; a function's name and colon; a map; a word or number; any other sign.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?:#|//)[^\r\n]*|(?:"[^"\n]*"|[\w.$]+)[ \t]*:|(?:\[[^\[\]]*\]\s*->\s*)?\{[^}]*\}|[-+]?\w[\w-]*|[^\s\u{feff}]|[\r\n]"#;
+    let pattern = r#"(?:#|//)[^\r\n]*|(?:"[^"\n]*"|[\w.$]+)[ \t]*:|(?:\[[^\[\]]*\]\s*->\s*)?\{[^}]*\}|[-+]?\d[\w-]*|\w[\w-]*|[^\s\u{feff}]|[\r\n]"#;
     Regex::new(pattern).expect("the pattern is a constant")
 });
 

@@ -18,8 +18,6 @@ pub struct Witness {
     /// The instance that runs first in the source.
     pub source: Instance,
     pub sink: Instance,
-    /// The value of each of the region's parameters.
-    pub params: Vec<Int>,
     /// The names and values of the parameters that matter.
     pub sizes: Vec<(String, Int)>,
     /// What the schedule does to them.
@@ -92,7 +90,6 @@ impl Schedule {
                 sizes: sizes
                     .map(|id| (region.params[id].name.clone(), params[id.as_u32() as usize]))
                     .collect(),
-                params,
                 fault,
             });
         }

@@ -20,6 +20,8 @@ pub struct Setting {
     pub cache: CacheSpec,
     pub params: Vec<Int>,
     bases: HashMap<ValueId, u64>,
+    /// Where each load and store stands in the function.
+    positions: HashMap<ValueId, usize>,
     /// The addresses that are still free.
     pub layout: Layout,
 }
@@ -35,7 +37,11 @@ impl Setting {
     ) -> Result<Setting, Untunable> {
         let params = sizes(region, |id| binding.values[id], args)?;
         let layout = Layout::new(&cache);
-        let mut this = Setting { cache, params, bases: HashMap::new(), layout };
+        let instructions = binding.blocks.iter().flat_map(|block| block.instructions());
+        let order: HashMap<_, _> = instructions.zip(0..).collect();
+        let positions =
+            binding.values.iter().filter_map(|(id, it)| Some((id, *order.get(it)?))).collect();
+        let mut this = Setting { cache, params, bases: HashMap::new(), positions, layout };
         let mut spans = Vec::new();
         for (id, array) in &region.arrays {
             if let Some(memory) = array.memory() {
@@ -127,6 +133,11 @@ impl Setting {
     /// The address of a cell, if the array is in memory.
     pub fn address(&self, array: &Array, subscripts: &[Aff]) -> Option<Aff> {
         Some(self.offset(array, subscripts) + Int::from(*self.bases.get(&array.memory()?.base)?))
+    }
+
+    /// Orders accesses as the source does.
+    pub fn position(&self, access: &Access) -> Option<usize> {
+        self.positions.get(&access.origin?).copied()
     }
 
     /// The bytes in a line of the nearest cache.

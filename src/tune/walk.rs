@@ -118,7 +118,8 @@ impl<'a> Compiler<'a> {
                 demand(statement, node, &mut seen, &mut order);
             }
         }
-        order.extend(statement.accesses.iter().positions(|it| !it.is_write));
+        let reads = statement.accesses.iter().positions(|it| !it.is_write);
+        order.extend(reads.sorted_by_key(|&at| self.setting.position(&statement.accesses[at])));
         order.push(statement.target_index());
         let bytes = |at: usize| {
             let first = self.address(&run.places[at])?;

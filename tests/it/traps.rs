@@ -85,7 +85,8 @@ fn two_names_for_one_array_overlap() {
 fn a_buffer_on_the_heap_leaves_errno_alone() {
     let source = "#include <errno.h>
         double a[20][20];
-        void *malloc(size_t bytes) { errno = ENOMEM; return 0; }
+        void *refuse(size_t bytes) { errno = ENOMEM; return 0; }
+        __asm__(\".set malloc, refuse\");
         void kernel(int n) {
           for (int j = 0; j < n; j++) {
             double s = 0;

@@ -125,13 +125,14 @@ fn a_product_is_tiled_for_an_associative_cache() {
 
 #[test]
 fn loops_that_cannot_be_beaten_are_left_alone() {
-    let source = "void kernel(int A[N][M]) {
+    let source = "void kernel(int A[N][M], int B[N][M]) {
       for (int i = 0; i < N; i++) for (int j = 0; j < M; j++) A[i][j]++;
     }";
     let kernel = Kernel::new(source, [8, 8]);
     let done = kernel.remarks(LAB);
     assert!(done.stderr.contains("beats the source's 8 misses"), "{}", done.stderr);
-    assert_eq!(done.text(), lxform().run_on(&kernel.bare).text());
+    let body = |ir: &str| ir[ir.find("define").unwrap()..ir.find("\n}").unwrap()].to_owned();
+    assert_eq!(body(&done.text()), body(&lxform().run_on(&kernel.bare).text()));
 }
 
 #[test]

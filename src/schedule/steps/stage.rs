@@ -158,7 +158,7 @@ fn load(
     let bytes = (array.unit() * source.width.constant()) as u32;
     let is_taken = |name: &str| region.arrays.values().any(|it| it.name == name);
     let name = unique(format!("{}_held", array.name), is_taken);
-    let kind = ArrayKind::Scalar { like: node.value, bytes, live_out: false };
+    let kind = ArrayKind::Scalar { bytes, live_out: false };
     let scalar = region.arrays.push(Array { name, rank: cell.len(), kind });
     let held = |is_write| Access { subscripts: cell.to_vec(), ..Access::scalar(scalar, is_write) };
     user.accesses[read] = held(false);
