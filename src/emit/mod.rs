@@ -89,7 +89,7 @@ pub fn emit(
 
     // Register tiles and buffers go in a function of their own, so that small sizes, which take the
     // original loops, do not pay for their stack frame.
-    let is_heavy = program.runs().any(|run| run.lanes.is_some())
+    let is_heavy = program.has_register_tiles
         || program.buffers.values().any(|it| !it.lengths.is_empty());
     emitter.blocks.clear();
     emitter.continue_in("lxform");
@@ -109,6 +109,7 @@ pub fn emit(
         outlined.remove_attribute("alwaysinline");
         outlined.add_attribute("noinline");
         emitter.allow_vectors(outlined);
+        emitter.discourage_gathers(outlined);
         created.push(outlined);
     }
     emitter.start_threads(name, created)

@@ -41,6 +41,15 @@ impl Emitter<'_> {
         }
     }
 
+    /// LLVM would load jammed rows and packed columns with gathers. Under the microcode of many x86
+    /// processors those are several times slower than single loads.
+    pub(super) fn discourage_gathers(&self, function: Function) {
+        const KEY: &str = "target-features";
+        if let Some(features) = function.setting(KEY).filter(|it| it.contains("+avx2")) {
+            function.set(KEY, &format!("{features},+prefer-no-gather,+prefer-no-scatter"));
+        }
+    }
+
     pub(super) fn vector_run(&mut self, instance: Instance, count: u32) -> Written<()> {
         let (guard, conds) = (&instance.statement.guard, instance.run.mask.conjuncts());
         let (varying, uniform): (Vec<_>, Vec<_>) =

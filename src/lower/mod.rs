@@ -61,6 +61,7 @@ pub fn lower(legal: &Legal, vector_bytes: u32) -> Result<Program, Unlowered> {
         code: Vec::new(),
         cutoffs: schedule.cutoffs.clone(),
         scalars: Vec::new(),
+        has_register_tiles: schedule.loops().iter().any(|(_, band)| band.kind.lanes().is_some()),
         threads: Default::default(),
     };
     let mut units = buffers::units(legal, &mut program)?;

@@ -18,6 +18,8 @@ pub struct Program {
     pub cutoffs: Vec<(Vec<Aff>, Int)>,
     /// The buffer of each scalar.
     pub scalars: Vec<(ArrayId, BufferId)>,
+    /// Whether any loop was unrolled or vectorised.
+    pub has_register_tiles: bool,
     pub(super) threads: super::threads::Threads,
 }
 
