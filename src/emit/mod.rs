@@ -10,6 +10,7 @@ mod index;
 mod loops;
 mod memory;
 mod parallel;
+mod roots;
 mod rows;
 mod splice;
 mod statement;
@@ -52,6 +53,7 @@ struct Emitter<'a> {
     scopes: BTreeMap<Store, [Metadata; 2]>,
     /// The access group of the independent loop being written.
     group: Option<Metadata>,
+    domain_error: Option<roots::DomainError>,
     forks: Vec<parallel::Fork>,
 }
 
@@ -78,6 +80,7 @@ pub fn emit(
         buffers: BTreeMap::new(),
         scopes: BTreeMap::new(),
         group: None,
+        domain_error: None,
         forks: Vec::new(),
         module,
         program,
@@ -89,13 +92,15 @@ pub fn emit(
 
     // Register tiles and buffers go in a function of their own, so that small sizes, which take the
     // original loops, do not pay for their stack frame.
-    let is_heavy = program.has_register_tiles
-        || program.buffers.values().any(|it| !it.lengths.is_empty());
+    let is_heavy =
+        program.has_register_tiles || program.buffers.values().any(|it| !it.lengths.is_empty());
     emitter.blocks.clear();
     emitter.continue_in("lxform");
     emitter.allocate(is_heavy);
+    emitter.watch_roots();
     emitter.declare_scopes();
     emitter.code(&program.code)?;
+    emitter.report_roots()?;
     let results = emitter.results();
     let body = emitter.blocks.clone();
     emitter.continue_in("lxform.done");

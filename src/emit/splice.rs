@@ -59,7 +59,7 @@ impl Outputs {
             let users = value.users();
             let incoming: Vec<_> =
                 predecessors.iter().map(|&from| (value, from)).chain([(result, done)]).collect();
-            let merged = Builder::before(module, exit.instructions()[0]).phi(value.ty(), &incoming);
+            let merged = Builder::at_start(module, exit).phi(value.ty(), &incoming);
             for user in users {
                 let sources = user.incoming();
                 for at in (0..user.operands().len()).filter(|&at| user.operand(at) == value) {

@@ -10,7 +10,7 @@ use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntSGE};
 use crate::llvm::Opcode::*;
 use crate::llvm::{Function, Type, Value};
 use crate::lower::{LANE, Place, Store};
-use crate::model::{Action, Cond, Guard, Int, NodeId, Operation, one_var};
+use crate::model::{Action, Cond, Guard, Int, NodeId, OpKind, Operation, one_var};
 
 struct Lanes<'a> {
     /// Holds the nodes that are the same in all lanes.
@@ -67,7 +67,7 @@ impl Emitter<'_> {
         self.when(exists, |this| this.guarded(&mut lanes, &tests(guard)))
     }
 
-    fn any(&self, mask: Value) -> Value {
+    pub(super) fn any(&self, mask: Value) -> Value {
         self.builder.intrinsic("llvm.vector.reduce.or", &[mask.ty()], &[mask])
     }
 
@@ -140,6 +140,10 @@ impl Emitter<'_> {
                 let wide = this.counted(&run.substitute(&one_var(LANE, lane.into())), poly)?;
                 Ok(this.builder.resize(wide, original.ty(), true))
             })?,
+            Operation::Apply(OpKind::Root, operands) => {
+                let operand = self.vector(lanes, operands[0])?;
+                self.roots(operand, lanes.mask)
+            }
             Operation::Apply(_, operands) => {
                 let operands: Vec<_> =
                     operands.iter().map(|&it| self.vector(lanes, it)).try_collect()?;
@@ -163,11 +167,14 @@ impl Emitter<'_> {
     fn widened(&self, original: Value, operands: &[Value], ty: Type) -> Written<Value> {
         let opcode = original.opcode().ok_or(Unwritten("an operation without an opcode"))?;
         Ok(match (opcode, operands) {
-            (LLVMCall, _) => self.builder.intrinsic(
-                &original.intrinsic().ok_or(Unwritten("a call on vectors"))?,
-                &[ty],
-                operands,
-            ),
+            (LLVMCall, _) => match original.intrinsic().as_deref() {
+                // Its second operand is a flag for all lanes.
+                Some(name @ "llvm.abs") => {
+                    self.builder.intrinsic(name, &[ty], &[operands[0], original.operand(1)])
+                }
+                Some(name) => self.builder.intrinsic(name, &[ty], operands),
+                None => return Err(Unwritten("a call on vectors")),
+            },
             (LLVMICmp | LLVMFCmp, &[a, b]) => self.builder.compare_like(original, a, b),
             (LLVMSelect, &[condition, a, b]) => self.builder.select(condition, a, b),
             (LLVMFNeg, &[a]) => self.builder.negate(a),

@@ -37,6 +37,13 @@ impl<'m> Builder<'m> {
         builder
     }
 
+    /// A builder for phis, which must come before even the debug records of a block.
+    pub fn at_start(module: &'m Module, block: Block) -> Self {
+        let this = Self::at_end(module, block);
+        unsafe { LLVMPositionBuilderBeforeInstrAndDbgRecords(this.raw, block.instructions()[0].0) };
+        this
+    }
+
     /// Continues at the end of `block`.
     pub fn move_to(&self, block: Block) {
         unsafe { LLVMPositionBuilderAtEnd(self.raw, block.0) }
@@ -104,6 +111,12 @@ impl<'m> Builder<'m> {
                 LLVMBuildFCmp(self.raw, LLVMGetFCmpPredicate(like.0), a.0, b.0, UNNAMED)
             })
         })
+    }
+
+    /// Whether a floating-point value is below zero, which neither -0 nor a NaN is.
+    pub fn is_negative(&self, value: Value) -> Value {
+        let (less, zero) = (llvm_sys::LLVMRealPredicate::LLVMRealOLT, value.ty().zero());
+        Value(unsafe { LLVMBuildFCmp(self.raw, less, value.0, zero.0, UNNAMED) })
     }
 
     /// `condition ? a : b`.

@@ -8,7 +8,7 @@ use super::{Buffer, BufferId, Level, Place, Program, Run, Store, Unit, Unlowered
 use crate::deps::End;
 use crate::isl::{self, Map};
 use crate::model::*;
-use crate::schedule::{Band, BandKind, Leaf, Legal, Placed, Schedule, Storage};
+use crate::schedule::{Band, BandKind, Leaf, Legal, Phases, Placed, Schedule, Storage};
 
 /// Rows of a packed tile up to this many bytes are copied as vectors.
 const SHORT_ROW: Int = 256;
@@ -76,12 +76,13 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
                 .collect_vec();
             let access = &schedule.region.statements[read.statement].accesses[read.access];
             let array = &schedule.region.arrays[access.array];
-            let along = fastest(users[0].leaf, &access.subscripts);
+            let phases = schedule.packed_phases(&path, read);
+            let along = fastest(users[0].leaf, &phases.split(&access.subscripts));
             let layout =
                 Layout::new(program, format!("{}_tile", array.name), array.unit(), storage, along);
             let position = nth as Int - band.packs.len() as Int;
-            units.push(pack(schedule, program, &users, read, &layout, position));
-            packs.push((path.clone(), read, layout));
+            units.push(pack(schedule, program, &users, (read, phases), &layout, position));
+            packs.push((path.clone(), read, phases, layout));
         }
     }
 
@@ -101,10 +102,11 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
                 let subscripts = access.subscripts.iter().map(|it| it.at(&counters)).collect_vec();
                 let end = End { statement: it.leaf.statement, access: index };
                 let packed =
-                    packs.iter().find(|(path, read, _)| *read == end && it.path.starts_with(path));
-                match packed.map(|it| &it.2).or(scalars.get(&access.array)) {
-                    Some(layout) => layout.place(&subscripts),
-                    None => Place { store: Store::Array(access.array), subscripts },
+                    packs.iter().find(|(path, read, ..)| *read == end && it.path.starts_with(path));
+                match (packed, scalars.get(&access.array)) {
+                    (Some((.., phases, layout)), _) => layout.place(&phases.split(&subscripts)),
+                    (_, Some(layout)) => layout.place(&subscripts),
+                    _ => Place { store: Store::Array(access.array), subscripts },
                 }
             };
             let places = statement.accesses.iter().enumerate().map(place).collect();
@@ -148,14 +150,15 @@ fn pack(
     schedule: &Schedule,
     program: &mut Program,
     users: &[&Placed],
-    read: End,
+    (read, phases): (End, Phases),
     layout: &Layout,
     position: Int,
 ) -> Unit {
     let (statement, depth) = (&schedule.region.statements[read.statement], layout.storage.depth);
     let access = &statement.accesses[read.access];
-    let footprint = schedule
-        .footprint(&users.iter().map(|it| (it.leaf, &access.subscripts[..])).collect_vec(), depth);
+    let used = phases.split(&access.subscripts);
+    let footprint =
+        schedule.footprint(&users.iter().map(|it| (it.leaf, &used[..])).collect_vec(), depth);
     let dims = &layout.storage.dims;
     // The copy's own rows count from the start of the box.
     let offsets = dims.iter().zip(depth..).map(|(dim, at)| Aff::var(at) - dim.start.clone());
@@ -189,7 +192,7 @@ fn pack(
             copy,
             Vec::new(),
             vec![
-                Place { store: Store::Array(access.array), subscripts: cell.clone() },
+                Place { store: Store::Array(access.array), subscripts: phases.join(&cell) },
                 layout.place(&cell),
             ],
         ),

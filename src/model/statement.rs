@@ -2,7 +2,7 @@
 
 use cranelift_entity::PrimaryMap;
 
-use super::{Aff, ArrayId, Cond, Location, LoopId, NodeId, Poly, ValueId};
+use super::{Aff, ArrayId, Cond, Int, Location, LoopId, NodeId, Poly, ValueId};
 
 /// One assignment, run once for each point of its domain.
 #[derive(Clone, Debug)]
@@ -76,6 +76,8 @@ pub enum OpKind {
     Convert,
     MultiplyAdd,
     Select,
+    /// A square root that sets `errno` for a negative operand, in a region where nothing else does.
+    Root,
     Call(String),
 }
 
@@ -171,12 +173,16 @@ impl Access {
         self.address.is_some() || self.subscripts.iter().any(|it| it.uses(counter))
     }
 
+    /// The cells that a step of this counter moves, in either direction, if it stays in the row.
+    pub fn row_stride(&self, counter: usize) -> Option<Int> {
+        let (last, outer) = self.subscripts.split_last()?;
+        let stays = self.address.is_none() && !outer.iter().any(|it| it.uses(counter));
+        last.slope(counter).filter(|_| stays).map(Int::abs)
+    }
+
     /// Whether a step of this counter moves to the next or previous element.
     pub fn is_contiguous_in(&self, counter: usize) -> bool {
-        let Some((last, outer)) = self.subscripts.split_last() else { return false };
-        self.address.is_none()
-            && !outer.iter().any(|it| it.uses(counter))
-            && last.slope(counter).map(|slope| slope.abs()) == self.width.as_constant()
+        self.row_stride(counter).is_some_and(|it| Some(it) == self.width.as_constant())
     }
 }
 
@@ -212,6 +218,12 @@ impl Statement {
         let Action::Assign { value, .. } = self.action else { return None };
         let Operation::Read(source) = self.nodes[value].operation else { return None };
         Some(&self.accesses[source])
+    }
+
+    /// The call of its [`OpKind::Root`], if it has one.
+    pub fn root(&self) -> Option<ValueId> {
+        let is_root = |it: &&Node| matches!(it.operation, Operation::Apply(OpKind::Root, _));
+        self.nodes.values().find(is_root).map(|it| it.value)
     }
 
     /// The size of the widest value, if the statement can be computed on vectors.

@@ -10,13 +10,15 @@ use itertools::Itertools;
 
 use super::Machine;
 use crate::isl::{self, Set};
-use crate::model::{Access, Aff, ArrayId, Atom, OpKind, Operation, Region, Statement, StmtId};
+use crate::model::{Access, Aff, ArrayId, Atom, Int, OpKind, Operation, Region, Statement, StmtId};
 use crate::schedule::{Band, BandKind, Leaf, Node, Placed, Schedule, Storage};
 
 /// The iterations of a loop whose bound is known only at run time.
 const TYPICAL_TRIPS: f64 = 1000.0;
 /// The same, in a statement that writes an array of three or more dimensions.
 const TYPICAL_EDGE: f64 = 200.0;
+/// The same, in an innermost loop that alone moves through the data of all its statements.
+const TYPICAL_STREAM: f64 = 1e6;
 /// The cycles for a line from the next level, after a miss in each cache.
 const PENALTIES: [f64; 3] = [2.0, 4.0, 6.0];
 /// How much dearer a line is when the prefetcher cannot see it coming.
@@ -33,7 +35,7 @@ pub struct Model {
     /// How many values each counter of each statement takes, where constants bound that.
     extents: PrimaryMap<StmtId, Vec<Option<f64>>>,
     /// What is assumed for the others.
-    typical: PrimaryMap<StmtId, f64>,
+    typical: PrimaryMap<StmtId, Vec<f64>>,
 }
 
 /// The values that each counter takes within one iteration of some outer loops.
@@ -58,19 +60,12 @@ impl Model {
             };
             (0..statement.depth()).map(extent).collect::<isl::Result<Vec<_>>>()
         };
-        let is_solid = |it: &Statement| {
-            region.arrays[it.target().array].memory().is_some_and(|it| it.sizes.len() > 1)
-        };
-        let typical = region
-            .statements
-            .values()
-            .map(|it| if is_solid(it) { TYPICAL_EDGE } else { TYPICAL_TRIPS })
-            .collect();
+        let typical = region.statements.values().map(|it| typical(region, it)).collect();
         Ok(Model { machine, typical, extents: region.statements.values().map(of).try_collect()? })
     }
 
     pub fn extent(&self, statement: StmtId, counter: usize) -> f64 {
-        self.known_extent(statement, counter).unwrap_or(self.typical[statement])
+        self.known_extent(statement, counter).unwrap_or(self.typical[statement][counter])
     }
 
     pub fn known_extent(&self, statement: StmtId, counter: usize) -> Option<f64> {
@@ -78,7 +73,7 @@ impl Model {
     }
 
     fn extents(&self, statement: StmtId) -> Vec<f64> {
-        self.extents[statement].iter().map(|it| it.unwrap_or(self.typical[statement])).collect()
+        (0..self.typical[statement].len()).map(|it| self.extent(statement, it)).collect()
     }
 
     pub fn instances(&self, statement: StmtId) -> f64 {
@@ -108,7 +103,8 @@ impl Model {
         accesses.map(|it| self.step_bytes(region, it, counter)).reduce(f64::min).unwrap_or(0.0)
     }
 
-    fn step_bytes(&self, region: &Region, access: &Access, counter: usize) -> f64 {
+    /// The bytes that an access moves when `counter` takes a step.
+    pub fn step_bytes(&self, region: &Region, access: &Access, counter: usize) -> f64 {
         let array = &region.arrays[access.array];
         let sizes = array.memory().map_or(&[][..], |it| &it.sizes);
         let (mut bytes, mut stride) = (0.0, array.unit() as f64);
@@ -258,12 +254,13 @@ impl Model {
         let mut by_stream = BTreeMap::<_, f64>::new();
         for leaf in leaves {
             let spread = self.within(leaf, depth).spread;
+            let share = if priced { self.weight(schedule, leaf) } else { 1.0 };
             for access in &schedule.region.statements[leaf.statement].accesses {
                 let array = &schedule.region.arrays[access.array];
                 if array.memory().is_none() {
                     continue;
                 }
-                let used = (0..spread.len()).filter(|&it| access.uses(it) && spread[it] > 1.0);
+                let used = (0..spread.len()).filter(|&it| advances(access, it) && spread[it] > 1.0);
                 let steps = used
                     .map(|it| (self.step_bytes(&schedule.region, access, it), spread[it]))
                     .sorted_by(|a, b| a.0.total_cmp(&b.0));
@@ -277,7 +274,7 @@ impl Model {
                     }
                 }
                 let length = (run / self.machine.line).max(1.0);
-                let price = if priced && length < 2.0 { UNPREFETCHED } else { 1.0 };
+                let price = share * if priced && length < 2.0 { UNPREFETCHED } else { 1.0 };
                 let shape = access
                     .subscripts
                     .iter()
@@ -294,7 +291,6 @@ impl Model {
     /// each iteration.
     fn misses(&self, schedule: &Schedule, node: &Node, depth: usize, capacity: f64) -> f64 {
         let leaves = node.leaves();
-        let weight = leaves.iter().map(|it| self.weight(schedule, it)).fold(0.0, f64::max);
         match node {
             Node::Loop(Band { body, .. })
                 if self.lines(schedule, &leaves, depth + 1, false) > capacity =>
@@ -306,9 +302,35 @@ impl Model {
                         .map(|it| self.misses(schedule, it, depth + 1, capacity))
                         .sum::<f64>()
             }
-            _ => weight * self.lines(schedule, &leaves, depth, true),
+            _ => self.lines(schedule, &leaves, depth, true),
         }
     }
+}
+
+/// The iterations to assume for each loop of a statement.
+fn typical(region: &Region, statement: &Statement) -> Vec<f64> {
+    let in_memory = |it: &&Access| region.arrays[it.array].memory().is_some();
+    let target = statement.target();
+    let planes = (0..statement.depth()).filter(|&it| target.uses(it) && !advances(target, it));
+    let is_solid = in_memory(&target) && target.subscripts.len() > 2 + planes.count();
+    let is_stream = |depth: usize| {
+        let mut inside =
+            region.statements.values().filter(|it| it.loops.contains(&statement.loops[depth]));
+        inside.all(|it| {
+            let mut accesses = it.accesses.iter().filter(in_memory);
+            it.depth() == depth + 1 && !accesses.any(|it| (0..depth).any(|at| advances(it, at)))
+        })
+    };
+    let usual = if is_solid { TYPICAL_EDGE } else { TYPICAL_TRIPS };
+    (0..statement.depth()).map(|it| if is_stream(it) { TYPICAL_STREAM } else { usual }).collect()
+}
+
+/// Whether a counter takes an access ever further, and not only round a few planes, as in `u[t % 2]`.
+pub fn advances(access: &Access, counter: usize) -> bool {
+    const PERIODS: Int = 12;
+    let later = [vec![0; counter], vec![PERIODS]].concat();
+    let returns = |it: &Aff| it.evaluate(&later, &[]) == it.evaluate(&[], &[]);
+    access.address.is_some() || !access.subscripts.iter().all(returns)
 }
 
 /// The number of loops around a leaf that stay loops.
@@ -336,7 +358,8 @@ fn timing(kind: &OpKind) -> (f64, f64) {
     match kind {
         OpKind::Convert => (0.25, 1.0),
         OpKind::Infix("/" | "%") => (4.0, 14.0),
-        OpKind::Call(name) if name == "sqrt" => (6.0, 18.0),
+        OpKind::Root => (6.0, 18.0),
+        OpKind::Call(name) if name == "sqrt" => timing(&OpKind::Root),
         OpKind::Call(name)
             if ["min", "max", "abs", "fma", "sign"].iter().any(|it| name.contains(it)) =>
         {

@@ -1,8 +1,10 @@
 //! A plan in the making: steps are tried, judged, and kept if they pay.
 
+use itertools::Itertools;
+
 use super::Model;
 use crate::isl::{self, OverBudget};
-use crate::model::{LoopId, Statement};
+use crate::model::{Int, LoopId, Statement};
 use crate::schedule::{self, Band, Illegal, Leaf, Schedule, Step, StepError};
 
 /// A candidate must save this share of the time of the whole region, or of its own loops.
@@ -16,6 +18,8 @@ pub struct Draft<'a> {
     pub model: &'a Model,
     /// Whether to keep whatever is legal.
     pub force: bool,
+    /// Whether any mechanism may be used, rather than only the one that was asked for.
+    pub auto: bool,
 }
 
 /// One decision about one loop.
@@ -144,6 +148,23 @@ impl Draft<'_> {
 
     pub fn statement(&self, leaf: &Leaf) -> &Statement {
         &self.schedule.region.statements[leaf.statement]
+    }
+
+    /// The bytes for one point of the space that these leaves sweep, over all their arrays.
+    pub fn cell_bytes(&self, leaves: &[&Leaf]) -> f64 {
+        let accesses = leaves.iter().flat_map(|leaf| &self.statement(leaf).accesses);
+        let arrays = &self.schedule.region.arrays;
+        let in_memory = accesses.filter(|it| arrays[it.array].memory().is_some());
+        // Planes that take turns, as in `u[t % 2]`, count apart.
+        let planes = in_memory
+            .unique_by(|it| (it.array, it.subscripts.first().filter(|it| !it.is_linear())));
+        planes.map(|it| arrays[it.array].unit() as f64).sum::<f64>().max(1.0)
+    }
+
+    /// The points, a power of two, whose data fills this share of the first cache.
+    pub fn strip_length(&self, leaves: &[&Leaf], share: f64) -> Int {
+        let points = share * self.model.machine.caches[0] / self.cell_bytes(leaves);
+        1 << (points.max(2.0) as Int).ilog2()
     }
 
     /// The names of all loops, outer ones first. Steps move loops about, but keep their names.

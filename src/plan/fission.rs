@@ -24,7 +24,7 @@ pub fn distribute_all(draft: &mut Draft) -> isl::Result<()> {
             !parts.iter().map(|it| it.1).all_equal() || parts.iter().any(|it| is_idiom(&it.0));
         if parts.len() > 1 {
             let (step, keep) = (
-                distribute(draft, &band, parts.iter().map(|it| &it.0)),
+                distribute(draft, &band.name, parts.iter().map(|it| it.0.clone())),
                 if frees { Keep::Always } else { Keep::IfFaster },
             );
             draft.consider(Mechanism::Distribute, &band, keep, |draft| draft.apply(step))?;
@@ -62,14 +62,14 @@ fn parts<'b>(
     strict.cycles(path)?.into_iter().map(part).collect()
 }
 
-fn distribute<'a>(
+pub fn distribute<'a>(
     draft: &Draft,
-    band: &Band,
-    groups: impl Iterator<Item = &'a Vec<&'a Leaf>>,
+    name: &str,
+    groups: impl Iterator<Item = Vec<&'a Leaf>>,
 ) -> Step {
     let names =
-        |group: &Vec<&Leaf>| group.iter().map(|leaf| draft.statement(leaf).name.clone()).collect();
-    Step::Distribute(band.name.clone(), groups.map(names).collect())
+        |group: Vec<&Leaf>| group.iter().map(|leaf| draft.statement(leaf).name.clone()).collect();
+    Step::Distribute(name.into(), groups.map(names).collect())
 }
 
 /// Frees what can be vectorised in innermost loops from what cannot.
@@ -102,7 +102,7 @@ pub fn free_vectors(draft: &mut Draft) -> isl::Result<()> {
             }
         }
         if groups.len() > 1 {
-            let step = distribute(draft, &band, groups.iter().map(|it| &it.0));
+            let step = distribute(draft, &name, groups.into_iter().map(|it| it.0));
             draft.consider(Mechanism::Distribute, &band, Keep::IfFaster, |draft| {
                 draft.apply(step)
             })?;
@@ -143,6 +143,29 @@ pub fn fuse_all(draft: &mut Draft, innermost: bool) -> isl::Result<()> {
         } else {
             at + 1
         };
+    }
+    Ok(())
+}
+
+/// Single loops over long arrays take turns on short strips. Each keeps its own vectors, and finds
+/// in the cache what the one before touched.
+pub fn fuse_streams(draft: &mut Draft) -> isl::Result<()> {
+    let is_stream = |it: &&Node| it.as_loop().is_some_and(|it| it.is_plain() && it.is_innermost());
+    for (_, run) in &draft.schedule.roots.clone().iter().chunk_by(is_stream) {
+        let run = run.filter(is_stream).filter_map(Node::as_loop).collect_vec();
+        let [first, _, ..] = run[..] else { continue };
+        draft.consider(Mechanism::Fuse, first, Keep::IfFaster, |draft| {
+            for next in &run[1..] {
+                let (_, fused) = draft.lookup(&first.name).ok_or(Abandoned::Inapplicable)?;
+                fuse(draft, &fused, next, 0)?;
+            }
+            let leaves = run.iter().flat_map(|it| it.leaves()).collect_vec();
+            draft.apply(Step::Tile(vec![(
+                first.name.clone(),
+                draft.strip_length(&leaves, 0.125),
+            )]))?;
+            draft.apply(distribute(draft, &first.name, run.iter().map(|it| it.leaves())))
+        })?;
     }
     Ok(())
 }

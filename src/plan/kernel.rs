@@ -12,7 +12,7 @@ use itertools::{Itertools, iproduct};
 use super::cost::pivot;
 use super::draft::{Abandoned, Draft, Trial};
 use crate::model::{Access, Int, Node, Operation, StmtId};
-use crate::schedule::{self, Leaf, Side, Step};
+use crate::schedule::{self, Leaf, Side, Step, Storage};
 
 /// The iterations of the sum in one block of a factorisation. The rest of the block runs untiled,
 /// and its share of the work grows with this.
@@ -21,9 +21,12 @@ const PANEL: Int = 32;
 /// The iterations of a further sum, such as across a filter's window, whose bound is not known.
 const WINDOW: f64 = 3.0;
 
+/// The most elements from one lane's target to the next, as in an array of small structs.
+const LONGEST_STRIDE: Int = 4;
+
 /// The parts that a statement's counters can play.
 pub struct Shape {
-    /// The target is contiguous in it.
+    /// It moves the target along a row.
     pub across: usize,
     /// The target moves with it, and something that is read along `across` does not.
     pub down: usize,
@@ -39,9 +42,13 @@ impl Shape {
         let is_scalar = draft.schedule.region.arrays[target.array].is_scalar();
         let (own, sums): (Vec<_>, Vec<_>) = counters.iter().partition(|&&it| target.uses(it));
         let extent = |counter| draft.model.extent(leaf.statement, counter);
-        let across = *own.iter().rev().find(|&&it| {
-            (is_scalar || target.is_contiguous_in(it)) && extent(it) >= lanes.into()
-        })?;
+        let region = &draft.schedule.region;
+        let longest = LONGEST_STRIDE * target.width.constant() * region.arrays[target.array].unit();
+        let along_row = |it| draft.model.step_bytes(region, target, it) <= longest as f64;
+        let across = *own
+            .iter()
+            .rev()
+            .find(|&&it| (is_scalar || along_row(it)) && extent(it) >= lanes.into())?;
         let shared = |down: usize| {
             operands(draft, leaf)
                 .filter(|(_, it)| {
@@ -230,7 +237,7 @@ impl Sizes {
                 extent(counter) / (extent(counter) / f64::from(size)).ceil() / f64::from(size)
             };
             let loads = rows * columns + vectors * panels + rows * vectors * unshared;
-            f64::from(rows * vectors) / f64::from(loads + rows * vectors / 2)
+            f64::from(rows * vectors) / (f64::from(loads) + f64::from(rows * vectors) / 2.0)
                 * busy(shape.down, rows)
                 * busy(shape.across, vectors * lanes)
         };
@@ -239,16 +246,20 @@ impl Sizes {
             .max_by(|a, b| gain(a).total_cmp(&gain(b)))
             .unwrap_or((2, 1));
 
-        // The packed panels stay in the first cache, and the rows that meet them in the second.
+        // The rows stay in the second cache. The panels may spill into it, since they are read in
+        // order, and longer sums load and store their targets less often.
         let inner: f64 = shape.sums[1..]
             .iter()
             .map(|&it| draft.model.known_extent(leaf.statement, it).unwrap_or(WINDOW))
             .product();
-        let depth = (0.6 * machine.caches[0] / f64::from(vectors * lanes * bytes * panels) / inner)
+        let depth = ((1.5 * machine.caches[0]).min(Storage::STACK_BYTES as f64)
+            / f64::from(vectors * lanes * bytes * panels)
+            / inner)
             .clamp(1.0, 384.0) as Int;
         let depth = if depth > 16 { depth / 16 * 16 } else { depth };
-        let height = (0.5 * machine.caches[1] / (depth as f64 * inner * f64::from(bytes * columns)))
-            .min(512.0) as Int;
+        let height = (0.75 * machine.caches[1]
+            / (depth as f64 * inner * f64::from(bytes * columns)))
+        .min(512.0) as Int;
         let rows = Int::from(rows);
         Sizes {
             rows,

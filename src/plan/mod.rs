@@ -1,6 +1,7 @@
 //! Chooses steps. Whatever it chooses goes before the same judge as a user's schedule.
 
 mod cost;
+mod cutoff;
 mod draft;
 mod fission;
 mod interchange;
@@ -10,6 +11,7 @@ mod machine;
 mod order;
 mod parallel;
 mod tiling;
+mod time;
 mod vectors;
 
 pub use cost::Model;
@@ -21,7 +23,7 @@ use self::draft::{Draft, Keep};
 use self::order::Aim;
 use crate::isl;
 use crate::model::Int;
-use crate::schedule::{BandKind, Schedule, Step, Storage};
+use crate::schedule::{Schedule, Step, Storage};
 
 /// Which transformations to look for.
 #[derive(Clone, Debug, Default)]
@@ -50,8 +52,14 @@ pub fn plan(original: &Schedule, goals: &Goals, model: &Model) -> isl::Result<Pl
     let mut schedule = original.clone();
     schedule.expanded =
         original.region.arrays.iter().filter(|(_, it)| it.is_scalar()).map(|(id, _)| id).collect();
-    let mut draft =
-        Draft { schedule, steps: Vec::new(), notes: Vec::new(), model, force: goals.force };
+    let mut draft = Draft {
+        schedule,
+        steps: Vec::new(),
+        notes: Vec::new(),
+        model,
+        force: goals.force,
+        auto: goals.auto,
+    };
     if goals.auto {
         automatic(&mut draft)?;
     }
@@ -81,7 +89,8 @@ fn automatic(draft: &mut Draft) -> isl::Result<()> {
         let tile = |draft: &mut Draft| kernel::tile_all(draft, &statements);
         let is_done = (is_deep
             && interchange::nest(draft, &root, Aim::Kernels, Keep::IfFaster, tile)?)
-            || vectors::outer_loops(draft, &root)?;
+            || vectors::outer_loops(draft, &root)?
+            || vectors::scattered_sums(draft, &root)?;
         if !is_done {
             interchange::nest(draft, &root, Aim::Strides, Keep::IfFaster, |_| Ok(()))?;
         }
@@ -89,19 +98,20 @@ fn automatic(draft: &mut Draft) -> isl::Result<()> {
     fission::free_vectors(draft)?;
     tiling::against_the_grain(draft)?;
     fission::fuse_all(draft, false)?;
-    vectors::conditional_stores(draft)?;
+    fission::fuse_streams(draft)?;
+    vectors::inner_loops(draft)?;
     jam::all(draft)?;
-    tiling::through_time(draft)
+    time::all(draft)
 }
 
 fn finish(draft: Draft, original: &Schedule, goals: &Goals) -> isl::Result<Plan> {
-    let Draft { schedule, mut steps, mut notes, model, .. } = draft;
+    let Draft { schedule, mut steps, mut notes, model, .. } = draft.clone();
     if steps.is_empty() {
         return Ok(Plan { steps, notes });
     }
     let mut first = Vec::new();
     if !goals.force && (goals.auto || goals.parallel || goals.tile.is_some()) {
-        let least = cutoff(&schedule, original, model);
+        let least = cutoff::least_sizes(&draft, original);
         let is_known_small = |&(ref name, count): &(String, Int)| {
             original.find_statement(name).is_ok_and(|id| model.instances(id) < count as f64)
         };
@@ -120,28 +130,4 @@ fn finish(draft: Draft, original: &Schedule, goals: &Goals) -> isl::Result<Plan>
     }
     steps.splice(..0, first);
     Ok(Plan { steps, notes })
-}
-
-/// Below some size, the guard and the edges of tiles cost more than the new order saves.
-fn cutoff(schedule: &Schedule, original: &Schedule, model: &Model) -> Vec<(String, Int)> {
-    let before = original.placed();
-    let changed = schedule.placed().into_iter().filter(|it| {
-        !before.iter().any(|old| old.leaf == it.leaf && old.loops[..] == it.loops[..])
-    });
-    let heaviest = changed.max_by(|a, b| {
-        let [a, b] = [a, b].map(|it| (model.instances(it.leaf.statement), it.loops.len()));
-        a.0.total_cmp(&b.0).then(a.1.cmp(&b.1))
-    });
-    let Some(heaviest) = heaviest else { return Vec::new() };
-    let statement = &schedule.region.statements[heaviest.leaf.statement];
-    let instances = [0, 64, 1024, 4096][statement.depth().min(3)];
-    let lanes =
-        heaviest.loops.iter().zip(&heaviest.leaf.rows).filter_map(|(band, row)| match band.kind {
-            BandKind::Vector(lanes) => Some((
-                schedule.region.loops[statement.loops[cost::pivot(row)?]].name.clone(),
-                lanes / 2,
-            )),
-            _ => None,
-        });
-    [(statement.name.clone(), instances)].into_iter().chain(lanes).collect()
 }

@@ -10,7 +10,7 @@ use super::cost::pivot;
 use super::draft::Draft;
 use super::kernel::Shape;
 use crate::isl;
-use crate::model::Aff;
+use crate::model::{Aff, Int};
 use crate::schedule::{Band, Leaf, Node};
 
 /// What a statement wants of its loops.
@@ -111,14 +111,16 @@ impl Search<'_> {
         };
         group.sort_by_key(|leaf| (*leaf != leader, std::cmp::Reverse(size(leaf).0)));
         let sum = self.kernel(&leader, depth).map(|shape| shape.sums[0]);
-        for counter in sum
-            .into_iter()
-            .chain(self.wishes(leader.statement, &self.unused(&leader, depth)))
-            .unique()
-        {
+        let wishes = self.wishes(leader.statement, &self.unused(&leader, depth));
+        // The loop that is wanted outermost may have to run backwards there.
+        let may_reverse = self.draft.auto && self.aim == Aim::Strides && wishes.len() == 2;
+        let first = [(wishes[0], 1), (wishes[0], if may_reverse { -1 } else { 1 })];
+        let forwards = |counter| (counter, 1);
+        let others = wishes.iter().copied().map(forwards);
+        for (counter, sign) in sum.map(forwards).into_iter().chain(first).chain(others).unique() {
             let source = self.draft.statement(&leader).loops[counter];
             let mut aligned = Vec::new();
-            if self.align(&group, &mut aligned, counter, depth)? {
+            if self.align(&group, &mut aligned, (counter, sign), depth)? {
                 aligned.sort_by_key(|leaf| leaf.statement);
                 if let Some(body) = self.level(&aligned, depth + 1)? {
                     return Ok(Some(vec![Node::Loop(Band::new(
@@ -137,7 +139,7 @@ impl Search<'_> {
         &mut self,
         group: &[Leaf],
         aligned: &mut Vec<Leaf>,
-        counter: usize,
+        (counter, sign): (usize, Int),
         depth: usize,
     ) -> isl::Result<bool> {
         let Some(leaf) = group.get(aligned.len()) else { return Ok(true) };
@@ -154,14 +156,16 @@ impl Search<'_> {
         for choice in choices {
             let Some(fuel) = self.fuel.checked_sub(1) else { return Ok(false) };
             self.fuel = fuel;
-            let next =
-                Leaf { rows: [&leaf.rows[..], &[self.row(leaf, choice)]].concat(), ..leaf.clone() };
+            let next = Leaf {
+                rows: [&leaf.rows[..], &[self.row(leaf, choice) * sign]].concat(),
+                ..leaf.clone()
+            };
             let others = aligned.iter().chain([&next]).collect_vec();
             if self.is_forward(&others, &[&next], depth)?
                 && self.is_forward(&[&next], &others[..aligned.len()], depth)?
             {
                 aligned.push(next);
-                if self.align(group, aligned, counter, depth)? {
+                if self.align(group, aligned, (counter, sign), depth)? {
                     return Ok(true);
                 }
                 aligned.pop();

@@ -1,4 +1,4 @@
-//! Cache tiles: on request, through time for stencils, and for accesses that go against the grain.
+//! Cache tiles: on request, and for accesses that go against the grain.
 
 use itertools::Itertools;
 
@@ -139,56 +139,6 @@ fn square(draft: &Draft, band: &Band, count: f64) -> Int {
         .map(|it| draft.schedule.region.arrays[it.array].unit());
     let cells = draft.model.machine.caches[0] / count / units.max().unwrap_or(8) as f64;
     1 << (cells.sqrt().max(2.0) as Int).ilog2()
-}
-
-/// Runs several time steps on a few rows while they are in the cache. Rows stay whole, so that the
-/// innermost loops stay long.
-pub fn through_time(draft: &mut Draft) -> isl::Result<()> {
-    for name in draft.names() {
-        let Some((path, time)) = draft.lookup(&name).filter(|(_, it)| it.is_plain()) else {
-            continue;
-        };
-        let (depth, leaves) = (path.len() - 1, time.leaves());
-        let deepest = leaves.iter().filter(|it| it.rows.len() > depth + 2).collect_vec();
-        let repeats = |leaf: &&&schedule::Leaf| {
-            pivot(&leaf.rows[depth]).is_some_and(|it| !draft.statement(leaf).target().uses(it))
-        };
-        let Some(sample) = deepest.first().filter(|_| deepest.iter().all(repeats)) else {
-            continue;
-        };
-        let arrays =
-            deepest.iter().flat_map(|it| &draft.statement(it).accesses).map(|it| it.array).unique();
-        let cells: f64 = sample.rows[depth + 2..]
-            .iter()
-            .filter_map(pivot)
-            .map(|it| draft.model.extent(sample.statement, it))
-            .product();
-        let row_bytes =
-            cells * arrays.map(|it| draft.schedule.region.arrays[it].unit() as f64).sum::<f64>();
-        draft.consider(Mechanism::TimeTile, &time, Keep::IfFaster, |draft| {
-            merge_body(draft, &name)?;
-            let (_, merged) = draft.lookup(&name).ok_or(Abandoned::Inapplicable)?;
-            let rows = merged.perfect_nest().get(1).ok_or(Abandoned::Inapplicable)?.name.clone();
-            let factor = draft
-                .schedule
-                .least_skew(&merged.leaves(), depth, depth, depth + 1)?
-                .filter(|&it| it > 0)
-                .ok_or(Abandoned::Inapplicable)?;
-            // Rows in the second cache are quickest, but few steps there save less than more in the third.
-            let fitting =
-                |level: usize| 0.4 * draft.model.machine.caches[level] / row_bytes / factor as f64;
-            let steps = fitting(1).max(fitting(2).min(8.0)).min(16.0) as Int;
-            let steps = if draft.force {
-                steps.max(2)
-            } else {
-                Some(steps).filter(|&it| it > 1).ok_or(Abandoned::Inapplicable)?
-            };
-            draft.apply(Step::Skew(rows.clone(), vec![(name.clone(), factor)]))?;
-            draft.apply(Step::Tile(vec![(name.clone(), steps)]))?;
-            draft.apply(Step::Interchange(vec![rows, name.clone()]))
-        })?;
-    }
-    Ok(())
 }
 
 /// Tiles two loops of which each is the contiguous one for some access, as in a transpose. What is

@@ -5,39 +5,38 @@ use itertools::Itertools;
 use super::cost::pivot;
 use super::draft::{Draft, Keep, Mechanism};
 use crate::isl;
+use crate::model::Access;
 use crate::schedule::{Leaf, Node, Step};
 
-/// LLVM gives a conditional store a masked store in every iteration, which some processors take long
-/// over. Ours is skipped when no lane is on.
-pub fn conditional_stores(draft: &mut Draft) -> isl::Result<()> {
+/// Innermost loops with square roots that may set `errno`, which LLVM leaves scalar, or with
+/// conditions. LLVM gives those a masked store in every iteration, which some processors take long
+/// over; ours is skipped when no lane is on.
+pub fn inner_loops(draft: &mut Draft) -> isl::Result<()> {
     for name in draft.names() {
-        let Some((path, band)) = draft.lookup(&name).filter(|(_, it)| it.is_plain()) else {
-            continue;
-        };
-        let [Node::Leaf(leaf)] = &band.body[..] else { continue };
-        let (statement, depth) = (draft.statement(leaf), path.len() - 1);
-        let (Some(counter), Some(bytes)) = (pivot(&leaf.rows[depth]), statement.lane_bytes())
+        let Some((path, band)) =
+            draft.lookup(&name).filter(|(_, it)| it.is_plain() && it.is_innermost())
         else {
             continue;
         };
-        let lanes = draft.model.machine.lanes(bytes);
-        let is_long = draft
-            .schedule
-            .domain(leaf)
-            .image(&leaf.rows)
-            .split(depth)
-            .fixed_box()?
-            .is_none_or(|it| it[0].1 >= lanes.into());
-        let is_dense =
-            statement.accesses.iter().all(|it| !it.uses(counter) || it.is_contiguous_in(counter));
+        let (leaves, depth) = (band.leaves(), path.len() - 1);
+        let statements = || leaves.iter().map(|it| draft.statement(it));
         let is_rewritten =
             draft.steps.iter().any(|step| step.anchor().is_some_and(|it| name.starts_with(it)));
-        if !statement.guard.is_always()
-            && is_long
-            && is_dense
-            && is_rewritten
-            && !draft.is_hinted(&[leaf], |hints| hints.no_vectorize)
-            && !draft.schedule.carries(&[leaf], depth)?
+        let is_wanted =
+            statements().any(|it| it.root().is_some() || is_rewritten && !it.guard.is_always());
+        let Some(bytes) = lane_bytes(draft, &leaves).filter(|_| is_wanted) else { continue };
+        let lanes = draft.model.machine.lanes(bytes);
+        let values = draft.schedule.domain(leaves[0]).image(&leaves[0].rows).split(depth);
+        let is_long = values.fixed_box()?.is_none_or(|it| it[0].1 >= lanes.into());
+        let is_dense = |leaf: &&Leaf| {
+            pivot(&leaf.rows[depth]).is_some_and(|counter| {
+                moving(draft, leaf, counter).all(|it| it.is_contiguous_in(counter))
+            })
+        };
+        if is_long
+            && leaves.iter().all(is_dense)
+            && !draft.is_hinted(&leaves, |hints| hints.no_vectorize)
+            && !draft.schedule.carries(&leaves, depth)?
         {
             let step = Step::Vectorize(name, lanes.into());
             draft.consider(Mechanism::RegisterTile, &band, Keep::Always, |draft| {
@@ -48,10 +47,58 @@ pub fn conditional_stores(draft: &mut Draft) -> isl::Result<()> {
     Ok(())
 }
 
+/// The size of the widest value, if all the leaves have a vector form.
+fn lane_bytes(draft: &Draft, leaves: &[&Leaf]) -> Option<u32> {
+    leaves
+        .iter()
+        .map(|it| draft.statement(it).lane_bytes())
+        .try_fold(1, |most, it| Some(it?.max(most)))
+}
+
+/// The accesses in memory that a counter moves.
+fn moving<'a>(
+    draft: &'a Draft,
+    leaf: &Leaf,
+    counter: usize,
+) -> impl Iterator<Item = &'a Access> + use<'a> {
+    let in_memory = |it: &&Access| draft.schedule.region.arrays[it.array].memory().is_some();
+    draft.statement(leaf).accesses.iter().filter(in_memory).filter(move |it| it.uses(counter))
+}
+
+/// `y[i + k] += x[i] * h[k]` scatters each term. Taken by `i + k`, it is a filter like any other.
+pub fn scattered_sums(draft: &mut Draft, root: &Node) -> isl::Result<bool> {
+    let Some(band) = root.as_loop().filter(|_| draft.schedule.roots.contains(root)) else {
+        return Ok(false);
+    };
+    let (nest, leaves) = (band.perfect_nest(), band.leaves());
+    let ([.., outer, inner], &[leaf]) = (&nest[..], &leaves[..]) else { return Ok(false) };
+    let (statement, [i, k]) = (draft.statement(leaf), [nest.len() - 2, nest.len() - 1]);
+    let (target, Some(bytes)) = (statement.target(), statement.lane_bytes()) else {
+        return Ok(false);
+    };
+    let slope =
+        |at: usize| Some(target.subscripts.last()?.coefficient(at) * leaf.rows[at].coefficient(at));
+    let width = 8 * draft.model.machine.lanes(bytes);
+    if !statement.reads().any(|it| it.same_cells(target))
+        || ![i, k].iter().all(|&it| target.is_contiguous_in(it))
+        || !moving(draft, leaf, i).all(|it| it.is_contiguous_in(i))
+        || draft.model.extent(leaf.statement, i) < f64::from(width)
+        || draft.is_hinted(&leaves, |hints| hints.no_vectorize)
+    {
+        return Ok(false);
+    }
+    let sign = slope(i).zip(slope(k)).map_or(1, |(a, b)| (a * b).signum());
+    let names = vec![outer.name.clone(), inner.name.clone()];
+    draft.consider(Mechanism::RegisterTile, outer, Keep::Always, |draft| {
+        draft.apply(Step::Matrix(names, vec![vec![1, sign], vec![0, -sign]]))?;
+        draft.apply(Step::Vectorize(outer.name.clone(), width.into()))
+    })
+}
+
 /// Runs neighbouring iterations of an outer loop as lanes, each with its sums in their own order.
 ///
-/// This is for inner loops that stay within a row, as in a filter. Elsewhere an interchange gives
-/// longer streams.
+/// This is for inner loops that stay within a row, as in a filter, or that go over the same data
+/// again and again. Elsewhere an interchange gives longer streams.
 pub fn outer_loops(draft: &mut Draft, root: &Node) -> isl::Result<bool> {
     let mut any = false;
     for name in draft.names().into_iter().rev() {
@@ -63,25 +110,27 @@ pub fn outer_loops(draft: &mut Draft, root: &Node) -> isl::Result<bool> {
         let (leaves, depth) = (band.leaves(), path.len() - 1);
         let is_ours = root.leaves().iter().any(|it| it.statement == leaves[0].statement);
         let is_dense = |leaf: &&Leaf| {
-            let (statement, region) = (draft.statement(leaf), &draft.schedule.region);
             let (Some(across), Some(inner)) =
                 (pivot(&leaf.rows[depth]), leaf.rows.last().and_then(pivot))
             else {
                 return false;
             };
-            let moving = statement
-                .accesses
-                .iter()
-                .filter(|it| it.uses(across) && region.arrays[it.array].memory().is_some());
-            moving.into_iter().all(|it| {
-                it.is_contiguous_in(across) && (!it.uses(inner) || it.is_contiguous_in(inner))
-            })
+            // A strip that an inner loop reads again stays in the cache; so may a table of weights.
+            let is_reused = |access: &Access| {
+                let mut targets = root.leaves().into_iter().map(|it| draft.statement(it).target());
+                let from = if targets.any(|it| it.array == access.array) { depth } else { 0 };
+                leaf.rows[from..].iter().filter_map(pivot).any(|it| !access.uses(it))
+            };
+            // Outside the innermost loops, a scattered access is paid for once in a whole sum.
+            leaves.iter().any(|it| it.rows.len() > leaf.rows.len())
+                || moving(draft, leaf, across).all(|it| {
+                    !it.uses(inner)
+                        || it.is_contiguous_in(across)
+                            && (it.is_contiguous_in(inner) || is_reused(it))
+                })
         };
-        let bytes: Option<Vec<_>> =
-            leaves.iter().map(|it| draft.statement(it).lane_bytes()).collect();
-        let Some(bytes) = bytes
-            .and_then(|it| it.into_iter().max())
-            .filter(|_| is_ours && leaves.iter().all(is_dense))
+        let Some(bytes) =
+            lane_bytes(draft, &leaves).filter(|_| is_ours && leaves.iter().all(is_dense))
         else {
             continue;
         };

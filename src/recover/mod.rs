@@ -15,6 +15,7 @@ mod operations;
 mod overlap;
 mod refusal;
 mod roots;
+mod rotation;
 mod rows;
 mod shape;
 mod sizes;

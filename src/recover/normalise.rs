@@ -59,6 +59,7 @@ impl<'m> Normaliser<'m> {
         unsink_stores(self.module, copy);
         super::extrema::rewrite(self.module, copy);
         run(copy, CANONICAL);
+        super::rotation::rewrite(self.module, copy);
         Ok(copy)
     }
 

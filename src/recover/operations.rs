@@ -6,13 +6,23 @@ use crate::llvm::Value;
 use crate::model::{Action, NodeId, OpKind, Operation, Reduction, Statement};
 
 /// Intrinsics that are overloaded on one type, and give the same bits on vectors.
-const LANEWISE: [&str; 17] = [
+const LANEWISE: [&str; 18] = [
     "fmuladd", "fma", "fabs", "sqrt", "copysign", "floor", "ceil", "trunc", "rint", "minnum",
-    "maxnum", "minimum", "maximum", "smin", "smax", "umin", "umax",
+    "maxnum", "minimum", "maximum", "smin", "smax", "umin", "umax", "abs",
 ];
 
 fn short_name(call: Value) -> Option<String> {
     call.intrinsic()?.strip_prefix("llvm.").map(str::to_owned)
+}
+
+/// Whether a call is of the C library's `sqrt` or `sqrtf`.
+pub fn is_root(call: Value) -> bool {
+    let name = call.callee().filter(|it| !it.is_defined()).map(|it| it.name());
+    matches!(
+        (name.as_deref(), call.ty().float_bytes()),
+        (Some("sqrt"), Some(8)) | (Some("sqrtf"), Some(4))
+    ) && call.operands().len() == 2
+        && call.operand(0).ty() == call.ty()
 }
 
 pub fn kind(value: Value) -> OpKind {

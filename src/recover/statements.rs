@@ -113,7 +113,9 @@ impl Writer<'_, '_> {
                     let errno = Array { name: "errno".into(), rank: 0, kind: ArrayKind::Errno };
                     let errno =
                         *self.scalars.entry(None).or_insert_with(|| self.region.arrays.push(errno));
-                    draft.add(Access { certain: false, ..Access::scalar(errno, true) });
+                    if !self.only_roots_set_errno() {
+                        draft.add(Access { certain: false, ..Access::scalar(errno, true) });
+                    }
                 }
                 let target =
                     Access { certain: draft.certain, ..Access::scalar(self.scalar(root), true) };
@@ -185,14 +187,24 @@ impl Writer<'_, '_> {
             }
             (Some(needed), _) => {
                 let inputs = needed.inputs.iter().map(|&input| self.node(draft, input)).collect();
-                Operation::Apply(operations::kind(value), inputs)
+                let is_root = needed.role == Role::Errno && self.only_roots_set_errno();
+                Operation::Apply(
+                    if is_root { OpKind::Root } else { operations::kind(value) },
+                    inputs,
+                )
             }
         };
         self.add(draft, value, operation)
     }
 
+    /// Square roots all set `errno` to `EDOM`, so among themselves they have no order to keep.
+    fn only_roots_set_errno(&self) -> bool {
+        self.demand.iter().all(|(value, it)| it.role != Role::Errno || operations::is_root(value))
+    }
+
     fn add(&mut self, draft: &mut Draft, value: Value, operation: Operation) -> NodeId {
-        let lane_bytes = operations::lane_bytes(value, matches!(operation, Operation::Apply(..)));
+        let computed = matches!(&operation, Operation::Apply(kind, _) if *kind != OpKind::Root);
+        let lane_bytes = operations::lane_bytes(value, computed);
         let values = &self.evaluator.binding.values;
         let is_same_read =
             |node: &Node| node.operation == operation && values[node.value].ty() == value.ty();

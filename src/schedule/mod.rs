@@ -18,7 +18,7 @@ pub use judge::{Illegal, Legal, check};
 pub use order::Placed;
 pub use step::{Side, Size, Step, StepError};
 pub use steps::{MOST_POINTS, MOST_STAGED, Move, Sequence};
-pub use storage::Storage;
+pub use storage::{Phases, Storage};
 pub use syntax::{Line, parse};
 pub use tree::{Band, BandKind, Leaf, Node, Schedule, Tiles};
 pub use witness::{Instance, Witness};

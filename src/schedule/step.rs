@@ -36,7 +36,7 @@ pub enum Step {
     /// Tile sizes, and the orders within the tiles.
     Sequence(Vec<(String, Int)>, Vec<super::Sequence>),
     Idiom(String),
-    /// The least instances of statements, and iterations of loops, that are worth the new code.
+    /// The least instances of statements, and iterations of loops or of products such as `L1*L2`, that are worth the new code.
     Cutoff(Vec<(String, Int)>),
     /// An affine schedule, in isl's notation.
     Map(String),
@@ -128,7 +128,7 @@ impl Step {
                 names.first().map(String::as_str)
             }
             Tile(sizes) | Cutoff(sizes) | Sequence(sizes, _) => {
-                sizes.first().map(|(name, _)| name.as_str())
+                sizes.first().and_then(|(name, _)| name.split('*').next())
             }
             TileAtRunTime(sizes) => sizes.first().map(|(name, _)| name.as_str()),
             Search(_) => None,

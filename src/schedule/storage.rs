@@ -26,6 +26,32 @@ pub struct Dimension {
     pub length: Aff,
 }
 
+/// The number of rows that each row of a packed tile is dealt out to, cell by cell.
+#[derive(Clone, Copy, Debug)]
+pub struct Phases(pub(super) Int);
+
+impl Phases {
+    /// The subscripts in the tile for those in the array.
+    pub fn split(self, subscripts: &[Aff]) -> Vec<Aff> {
+        match subscripts {
+            [outer @ .., last] if self.0 > 1 => {
+                [outer, &[last.modulo(self.0), last.floor_div(self.0)]].concat()
+            }
+            _ => subscripts.to_vec(),
+        }
+    }
+
+    /// The inverse of [`split`](Self::split).
+    pub fn join(self, subscripts: &[Aff]) -> Vec<Aff> {
+        match subscripts {
+            [outer @ .., phase, at] if self.0 > 1 => {
+                [outer, &[at.clone() * self.0 + phase.clone()]].concat()
+            }
+            _ => subscripts.to_vec(),
+        }
+    }
+}
+
 impl Storage {
     pub(super) fn one_cell() -> Storage {
         Storage { depth: 0, dims: Vec::new(), fits_registers: true, shared: false }

@@ -106,7 +106,7 @@ impl<'a> Parser<'a> {
             }
             "sequence" => self.sequence()?,
             "idiom" => Step::Idiom(self.name()?),
-            "cutoff" => Step::Cutoff(self.sizes()?),
+            "cutoff" => self.cutoff()?,
             "map" => Step::Map(
                 self.take("a map such as `{ S1[i,j] -> [j,i] }`", |it| {
                     it.len() > 1 && it.ends_with('}')
@@ -174,6 +174,18 @@ impl<'a> Parser<'a> {
             sizes.push((self.name()?, self.value()?));
         }
         Ok(sizes)
+    }
+
+    fn cutoff(&mut self) -> Parsed<Step> {
+        let mut least = Vec::new();
+        while least.is_empty() || !self.at_end() {
+            let mut factors = vec![self.name()?];
+            while self.accept("*") {
+                factors.push(self.name()?);
+            }
+            least.push((factors.join("*"), self.value()?));
+        }
+        Ok(Step::Cutoff(least))
     }
 
     fn tile(&mut self) -> Parsed<Step> {

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::Done;
 use crate::deps::End;
 use crate::model::{Aff, ArrayKind, Int, Statement};
-use crate::schedule::{Band, BandKind, Node, Schedule, StepError, Storage};
+use crate::schedule::{Band, BandKind, Node, Phases, Schedule, StepError, Storage};
 
 impl Schedule {
     pub(in crate::schedule) fn mark(&mut self, name: &str, kind: BandKind) -> Done {
@@ -47,13 +47,30 @@ impl Schedule {
         Ok(())
     }
 
+    /// How a packed read's rows are dealt out, so that vector lanes meet neighbouring cells.
+    pub fn packed_phases(&self, path: &[usize], read: End) -> Phases {
+        let access = &self.region.statements[read.statement].accesses[read.access];
+        let placed = self.placed();
+        let ours = placed
+            .iter()
+            .filter(|it| it.path.starts_with(path) && it.leaf.statement == read.statement);
+        let mut rows = ours.flat_map(|it| it.loops.iter().zip(&it.leaf.rows));
+        let stride =
+            rows.find(|(band, _)| matches!(band.kind, BandKind::Vector(_))).and_then(|(_, row)| {
+                let counters = 0..self.region.statements[read.statement].depth();
+                access.row_stride(counters.filter(|&it| row.uses(it)).exactly_one().ok()?)
+            });
+        Phases(stride.unwrap_or(1).max(1))
+    }
+
     /// The buffer for a read that the loop at `path` packs, if that loop holds the read.
     pub fn packed_box(&self, path: &[usize], read: End) -> Result<Option<Storage>, StepError> {
         let statement = &self.region.statements[read.statement];
         let access = &statement.accesses[read.access];
         let leaves =
             self.band(path).leaves().into_iter().filter(|leaf| leaf.statement == read.statement);
-        let users = leaves.map(|leaf| (leaf, &access.subscripts[..])).collect_vec();
+        let cell = self.packed_phases(path, read).split(&access.subscripts);
+        let users = leaves.map(|leaf| (leaf, &cell[..])).collect_vec();
         if users.is_empty() {
             return Ok(None);
         }
@@ -70,13 +87,16 @@ impl Schedule {
 
     pub(in crate::schedule) fn cutoff(&mut self, least: &[(String, Int)]) -> Done {
         for (name, count) in least {
-            let sets = match self.find_statement(name) {
+            let sets: Vec<_> = match self.find_statement(name) {
                 Ok(id) => {
                     let statement = &self.region.statements[id];
                     let domain = crate::isl::Set::new(statement.depth(), &statement.domain);
                     (0..statement.depth()).map(|depth| domain.image(&[Aff::var(depth)])).collect()
                 }
-                Err(_) => vec![self.values(&self.find(name)?)],
+                Err(_) => name
+                    .split('*')
+                    .map(|it| self.find(it).map(|path| self.values(&path)))
+                    .try_collect()?,
             };
             let extent = |values: &crate::isl::Set| {
                 values.bounds(&Aff::var(0)).map(|[first, last]| last - first + 1)
@@ -122,7 +142,7 @@ impl Schedule {
         let leaves = band.leaves();
         let sets_errno = |statement: &&Statement| {
             let mut arrays = statement.accesses.iter().map(|it| &self.region.arrays[it.array]);
-            arrays.any(|it| matches!(it.kind, ArrayKind::Errno))
+            statement.root().is_some() || arrays.any(|it| matches!(it.kind, ArrayKind::Errno))
         };
         // Where two iterations may set it, the judge has a witness to show.
         match leaves.iter().map(|it| &self.region.statements[it.statement]).find(sets_errno) {
