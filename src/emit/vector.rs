@@ -9,8 +9,8 @@ use super::{Emitter, Unwritten, Written};
 use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntSGE};
 use crate::llvm::Opcode::*;
 use crate::llvm::{Function, Type, Value};
-use crate::lower::{LANE, Place, Store};
-use crate::model::{Action, Cond, Guard, Int, NodeId, OpKind, Operation, one_var};
+use crate::lower::{LANE, Place, Run, Store};
+use crate::model::{Action, Aff, Cond, Guard, Int, NodeId, OpKind, Operation, one_var};
 
 struct Lanes<'a> {
     /// Holds the nodes that are the same in all lanes.
@@ -32,7 +32,7 @@ impl Emitter<'_> {
     /// x86 splits vectors that are wider than a function asks for.
     pub(super) fn allow_vectors(&self, function: Function) {
         const KEY: &str = "min-legal-vector-width";
-        let bits = |run: &crate::lower::Run| {
+        let bits = |run: &Run| {
             Some(8 * run.lanes? * self.program.region.statements[run.statement].lane_bytes()?)
         };
         let allowed = function.setting(KEY).and_then(|it| it.parse().ok());
@@ -56,6 +56,7 @@ impl Emitter<'_> {
             conds.iter().cloned().partition(|it| it.uses(LANE));
         let mut lanes = Lanes { instance, count, mask: None, vectors: HashMap::new() };
         if conds.is_empty() {
+            self.prefetch(lanes.instance.run, count)?;
             return self.guarded(&mut lanes, &tests(guard));
         }
         let mut exists = self.cond(&Cond::all(uniform))?;
@@ -65,6 +66,27 @@ impl Emitter<'_> {
             lanes.mask = Some(mask);
         }
         self.when(exists, |this| this.guarded(&mut lanes, &tests(guard)))
+    }
+
+    /// Asks for the lines of the first and last lane, as they will be in the next tile.
+    fn prefetch(&mut self, run: &Run, count: u32) -> Written<()> {
+        let Some(var) = run.fetch_along else { return Ok(()) };
+        let next = run.places[0].substitute(&one_var(var, Aff::var(var) + 1));
+        if let Store::Array(id) = next.store
+            && self.tables.contains_key(&id)
+        {
+            return Ok(());
+        }
+        for lane in [0, count - 1] {
+            let [read, second_cache, data] = [0, 2, 1].map(|it| self.module.int(32).constant(it));
+            let address = self.lane_address(&next, lane.into(), false)?;
+            self.builder.intrinsic(
+                "llvm.prefetch",
+                &[address.ty()],
+                &[address, read, second_cache, data],
+            );
+        }
+        Ok(())
     }
 
     pub(super) fn any(&self, mask: Value) -> Value {

@@ -8,19 +8,27 @@ use super::buffers::copy_statement;
 use super::{Buffer, Code, For, LANE, Place, Program, Run, Store};
 use crate::model::{Aff, Cond, Int, one_var};
 
-pub(super) fn accumulators(code: Vec<Code>, program: &mut Program) -> Vec<Code> {
+/// `around` is the variable of the loop that directly holds this code.
+pub(super) fn accumulators(
+    code: Vec<Code>,
+    around: Option<usize>,
+    program: &mut Program,
+) -> Vec<Code> {
     let mut one = |code| match code {
-        Code::If { cond, yes, no } => {
-            Code::branch(cond, accumulators(yes, program), accumulators(no, program))
-        }
-        Code::For(it) => hold(&it, program)
-            .unwrap_or_else(|| vec![Code::For(For { body: accumulators(it.body, program), ..it })]),
+        Code::If { cond, yes, no } => Code::branch(
+            cond,
+            accumulators(yes, around, program),
+            accumulators(no, around, program),
+        ),
+        Code::For(it) => hold(&it, around, program).unwrap_or_else(|| {
+            vec![Code::For(For { body: accumulators(it.body, Some(it.var), program), ..it })]
+        }),
         other => vec![other],
     };
     code.into_iter().flat_map(&mut one).collect()
 }
 
-fn hold(outer: &For, program: &mut Program) -> Option<Vec<Code>> {
+fn hold(outer: &For, around: Option<usize>, program: &mut Program) -> Option<Vec<Code>> {
     let inner = |it: &&'_ For| {
         if let [Code::For(inner)] = &it.body[..] { Some(inner.clone()) } else { None }
     };
@@ -102,12 +110,10 @@ fn hold(outer: &For, program: &mut Program) -> Option<Vec<Code>> {
             model.statement,
             program.region.statements[model.statement].target_index(),
         );
-        let between = |places| {
-            Code::Run(Run {
-                lanes: model.lanes,
-                mask: model.mask.clone(),
-                ..Run::new(copy, Vec::new(), places)
-            })
+        let between = |places| Run {
+            lanes: model.lanes,
+            mask: model.mask.clone(),
+            ..Run::new(copy, Vec::new(), places)
         };
         if model.mask != Cond::TRUE {
             // Lanes that are off would otherwise keep their values from one tile to the next.
@@ -118,8 +124,12 @@ fn hold(outer: &For, program: &mut Program) -> Option<Vec<Code>> {
             );
             loads.push(Code::Block { statement: copy, target, source: None, count });
         }
-        loads.push(between(vec![place.clone(), register.clone()]));
-        stores.push(between(vec![register, place]));
+        let crosses_rows =
+            |var: &usize| place.subscripts.iter().rev().skip(1).any(|it| it.uses(*var));
+        let fetch_along = around.filter(crosses_rows).filter(|_| model.mask == Cond::TRUE);
+        loads
+            .push(Code::Run(Run { fetch_along, ..between(vec![place.clone(), register.clone()]) }));
+        stores.push(Code::Run(between(vec![register, place])));
     }
     let loops = nest.iter().rev().fold(runs.into_iter().map(Code::Run).collect(), |body, it| {
         vec![Code::For(it.around(body))]

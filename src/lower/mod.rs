@@ -69,7 +69,7 @@ pub fn lower(legal: &Legal, vector_bytes: u32) -> Result<Program, Unlowered> {
     program.threads = threads::Threads::of(legal, &program);
     let code = scan::generate(schedule, &program, &units, vector_bytes)?;
     let code = lanes::separate_full_tiles(code);
-    program.code = hold::accumulators(code, &mut program);
+    program.code = hold::accumulators(code, None, &mut program);
     if program.operations() > CODE_BUDGET {
         return Err(Unlowered::TooLarge);
     }
@@ -86,6 +86,7 @@ impl Run {
             mask: Cond::TRUE,
             reordered: false,
             private_from: None,
+            fetch_along: None,
         }
     }
 }

@@ -94,6 +94,9 @@ pub struct Run {
     /// For a statement in a register tile: the least number of outer loops within whose iterations
     /// nothing else touches its target.
     pub private_from: Option<usize>,
+    /// For the load of an accumulator: the loop whose next iteration loads it from another row,
+    /// which no hardware prefetcher foresees.
+    pub fetch_along: Option<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
