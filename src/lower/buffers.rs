@@ -237,7 +237,9 @@ fn private_from(
 ) -> isl::Result<Option<usize>> {
     let (id, statement) = (own.leaf.statement, &schedule.region.statements[own.leaf.statement]);
     let Some(open) = own.loops.iter().position(|it| it.kind.lanes().is_some()).filter(|&open| {
-        statement.target().certain && own.loops[open].kind != BandKind::Unrolled(1)
+        matches!(statement.action, Action::Assign { .. })
+            && statement.target().certain
+            && own.loops[open].kind != BandKind::Unrolled(1)
     }) else {
         return Ok(None);
     };

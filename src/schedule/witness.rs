@@ -99,19 +99,34 @@ impl Schedule {
 
 /// The first point of a set, for the least sizes at which it has one.
 fn smallest(region: &Region, set: &Set) -> isl::Result<Option<(Vec<Int>, Vec<Int>)>> {
-    let ids = set.parameters()?;
+    if set.is_empty()? {
+        return Ok(None);
+    }
+    let (ids, context) = (set.parameters()?, region.context());
     let within = |limit: Int| {
         Cond::all(
             ids.iter().map(|&id| Aff::param(id).at_least(0).and(Aff::param(id).at_most(limit))),
         )
     };
-    let limits = (1..=8).chain([16, 64, 1024]).map(|limit| within(limit).and(region.context()));
-    for sizes in limits.chain([region.context(), Cond::TRUE]) {
-        if let Some((_, params)) = set.such_that(&sizes).sample(region.params.len())? {
+    let limits = (1..=8).chain([16, 64, 1024]).map(within).chain([Cond::TRUE]);
+    for (sizes, assumed) in limits.map(|it| (it, &context)).chain([(Cond::TRUE, &Cond::TRUE)]) {
+        if let Some(params) = sizes_within(region, set.such_that(&sizes), assumed)? {
             let fixed = Cond::all(
                 ids.iter().map(|&id| Aff::param(id).equals(params[id.as_u32() as usize])),
             );
             return Ok(set.such_that(&fixed).lexmin().sample(0)?.map(|(point, _)| (point, params)));
+        }
+    }
+    Ok(None)
+}
+
+/// Sizes for which a set has a point and `assumed` holds. All the assumptions at once can have
+/// thousands of cases, so each is added only when a sample breaks it.
+fn sizes_within(region: &Region, mut set: Set, assumed: &Cond) -> isl::Result<Option<Vec<Int>>> {
+    while let Some((_, params)) = set.sample(region.params.len())? {
+        match assumed.conjuncts().iter().find(|it| !it.holds(&[], &params)) {
+            Some(broken) => set = set.such_that(broken),
+            None => return Ok(Some(params)),
         }
     }
     Ok(None)

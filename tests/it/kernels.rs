@@ -42,8 +42,12 @@ fn auto(ir: &str) -> (String, String) {
 fn keep_their_results(sources: &[PathBuf], target: &str) {
     for source in sources {
         let before = small(source, target);
-        let (after, steps) = auto(&before);
+        let (_, steps) = auto(&before);
         assert!(!steps.is_empty(), "{source:?} was left alone");
+        // At these sizes a cut-off could hide the new loops.
+        let always = steps.split("; ").filter(|it| !it.starts_with("cutoff")).collect::<Vec<_>>();
+        let schedule = format!("--schedule=kernel: {}", always.join("; "));
+        let after = lxform().arg(schedule).run_on(&before).stdout;
         assert_eq!(output_of(after, &["-O1"]), output_of(before, &["-O1"]), "{source:?}: {steps}");
     }
 }

@@ -258,11 +258,12 @@ fn what_threads_must_not_share_is_refused() {
         ("a[i + 1] = a[i] * 2;", "flow dependence: S1 at (0) on line 3 writes a[1]"),
         ("a[0] += b[i];", "L1 would run them at once"),
         ("count += k[i];", "L1 would run them at once"),
-        ("a[i] = sqrt(b[i]);", "writes errno"),
-        ("if (i == 70) a[i] = sqrt(b[i]);", "may set errno"),
+        ("a[i] = log(b[i]);", "writes errno"),
+        ("if (i == 70) a[i] = log(b[i]);", "may set errno"),
+        ("a[i] = sqrt(b[i]);", "may set errno"),
     ] {
         let source = format!(
-            "double a[200], b[200], sqrt(double); int count, k[200];
+            "double a[200], b[200], sqrt(double), log(double); int count, k[200];
             void kernel(int n) {{ for (int i = 0; i < n; i++)
                 {body} }}"
         );

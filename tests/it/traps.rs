@@ -183,3 +183,51 @@ fn a_row_that_is_kept_after_a_break_is_the_last_one() {
         }";
     assert_same(source, RAW, SWAP);
 }
+
+#[test]
+fn a_jammed_memset_is_no_accumulator() {
+    let source = "double a[20][20];
+        void kernel(int n) {
+          for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) __builtin_memset(a[i], k, 24);
+        }
+        void run(void) { void (*volatile call)(int) = kernel; FILL(a); call(19); HASH(a); }";
+    assert_same(source, RAW, &["--schedule=unroll-jam L1=2"]);
+}
+
+#[test]
+fn a_value_is_merged_ahead_of_debug_records() {
+    let source = "double a[40][40], b[40][40];
+        void kernel(int n, int m) {
+          for (int j = 0; j < n; j++) {
+            for (int i = 0; i < m; i++) a[i][j] += 1;
+            b[j][j] = a[j][j];
+          }
+          for (unsigned long j = 0; j < (unsigned long)n; j++)
+            for (int i = 0; i < m; i++) if (i * j < 20) b[i][j] += hash_of(i);
+        }
+        void run(void) {
+          void (*volatile call)(int, int) = kernel;
+          FILL(a); call(19, 23); HASH(a); HASH(b);
+        }";
+    let helper = "__attribute__((noinline)) int hash_of(int i) { hash_int(i); return i; }";
+    assert_same(&format!("{helper}\n{source}"), &["-O1", "-g"], SWAP);
+}
+
+#[test]
+fn vectors_of_square_roots_set_errno_only_for_lanes_that_exist() {
+    let source = "#include <errno.h>
+        #include <math.h>
+        double a[24][24], b[24][24];
+        void kernel(int n) {
+          for (int j = 0; j < n; j++) for (int i = 0; i < n; i++)
+            if (i != 3) b[i][j] = sqrt(a[i][j] - 1) > 1;
+        }
+        void run(void) {
+          void (*volatile call)(int) = kernel;
+          for (int bad = 0; bad < 24; bad++) {
+            for (int at = 0; at < 24 * 24; at++) a[at / 24][at % 24] = at / 24 == bad && at % 24 == bad ? 0 : 1 + at % 3;
+            errno = 0; call(19); hash_int(errno); HASH(b);
+          }
+        }";
+    assert_same(source, RAW, &["--schedule=expand t; interchange L2 L1; vectorize L1=8"]);
+}

@@ -32,7 +32,26 @@ pub const IDIOMS: &[&str] = &[
      }",
     "FOR(i, 0, n) { <<|C(0, i) = 0;>> FOR(j, 0, m) C(0, i) += <<A(i, j)|A(j, i)>> * B(0, j);
        <<|FOR(j, 0, m) <<C(1, j)|B(1, j)>> += A(i, j) * C(0, i);>> }",
+    "FOR(i, 0, n) FOR(j, 0, m) FOR(k, 0, <<n|5>>)
+       c[i * 240 + <<j|2 * j|3 * j + 1>>] += a[i * 100 + k] * b[k * 240 + <<2 * j|3 * j + 2|2 * j + k % 2|230 - 2 * j>>];",
+    "FOR(i, 0, n) FOR(j, 0, m) FOR(k, 0, 4) FOR(l, 0, 3)
+       c[i * 100 + j] += a[i * 16 + 4 * k + l] * b[k * 240 + <<2|3>> * j + l];",
+    "<<FOR|DOWN>>(i, 0, n) <<FOR|DOWN>>(k, 0, <<m|4>>)
+       c[<<i + k|i - k + 80|160 - i - k>>] += a[i] * <<b[k]|c[k]|B(k, i)>>;",
+    // Square roots that may set errno.
+    "<<FOR(i, 0, n) FOR(j, 0, m)|FOR(j, 0, m) FOR(i, 0, n)|FOR(i, 0, n) FOR(j, i, m)>>
+       <<|if (A(i, j) > 0)|if (i + j == 40)>> C(i, j) = (T)sqrt(<<A(i, j)|A(i, j) + 0.333|fabs(A(i, j))>>);",
+    "FOR(i, 0, n) {
+       s0 = 0;
+       FOR(j, 0, m) s0 += (T)sqrt(<<fabs(A(0, i) - B(0, j))|A(0, i) + B(0, j) + 0.6|i + j - 1 + n>>);
+       C(0, i) = s0;
+     }",
     // Factorisations, solves and closures.
+    "FOR(k, 0, n) FOR(i, k + 1, n) {
+       s0 = OVER(A(i, k), A(k, k));
+       FOR(j, <<k|k + 1|0>>, n) A(i, j) -= s0 * A(k, j);
+       <<|B(0, i) -= s0 * B(0, k);|A(i, k) = s0;>>
+     }",
     "FOR(k, 0, n) {
        FOR(i, k + 1, n) A(i, k) = <<OVER(A(i, k), A(k, k))|HALF * A(i, k)>>;
        <<FOR(i, k + 1, n) FOR(j, k + 1, n)|FOR(j, k + 1, m) FOR(i, k + 1, n)
@@ -81,6 +100,25 @@ pub const IDIOMS: &[&str] = &[
     "FOR(i, 0, n) FOR(j, 0, m) B(i, j) = MIX(A(i, j), A(i, j + 1));
      FOR(i, <<0|1>>, n) FOR(j, 0, <<m|m - 2|n>>) C(i, j) = MIX(B(i, j), B(<<i|i + 1|i + 2>>, <<j|j + 1>>));
      <<|FOR(i, 0, n) FOR(j, 0, m) A(i, j) = C(i, j) - A(i, j);>>",
+    "T *u = a, *v = <<b|b|a + 1>>, *w = c, *old;
+     FOR(t, 0, <<m|5>>) {
+       FOR(i, 1, n - 1) <<FOR(j, 1, m - 1)|for (int j = 1; j < 2; j++)>>
+         v[i * ld + j] = MIX(MIX(u[(i - 1) * ld + j], u[(i + 1) * ld + j]), <<u[i * ld + j + 1]|w[i * ld + j]>>);
+       <<old = u, u = v, v = old|old = w, w = u, u = v, v = old>>;
+     }
+     <<|s0 = u[0];>>",
+    "FOR(t, 0, <<m|5>>) FOR(i, 1, n - 1) FOR(j, 1, m - 1)
+       c[(t + 1) % <<2|3>> * 6500 + i * 80 + j]
+         = MIX(c[t % 2 * 6500 + (i - 1) * 80 + j], c[t % 2 * 6500 + (i + 1) * 80 + j + 1]);",
+    "FOR(i, 0, <<m|n>>) B(0, i) = MIX(A(0, i), A(1, i));
+     <<FOR|DOWN>>(i, 1, m) C(0, i) = MIX(B(0, i - 1), B(0, i + <<1|5>>));
+     <<|FOR(i, 0, m) A(0, i) = C(0, i + 2);|FOR(i, 0, m) s0 += C(0, i);>>",
+    "FOR(j, 1, m) FOR(i, 0, n) A(i, j) = MIX(A(i + <<1|2>>, j - 1), <<B(i, j)|A(i + 1, j)|A(i, j + 1)>>);",
+    "FOR(i, 0, n) {
+       int q = 0;
+       FOR(k, 0, <<4|m % 8>>) q += __builtin_abs(indices[i + k] - indices[k]);
+       C(0, i) = (T)q;
+     }",
     // Transposes, copies and fills.
     "FOR(i, 0, n) FOR(j, 0, m) <<B(j, i) = A(i, j)|B(i, j) = A(j, i)|B(i, j) += A(j, i)|B(j, i) = 0
       |B(j, i) = A(j, i)|A(j, i) = A(j + 1, i)|A(i, j) = A(i, j + 2)|B(m - 1 - j, i) = A(i, j)>>;",

@@ -38,6 +38,7 @@ pub fn steps(kernel: &Kernel) -> Vec<String> {
             format!("peel {any}={small}"),
             format!("tile {any}={lanes}; pack {any} S{small}.{}", size % 2 + 1),
             format!("parallel {any}"),
+            format!("stage S{small}={lanes}"),
         ];
         one_of(&steps, which)
     };
