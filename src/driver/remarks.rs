@@ -35,7 +35,12 @@ pub fn of(study: &Study, options: &Options) -> Vec<Remark> {
                 .refusal
                 .location
                 .as_ref()
-                .map(|it| format!(" (line {})", it.line))
+                .map(|culprit| match &it.location {
+                    Some(own) if own.file != culprit.file => {
+                        format!(" ({}:{})", culprit.file, culprit.line)
+                    }
+                    _ => format!(" (line {})", culprit.line),
+                })
                 .unwrap_or_default();
             remarks.add(
                 Missed,

@@ -85,6 +85,7 @@ pub type Trial = Result<(), Abandoned>;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Keep {
     IfFaster,
+    UnlessSlower,
     Always,
 }
 
@@ -124,6 +125,7 @@ impl Draft<'_> {
                 let steps = candidate.steps[self.steps.len()..].to_vec();
                 let pays = keep == Keep::Always
                     || self.force
+                    || keep == Keep::UnlessSlower && cycles[1] <= cycles[0]
                     || cycles[1] < (1.0 - WORTHWHILE) * cycles[0];
                 if pays { Outcome::Applied(steps, cycles) } else { Outcome::Unprofitable(cycles) }
             }

@@ -49,7 +49,9 @@ pub fn nest(
         let mut target = target;
         if find_homes(draft, at, &target)? {
             let root = draft.schedule.roots[at].clone();
-            target = arrange(draft, &root, aim)?.unwrap_or_else(|| vec![root]);
+            // In its home, a scalar may tie the loops to their order after all.
+            let unmoved = (aim != Aim::Strides).then(|| vec![root.clone()]);
+            target = arrange(draft, &root, aim)?.or(unmoved).ok_or(Abandoned::Inapplicable)?;
         }
         reach(draft, at, target)?;
         more(draft)

@@ -23,7 +23,7 @@ use self::draft::{Draft, Keep};
 use self::order::Aim;
 use crate::isl;
 use crate::model::Int;
-use crate::schedule::{Schedule, Step, Storage};
+use crate::schedule::{Leaf, Schedule, Step, Storage};
 
 /// Which transformations to look for.
 #[derive(Clone, Debug, Default)]
@@ -92,7 +92,18 @@ fn automatic(draft: &mut Draft) -> isl::Result<()> {
             || vectors::outer_loops(draft, &root)?
             || vectors::scattered_sums(draft, &root)?;
         if !is_done {
-            interchange::nest(draft, &root, Aim::Strides, Keep::IfFaster, |_| Ok(()))?;
+            // An inner loop of unknown length may be a pixel's three channels. The order of the
+            // loops around it then matters, though the estimate is the same.
+            let may_be_short = |leaf: &&Leaf| {
+                leaf.rows.len() > 2
+                    && draft.model.known_extent(leaf.statement, leaf.rows.len() - 1).is_none()
+            };
+            let keep = if root.leaves().iter().all(may_be_short) {
+                Keep::UnlessSlower
+            } else {
+                Keep::IfFaster
+            };
+            interchange::nest(draft, &root, Aim::Strides, keep, |_| Ok(()))?;
         }
     }
     fission::free_vectors(draft)?;

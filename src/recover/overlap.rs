@@ -51,6 +51,7 @@ pub fn separate(
         }
     }
 
+    let sets_errno = region.arrays.values().any(|array| matches!(array.kind, ArrayKind::Errno));
     let pinned = domains.needs.0.iter().filter_map(|need| match &need.kind {
         NeedKind::Unchanged(base, offset) => Some((need.culprit, *base, offset)),
         _ => None,
@@ -66,6 +67,12 @@ pub fn separate(
             length,
         };
         others.push((cell.clone(), false));
+        if sets_errno && !load.ty().is_float() && !is_identified(object(base)) {
+            if !evaluator.module.has_errno_location() {
+                return Err(Failure::Distrust(load));
+            }
+            assumptions.list.push(Assumption::Disjoint(cell.clone(), Extent::Errno));
+        }
         for &(id, pointer) in
             memories.iter().filter(|&&(id, it)| is_written(id) && !are_distinct(it, base))
         {
@@ -78,7 +85,7 @@ pub fn separate(
         }
     }
 
-    if region.arrays.values().any(|array| matches!(array.kind, ArrayKind::Errno)) {
+    if sets_errno {
         for &(id, pointer) in &memories {
             let may_be_int = |access: &Access| {
                 let value = access.origin.map(|origin| evaluator.binding.values[origin]);
@@ -106,7 +113,7 @@ pub fn separate(
         for &(id, _) in &memories {
             others.push((extent_of(evaluator, id, &region.arrays[first].name)?, is_written(id)));
         }
-        if region.arrays.values().any(|array| matches!(array.kind, ArrayKind::Errno)) {
+        if sets_errno {
             if !evaluator.module.has_errno_location() {
                 let name = format!("`{}`", region.arrays[first].name);
                 return Err(Obstacle::MayOverlap(name, "errno".into()).into());

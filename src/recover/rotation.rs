@@ -41,7 +41,7 @@ fn tabulate(module: &Module, ring: &[Value], [before, header, latch]: [Block; 3]
     let (pointer, index) = (module.pointer(), module.int(64));
     let entry = Builder::before(module, header.function().blocks()[0].instructions()[0]);
     let table = entry.alloca(pointer.array(ring.len() as u64));
-    table.set_name(&ring.iter().filter_map(|it| it.variable_name()).join("_"));
+    table.set_name(&ring.iter().filter_map(|it| it.variable_name()).unique().join("_"));
 
     let turn = Builder::at_start(module, header).phi(index, &[(index.zero(), before)]);
     let next = Builder::before(module, latch.terminator()).add_nsw(turn, index.constant(1));

@@ -76,6 +76,8 @@ pub enum Untunable {
     UnknownSizes(Vec<String>),
     #[error("which elements of `{0}` they touch depends on data, so their misses are unknown")]
     Indirect(String),
+    #[error("the rows of `{0}` are behind pointers, so their addresses are unknown")]
+    Rows(String),
     #[error("they are too large to simulate")]
     TooLarge,
     #[error("with these sizes an assumption fails, and the original loops would run")]

@@ -45,6 +45,9 @@ impl Setting {
         let mut spans = Vec::new();
         for (id, array) in &region.arrays {
             if let Some(memory) = array.memory() {
+                if memory.table.is_some() {
+                    return Err(Untunable::Rows(array.name.clone()));
+                }
                 spans.push((memory.base, this.span(region, id)?));
             }
         }

@@ -105,3 +105,12 @@ fn a_freestanding_function_gets_no_heap_buffer() {
     assert!(auto(&ir_of(&scaled, RAW)).0.contains("@malloc"));
     assert!(!auto(&ir_of(&scaled, &[RAW, &["-ffreestanding"]].concat())).0.contains("@malloc"));
 }
+
+#[test]
+fn pixels_are_visited_by_rows_whatever_their_channels() {
+    let source = "void kernel(int h, int w, int channels, char *p) {
+      for (int x = 0; x < w; x++) for (int y = 0; y < h; y++) for (int c = 0; c < channels; c++)
+        p[(y * w + x) * channels + c] ^= 1;
+    }";
+    assert!(auto(&ir_of(source, RAW)).1.contains("interchange L2 L1"));
+}

@@ -231,3 +231,25 @@ fn vectors_of_square_roots_set_errno_only_for_lanes_that_exist() {
         }";
     assert_same(source, RAW, &["--schedule=expand t; interchange L2 L1; vectorize L1=8"]);
 }
+
+#[test]
+fn a_loop_that_reads_errno_sees_what_its_calls_left() {
+    for nest in [
+        "for (int i = 0; i < n && errno == 0; i++) b[i] = sqrt(a[i]) > 1;",
+        "for (int i = 0; i < n; i++) b[i] = (acos(a[i] / 4 - 1) > 0) + (errno == EDOM);",
+        "for (int i = 0; i < n + *limit; i++) b[i] = sqrt(a[i]) > 1;",
+    ] {
+        let source = format!(
+            "#include <errno.h>
+            #include <math.h>
+            double a[200], b[200];
+            void kernel(int n, const int *limit) {{ {nest} }}
+            void run(void) {{
+              void (*volatile call)(int, const int *) = kernel;
+              for (int i = 0; i < 200; i++) a[i] = i == 10 ? -1 : 4;
+              errno = 0; call(100, &errno); HASH(b);
+            }}"
+        );
+        assert_same(&source, RAW, &["--schedule=tile L1=4"]);
+    }
+}

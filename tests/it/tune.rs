@@ -179,3 +179,12 @@ fn a_sequence_must_run_each_instance_once_and_after_its_load() {
         assert!(refusal.contains(message), "{orders}: {refusal}");
     }
 }
+
+#[test]
+fn rows_behind_pointers_are_declined() {
+    let source = "void kernel(int **a, int **b) {
+      for (int i = 0; i < 9; i++) for (int j = 0; j < 9; j++) b[j][i] = a[i][j];
+    }";
+    let done = Kernel::called(source, "").remarks(LAB);
+    assert!(done.stderr.contains("behind pointers"), "{}", done.stderr);
+}

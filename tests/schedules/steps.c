@@ -50,6 +50,9 @@ void split(int n) { FOR(k, 0, n) FOR(j, 0, n) a[j] += a[k] * 2; }
 void split_bulk(int n) { FOR(k, 0, n) FOR(i, k + 1, n) FOR(j, k + 1, n) A[i][j] = A[i][j] * 3 - A[i][k] * A[k][j]; }
 void idiom(int n) { FOR(i, 0, n) { a[i] = b[i]; c[i] = 0; } }
 void cutoff(int n) { FOR(j, 0, n) FOR(i, 0, n) A[i][j] += B[i][j]; }
+void cutoff_product(int n) { FOR(j, 0, n) FOR(i, 0, n) A[i][j] += B[i][j]; }
+void stage(int n) { FOR(i, 0, n) FOR(j, 0, n) B[j][i] = A[i][j]; }
+void sequence(int n) { FOR(i, 0, n) FOR(j, 0, n) B[j][i] = A[i][j]; }
 void map(int n) { FOR(i, 1, n) FOR(j, 1, n) A[i][j] = A[i - 1][j + 1] + A[i][j - 1]; }
 
 void pluto(int n) {
@@ -88,5 +91,6 @@ int main(void) {
     RUN(distribute), RUN(groups), RUN(fuse), RUN(peel), RUN(unroll_jam), RUN(vectorize);
     RUN(expand), RUN(expand_into), RUN(pack), RUN(split), RUN(split_bulk), RUN(idiom);
     RUN(cutoff), RUN(map), RUN(pluto), RUN(feautrier);
+    RUN(cutoff_product), RUN(stage), RUN(sequence);
   }
 }

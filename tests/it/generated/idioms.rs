@@ -39,6 +39,7 @@ pub const IDIOMS: &[&str] = &[
     "<<FOR|DOWN>>(i, 0, n) <<FOR|DOWN>>(k, 0, <<m|4>>)
        c[<<i + k|i - k + 80|160 - i - k>>] += a[i] * <<b[k]|c[k]|B(k, i)>>;",
     // Square roots that may set errno.
+    "FOR(j, 0, m) FOR(i, 0, <<n|n - (ERRNO != 0)>>) C(i, j) = (T)(sqrt(A(i, j) + 0.3) > 0.5) <<+ ERRNO|>>;",
     "<<FOR(i, 0, n) FOR(j, 0, m)|FOR(j, 0, m) FOR(i, 0, n)|FOR(i, 0, n) FOR(j, i, m)>>
        <<|if (A(i, j) > 0)|if (i + j == 40)>> C(i, j) = (T)sqrt(<<A(i, j)|A(i, j) + 0.333|fabs(A(i, j))>>);",
     "FOR(i, 0, n) {

@@ -3,6 +3,8 @@ typedef __SIZE_TYPE__ size_t;
 void *memset(void *, int, size_t), *memmove(void *, const void *, size_t);
 void *memcpy(void *, const void *, size_t);
 double sqrt(double), fabs(double);
+__attribute__((const)) int *__errno_location(void);
+#define ERRNO (*__errno_location())
 
 enum { SIDE = 144 };
 extern union grid {
