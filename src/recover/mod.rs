@@ -138,8 +138,7 @@ impl Search<'_> {
     fn siblings(&mut self, mut nests: &[usize]) {
         while let Some(&first) = nests.first() {
             let screened = |count: &usize| self.span(&nests[..*count]).is_ok();
-            let longest =
-                (2..=nests.len().min(limits::SIBLINGS)).filter(screened).last().unwrap_or(1);
+            let longest = (2..=nests.len().min(limits::SIBLINGS)).rfind(screened).unwrap_or(1);
             // A long run is usually whole; if it is not, its first nest is the likeliest cause.
             let alone = || self.recover(&nests[..1]);
             let found = match self.recover(&nests[..longest]) {

@@ -34,13 +34,14 @@ pub fn separate(
     let is_written = |id| accesses(region, id).any(|(_, access)| access.is_write);
     let mut extents = HashMap::new();
     let mut extent_of = |evaluator: &Evaluator, id: ArrayId, other: &str| -> Attempt<Extent> {
-        if !extents.contains_key(&id) {
-            let name = format!("`{}`", region.arrays[id].name);
-            let found = extent(evaluator, region, id)?
-                .ok_or(Obstacle::MayOverlap(name, format!("`{other}`")))?;
-            extents.insert(id, found);
+        if let Some(known) = extents.get(&id) {
+            return Ok(Extent::clone(known));
         }
-        Ok(extents[&id].clone())
+        let name = format!("`{}`", region.arrays[id].name);
+        let found = extent(evaluator, region, id)?
+            .ok_or(Obstacle::MayOverlap(name, format!("`{other}`")))?;
+        extents.insert(id, found.clone());
+        Ok(found)
     };
 
     for (&(a, first), &(b, second)) in memories.iter().tuple_combinations() {
@@ -200,8 +201,7 @@ fn may_write(region: &Region, array: ArrayId, offset: &Aff, length: Int) -> isl:
         // A field after an array is hit only by sizes that overrun the array; the guard tells.
         let hit = domain.such_that(&overlaps).params();
         if !hit.is_empty()?
-            && (!offset.as_constant().is_some_and(|it| it > 0)
-                || domain.params().is_subset(&hit)?)
+            && (offset.as_constant().is_none_or(|it| it <= 0) || domain.params().is_subset(&hit)?)
         {
             return Ok(true);
         }

@@ -13,6 +13,9 @@ use crate::isl;
 use crate::lower::{self, Program};
 use crate::schedule::{self, Schedule, Step};
 
+/// One kind of small change to a candidate.
+pub type Neighbours<'a, T> = &'a dyn Fn(&T) -> Vec<T>;
+
 /// The work in scoring one candidate, and in scoring a finalist. See [`Score::work`].
 const SAMPLE: u64 = 6_000_000;
 const FINAL: u64 = 200_000_000;
@@ -114,7 +117,7 @@ impl<'a> Search<'a> {
     pub fn descend<T: Clone>(
         &mut self,
         start: T,
-        kinds: &[&dyn Fn(&T) -> Vec<T>],
+        kinds: &[Neighbours<T>],
         steps: impl Fn(&T) -> Vec<Step>,
     ) -> (T, u64) {
         let mut best = (start.clone(), self.attempt(&steps(&start)).unwrap_or(u64::MAX));

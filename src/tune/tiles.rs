@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::search::Search;
+use super::search::{Neighbours, Search};
 use crate::model::Int;
 use crate::schedule::{MOST_STAGED, Schedule, Step};
 
@@ -36,7 +36,7 @@ pub(super) fn search(search: &mut Search, start: &[Step]) {
         let order = (0..nest.names.len()).collect_vec();
         let plain =
             Shape { points: order.clone(), tiles: order, sizes: nest.extents.clone(), group: None };
-        let kinds: [&dyn Fn(&Shape) -> Vec<Shape>; 6] = [
+        let kinds: [Neighbours<Shape>; 6] = [
             &|it| orders(&it.points).map(|points| Shape { points, ..it.clone() }).collect(),
             &|it| nest.squares(it),
             &|it| nest.staged.1.iter().map(|&n| Shape { group: Some(n), ..it.clone() }).collect(),

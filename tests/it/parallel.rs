@@ -169,11 +169,12 @@ fn stencils_run_as_wavefronts() {
 
 #[test]
 fn plans_replay() {
+    let step = Regex::new(r"parallel \w+=\d+").unwrap();
     for kernel in ["matmul_flat", "gauss_seidel", "column_solves"] {
         let ir = ir_of_file(repo(&format!("c-tests/kernels/{kernel}.c")), RAW);
         let planned = transform(&ir, &["--auto", "--parallel"]);
         let schedule = planned.stderr.lines().find_map(|it| it.split_once("Schedule: ")).unwrap().1;
-        assert!(Regex::new(r"parallel \w+=\d+").unwrap().is_match(schedule), "{schedule}");
+        assert!(step.is_match(schedule), "{schedule}");
         assert!(threaded(&ir, &["--schedule", schedule]) == planned.text(), "{schedule}");
         assert!(!transform(&ir, &["--auto"]).text().contains("kmpc"));
     }
