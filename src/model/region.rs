@@ -151,6 +151,8 @@ pub enum Premise {
     WithinRows(ArrayId),
     /// A tile size that is read at run time is positive.
     TileSize,
+    /// A loop that data may skip is not so long that idling through it would take for ever.
+    ShortIfSkipped,
 }
 
 /// The memory that an array's accesses span.

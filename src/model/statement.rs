@@ -220,6 +220,22 @@ impl Statement {
         Some(&self.accesses[source])
     }
 
+    /// Whether a test of data may skip the whole loop of this counter, as it does not depend on it.
+    pub fn may_skip(&self, counter: usize) -> bool {
+        let mut varies: Vec<bool> = Vec::new();
+        for node in self.nodes.values() {
+            varies.push(match &node.operation {
+                Operation::Invariant(_) => false,
+                Operation::Read(access) => self.accesses[*access].uses(counter),
+                Operation::Index(poly) | Operation::Pointer(_, poly) => poly.uses(counter),
+                Operation::Apply(_, operands) => {
+                    operands.iter().any(|it| varies[it.as_u32() as usize])
+                }
+            });
+        }
+        self.guard.tests().iter().any(|it| !varies[it.as_u32() as usize])
+    }
+
     /// The call of its [`OpKind::Root`], if it has one.
     pub fn root(&self) -> Option<ValueId> {
         let is_root = |it: &&Node| matches!(it.operation, Operation::Apply(OpKind::Root, _));

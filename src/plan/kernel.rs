@@ -62,11 +62,11 @@ impl Shape {
             .filter(|&it| it != across && shared(it) > 0 && extent(it) >= 2.0)
             .max_by_key(|&it| shared(it))?;
         let updates = statement.reads().any(|read| read.same_cells(target));
-        (updates && !draft.is_hinted(&[leaf], |hints| hints.no_vectorize)).then_some(Shape {
-            across,
-            down,
-            sums,
-        })
+        // A test that skips whole rows, as for a zero factor, would be made again in each tile.
+        (updates
+            && !statement.may_skip(across)
+            && !draft.is_hinted(&[leaf], |hints| hints.no_vectorize))
+        .then_some(Shape { across, down, sums })
     }
 }
 

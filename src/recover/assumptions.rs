@@ -10,8 +10,11 @@ use super::refusal::{Attempt, Failure};
 use super::symbolic::{Evaluator, Need, NeedKind};
 use crate::isl::{self, Set};
 use crate::model::{
-    Aff, Assumption, Atom, Cond, Int, PARAM_LIMIT, ParamId, ParamSource, Poly, Premise,
+    Aff, Assumption, Atom, Cond, Int, PARAM_LIMIT, ParamId, ParamSource, Poly, Premise, Region,
 };
+
+/// The magnitude that a counter may reach in a loop that data may skip.
+const LONGEST_SKIPPED: Int = 1 << 24;
 
 /// The assumptions made so far.
 #[derive(Default)]
@@ -100,6 +103,27 @@ impl Assumptions {
                 let domain = &domains.blocks[&need.block].domain;
                 let holds = self.avoiding(evaluator, &domain.such_that(&cond.negated()), domain)?;
                 self.assume(premise.clone(), holds.ok_or(Failure::Distrust(need.culprit))?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Where data may skip a loop, its bound can be anything. The new code tests the data in each
+    /// iteration, so it must not be given billions of them.
+    pub fn bound_skipped_loops(
+        &mut self,
+        evaluator: &Evaluator,
+        region: &Region,
+    ) -> isl::Result<()> {
+        for statement in region.statements.values() {
+            for counter in (0..statement.depth()).filter(|&it| statement.may_skip(it)) {
+                let domain = Set::new(statement.depth(), &statement.domain);
+                let far = Cond::any(
+                    [1, -1].map(|sign| (Aff::var(counter) * sign).at_least(LONGEST_SKIPPED)),
+                );
+                if let Some(near) = self.avoiding(evaluator, &domain.such_that(&far), &domain)? {
+                    self.assume(Premise::ShortIfSkipped, near);
+                }
             }
         }
         Ok(())

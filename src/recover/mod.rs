@@ -230,6 +230,7 @@ impl Search<'_> {
             scalars,
         }
         .write()?;
+        assumptions.bound_skipped_loops(evaluator, &region)?;
         overlap::separate(evaluator, domains, &region, &mut assumptions)?;
 
         region.assumptions = assumptions.finish(evaluator, |atom| is_structural(&region, atom));

@@ -253,3 +253,18 @@ fn a_loop_that_reads_errno_sees_what_its_calls_left() {
         assert_same(&source, RAW, &["--schedule=tile L1=4"]);
     }
 }
+
+#[test]
+fn a_loop_that_data_skips_may_have_any_bound() {
+    let source = "char a[8][8], wanted[8];
+        void kernel(long n, char (*p)[8]) {
+          for (int j = 0; j < 8; j++) if (wanted[j]) for (long i = 0; i < n; i++) p[i][j]++;
+        }
+        void run(void) {
+          void (*volatile call)(long, char (*)[8]) = kernel;
+          char (*volatile far)[8] = (void *)(1L << 47);
+          call(1L << 39, far);
+          wanted[3] = 1; call(8, a); HASH(a);
+        }";
+    assert_same(source, RAW, SWAP);
+}

@@ -110,7 +110,10 @@ impl Bench {
         for step in source::steps(kernel) {
             let mut steps = format!("{accepted}{step}; ");
             loop {
-                let done = self.lxform().arg(format!("--schedule=k{at}: {steps}")).attempt();
+                let done = self
+                    .lxform()
+                    .args([format!("--function=^k{at}$"), format!("--schedule=k{at}: {steps}")])
+                    .attempt();
                 let is_fault =
                     ["fault in lxform", "panicked", "signal"].map(|it| done.stderr.contains(it));
                 match (done.status, advice.find(&done.stderr)) {
