@@ -32,7 +32,9 @@ fn opt_prints_and_saves_the_remarks() {
     scratch.write("a.c", TWO_NESTS);
     let ir = scratch.lxform().arg("a.c").run().stdout;
     let mut opt = opt("lxform<interchange>,default<O1>");
+    // The default pipeline runs the pass again, and `--auto` would reverse the second nest.
     opt.current_dir(scratch.dir())
+        .env("LXFORM_FLAGS", "--interchange")
         .args(["-pass-remarks=loop-interchange", "-pass-remarks-output=r"]);
     assert_eq!(opt.run_on(ir).stderr, format!("{PASSED}\n"));
     assert!(scratch.read("r").contains("Name:            Witness"));
