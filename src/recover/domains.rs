@@ -93,8 +93,10 @@ impl Domains {
         }
         let top = cfg.dominator[block];
         let between = self.edges.range((top, 0)..(block, 0)).map(|(&edge, _)| edge);
+        // A way round the block leads past it, or out to an earlier one that `top` does not dominate.
+        let escapes = |to: usize| to > block || !cfg.dominates(top, to);
         let beyond: Vec<_> =
-            between.filter(|&(from, to)| to > block && cfg.dominates(top, from)).collect();
+            between.filter(|&(from, to)| cfg.dominates(top, from) && escapes(to)).collect();
         if beyond.is_empty() {
             return Ok(self.blocks[&top].clone());
         }

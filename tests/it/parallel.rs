@@ -312,3 +312,25 @@ fn the_compiler_wrapper_links_the_runtime() {
         }
     }
 }
+
+#[test]
+fn a_scalar_set_in_only_the_first_iteration_reaches_its_reader() {
+    let source = "#include <stdio.h>
+        unsigned long a[70][70], b[70][70];
+        __attribute__((noinline)) void kernel(int n) {
+          for (int i = 0; i < n; i++) for (int j = 0; j < i + 1; j++) {
+            unsigned long s = a[i][j];
+            for (int k = 0; k < j; k++) s -= b[i][k] * b[j][k];
+            if (i == j) b[i][j] = s >> 1; else b[i][j] = s / (b[j][j] % 4 + 1);
+          }
+        }
+        int main(int count, char **words) {
+          unsigned long hash = 0;
+          for (int at = 0; at < 4900; at++) a[at / 70][at % 70] = at * 7919 % 1009;
+          kernel(66 + count);
+          for (int at = 0; at < 4900; at++) hash = hash * 31 + b[at / 70][at % 70];
+          printf(\"%lx\\n\", hash);
+        }";
+    let options = ["--auto", "--parallel", "--force", "--cache=1K:2:64,8K:4:64,32K:8:64"];
+    keeps_output(&ir_of(source, &["-O1"]), &options);
+}

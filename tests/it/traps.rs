@@ -268,3 +268,27 @@ fn a_loop_that_data_skips_may_have_any_bound() {
         }";
     assert_same(source, RAW, SWAP);
 }
+
+#[test]
+fn a_block_that_another_branch_also_leads_round_keeps_its_guard() {
+    for (first, second) in [("yes", "no"), ("no", "yes")] {
+        let source = format!(
+            "double a[64], b[64], c[64];
+            void kernel(int n) {{
+              for (int i = 0; i < n; i++) {{
+                if (a[i] < 0) goto no;
+                if (b[i] < 0) {{ c[i] += 1; if (a[i] < 1) goto {first}; else goto {second}; }}
+                else {{ c[i] += 2; if (a[i] > 1) goto {first}; else goto {second}; }}
+                no: a[i] = 7; continue;
+                yes: b[i] += 9;
+              }}
+            }}
+            void run(void) {{
+              void (*volatile call)(int) = kernel;
+              for (int i = 0; i < 64; i++) a[i] = i % 4 - 1, b[i] = i % 3 - 1;
+              call(60); HASH(a); HASH(b); HASH(c);
+            }}"
+        );
+        assert_same(&source, RAW, &["--schedule=tile L1=4"]);
+    }
+}
