@@ -83,6 +83,7 @@ impl Dependences {
                 }
                 let is_reduction = source.updates_by(a).is_some()
                     && source.updates_by(a) == sink.updates_by(b)
+                    && from.address.is_some() == to.address.is_some()
                     && !pairs.meets(&start_apart(source, from, sink, to))?;
                 this.add(Dependence {
                     source: End { statement: s, access: a },

@@ -7,7 +7,7 @@ use super::{Options, ScheduleError};
 use crate::isl;
 use crate::llvm::{Function, Module};
 use crate::lower::{self, Program};
-use crate::model::Region;
+use crate::model::{Assumption, Region};
 use crate::plan::{self, Machine, Model, Plan};
 use crate::recover::{Declined, Survey};
 use crate::schedule::{self, Illegal, Legal, Schedule};
@@ -70,10 +70,8 @@ pub(super) fn function(
         &setting("target-features"),
         options.cache.as_ref(),
     );
-    let is_redefined = |name| module.function(name).is_some_and(Function::is_defined);
     machine.has_heap = function.setting("no-builtins").is_none()
-        && !is_redefined("malloc")
-        && !is_redefined("free");
+        && ["malloc", "free"].iter().all(|name| module.can_import(name));
     let begin = |recovered: &crate::recover::Recovered| {
         isl::budget(OPERATIONS);
         let region = Rc::new(recovered.region.clone());
@@ -131,9 +129,11 @@ fn carry_out(original: &Schedule, plan: &Plan, machine: &Machine) -> Verdict {
             Ok(schedule) => schedule,
             Err(error) => return Verdict::Failed(error.to_string()),
         };
+    let sorts_rows =
+        schedule.region.assumptions.iter().any(|it| matches!(it, Assumption::RowsApart { .. }));
     match schedule::check(&schedule) {
-        Ok(legal) if legal.needs_heap() && !machine.has_heap => Verdict::Failed(
-            "an expanded scalar needs the C library's malloc; tile its loops".into(),
+        Ok(legal) if (legal.needs_heap() || sorts_rows) && !machine.has_heap => Verdict::Failed(
+            "a long buffer or the test of rows needs the C library's malloc and free".into(),
         ),
         Ok(legal) => match lower::lower(&legal, machine.vector_bytes) {
             Ok(program) => Verdict::Transformed { legal, program: Box::new(program) },

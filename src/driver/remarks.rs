@@ -163,6 +163,9 @@ impl Remarks<'_> {
                 Step::Tile(_) | Step::TileAtRunTime(_) => {
                     ("loop-tile", "Tiled", format!("Loops tiled ({step})."))
                 }
+                Step::Interior(_) => {
+                    ("loop-peel", "Peeled", format!("Borders split off ({step})."))
+                }
                 Step::Skew(..) => ("loop-skew", "Skewed", format!("Loop skewed ({step}).")),
                 Step::UnrollJam(_, count) => (
                     "loop-unroll-and-jam",
@@ -199,6 +202,9 @@ impl Remarks<'_> {
             }
             Mechanism::Distribute | Mechanism::Split => {
                 ("loop-distribute", "distribute the loop", "NotDistributed", "NotDistributed")
+            }
+            Mechanism::Interior => {
+                ("loop-peel", "split off the borders", "Dependence", "NotProfitable")
             }
             Mechanism::Parallel => {
                 (PARALLEL, "run the loop in parallel", "Dependence", "NotProfitable")

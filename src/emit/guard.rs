@@ -3,16 +3,19 @@
 //! Each test is a branch of its own, so that a bound in memory is only loaded once the tests that
 //! make the original load it have passed.
 
+use cranelift_entity::EntityRef;
 use itertools::Itertools;
 
 use super::index::Arithmetic;
 use super::{Emitter, Unwritten, Written};
-use crate::llvm::IntPredicate::{LLVMIntNE, LLVMIntSGE, LLVMIntSLE, LLVMIntSLT, LLVMIntULE};
+use crate::llvm::IntPredicate::{
+    LLVMIntNE, LLVMIntSGE, LLVMIntSLE, LLVMIntSLT, LLVMIntUGT, LLVMIntULE,
+};
 use crate::llvm::Opcode::*;
 use crate::llvm::Value;
 use crate::lower::Code;
 use crate::model::{
-    Aff, Assumption, Atom, Extent, Int, Memory, Operation, ParamId, ParamSource, Poly,
+    Aff, Assumption, Extent, Int, Memory, Operation, ParamId, ParamSource, Poly, ValueId,
 };
 
 /// A buffer on the heap holds at most this many bytes; past that, the original loops run.
@@ -21,14 +24,17 @@ pub const HEAP_BYTES: Int = 256 << 20;
 impl Emitter<'_> {
     pub(super) fn guard(&mut self) -> Written<()> {
         let program = self.program;
-        let in_memory = program.region.params.values().any(|param| match param.source {
-            ParamSource::Value(id) => self.is_inside(self.binding.values[id]),
-            _ => false,
-        });
+        let known_at = self.known_at();
+        let in_memory = known_at.iter().any(Option::is_some);
         if !in_memory {
             self.cutoffs()?;
         }
-        for assumption in program.region.assumptions.iter().sorted_by_key(|it| last_param(it)) {
+        // Tests go in the order in which the original comes to know their parameters; overlap goes last.
+        let turn = |it: &&Assumption| {
+            let last = it.params().into_iter().map(|id| (known_at[id.index()], id)).max();
+            (matches!(it, Assumption::Disjoint(..) | Assumption::RowsApart { .. }), last)
+        };
+        for assumption in program.region.assumptions.iter().sorted_by_cached_key(turn) {
             self.test(|this| this.assumption(assumption))?;
         }
         if in_memory {
@@ -42,6 +48,24 @@ impl Emitter<'_> {
         }
         self.prepare()?;
         self.reserve()
+    }
+
+    /// For each parameter that the region itself computes, the last block that it needs.
+    fn known_at(&self) -> Vec<Option<usize>> {
+        let block = |id: ValueId| {
+            self.binding.blocks.iter().position(|&it| Some(it) == self.binding.values[id].block())
+        };
+        let mut known: Vec<Option<usize>> = Vec::new();
+        for param in self.program.region.params.values() {
+            known.push(match &param.source {
+                ParamSource::Value(id) => block(*id),
+                ParamSource::Distance(a, b) => block(*a).max(block(*b)),
+                ParamSource::Derived(poly) => {
+                    poly.params().iter().filter_map(|it| known[it.index()]).max()
+                }
+            });
+        }
+        known
     }
 
     /// Goes on if `condition` holds and did not overflow.
@@ -137,8 +161,14 @@ impl Emitter<'_> {
             }
             Extent::Errno => (self.errno(), [self.index.zero(), self.index.constant(4)]),
         };
-        let start = self.address_bits(base);
-        Ok(offsets.map(|offset| self.add(start, offset)))
+        let base = self.address_bits(base);
+        let [start, end] = offsets.map(|offset| self.add(base, offset));
+        // Accesses that data skips may lie beyond the ends of memory. Then any byte may be meant.
+        let is_ordered = self.builder.compare(LLVMIntSLE, offsets[0], offsets[1]);
+        let wraps =
+            self.builder.binary(LLVMAnd, is_ordered, self.builder.compare(LLVMIntUGT, start, end));
+        Ok([(0, start), (-1, end)]
+            .map(|(far, own)| self.builder.select(wraps, self.index.constant(far), own)))
     }
 
     fn errno(&self) -> Value {
@@ -197,7 +227,7 @@ impl Emitter<'_> {
 
     /// An invariant value, computed here if the original computes it within its loops.
     pub(super) fn invariant(&mut self, value: Value) -> Written<Value> {
-        let value = self.binding.same.get(&value).copied().unwrap_or(value);
+        let value = self.binding.first_equal(value);
         if let Some(&known) = self.hoisted.get(&value) {
             return Ok(known);
         } else if !self.is_inside(value) {
@@ -258,7 +288,7 @@ impl Emitter<'_> {
                 }
             }
         }
-        params.extend(affs.into_iter().flat_map(params_of));
+        params.extend(affs.into_iter().flat_map(Aff::params));
         for id in params.into_iter().sorted().dedup() {
             let value = self.with(Arithmetic::Wrapping, |this| this.param(id))?;
             self.params.insert(id, value);
@@ -324,28 +354,4 @@ impl Emitter<'_> {
         let ty = self.module.void().function(&[self.module.pointer()], false);
         self.builder.call_as(ty, self.module.declare("free", ty).value(), &[memory]);
     }
-}
-
-fn params_of(aff: &Aff) -> Vec<ParamId> {
-    let mut found = Vec::new();
-    aff.mentions(&mut |atom| {
-        found.extend(if let Atom::Param(id) = atom { Some(*id) } else { None });
-        false
-    });
-    found
-}
-
-/// Tests go in the order in which the original comes to know their parameters; overlap goes last.
-fn last_param(assumption: &Assumption) -> (bool, Option<ParamId>) {
-    let params = match assumption {
-        Assumption::Holds(_, cond) => cond.expressions().into_iter().flat_map(params_of).max(),
-        Assumption::Bounded { terms, .. } => {
-            let factors = terms
-                .iter()
-                .flat_map(|(factor, _)| factor.terms().flat_map(|(monomial, _)| monomial.clone()));
-            factors.chain(terms.iter().flat_map(|(_, bounds)| bounds).flat_map(params_of)).max()
-        }
-        Assumption::Disjoint(..) | Assumption::RowsApart { .. } => return (true, None),
-    };
-    (false, params)
 }

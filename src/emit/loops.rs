@@ -79,9 +79,18 @@ impl Emitter<'_> {
         let name = |hint: &Metadata| {
             hint.operands().first().and_then(|it| it.as_text()).unwrap_or_default()
         };
+        let number = |hint: &Metadata| hint.operands().get(1).and_then(|it| it.as_int());
         // A new order may falsify `parallel_accesses`, and a full unroll needs the old trip count.
-        let survives = |hint: &Metadata| {
-            !["llvm.loop.parallel_accesses", "llvm.loop.unroll.full"].contains(&&*name(hint))
+        // A call for vectors lets LLVM reorder floating-point sums, which must be the ones it was meant for.
+        let statements = &self.program.region.statements;
+        let is_own =
+            runs(it).all(|run| statements[run.statement].loops.last() == it.source.as_ref());
+        let survives = |hint: &Metadata| match &*name(hint) {
+            "llvm.loop.parallel_accesses" | "llvm.loop.unroll.full" => false,
+            _ if is_own || it.independent => true,
+            "llvm.loop.vectorize.enable" => number(hint) == Some(0),
+            "llvm.loop.vectorize.width" => number(hint) == Some(1),
+            _ => true,
         };
         let mut hints: Vec<_> = original.into_iter().flatten().skip(1).filter(survives).collect();
         hints.extend(group.map(|group| {

@@ -110,7 +110,9 @@ impl Emitter<'_> {
             instruction.set_metadata("alias.scope", Some(own));
             instruction.set_metadata("noalias", Some(others));
         }
-        instruction.set_metadata("llvm.access.group", self.group);
+        // Even independent iterations share a scalar's one cell.
+        let is_scalar = matches!(place.store, Store::Buffer(_)) && place.subscripts.is_empty();
+        instruction.set_metadata("llvm.access.group", self.group.filter(|_| !is_scalar));
         if let (Store::Array(_), Some(origin)) = (place.store, access.origin) {
             instruction.set_metadata("tbaa", self.binding.values[origin].metadata("tbaa"));
         }

@@ -15,7 +15,7 @@ use super::index::Arithmetic;
 use super::{Emitter, Unwritten, Written};
 use crate::llvm::IntPredicate::{LLVMIntNE, LLVMIntSGE, LLVMIntSLT};
 use crate::llvm::Opcode::{LLVMAShr, LLVMAnd, LLVMSDiv, LLVMSub};
-use crate::llvm::{Block, Builder, Function, Module, Type, Value};
+use crate::llvm::{Block, Builder, CallEffect, Function, Module, Type, Value};
 use crate::lower::{Code, For};
 use crate::model::Int;
 
@@ -139,10 +139,14 @@ impl Emitter<'_> {
 }
 
 /// Takes the addresses of thread-local variables before the fork, so that all threads work on the
-/// caller's variables.
+/// caller's variables. Likewise calls without arguments, such as `pthread_self()`.
 fn pin_thread_locals(before: &Builder, blocks: &[Block]) {
     for instruction in blocks.iter().flat_map(|block| block.instructions()) {
-        if instruction.intrinsic().is_some_and(|it| it == "llvm.threadlocal.address") {
+        let is_local = instruction.intrinsic().is_some_and(|it| it == "llvm.threadlocal.address");
+        let is_query = instruction.callee().is_some()
+            && instruction.operands().len() == 1
+            && instruction.call_effect() == CallEffect::None;
+        if is_local || is_query {
             instruction.replace_with(before.copy(instruction, &[]));
             instruction.erase();
             continue;

@@ -10,7 +10,7 @@ use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntSGE};
 use crate::llvm::Opcode::*;
 use crate::llvm::{Function, Type, Value};
 use crate::lower::{LANE, Place, Run, Store};
-use crate::model::{Action, Aff, Cond, Guard, Int, NodeId, OpKind, Operation, one_var};
+use crate::model::{Access, Action, Aff, Cond, Guard, Int, NodeId, OpKind, Operation, one_var};
 
 struct Lanes<'a> {
     /// Holds the nodes that are the same in all lanes.
@@ -220,6 +220,12 @@ impl Emitter<'_> {
         self.address(&place.substitute(&one_var(LANE, lane.into())), accessed)
     }
 
+    /// The alignment of any lane, even one that is switched off.
+    fn lane_alignment(&self, access: &Access, place: &Place, element: Type) -> u32 {
+        let bytes = self.module.store_size(element).unwrap_or(1);
+        self.alignment(access, place).min(1 << bytes.trailing_zeros())
+    }
+
     /// Whether the place has margins and belongs to this thread, so that it needs no masks.
     fn is_on_stack(&self, place: &Place) -> bool {
         matches!(place.store, Store::Buffer(id) if !self.program.buffers[id].on_heap)
@@ -267,7 +273,7 @@ impl Emitter<'_> {
                 let mask = if backwards { self.reversed(mask, count) } else { mask };
                 let call =
                     self.builder.intrinsic(name, &[ty, address.ty()], &[address, mask, ty.zero()]);
-                self.builder.align_argument(call, 0, self.alignment(access, place));
+                self.builder.align_argument(call, 0, self.lane_alignment(access, place, element));
                 call
             }
         };
@@ -282,8 +288,8 @@ impl Emitter<'_> {
         }
         let (place, access) =
             (&lanes.instance.run.places[access], &lanes.instance.statement.accesses[access]);
-        let (count, layout) =
-            (lanes.count, self.layout(place, self.builder.lane(value.ty().zero(), 0).ty()));
+        let element = self.builder.lane(value.ty().zero(), 0).ty();
+        let (count, layout) = (lanes.count, self.layout(place, element));
         let (name, address, value, mask) = match (layout, lanes.mask) {
             (Layout::Scattered, None) => {
                 return (0..count).try_for_each(|lane| {
@@ -327,7 +333,7 @@ impl Emitter<'_> {
                     &[value.ty(), address.ty()],
                     &[value, address, mask],
                 );
-                self.builder.align_argument(call, 1, self.alignment(access, place));
+                self.builder.align_argument(call, 1, self.lane_alignment(access, place, element));
                 call
             }
         };
@@ -347,16 +353,6 @@ fn tests(guard: &Guard) -> Vec<(NodeId, bool)> {
 
 /// For each node, whether it differs from lane to lane.
 fn varies(Instance { run, statement, .. }: &Instance) -> Vec<bool> {
-    let mut varies: Vec<bool> = Vec::new();
-    for node in statement.nodes.values() {
-        varies.push(match &node.operation {
-            Operation::Invariant(_) => false,
-            Operation::Read(access) => run.places[*access].uses(LANE),
-            Operation::Index(poly) | Operation::Pointer(_, poly) => {
-                run.counters.iter().enumerate().any(|(at, it)| poly.uses(at) && it.uses(LANE))
-            }
-            Operation::Apply(_, operands) => operands.iter().any(|it| varies[it.as_u32() as usize]),
-        });
-    }
-    varies
+    let counters = run.counters.iter().positions(|it| it.uses(LANE)).collect_vec();
+    statement.varying(&counters, |access| run.places[access].uses(LANE))
 }

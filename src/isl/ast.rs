@@ -23,6 +23,8 @@ pub struct AstInput {
     pub path: Vec<Int>,
     /// The depths of the loops that must not be cut into several.
     pub whole: Vec<usize>,
+    /// The depth of a loop from which no part of an iteration may be moved out.
+    pub indivisible: Option<usize>,
 }
 
 /// Generated code. `Var(2n + 1)` is the loop at depth `n`.
@@ -37,7 +39,7 @@ pub enum Ast {
 pub fn generate(inputs: &[AstInput], facts: &Cond) -> Result<Vec<Ast>> {
     let numbered: Vec<_> = inputs.iter().enumerate().collect();
     let Some(tree) = sequence(&numbered, 0) else { return Ok(Vec::new()) };
-    let depth = inputs.iter().map(|it| it.path.len()).max().unwrap_or(0);
+    let (tree, depth) = (grouped(&tree), inputs.iter().map(|it| it.path.len()).max().unwrap_or(0));
 
     isl!(isl_options_set_ast_build_atomic_upper_bound(context() => Raw, 1 => c_int) -> c_int);
     isl!(isl_options_set_ast_build_scale_strides(context() => Raw, 0 => c_int) -> c_int);
@@ -87,10 +89,38 @@ fn band(inputs: &[(usize, &AstInput)], depth: usize, body: &Tree) -> Tree {
     let root = isl!(isl_schedule_get_root(tree.0 => Raw) -> Raw);
     let node = isl!(isl_schedule_node_child(root => Raw, 0 => c_int) -> Raw);
     let how = if is_cut { SEPARATE } else { ATOMIC };
+    let node = isl!(isl_schedule_node_band_member_set_ast_loop_type(node => Raw, 0 => c_int, how => c_int) -> Raw);
+    let is_one = inputs.len() > 1 && inputs.iter().any(|(_, it)| it.indivisible == Some(depth));
     let node = TreeNode(
-        isl!(isl_schedule_node_band_member_set_ast_loop_type(node => Raw, 0 => c_int, how => c_int) -> Raw),
+        isl!(isl_schedule_node_band_member_set_coincident(node => Raw, 0 => c_int, is_one.into() => c_int) -> Raw),
     );
     Tree(isl!(isl_schedule_node_get_schedule(node.0 => Raw) -> Raw))
+}
+
+/// Makes one statement of the body of each loop that is marked as coincident. Even from an atomic
+/// loop, isl would else move out the statements that run in only its first or last iteration.
+fn grouped(tree: &Tree) -> Tree {
+    type Visitor = extern "C" fn(Raw, *mut usize) -> Raw;
+    extern "C" fn visit(node: Raw, groups: *mut usize) -> Raw {
+        const BAND: c_int = 0;
+        if isl!(isl_schedule_node_get_type(node => Raw) -> c_int) != BAND
+            || isl!(isl_schedule_node_band_member_get_coincident(node => Raw, 0 => c_int) -> c_int)
+                != 1
+        {
+            return node;
+        }
+        let level = |node| isl!(isl_schedule_node_get_tree_depth(node => Raw) -> c_int);
+        let (own, groups) = (level(node), unsafe { &mut *groups });
+        *groups += 1;
+        let name = c_text(&format!("G{groups}"));
+        let id = isl!(isl_id_alloc(context() => Raw, name.as_ptr() => *const c_char, std::ptr::null_mut() => Raw) -> Raw);
+        let body = isl!(isl_schedule_node_child(node => Raw, 0 => c_int) -> Raw);
+        let body = isl!(isl_schedule_node_group(body => Raw, id => Raw) -> Raw);
+        isl!(isl_schedule_node_ancestor(body => Raw, level(body) - own => c_int) -> Raw)
+    }
+    Tree(isl!(isl_schedule_map_schedule_node_bottom_up(
+        tree.give() => Raw, visit => Visitor, &mut 0 => *mut usize
+    ) -> Raw))
 }
 
 impl Node {

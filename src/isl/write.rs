@@ -1,4 +1,5 @@
-//! From the model's expressions to isl's objects, by way of isl's notation.
+//! From the model's expressions to isl's objects, by way of isl's notation. That has no `?:`
+//! within an expression, so choices are written as cases.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
@@ -39,7 +40,7 @@ impl Set {
     pub fn new(dims: usize, cond: &Cond) -> Set {
         PARSED.with_borrow_mut(|parsed| {
             let parse = || {
-                let text = c_text(&text(|it| format!("{} : {}", tuple(0..dims), it.cond(cond))));
+                let text = c_text(&text(|it| format!("{} : {}", tuple(0..dims), it.cond(&cond.in_cases()))));
                 Set(isl!(isl_set_read_from_str(context() => Raw, text.as_ptr() => *const c_char) -> Raw))
             };
             parsed.entry((dims, cond.clone())).or_insert_with(parse).clone()
@@ -51,7 +52,7 @@ impl Map {
     /// The pairs that satisfy `cond`, in which the output's dimensions follow the input's.
     pub fn new(inputs: usize, outputs: usize, cond: &Cond) -> Map {
         let (from, to) = (tuple(0..inputs), tuple(inputs..inputs + outputs));
-        let text = c_text(&text(|it| format!("{from} -> {to} : {}", it.cond(cond))));
+        let text = c_text(&text(|it| format!("{from} -> {to} : {}", it.cond(&cond.in_cases()))));
         Map(isl!(isl_map_read_from_str(context() => Raw, text.as_ptr() => *const c_char) -> Raw))
     }
 

@@ -34,6 +34,8 @@ unsafe extern "C" {
     fn lxform_inline_call(call: LLVMValueRef) -> bool;
     fn lxform_drop_poison_flags(instruction: LLVMValueRef);
     fn lxform_copy_flags(to: LLVMValueRef, from: LLVMValueRef);
+    fn lxform_branch_instead(switch: LLVMValueRef);
+    fn lxform_range(value: LLVMValueRef, module: LLVMModuleRef, bounds: *mut i64);
     fn lxform_wrap_flags(value: LLVMValueRef) -> u32;
 }
 
@@ -192,6 +194,25 @@ impl Value {
         (two_way || self.is(LLVMIsASwitchInst)).then(|| self.operand(0))
     }
 
+    /// Replaces a `switch` by two-way branches. The handle is then spent.
+    pub fn branch_instead(self) {
+        assert!(self.is(LLVMIsASwitchInst));
+        unsafe { lxform_branch_instead(self.0) }
+    }
+
+    /// Bounds on an integer, read as signed, from the operations that give it.
+    pub fn range(self, module: &Module) -> Option<[i64; 2]> {
+        self.ty().int_bits().filter(|&bits| bits <= 64)?;
+        let mut bounds = [0; 2];
+        unsafe { lxform_range(self.0, module.raw(), bounds.as_mut_ptr()) };
+        Some(bounds)
+    }
+
+    /// The value that a `phi` takes from a block.
+    pub fn incoming_from(self, from: Block) -> Option<Value> {
+        self.incoming().into_iter().find(|it| it.1 == from).map(|it| it.0)
+    }
+
     /// The function that a call or `invoke` names.
     pub fn callee(self) -> Option<Function> {
         let is_call = self.is(LLVMIsACallInst) || self.is(LLVMIsAInvokeInst);
@@ -224,7 +245,7 @@ impl Value {
         self.callee().is_some() && unsafe { lxform_inline_call(self.0) }
     }
 
-    /// Removes `nsw`, `nuw` and their kin.
+    /// Removes `nsw`, `nuw`, `noundef` and their kin.
     pub fn drop_poison_flags(self) {
         if self.is(LLVMIsAInstruction) {
             unsafe { lxform_drop_poison_flags(self.0) }

@@ -5,7 +5,7 @@ use std::ffi::c_char;
 use llvm_sys::LLVMLinkage::*;
 use llvm_sys::LLVMTypeKind::{LLVMArrayTypeKind, LLVMVectorTypeKind};
 use llvm_sys::core::*;
-use llvm_sys::prelude::LLVMModuleRef;
+use llvm_sys::prelude::{LLVMModuleRef, LLVMValueRef};
 use llvm_sys::target::LLVMPreferredAlignmentOfGlobal;
 
 use super::{Builder, Function, Module, Type, Value, c_string};
@@ -74,6 +74,15 @@ impl Type {
 }
 
 impl Module {
+    /// Whether this name is free to mean a function from outside the module.
+    pub fn can_import(&self, name: &str) -> bool {
+        unsafe extern "C" {
+            fn lxform_symbol(module: LLVMModuleRef, name: *const c_char) -> LLVMValueRef;
+        }
+        let symbol = Value::new(unsafe { lxform_symbol(self.raw(), c_string(name).as_ptr()) });
+        symbol.is_none_or(|it| it.as_function().is_some_and(|it| !it.is_defined()))
+    }
+
     /// Adds the functions that `text` defines, for this module's use alone. They are missing
     /// afterwards if `text` is not valid IR.
     pub fn link_privately(&self, text: &str) {

@@ -1,9 +1,11 @@
 // What LLVM's C API lacks: copying, inlining and outlining functions, and a few queries.
 
+#include "llvm/ADT/MapVector.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/AsmParser/Parser.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Operator.h"
@@ -46,8 +48,57 @@ bool lxform_inline_call(LLVMValueRef call) {
       !isInlineViable(*callee).isSuccess() ||
       !AttributeFuncs::areInlineCompatible(*site.getCaller(), *callee))
     return false;
+  // On another target the same code may round otherwise, or not compile.
+  for (StringRef key : {"target-cpu", "target-features"})
+    if (site.getCaller()->getFnAttribute(key) != callee->getFnAttribute(key))
+      return false;
   InlineFunctionInfo info;
   return InlineFunction(site, info, /*MergeAttributes=*/true).isSuccess();
+}
+
+// Replaces a switch by one test and branch for each place that it may go to.
+void lxform_branch_instead(LLVMValueRef instruction) {
+  SwitchInst *choice = unwrap<SwitchInst>(instruction);
+  BasicBlock *from = choice->getParent(), *otherwise = choice->getDefaultDest();
+  MapVector<BasicBlock *, SmallVector<Value *>> ways;
+  for (auto it : choice->cases())
+    if (it.getCaseSuccessor() != otherwise)
+      ways[it.getCaseSuccessor()].push_back(it.getCaseValue());
+  if (ways.empty())
+    return;
+  if (choice->defaultDestUnreachable() && otherwise->phis().empty()) {
+    otherwise = ways.back().first;
+    ways.pop_back();
+  }
+  auto arrive = [from](BasicBlock *to, BasicBlock *now) {
+    for (PHINode &phi : to->phis()) {
+      Value *value = phi.getIncomingValueForBlock(from);
+      phi.removeIncomingValueIf([&](unsigned at) { return phi.getIncomingBlock(at) == from; }, false);
+      phi.addIncoming(value, now);
+    }
+  };
+  IRBuilder<> builder(choice);
+  for (auto &[to, values] : ways) {
+    SmallVector<Value *> tests;
+    for (Value *value : values)
+      tests.push_back(builder.CreateICmpEQ(choice->getCondition(), value));
+    BasicBlock *here = builder.GetInsertBlock();
+    BasicBlock *next = BasicBlock::Create(from->getContext(), "case", from->getParent(), here->getNextNode());
+    builder.CreateCondBr(builder.CreateOr(tests), to, next);
+    arrive(to, here);
+    builder.SetInsertPoint(next);
+  }
+  builder.CreateBr(otherwise);
+  arrive(otherwise, builder.GetInsertBlock());
+  choice->eraseFromParent();
+}
+
+// The least and greatest value, read as signed, that an integer of up to 64 bits can have.
+void lxform_range(LLVMValueRef value, LLVMModuleRef module, int64_t *bounds) {
+  SimplifyQuery query(unwrap(module)->getDataLayout());
+  ConstantRange range = computeConstantRangeIncludingKnownBits(unwrap(value), /*ForSigned=*/true, query);
+  bounds[0] = range.getSignedMin().getSExtValue();
+  bounds[1] = range.getSignedMax().getSExtValue();
 }
 
 // Moves single-entry `blocks` into a new function. With `bundle`, it takes one pointer to its inputs.
@@ -80,6 +131,10 @@ void lxform_link_privately(LLVMModuleRef module, const char *text) {
   });
 }
 
+LLVMValueRef lxform_symbol(LLVMModuleRef module, const char *name) {
+  return wrap(unwrap(module)->getNamedValue(name));
+}
+
 bool lxform_is_speculatable(LLVMValueRef instruction) {
   return isSafeToSpeculativelyExecute(unwrap<Instruction>(instruction));
 }
@@ -98,6 +153,7 @@ int lxform_call_effect(LLVMValueRef call) {
 
 void lxform_drop_poison_flags(LLVMValueRef instruction) {
   unwrap<Instruction>(instruction)->dropPoisonGeneratingAnnotations();
+  unwrap<Instruction>(instruction)->dropUBImplyingAttrsAndMetadata();
 }
 
 void lxform_copy_flags(LLVMValueRef to, LLVMValueRef from) {

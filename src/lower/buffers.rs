@@ -1,12 +1,10 @@
 //! Gives scalars and packed tiles their buffers, and points each access at its place.
 
-use std::collections::BTreeMap;
-
 use itertools::Itertools;
 
 use super::{Buffer, BufferId, Level, Place, Program, Run, Store, Unit, Unlowered};
 use crate::deps::End;
-use crate::isl::{self, Map};
+use crate::isl::{self, Map, Set};
 use crate::model::*;
 use crate::schedule::{Band, BandKind, Leaf, Legal, Phases, Placed, Schedule, Storage};
 
@@ -51,19 +49,19 @@ impl Layout {
 
 pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, Unlowered> {
     let (schedule, placed) = (legal.schedule(), legal.schedule().placed());
-    let mut scalars = BTreeMap::new();
-    for (&id, storage) in legal.storage() {
-        let array = &schedule.region.arrays[id];
-        let users = placed.iter().filter(|it| {
+    let mut scalars = Vec::new();
+    for cells in legal.storage() {
+        let (id, array) = (cells.scalar, &schedule.region.arrays[cells.scalar]);
+        let users = placed.iter().filter(|it| it.path.starts_with(&cells.path)).filter(|it| {
             schedule.region.statements[it.leaf.statement].accesses.iter().any(|it| it.array == id)
         });
         let deepest = users.rev().max_by_key(|it| it.loops.len());
         let fastest =
             deepest.and_then(|it| fastest(it.leaf, &(0..array.rank).map(Aff::var).collect_vec()));
         let layout =
-            Layout::new(program, array.name.clone(), array.unit(), storage.clone(), fastest);
+            Layout::new(program, array.name.clone(), array.unit(), cells.storage.clone(), fastest);
         program.scalars.push((id, layout.buffer));
-        scalars.insert(id, layout);
+        scalars.push((cells, layout));
     }
 
     let (mut units, mut packs) = (Vec::new(), Vec::new());
@@ -89,23 +87,29 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
     for it in &placed {
         let statement = &schedule.region.statements[it.leaf.statement];
         let to_rows = Map::function(statement.depth(), &it.leaf.rows);
-        let instances = schedule.domain(it.leaf).apply(&to_rows).coalesce();
+        let domain = schedule.domain(it.leaf);
+        let instances = domain.apply(&to_rows).coalesce();
         let mut to_counters = to_rows.reverse();
         // Rows such as `61i + j` tell instances apart only within the domain.
         if !to_counters.is_single_valued()? {
-            to_counters = to_rows.on(&schedule.domain(it.leaf)).reverse();
+            to_counters = to_rows.on(&domain).reverse();
         }
         let pieces = to_counters.as_function()?;
         let is_whole = pieces.len() == 1;
         for (piece, counters) in pieces {
             let place = |(index, access): (usize, &Access)| {
-                let subscripts = access.subscripts.iter().map(|it| it.at(&counters)).collect_vec();
+                let straighten = |it: &Aff| it.settled(&mut |cond, _| outcome(&domain, cond));
+                let subscripts = access.subscripts.iter().map(|it| straighten(it).at(&counters));
+                let subscripts = subscripts.collect_vec();
                 let end = End { statement: it.leaf.statement, access: index };
                 let packed =
                     packs.iter().find(|(path, read, ..)| *read == end && it.path.starts_with(path));
-                match (packed, scalars.get(&access.array)) {
+                let scalar = scalars.iter().find(|(cells, _)| {
+                    cells.scalar == access.array && it.path.starts_with(&cells.path)
+                });
+                match (packed, scalar) {
                     (Some((.., phases, layout)), _) => layout.place(&phases.split(&subscripts)),
-                    (_, Some(layout)) => layout.place(&subscripts),
+                    (_, Some((_, layout))) => layout.place(&subscripts),
                     _ => Place { store: Store::Array(access.array), subscripts },
                 }
             };
@@ -126,6 +130,12 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
     }
     units.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(units)
+}
+
+/// Whether `cond` holds, if that is the same throughout `domain`.
+fn outcome(domain: &Set, cond: &Cond) -> Option<bool> {
+    let never = |cond: &Cond| domain.meets(cond) == Ok(false);
+    if never(cond) { Some(false) } else { never(&cond.negated()).then_some(true) }
 }
 
 impl From<&Band> for Level {
@@ -246,6 +256,10 @@ fn private_from(
     let is_target = |end: End| {
         end.statement == id && statement.accesses[end.access].same_cells(statement.target())
     };
+    // The copy into a packed tile reads the target from memory.
+    if own.loops.iter().flat_map(|band| &band.packs).any(|&read| is_target(read)) {
+        return Ok(None);
+    }
     let mut least = 0;
     for other in placed {
         for (source, sink) in [(own, other), (other, own)] {

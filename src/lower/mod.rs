@@ -68,7 +68,7 @@ pub fn lower(legal: &Legal, vector_bytes: u32) -> Result<Program, Unlowered> {
     units.iter_mut().for_each(tiles::spread);
     program.threads = threads::Threads::of(legal, &program);
     let code = scan::generate(schedule, &program, &units, vector_bytes)?;
-    let code = lanes::separate_full_tiles(threads::keep_iterations_whole(code, &program));
+    let code = lanes::separate_full_tiles(code);
     program.code = hold::accumulators(code, None, &mut program);
     if program.operations() > CODE_BUDGET {
         return Err(Unlowered::TooLarge);

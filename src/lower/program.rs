@@ -16,7 +16,7 @@ pub struct Program {
     pub code: Vec<Code>,
     /// The original loops run unless each product of extents reaches its number.
     pub cutoffs: Vec<(Vec<Aff>, Int)>,
-    /// The buffer of each scalar.
+    /// The buffers of scalars, in the order of the judge's storage.
     pub scalars: Vec<(ArrayId, BufferId)>,
     /// Whether any loop was unrolled or vectorised.
     pub has_register_tiles: bool,

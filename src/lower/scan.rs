@@ -39,7 +39,9 @@ pub(super) fn generate(
         let domain = if key.is_ok() { cover(&mut units, depth)? } else { first.instances.clone() };
         let is_tiles = |level: &super::Level| matches!(level.kind, BandKind::Tiles(_));
         let whole = first.levels.iter().positions(is_tiles).collect();
-        inputs.push(AstInput { domain, path: first.path[..=depth].to_vec(), whole });
+        // Each thread has its own buffers, which an iteration must fill and read by itself.
+        let indivisible = first.levels.iter().position(|it| it.kind == BandKind::Parallel);
+        inputs.push(AstInput { domain, path: first.path[..=depth].to_vec(), whole, indivisible });
         groups.push(Group { depth, units });
     }
     let is_simple = |it: &&Cond| matches!(it, Cond::NonNegative(aff) | Cond::Zero(aff) if aff.is_linear() && aff.magnitude() < PARAM_LIMIT >> 10);
@@ -207,7 +209,9 @@ impl Scanner<'_> {
             };
             let (count, is_vector) =
                 (level.kind.lanes().unwrap_or(1), matches!(level.kind, BandKind::Vector(_)));
-            let lane_bytes = self.program.region.statements[siblings[0].run.statement].lane_bytes();
+            let statements =
+                siblings.iter().map(|it| &self.program.region.statements[it.run.statement]);
+            let lane_bytes = statements.filter_map(|it| it.lane_bytes()).max();
             let width = lane_bytes
                 .filter(|_| is_vector)
                 .map_or(1, |bytes| (self.vector_bytes / bytes.max(1)).max(1));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{BufferId, Code, For, Program, Store};
-use crate::model::{Aff, Int, StmtId};
+use crate::model::{Aff, Int};
 use crate::schedule::Legal;
 
 #[derive(Clone, Debug, Default)]
@@ -17,55 +17,13 @@ pub struct Threads {
 impl Threads {
     pub(super) fn of(legal: &Legal, program: &Program) -> Threads {
         let loops = legal.schedule().loops().into_iter();
-        let lasting = program.scalars.iter().filter(|(id, _)| legal.storage()[id].depth == 0);
+        let lasting =
+            program.scalars.iter().zip(legal.storage()).filter(|it| it.1.storage.depth == 0);
         Threads {
             least_work: loops.map(|(_, band)| (band.name.clone(), band.least_work)).collect(),
-            lasting: lasting.map(|&(_, buffer)| buffer).collect(),
+            lasting: lasting.map(|(&(_, buffer), _)| buffer).collect(),
         }
     }
-}
-
-/// isl may move the statements that run in only the first or last iteration out of a loop. If they
-/// share a private buffer with those left inside, the loop must stay on one thread.
-pub(super) fn keep_iterations_whole(code: Vec<Code>, program: &Program) -> Vec<Code> {
-    fn visit(code: &mut [Code], around: &[Code], program: &Program) {
-        for part in code {
-            match part {
-                Code::For(it) if it.parallel => it.parallel = !is_torn(it, around, program),
-                Code::For(it) => {
-                    let around = it.body.clone();
-                    visit(&mut it.body, &around, program)
-                }
-                Code::If { yes, no, .. } => {
-                    [yes, no].into_iter().for_each(|it| visit(it, around, program))
-                }
-                Code::Run(_) | Code::Block { .. } => {}
-            }
-        }
-    }
-    let mut whole = code.clone();
-    visit(&mut whole, &code, program);
-    whole
-}
-
-fn is_torn(it: &For, around: &[Code], program: &Program) -> bool {
-    program.private_buffers(it).into_iter().any(|id| {
-        let outside = users(around, id);
-        !outside.is_empty() && !outside.is_superset(&users(&it.body, id))
-    })
-}
-
-/// The statements that use a buffer, other than within parallel loops.
-fn users(code: &[Code], id: BufferId) -> BTreeSet<StmtId> {
-    let each = code.iter().flat_map(|part| match part {
-        Code::For(it) if !it.parallel => users(&it.body, id),
-        Code::If { yes, no, .. } => &users(yes, id) | &users(no, id),
-        Code::Run(run) if run.places.iter().any(|it| it.store == Store::Buffer(id)) => {
-            [run.statement].into()
-        }
-        _ => BTreeSet::new(),
-    });
-    each.collect()
 }
 
 impl Program {

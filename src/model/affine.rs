@@ -109,6 +109,29 @@ impl Aff {
         self.mentions(&mut |atom| matches!(atom, Atom::Var(_)))
     }
 
+    /// The parameters, at any depth.
+    pub fn params(&self) -> Vec<ParamId> {
+        let mut found = Vec::new();
+        self.mentions(&mut |atom| {
+            found.extend(if let Atom::Param(id) = atom { Some(*id) } else { None });
+            false
+        });
+        found
+    }
+
+    /// The number of atoms for which `counts` holds, at any depth.
+    pub fn count(&self, counts: fn(&Atom) -> bool) -> usize {
+        let inside = |atom: &Atom| match atom {
+            Atom::Var(_) | Atom::Param(_) => 0,
+            Atom::Floor(inner, _) => inner.count(counts),
+            Atom::Min(pair) => pair.iter().map(|it| it.count(counts)).sum(),
+            Atom::If(cond, pair) => {
+                cond.expressions().into_iter().chain(&**pair).map(|it| it.count(counts)).sum()
+            }
+        };
+        self.terms.keys().map(|atom| usize::from(counts(atom)) + inside(atom)).sum()
+    }
+
     /// The largest magnitude among the factors and the constant.
     pub fn magnitude(&self) -> Int {
         self.terms.values().chain([&self.constant]).map(|it| it.saturating_abs()).max().unwrap_or(0)

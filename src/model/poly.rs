@@ -74,6 +74,10 @@ impl Poly {
         self.0.values().any(|aff| aff.uses(var))
     }
 
+    pub fn params(&self) -> Vec<ParamId> {
+        self.terms().flat_map(|(monomial, aff)| [monomial.clone(), aff.params()].concat()).collect()
+    }
+
     /// The greatest common divisor of all factors.
     pub fn content(&self) -> Int {
         self.0.values().fold(0, |gcd, aff| gcd.gcd(&aff.content()))

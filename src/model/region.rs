@@ -149,6 +149,8 @@ pub enum Premise {
     NoFailure,
     /// Subscripts of this array stay within a row.
     WithinRows(ArrayId),
+    /// An index that wraps round is within one period of the array.
+    NearPeriod,
     /// A tile size that is read at run time is positive.
     TileSize,
     /// A loop that data may skip is not so long that idling through it would take for ever.
@@ -172,6 +174,24 @@ pub enum Extent {
         length: Int,
     },
     Errno,
+}
+
+impl Assumption {
+    /// The parameters of a test of sizes.
+    pub fn params(&self) -> Vec<ParamId> {
+        match self {
+            Assumption::Holds(_, cond) => {
+                cond.expressions().into_iter().flat_map(Aff::params).collect()
+            }
+            Assumption::Bounded { terms, .. } => {
+                let each = terms
+                    .iter()
+                    .map(|(factor, [low, high])| [factor.params(), low.params(), high.params()]);
+                each.flatten().flatten().collect()
+            }
+            Assumption::Disjoint(..) | Assumption::RowsApart { .. } => Vec::new(),
+        }
+    }
 }
 
 impl Loop {

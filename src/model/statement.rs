@@ -222,18 +222,26 @@ impl Statement {
 
     /// Whether a test of data may skip the whole loop of this counter, as it does not depend on it.
     pub fn may_skip(&self, counter: usize) -> bool {
+        let varies = self.varying(&[counter], |access| self.accesses[access].uses(counter));
+        self.guard.tests().iter().any(|it| !varies[it.as_u32() as usize])
+    }
+
+    /// For each node, whether it depends on one of these counters, or on an access that `moves`.
+    pub fn varying(&self, counters: &[usize], moves: impl Fn(usize) -> bool) -> Vec<bool> {
         let mut varies: Vec<bool> = Vec::new();
         for node in self.nodes.values() {
             varies.push(match &node.operation {
                 Operation::Invariant(_) => false,
-                Operation::Read(access) => self.accesses[*access].uses(counter),
-                Operation::Index(poly) | Operation::Pointer(_, poly) => poly.uses(counter),
+                Operation::Read(access) => moves(*access),
+                Operation::Index(poly) | Operation::Pointer(_, poly) => {
+                    counters.iter().any(|&it| poly.uses(it))
+                }
                 Operation::Apply(_, operands) => {
                     operands.iter().any(|it| varies[it.as_u32() as usize])
                 }
             });
         }
-        self.guard.tests().iter().any(|it| !varies[it.as_u32() as usize])
+        varies
     }
 
     /// The call of its [`OpKind::Root`], if it has one.

@@ -19,6 +19,8 @@ const TYPICAL_TRIPS: f64 = 1000.0;
 const TYPICAL_EDGE: f64 = 200.0;
 /// The same, in an innermost loop that alone moves through the data of all its statements.
 const TYPICAL_STREAM: f64 = 1e6;
+/// The same, for a sum from `-r` to `r`.
+const TYPICAL_WINDOW: f64 = 7.0;
 /// The cycles for a line from the next level, after a miss in each cache.
 const PENALTIES: [f64; 3] = [2.0, 4.0, 6.0];
 /// How much dearer a line is when the prefetcher cannot see it coming.
@@ -60,7 +62,7 @@ impl Model {
             };
             (0..statement.depth()).map(extent).collect::<isl::Result<Vec<_>>>()
         };
-        let typical = region.statements.values().map(|it| typical(region, it)).collect();
+        let typical = region.statements.values().map(|it| typical(region, it)).try_collect()?;
         Ok(Model { machine, typical, extents: region.statements.values().map(of).try_collect()? })
     }
 
@@ -155,7 +157,8 @@ impl Model {
         let tiles = |it: &Leaf| it.rows.iter().filter(|row| !row.is_linear()).count();
         let most = pieces.iter().map(|it| tiles(it)).max().unwrap_or(0);
         let is_thin = |it: &Leaf| {
-            tiles(it) < most
+            it.is_border
+                || tiles(it) < most
                 || it.filter.conjuncts().iter().any(|it| matches!(it, crate::model::Cond::Zero(_)))
         };
         if is_thin(leaf) {
@@ -202,7 +205,9 @@ impl Model {
                     lanes.iter().filter(|it| !access.uses(it.1)).map(|it| it.2).product();
                 match along.filter(|&it| access.uses(it)) {
                     _ if !is_array || !moving.is_some_and(|it| access.uses(it)) => 0.0,
-                    Some(it) if packed || access.is_contiguous_in(it) => 1.0 / width / shared,
+                    Some(it) if packed || access.is_mostly_contiguous_in(it) => {
+                        1.0 / width / shared
+                    }
                     _ => 1.0 / shared,
                 }
             };
@@ -308,7 +313,7 @@ impl Model {
 }
 
 /// The iterations to assume for each loop of a statement.
-fn typical(region: &Region, statement: &Statement) -> Vec<f64> {
+fn typical(region: &Region, statement: &Statement) -> isl::Result<Vec<f64>> {
     let in_memory = |it: &&Access| region.arrays[it.array].memory().is_some();
     let target = statement.target();
     let planes = (0..statement.depth()).filter(|&it| target.uses(it) && !advances(target, it));
@@ -322,7 +327,17 @@ fn typical(region: &Region, statement: &Statement) -> Vec<f64> {
         })
     };
     let usual = if is_solid { TYPICAL_EDGE } else { TYPICAL_TRIPS };
-    (0..statement.depth()).map(|it| if is_stream(it) { TYPICAL_STREAM } else { usual }).collect()
+    let domain = Set::new(statement.depth(), &statement.domain);
+    let trips = |depth: usize| {
+        let [values, mirrored] = [1, -1].map(|sign| domain.image(&[Aff::var(depth) * sign]));
+        let is_window = depth > 0 && !target.uses(depth) && values.is_subset(&mirrored)?;
+        Ok(match () {
+            _ if is_window => TYPICAL_WINDOW,
+            _ if is_stream(depth) => TYPICAL_STREAM,
+            _ => usual,
+        })
+    };
+    (0..statement.depth()).map(trips).collect()
 }
 
 /// Whether a counter takes an access ever further, and not only round a few planes, as in `u[t % 2]`.

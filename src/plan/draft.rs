@@ -45,6 +45,7 @@ pub enum Mechanism {
     Jam,
     Wavefront,
     Split,
+    Interior,
     Parallel,
 }
 
@@ -191,9 +192,11 @@ impl Draft<'_> {
 }
 
 impl Band {
-    /// Whether it, and all in it, are plain loops without tiles.
+    /// Whether it, and all in it, are plain loops without tiles, and more than a border.
     pub(super) fn is_plain(&self) -> bool {
-        self.leaves().iter().all(|leaf| leaf.rows.iter().all(|row| row.is_linear()))
+        let leaves = self.leaves();
+        leaves.iter().all(|leaf| leaf.rows.iter().all(|row| row.is_linear()))
+            && !leaves.iter().all(|leaf| leaf.is_border)
             && self.packs.is_empty()
     }
 }

@@ -1,5 +1,6 @@
 //! Chooses steps. Whatever it chooses goes before the same judge as a user's schedule.
 
+mod borders;
 mod cost;
 mod cutoff;
 mod draft;
@@ -112,17 +113,20 @@ fn automatic(draft: &mut Draft) -> isl::Result<()> {
     fission::fuse_streams(draft)?;
     vectors::inner_loops(draft)?;
     jam::all(draft)?;
-    time::all(draft)
+    time::all(draft)?;
+    borders::innermost(draft)
 }
 
 fn finish(draft: Draft, original: &Schedule, goals: &Goals) -> isl::Result<Plan> {
-    let Draft { schedule, mut steps, mut notes, model, .. } = draft.clone();
+    let has_cutoff = !goals.force && (goals.auto || goals.parallel || goals.tile.is_some());
+    let least =
+        (has_cutoff && !draft.steps.is_empty()).then(|| cutoff::least_sizes(&draft, original));
+    let Draft { schedule, mut steps, mut notes, model, .. } = draft;
     if steps.is_empty() {
         return Ok(Plan { steps, notes });
     }
     let mut first = Vec::new();
-    if !goals.force && (goals.auto || goals.parallel || goals.tile.is_some()) {
-        let least = cutoff::least_sizes(&draft, original);
+    if let Some(least) = least {
         let is_known_small = |&(ref name, count): &(String, Int)| {
             original.find_statement(name).is_ok_and(|id| model.instances(id) < count as f64)
         };

@@ -125,8 +125,8 @@ pub fn outer_loops(draft: &mut Draft, root: &Node) -> isl::Result<bool> {
             leaves.iter().any(|it| it.rows.len() > leaf.rows.len())
                 || moving(draft, leaf, across).all(|it| {
                     !it.uses(inner)
-                        || it.is_contiguous_in(across)
-                            && (it.is_contiguous_in(inner) || is_reused(it))
+                        || it.is_mostly_contiguous_in(across)
+                            && (it.is_mostly_contiguous_in(inner) || is_reused(it))
                 })
         };
         let Some(bytes) =
@@ -157,6 +157,7 @@ pub fn outer_loops(draft: &mut Draft, root: &Node) -> isl::Result<bool> {
         {
             let step = Step::Vectorize(name, (vectors * machine.lanes(bytes)).into());
             any |= draft.consider(Mechanism::RegisterTile, &band, Keep::IfFaster, |draft| {
+                super::borders::split(draft, &band.name)?;
                 draft.apply(step)
             })?;
         }

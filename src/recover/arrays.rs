@@ -8,11 +8,11 @@ use itertools::Itertools;
 use super::assumptions::Assumptions;
 use super::domains::Domains;
 use super::names::{identifier, unique};
-use super::refusal::Attempt;
+use super::refusal::{Attempt, Failure};
 use super::shape::{self, Touch};
 use super::span::{Role, role};
-use super::symbolic::{Base, Evaluator};
-use super::{Obstacle, limits, rows};
+use super::symbolic::{Base, Evaluator, NeedKind};
+use super::{Obstacle, borders, limits, rows};
 use crate::llvm::{Opcode, Value};
 use crate::model::{Aff, Array, ArrayId, ArrayKind, Int, Memory, Poly, Premise};
 
@@ -50,6 +50,13 @@ impl Arrays {
     ) -> Attempt<Arrays> {
         let (in_rows, uses): (Vec<_>, Vec<_>) =
             uses.0.into_iter().partition(|it| it.base.row.is_some());
+        let is_used =
+            |load: &Value| in_rows.iter().flat_map(|it| &it.base.row).any(|it| it.load == *load);
+        for need in &domains.needs.0 {
+            if matches!(&need.kind, NeedKind::SameRow(loads) if !loads.iter().any(is_used)) {
+                return Err(Failure::Distrust(need.culprit));
+            }
+        }
         // Fields that are arrays count as arrays of their own; a run-time test keeps them apart.
         let moves = |it: &&Use| it.bytes.as_ref().is_none_or(|(offset, _)| !offset.is_invariant());
         let fields: Vec<_> =
@@ -111,7 +118,7 @@ impl Arrays {
 
         let rows = group.iter().filter_map(|it| it.base.row.as_ref()).collect_vec();
         let numbered = (!rows.is_empty()).then(|| {
-            rows::number(evaluator, domains, &rows).ok_or(Obstacle::MovingBase.at(rows[0].load))
+            rows::number(evaluator, domains, &rows)?.ok_or(Obstacle::MovingBase.at(rows[0].load))
         });
         let (table, numbers) = numbered.transpose()?.unzip();
         let mut numbers = numbers.into_iter().flatten();
@@ -174,7 +181,11 @@ impl Uses {
             let sym = sym.ok_or_else(|| Obstacle::MovingBase.at(instruction))?;
             domains.needs.extend(&sym.needs);
             computed.extend(affine.is_none().then_some(address));
-            let bytes = affine.map(|(sym, length)| (domains.lower(&sym.poly), length));
+            let bytes = affine.map(|(sym, length)| {
+                let offset = domains.lower(&sym.poly);
+                borders::unwrap(&offset, &domains.blocks[&block].domain).map(|it| (it, length))
+            });
+            let bytes = bytes.transpose()?;
             let base = sym.base.ok_or_else(|| Obstacle::MovingBase.at(instruction))?;
             self.0.push(Use { site: (instruction, operand), block, base, bytes });
         }

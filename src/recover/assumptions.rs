@@ -6,8 +6,9 @@ use itertools::Itertools;
 
 use super::Obstacle;
 use super::domains::Domains;
+use super::hoisting::{self, Check};
 use super::refusal::{Attempt, Failure};
-use super::symbolic::{Evaluator, Need, NeedKind};
+use super::symbolic::{Evaluator, NeedKind};
 use crate::isl::{self, Set};
 use crate::model::{
     Aff, Assumption, Atom, Cond, Int, PARAM_LIMIT, ParamId, ParamSource, Poly, Premise, Region,
@@ -74,38 +75,40 @@ impl Assumptions {
             let branch = evaluator.cfg.blocks[*before].terminator();
             self.assume(Premise::Counted, ends.ok_or_else(|| Obstacle::Bound.at(branch))?);
         }
-        let mut seen = BTreeSet::new();
+        let (mut seen, mut checks) = (BTreeSet::new(), Vec::new());
         for need in &domains.needs.0 {
+            let domain = &domains.blocks[&need.block].domain;
             let (premise, cond) = match &need.kind {
                 NeedKind::Holds(premise, cond) => (premise, domains.lower_cond(cond)),
                 NeedKind::Within(premise, poly, low, high) => {
                     let poly = domains.lower(poly);
                     let Some(aff) = poly.as_affine() else {
                         if seen.insert((need.block, None, Some((poly.clone(), *low, *high)))) {
-                            self.bound(
-                                premise,
-                                &poly,
-                                [*low, *high],
-                                &domains.blocks[&need.block].domain,
-                            )?;
+                            let bounded = bound(premise, &poly, [*low, *high], domain)?;
+                            checks.extend(Check::of(need.block, &bounded));
+                            self.list.push(bounded);
                         }
                         continue;
                     };
                     (premise, aff.clone().at_least(*low).and(aff.at_most(*high)))
                 }
-                NeedKind::Hoisted => {
-                    hoist(evaluator, domains, need)?;
-                    continue;
+                NeedKind::Proved(cond) if domain.meets(&domains.lower_cond(cond).negated())? => {
+                    return Err(Failure::Distrust(need.culprit));
                 }
-                NeedKind::Unchanged(..) => continue,
+                _ => continue,
             };
             if seen.insert((need.block, Some(cond.clone()), None)) {
-                let domain = &domains.blocks[&need.block].domain;
                 let holds = self.avoiding(evaluator, &domain.such_that(&cond.negated()), domain)?;
-                self.assume(premise.clone(), holds.ok_or(Failure::Distrust(need.culprit))?);
+                let holds = holds.ok_or(Failure::Distrust(need.culprit))?;
+                checks.extend(Check::of(
+                    need.block,
+                    &Assumption::Holds(premise.clone(), holds.clone()),
+                ));
+                self.assume(premise.clone(), holds);
             }
         }
-        Ok(())
+        let mut hoisted = domains.needs.0.iter().filter(|it| matches!(it.kind, NeedKind::Hoisted));
+        hoisted.try_for_each(|need| hoisting::allow(evaluator, domains, &checks, need))
     }
 
     /// Where data may skip a loop, its bound can be anything. The new code tests the data in each
@@ -129,24 +132,6 @@ impl Assumptions {
         Ok(())
     }
 
-    /// Assumes a range for a polynomial, to be tested by interval arithmetic.
-    fn bound(
-        &mut self,
-        premise: &Premise,
-        poly: &Poly,
-        [low, high]: [Int; 2],
-        domain: &Set,
-    ) -> isl::Result<()> {
-        let term = |(monomial, aff): (&Vec<ParamId>, &Aff)| {
-            let bounds =
-                if aff.has_vars() { domain.bounds(aff)? } else { [aff.clone(), aff.clone()] };
-            Ok((Poly::term(monomial, &1.into()), bounds))
-        };
-        let terms = poly.terms().map(term).try_collect()?;
-        self.list.push(Assumption::Bounded { premise: premise.clone(), terms, low, high });
-        Ok(())
-    }
-
     /// The list, with a bound on each wide parameter that is in use.
     pub fn finish(
         mut self,
@@ -164,33 +149,17 @@ impl Assumptions {
     }
 }
 
-/// Records when the original is sure to run an instruction that may trap, in terms of parameters
-/// that do not depend on it.
-fn hoist(evaluator: &mut Evaluator, domains: &Domains, need: &Need) -> Attempt<()> {
-    let reach = &domains.blocks[&need.block];
-    let is_earlier = |value| evaluator.inside(value).is_none_or(|block| block < need.block);
-    let mut available = BTreeSet::new();
-    for (id, param) in &evaluator.params {
-        let early = |value| is_earlier(evaluator.binding.values[value]);
-        if match &param.source {
-            ParamSource::Value(value) => early(*value),
-            ParamSource::Distance(a, b) => early(*a) && early(*b),
-            ParamSource::Derived(poly) => {
-                poly.terms().flat_map(|it| it.0).all(|it| available.contains(it))
-            }
-        } {
-            available.insert(id);
-        }
-    }
-    // A loop's header runs whenever the loop is entered, whatever its bound turns out to be.
-    let entered =
-        evaluator.cfg.headed_by(need.block).and_then(|id| evaluator.cfg.preheader_and_latch(id));
-    let domain = &domains.blocks[&entered.map_or(need.block, |(before, _)| before)].domain;
-    let missed = domain.params().complement().forget_params(|id| available.contains(&id))?;
-    let sure = missed.complement().coalesce();
-    if !reach.guard.is_always() || sure.is_empty()? {
-        return Err(Failure::Distrust(need.culprit));
-    }
-    evaluator.binding.reached.insert(need.culprit, sure.to_cond()?);
-    Ok(())
+/// A range for a polynomial, to be tested by interval arithmetic.
+fn bound(
+    premise: &Premise,
+    poly: &Poly,
+    [low, high]: [Int; 2],
+    domain: &Set,
+) -> isl::Result<Assumption> {
+    let term = |(monomial, aff): (&Vec<ParamId>, &Aff)| {
+        let bounds = if aff.has_vars() { domain.bounds(aff)? } else { [aff.clone(), aff.clone()] };
+        Ok((Poly::term(monomial, &1.into()), bounds))
+    };
+    let terms = poly.terms().map(term).try_collect()?;
+    Ok(Assumption::Bounded { premise: premise.clone(), terms, low, high })
 }

@@ -18,7 +18,7 @@ pub struct Binding {
     pub blocks: Vec<Block>,
     pub values: PrimaryMap<ValueId, Value>,
     /// Invariant instructions that repeat an earlier one.
-    pub same: HashMap<Value, Value>,
+    pub(super) same: HashMap<Value, Value>,
     /// For invariant instructions that may trap, when the original is sure to run them.
     pub reached: HashMap<Value, Cond>,
     /// The phis of `exit`, and the values used after it, with the scalars that hold them.
@@ -32,6 +32,11 @@ impl Binding {
         let (entry, exit) = (cfg.blocks[span.entry], cfg.blocks[span.exit]);
         let (values, same, reached, outputs, ids) = Default::default();
         Self { entry, exit, blocks, values, same, reached, outputs, ids }
+    }
+
+    /// The invariant instruction that `value` repeats, or else itself.
+    pub fn first_equal(&self, value: Value) -> Value {
+        self.same.get(&value).copied().unwrap_or(value)
     }
 
     pub(super) fn id(&mut self, value: Value) -> ValueId {

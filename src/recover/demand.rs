@@ -41,9 +41,11 @@ impl Demand {
         this.order =
             span.instructions(cfg).map(|it| it.1).chain(exit_phis.iter().copied()).collect();
         this.position = this.order.iter().copied().zip(0..).collect();
-        let escapes =
-            |value: &Value| exit_phis.contains(value) || !later_uses(evaluator, *value).is_empty();
-        this.live_out = this.order.iter().copied().filter(escapes).collect();
+        for &value in &this.order {
+            if exit_phis.contains(&value) || is_used_later(evaluator, value)? {
+                this.live_out.push(value);
+            }
+        }
 
         let has_effect = |it: &Value| {
             matches!(role(*it, module), Ok(Role::Store | Role::Fill | Role::Copy | Role::Errno))
@@ -114,15 +116,24 @@ impl Demand {
     }
 }
 
-/// The blocks after the span in which a value of the span is used, other than by the exit's phis.
-fn later_uses(evaluator: &Evaluator, value: Value) -> Vec<usize> {
-    let cfg = evaluator.cfg;
+/// Whether a value of the span is used after it, other than by the exit's phis.
+fn is_used_later(evaluator: &Evaluator, value: Value) -> Attempt<bool> {
+    let (cfg, span) = (evaluator.cfg, evaluator.span);
     let blocks = value.users().into_iter().flat_map(|user| match user.incoming()[..] {
         [] => vec![user.block()],
         ref incoming => incoming.iter().filter(|it| it.0 == value).map(|it| Some(it.1)).collect(),
     });
-    blocks
-        .filter_map(|block| cfg.index(block?))
-        .filter(|&block| cfg.dominates(evaluator.span.exit, block))
-        .collect()
+    let outside = blocks.filter_map(|block| cfg.index(block?)).filter(|&it| !span.contains(it));
+    let (later, mut failing): (Vec<_>, Vec<_>) =
+        outside.partition(|&it| cfg.dominates(span.exit, it));
+    // Where a failed check and later code share a path, the old and new values would have to merge.
+    let mut seen = HashSet::new();
+    while let Some(block) = failing.pop() {
+        if block == span.exit {
+            return Err(Obstacle::Exits.at(value));
+        } else if !span.contains(block) && seen.insert(block) {
+            failing.extend(&cfg.predecessors[block]);
+        }
+    }
+    Ok(!later.is_empty())
 }

@@ -106,11 +106,12 @@ impl Domains {
             .fold(edges[0].domain.clone(), |all, it| all.union(&it.domain))
             .coalesce();
         limits::PIECES.check(domain.pieces()?)?;
+        // Counters alone decide where one of the span's loops is left.
+        let within = cfg.loop_of[block].filter(|id| self.ids.contains_key(id));
+        let is_exit = |to| within.is_some_and(|id| cfg.exit(id) == Some(to));
         let guard = match edges.iter().map(|edge| &edge.guard).all_equal_value() {
             Ok(guard) => guard.clone(),
-            _ if beyond.iter().all(|&(_, to)| cfg.loop_of[to] != cfg.loop_of[block]) => {
-                self.blocks[&top].guard.clone()
-            }
+            _ if beyond.iter().all(|&(_, to)| is_exit(to)) => self.blocks[&top].guard.clone(),
             _ => {
                 let way = |edge: &&Reach| {
                     let within =
@@ -142,6 +143,9 @@ impl Domains {
             })
         };
         let fails = |to| !stays(to) && Some(to) != exit;
+        if cfg.successors[block].iter().all(|&to| fails(to)) {
+            return Err(Obstacle::Exits.at(branch));
+        }
         let (Some(test), &[yes, no]) = (branch.branch_condition(), &cfg.successors[block][..])
         else {
             self.edges.extend(cfg.successors[block].iter().map(|&to| ((block, to), reach.clone())));

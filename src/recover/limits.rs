@@ -11,6 +11,7 @@ pub const STATEMENTS: Limit = Limit("statements", 96);
 pub const ACCESSES: Limit = Limit("distinct accesses", 400);
 pub const PARAMETERS: Limit = Limit("run-time sizes", 48);
 pub const TESTS: Limit = Limit("conditions around one statement", 16);
+pub const CASES: Limit = Limit("cases in a switch", 16);
 pub const PIECES: Limit = Limit("cases in the conditions on its counters", 16);
 pub const NESTS: Limit = Limit("nests before it in its function", 200);
 

@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Obstacle;
 use super::cfg::Cfg;
+use super::{Obstacle, limits};
 use crate::llvm::{Builder, CallEffect, Function, Module, Opcode, Value};
 
 /// `early-cse` hands stored values to later loads; `roots` reads them back.
@@ -56,6 +56,7 @@ impl<'m> Normaliser<'m> {
         if self.inline_helpers(copy) {
             run(copy, AFTER_INLINING);
         }
+        unfold_switches(copy);
         unsink_stores(self.module, copy);
         super::extrema::rewrite(self.module, copy);
         run(copy, CANONICAL);
@@ -135,6 +136,17 @@ impl<'m> Normaliser<'m> {
     }
 }
 
+/// Recovery reads only two-way branches, and LLVM itself makes a `switch` of `x == 1 || x == 5`.
+fn unfold_switches(function: Function) {
+    let Ok(cfg) = Cfg::new(function) else { return };
+    for (block, _) in cfg.blocks.iter().zip(&cfg.loop_of).filter(|(_, within)| within.is_some()) {
+        let last = block.terminator();
+        if last.is_a(Opcode::LLVMSwitch) && block.successors().len() <= limits::CASES.1 + 1 {
+            last.branch_instead();
+        }
+    }
+}
+
 fn run(function: Function, passes: &str) {
     function.run_passes(passes).expect("the pipeline is a constant");
 }
@@ -161,8 +173,7 @@ fn unsink_stores(module: &Module, function: Function) {
         }
         for from in sources {
             let builder = Builder::before(module, from.terminator());
-            let value_from =
-                |phi: Value| Some((phi, phi.incoming().into_iter().find(|it| it.1 == from)?.0));
+            let value_from = |phi: Value| Some((phi, phi.incoming_from(from)?));
             let mut copies: HashMap<_, _> =
                 block.phis().into_iter().filter_map(value_from).collect();
             for &original in steps.iter().chain([&store]) {

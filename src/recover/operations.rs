@@ -3,7 +3,7 @@
 use super::Binding;
 use crate::llvm::Opcode::*;
 use crate::llvm::Value;
-use crate::model::{Action, NodeId, OpKind, Operation, Reduction, Statement};
+use crate::model::{Access, Action, NodeId, OpKind, Operation, Reduction, Statement};
 
 /// Intrinsics that are overloaded on one type, and give the same bits on vectors.
 const LANEWISE: [&str; 18] = [
@@ -23,6 +23,14 @@ pub fn is_root(call: Value) -> bool {
         (Some("sqrt"), Some(8)) | (Some("sqrtf"), Some(4))
     ) && call.operands().len() == 2
         && call.operand(0).ty() == call.ty()
+}
+
+/// Whether a call is of the compiler's own routine for a complex product or quotient. Those only
+/// compute, though clang does not say so.
+pub fn is_complex_arithmetic(call: Value) -> bool {
+    let name = call.callee().filter(|it| !it.is_defined()).map(|it| it.name());
+    matches!(name.as_deref(), Some("__mulsc3" | "__muldc3" | "__divsc3" | "__divdc3"))
+        && !call.ty().is_void()
 }
 
 pub fn kind(value: Value) -> OpKind {
@@ -72,9 +80,13 @@ pub fn lane_bytes(value: Value, computed: bool) -> Option<u32> {
 /// in the statement depends on `x`.
 pub fn reduction(statement: &Statement, binding: &Binding) -> Option<Reduction> {
     let Action::Assign { target, value } = statement.action else { return None };
-    binding.values[statement.nodes[value].value].ty().int_bits()?;
-    let is_target =
-        |it: &crate::model::Access| !it.is_write && it.same_cells(&statement.accesses[target]);
+    let bits = binding.values[statement.nodes[value].value].ty().int_bits()?;
+    let written = &statement.accesses[target];
+    // Aligned elements at computed addresses, as in a histogram, are one element or share no byte.
+    let is_aligned = written.origin.is_some_and(|it| 8 * binding.values[it].alignment() >= bits);
+    let is_counted =
+        |it: &Access| is_aligned && it.address.is_some() && it.address == written.address;
+    let is_target = |it: &Access| !it.is_write && (it.same_cells(written) || is_counted(it));
     let read = statement.accesses.iter().position(is_target)?;
     let mut reads =
         statement.nodes.iter().filter(|(_, node)| node.operation == Operation::Read(read));
@@ -104,8 +116,7 @@ pub fn reduction(statement: &Statement, binding: &Binding) -> Option<Reduction> 
         .all(|&test| test < chain.first().copied().unwrap_or(value));
     let addressed =
         statement.accesses.iter().any(|access| access.address.is_some_and(|it| it >= value));
-    let operator =
-        format!("{} i{}", operator?, binding.values[statement.nodes[value].value].ty().int_bits()?);
+    let operator = format!("{} i{bits}", operator?);
     (last && !addressed).then_some(Reduction { operator, read, chain })
 }
 

@@ -3,17 +3,18 @@
 use std::collections::HashMap;
 
 use itertools::Itertools;
+use num_integer::Integer;
 
 use super::assumptions::Assumptions;
 use super::domains::Domains;
 use super::names::identifier;
 use super::refusal::{Attempt, Failure};
 use super::symbolic::{Evaluator, NeedKind};
-use super::{Obstacle, shape};
+use super::{Obstacle, lookups, shape};
 use crate::isl::{self, Set};
 use crate::llvm::{Module, Opcode, Value};
 use crate::model::{
-    Access, Aff, ArrayId, ArrayKind, Assumption, Extent, Int, Region, RowsUsed, Statement,
+    Access, Aff, Array, ArrayId, ArrayKind, Assumption, Extent, Int, Region, RowsUsed, Statement,
 };
 
 pub fn separate(
@@ -33,12 +34,12 @@ pub fn separate(
     let mut others = Vec::new();
     let is_written = |id| accesses(region, id).any(|(_, access)| access.is_write);
     let mut extents = HashMap::new();
-    let mut extent_of = |evaluator: &Evaluator, id: ArrayId, other: &str| -> Attempt<Extent> {
+    let mut extent_of = |evaluator: &mut Evaluator, id: ArrayId, other: &str| -> Attempt<Extent> {
         if let Some(known) = extents.get(&id) {
             return Ok(Extent::clone(known));
         }
         let name = format!("`{}`", region.arrays[id].name);
-        let found = extent(evaluator, region, id)?
+        let found = extent(evaluator, domains, region, id)?
             .ok_or(Obstacle::MayOverlap(name, format!("`{other}`")))?;
         extents.insert(id, found.clone());
         Ok(found)
@@ -122,7 +123,8 @@ pub fn separate(
             others.push((Extent::Errno, true));
         }
         let used = |&(array, _): &(ArrayId, Value)| -> isl::Result<RowsUsed> {
-            let ([first, last], is_written) = (corners(region, array)?, is_written(array));
+            let [first, last] = corners(&region.arrays[array], accesses(region, array))?;
+            let is_written = is_written(array);
             let users = accesses(region, array).map(|(it, _)| (it.depth(), &it.domain)).unique();
             let when = users.fold(Set::empty(0), |all, (depth, domain)| {
                 all.union(&Set::new(depth, domain).params())
@@ -143,26 +145,53 @@ fn accesses(region: &Region, array: ArrayId) -> impl Iterator<Item = (&Statement
     all.filter(move |(_, access)| access.array == array)
 }
 
-/// The box around an array's accesses or, if some are not affine, the whole variable.
-fn extent(evaluator: &Evaluator, region: &Region, array: ArrayId) -> isl::Result<Option<Extent>> {
+/// The box around an array's accesses. If some are not affine, it is the whole variable, or as far
+/// as their indices can reach.
+fn extent(
+    evaluator: &mut Evaluator,
+    domains: &Domains,
+    region: &Region,
+    array: ArrayId,
+) -> isl::Result<Option<Extent>> {
     let described = &region.arrays[array];
     let Some(memory) = described.memory() else { return Ok(None) };
-    if accesses(region, array).any(|(_, access)| access.address.is_some()) {
-        let length = object_size(evaluator.binding.values[memory.base], evaluator.module);
+    if accesses(region, array).any(|(_, access)| access.address.is_some())
+        && let Some(length) = object_size(evaluator.binding.values[memory.base], evaluator.module)
+    {
         let (name, base) = (described.name.clone(), memory.base);
-        return Ok(length.map(|length| Extent::Bytes { name, base, offset: 0.into(), length }));
+        return Ok(Some(Extent::Bytes { name, base, offset: 0.into(), length }));
     }
-    let [first, last] = corners(region, array)?;
+    let mut touched = Vec::new();
+    for (statement, access) in accesses(region, array) {
+        let mut cells = access.clone();
+        if access.address.is_some() {
+            let origin = access.origin.filter(|_| described.rank == 1);
+            let origin = origin.map(|it| evaluator.binding.values[it]);
+            let Some((start, bytes)) = origin.and_then(|it| lookups::reach(evaluator, domains, it))
+            else {
+                return Ok(None);
+            };
+            let partial = Int::from(start.content() % memory.unit != 0);
+            cells.subscripts = vec![start.floor_div(memory.unit)];
+            cells.width = (Integer::div_ceil(&bytes, &memory.unit) + partial).into();
+        }
+        touched.push((statement, cells));
+    }
+    let [first, last] = corners(described, touched.iter().map(|(it, cells)| (*it, cells)))?;
     Ok(Some(Extent::Cells { array, first, last }))
 }
 
 /// The least and the greatest value of each subscript of an array whose accesses are all affine.
-fn corners(region: &Region, array: ArrayId) -> isl::Result<[Vec<Aff>; 2]> {
-    let described = &region.arrays[array];
+fn corners<'a>(
+    described: &Array,
+    accesses: impl Iterator<Item = (&'a Statement, &'a Access)>,
+) -> isl::Result<[Vec<Aff>; 2]> {
+    let accesses = accesses.collect_vec();
     let (mut first, mut last) = (Vec::new(), Vec::new());
     for dim in 0..described.rank {
         let mut values = Set::empty(1);
-        for (statement, access) in accesses(region, array)
+        for (statement, access) in accesses
+            .iter()
             .unique_by(|(it, access)| (&it.domain, &access.subscripts[dim], &access.width))
         {
             let width = if dim + 1 == described.rank { access.width.clone() } else { 1.into() };
@@ -231,7 +260,7 @@ fn is_identified(pointer: Value) -> bool {
 }
 
 /// Whether two pointers cannot reach the same bytes, if one of them is written through.
-fn are_distinct(a: Value, b: Value) -> bool {
+pub fn are_distinct(a: Value, b: Value) -> bool {
     let (a, b) = (object(a), object(b));
     let against_argument = |a, b: Value| is_local(a) && b.as_argument().is_some();
     a != b

@@ -14,7 +14,8 @@ pub enum Obstacle {
     Call(String),
     #[error(
         "it calls {0}, which may touch memory and was not inlined; a helper must be small, hold at \
-         most one level of loop, call nothing unknown, and not be marked noinline"
+         most one level of loop, call nothing unknown, have the same target, and not be marked \
+         noinline"
     )]
     Helper(String),
     #[error("volatile and atomic accesses must keep their order")]
@@ -23,12 +24,11 @@ pub enum Obstacle {
     Exception,
     #[error("it allocates on the stack in each iteration; declare the array outside the loops")]
     Allocation,
-    #[error("it has a switch; write the cases as if and else")]
-    Switch,
     #[error("it has an instruction that lxform does not model: {0}")]
     Instruction(String),
     #[error(
-        "LLVM has already vectorised it; make the IR with -O2 -Xclang -disable-llvm-passes instead"
+        "it is already vectorised; if LLVM did that, make the IR with -O2 -Xclang \
+         -disable-llvm-passes instead"
     )]
     Vectorised,
     #[error(

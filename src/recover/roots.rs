@@ -103,8 +103,7 @@ impl<'a> Roots<'a> {
     fn copies(&self, from: usize, to: usize) -> Attempt<Vec<(Value, Value)>> {
         let variable = |value| self.variables.get(&value);
         let copy = |phi: Value| {
-            let (source, _) =
-                phi.incoming().into_iter().find(|it| it.1 == self.cfg.blocks[from])?;
+            let source = phi.incoming_from(self.cfg.blocks[from])?;
             (variable(source) != Some(variable(phi)?)).then_some((phi, source))
         };
         let mut pending = self.cfg.blocks[to].phis().into_iter().filter_map(copy).collect_vec();

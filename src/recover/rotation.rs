@@ -23,14 +23,11 @@ pub fn rewrite(module: &Module, function: Function) {
     }
 }
 
-fn incoming(phi: Value, from: Block) -> Option<Value> {
-    phi.incoming().into_iter().find(|it| it.1 == from).map(|it| it.0)
-}
-
 /// The phis from `first` on of which each takes the next one's value, if the last takes the first's.
 fn ring(module: &Module, first: Value, latch: Block) -> Option<Vec<Value>> {
     let next = |phi: &Value| {
-        incoming(*phi, latch).filter(|it| it.is_a(Opcode::LLVMPHI) && it.block() == first.block())
+        phi.incoming_from(latch)
+            .filter(|it| it.is_a(Opcode::LLVMPHI) && it.block() == first.block())
     };
     let chain = std::iter::successors(Some(first), next).take(LONGEST + 1).collect_vec();
     let length = 1 + chain[1..].iter().position(|&it| it == first)?;
@@ -50,7 +47,7 @@ fn tabulate(module: &Module, ring: &[Value], [before, header, latch]: [Block; 3]
     let setup = Builder::before(module, before.terminator());
     let body = Builder::before(module, header.instructions()[header.phis().len()]);
     for (&phi, at) in ring.iter().zip(0..) {
-        let first = incoming(phi, before).unwrap_or(pointer.poison());
+        let first = phi.incoming_from(before).unwrap_or(pointer.poison());
         setup.store(first, setup.offset(pointer, table, index.constant(at), true));
         let (shifted, length) = (body.add_nsw(turn, index.constant(at)), ring.len() as i128);
         let row = body.binary(Opcode::LLVMURem, shifted, index.constant(length));

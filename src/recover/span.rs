@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::cfg::Cfg;
 use super::refusal::{Attempt, Failure};
-use super::{Obstacle, limits};
+use super::{Obstacle, limits, operations};
 use crate::llvm::{CallEffect, Module, Opcode, Value};
 
 /// Blocks with one way in and one way out. It starts at the branch that ends `entry`, and ends
@@ -46,6 +46,7 @@ impl Span {
                     return Ok(Span { entry, exit: block, blocks, outer });
                 }
                 _ if cfg.loop_of[block] != outer
+                    || cfg.doomed[block]
                     || cfg.successors[block].iter().any(|&to| to <= block) =>
                 {
                     break;
@@ -127,7 +128,7 @@ pub fn role(instruction: Value, module: &Module) -> Result<Role, Obstacle> {
         LLVMLoad => access(Role::Load, instruction, instruction.operand(0)),
         LLVMStore => access(Role::Store, instruction.operand(0), instruction.operand(1)),
         LLVMCall => call_role(instruction),
-        LLVMSwitch => Err(Obstacle::Switch),
+        LLVMSwitch => Err(Obstacle::TooLarge(limits::CASES.0, limits::CASES.1)),
         LLVMAlloca => Err(Obstacle::Allocation),
         LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence => Err(Obstacle::Ordered),
         LLVMInvoke | LLVMLandingPad | LLVMResume | LLVMCatchPad | LLVMCatchRet
@@ -161,6 +162,7 @@ fn call_role(call: Value) -> Result<Role, Obstacle> {
             _,
         ) => Ok(Role::Ignored),
         (_, CallEffect::None) => Ok(Role::Pure),
+        _ if operations::is_complex_arithmetic(call) => Ok(Role::Pure),
         (_, CallEffect::Errno) if !call.ty().is_void() => Ok(Role::Errno),
         _ => Err(match call.callee() {
             Some(it) if it.is_defined() => Obstacle::Helper(format!("`{}`", it.name())),

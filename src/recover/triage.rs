@@ -63,6 +63,10 @@ fn prospect(module: &Module, normaliser: &mut Normaliser, cfg: &Cfg, id: usize) 
             Ok(Role::Store) => stores.push(instruction.operand(1)),
             Ok(Role::Fill | Role::Copy) => stores.push(instruction.operand(0)),
             Ok(Role::Phi | Role::Errno) => variables += 1,
+            // An index that wraps round has borders to split off.
+            Ok(_) if matches!(instruction.opcode(), Some(Opcode::LLVMSRem | Opcode::LLVMURem)) => {
+                choices += 2
+            }
             Ok(_) => choices += usize::from(instruction.branch_condition().is_some()),
             Err(_) if normaliser.is_helper_call(instruction) => has_helper = true,
             Err(obstacle)

@@ -11,7 +11,7 @@ use itertools::iproduct;
 
 use super::witness::Fault;
 use super::{BandKind, Placed, Schedule, Storage, Witness};
-use crate::deps::{Dependences, Kind};
+use crate::deps::{Dependence, Dependences, Kind};
 use crate::isl::{OverBudget, Set};
 use crate::model::{Aff, ArrayId, Cond, StmtId};
 
@@ -19,8 +19,16 @@ use crate::model::{Aff, ArrayId, Cond, StmtId};
 #[derive(Clone, Debug)]
 pub struct Legal {
     schedule: Schedule,
-    storage: BTreeMap<ArrayId, Storage>,
+    storage: Vec<Cells>,
     reordered: BTreeSet<StmtId>,
+}
+
+/// Where the leaves below a path keep a scalar.
+#[derive(Clone, Debug)]
+pub struct Cells {
+    pub scalar: ArrayId,
+    pub path: Vec<usize>,
+    pub storage: Storage,
 }
 
 /// Why a schedule is refused.
@@ -50,13 +58,15 @@ impl Legal {
     }
 
     /// The cells that each scalar needs.
-    pub fn storage(&self) -> &BTreeMap<ArrayId, Storage> {
+    pub fn storage(&self) -> &[Cells] {
         &self.storage
     }
 
     /// Whether some scalar's buffer does not fit on the stack.
     pub fn needs_heap(&self) -> bool {
-        self.storage.iter().any(|(&id, it)| !it.is_small(self.schedule.region.arrays[id].unit()))
+        self.storage
+            .iter()
+            .any(|it| !it.storage.is_small(self.schedule.region.arrays[it.scalar].unit()))
     }
 
     /// Whether the updates of this integer reduction run in a new order.
@@ -67,18 +77,22 @@ impl Legal {
 
 pub fn check(schedule: &Schedule) -> Result<Legal, Illegal> {
     let reordered = keeps_order(schedule)?;
-    packs_are_fresh(schedule)?;
-    let mut storage = BTreeMap::new();
+    packs_are_fresh(schedule, &reordered)?;
+    let mut storage = Vec::new();
     for (id, array) in schedule.region.arrays.iter().filter(|(_, array)| array.is_scalar()) {
-        let mut needed = Storage::of(schedule, id)?;
-        if !needed.fits_registers && !schedule.expanded.contains(&id) {
+        let mut parts = Storage::parts(schedule, id)?;
+        if !parts.iter().all(|(_, it)| it.fits_registers) && !schedule.expanded.contains(&id) {
             keeps_order(&schedule.with_one_cell(id)?).map_err(|illegal| match illegal {
                 Illegal::Dependence(witness) => Illegal::SharedScalar(array.name.clone(), witness),
                 other => other,
             })?;
-            needed = Storage::one_cell();
+            parts = vec![(Vec::new(), Storage::one_cell())];
         }
-        storage.insert(id, needed);
+        storage.extend(parts.into_iter().map(|(path, storage)| Cells {
+            scalar: id,
+            path,
+            storage,
+        }));
     }
     Ok(Legal { schedule: schedule.clone(), storage, reordered })
 }
@@ -104,6 +118,7 @@ fn keeps_order(schedule: &Schedule) -> Result<BTreeSet<StmtId>, Illegal> {
         // A statement in many pieces is mostly pairs that isl need not see.
         if s != t
             && schedule.deps.ordering(s, t).is_some()
+            && schedule.deps.reductions(s, t).is_none()
             && exclude(&source.leaf.filter, &sink.leaf.filter)
             && *within_instances
                 .entry((s, t))
@@ -189,11 +204,17 @@ fn faults(
     found.into_iter().filter_map(present).collect()
 }
 
-fn packs_are_fresh(schedule: &Schedule) -> Result<(), Illegal> {
+fn packs_are_fresh(schedule: &Schedule, reordered: &BTreeSet<StmtId>) -> Result<(), Illegal> {
     for (path, band) in schedule.loops() {
         for (&read, source, sink) in iproduct!(&band.packs, band.leaves(), band.leaves()) {
             let between = schedule.deps.between(source.statement, sink.statement);
-            for dependence in between.filter(|it| it.kind == Kind::Flow && it.sink == read) {
+            // A later update of a reordered reduction may now come before the read.
+            let may_overtake = reordered.contains(&source.statement);
+            let feeds = |it: &&Dependence| {
+                it.kind == Kind::Flow && it.sink == read
+                    || it.is_reduction && it.source == read && may_overtake
+            };
+            for dependence in between.filter(feeds) {
                 let stale = schedule.restrict(&dependence.pairs, source, sink, path.len());
                 // A reduction may be reordered, but it must still see its own updates.
                 if !stale.is_empty()? || dependence.is_reduction {

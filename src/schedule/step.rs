@@ -19,6 +19,8 @@ pub enum Step {
     Fuse(Vec<String>),
     Shift(String, Int),
     Peel(String, Int),
+    /// Splits off the iterations in which a subscript is clamped or wraps round.
+    Interior(String),
     UnrollJam(String, Int),
     Vectorize(String, Int),
     /// A loop, and the least statement instances in it that are worth a fork.
@@ -137,6 +139,7 @@ impl Step {
             | Distribute(name, _)
             | Shift(name, _)
             | Peel(name, _)
+            | Interior(name)
             | UnrollJam(name, _)
             | Vectorize(name, _)
             | Parallel(name, _)
@@ -190,6 +193,7 @@ impl Schedule {
             Step::Fuse(names) => next.fuse(names),
             Step::Shift(name, by) => next.shift(name, *by),
             Step::Peel(name, count) => next.peel(name, *count),
+            Step::Interior(name) => next.interior(name),
             Step::UnrollJam(name, count) => next.jam(name, super::BandKind::Unrolled(*count)),
             Step::Vectorize(name, count) => next.jam(name, super::BandKind::Vector(*count)),
             Step::Parallel(name, least_work) => next.parallel(name, *least_work),

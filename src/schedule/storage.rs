@@ -64,52 +64,38 @@ impl Storage {
             .try_fold(1, |product: Int, dim| product.checked_mul(dim.length.as_constant()?))
     }
 
-    /// Finds the innermost loop that keeps all uses of each cell within one iteration. Only the
-    /// cells of one such iteration are live together.
+    /// The most that any [part](Self::parts) of the schedule needs for a scalar.
     pub fn of(schedule: &Schedule, scalar: ArrayId) -> isl::Result<Storage> {
+        let parts = Storage::parts(schedule, scalar)?.into_iter().map(|(_, it)| it);
+        let most = parts.max_by_key(|it| (!it.fits_registers, it.cells().unwrap_or(Int::MAX)));
+        Ok(most.unwrap_or_else(Storage::one_cell))
+    }
+
+    /// The paths of the subtrees that use up their own values of a scalar, each with its buffer.
+    pub fn parts(schedule: &Schedule, scalar: ArrayId) -> isl::Result<Vec<(Vec<usize>, Storage)>> {
         let uses = |leaf: &Leaf| {
             schedule.region.statements[leaf.statement].accesses.iter().any(|it| it.array == scalar)
         };
         let placed = schedule.placed().into_iter().filter(|it| uses(it.leaf)).collect_vec();
         if placed.is_empty() || schedule.region.arrays[scalar].rank == 0 {
-            return Ok(Storage::one_cell());
+            return Ok(vec![(Vec::new(), Storage::one_cell())]);
         }
-        match Storage::by_turns(schedule, scalar, &placed)? {
-            Some(storage) => Ok(storage),
-            None => Storage::for_all(schedule, scalar, &placed),
+        let (mut parts, mut work) = (Vec::new(), vec![(0, &placed[..])]);
+        while let Some((length, users)) = work.pop() {
+            let common = common_depth(users);
+            let nests = users.chunk_by(|a, b| a.path[common] == b.path[common]).collect_vec();
+            if are_apart(schedule, scalar, &nests)? {
+                work.extend(nests.into_iter().rev().map(|it| (common + 1, it)));
+            } else {
+                let path = users[0].path[..length].to_vec();
+                parts.push((path, Storage::for_all(schedule, scalar, users)?));
+            }
         }
+        Ok(parts)
     }
 
-    /// Sibling nests that each use up their own staged values take turns with the same registers.
-    fn by_turns(
-        schedule: &Schedule,
-        scalar: ArrayId,
-        placed: &[Placed],
-    ) -> isl::Result<Option<Storage>> {
-        let (common, cell) = (common_depth(placed), |leaf| cell(schedule, scalar, leaf));
-        let is_staged = cell(placed[0].leaf).last().is_some_and(|it| it.as_remainder().is_some());
-        let nests = placed.chunk_by(|a, b| a.path[common] == b.path[common]).collect_vec();
-        let mut loops = placed.iter().flat_map(|it| &it.loops);
-        if !is_staged || nests.len() < 2 || loops.any(|it| it.kind == BandKind::Parallel) {
-            return Ok(None);
-        }
-        let (mut taken, mut last) = (Set::empty(schedule.region.arrays[scalar].rank), None);
-        for nest in nests {
-            let storage = Storage::for_all(schedule, scalar, nest)?;
-            let others = &storage.dims[..storage.dims.len() - 1];
-            if storage.depth <= common || others.iter().any(|it| it.length != 1.into()) {
-                return Ok(None);
-            }
-            let users = nest.iter().map(|it| (it.leaf, cell(it.leaf))).collect_vec();
-            let cells = schedule.footprint(&users, 0);
-            if !cells.intersect(&taken).is_empty()? {
-                return Ok(None);
-            }
-            (taken, last) = (taken.union(&cells), Some(Storage { depth: common, ..storage }));
-        }
-        Ok(last)
-    }
-
+    /// Finds the innermost loop that keeps all uses of each cell within one iteration. Only the
+    /// cells of one such iteration are live together.
     fn for_all(schedule: &Schedule, scalar: ArrayId, placed: &[Placed]) -> isl::Result<Storage> {
         let (first, common) = (&placed[0], common_depth(placed));
         let leaves = coarse(placed.iter().map(|it| it.leaf).collect(), common);
@@ -135,19 +121,23 @@ impl Storage {
             depth -= 1;
         }
         let is_parallel = |band: &&super::Band| band.kind == BandKind::Parallel;
-        let mut storage = Storage::around(&schedule.footprint(&users, depth), depth)?;
+        let within = |depth| -> isl::Result<Storage> {
+            let mut storage = Storage::around(&schedule.footprint(&users, depth), depth)?;
+            // A remainder has few values, and as it stands it may become a constant.
+            if let Some((dim, place)) = storage.dims.last_mut().zip(users[0].1.last())
+                && let Some(count) = place.as_remainder()
+            {
+                *dim = Dimension { start: Aff::default(), length: count.into() };
+            }
+            Ok(storage)
+        };
+        let mut storage = within(depth)?;
         // One heap buffer serves all threads, so each needs cells of its own.
         let parallel = first.loops[..depth].iter().position(is_parallel);
         if let Some(outside) =
             parallel.filter(|_| !storage.is_small(schedule.region.arrays[scalar].unit()))
         {
-            storage = Storage::around(&schedule.footprint(&users, outside), outside)?;
-        }
-        // A remainder has few values, and as it stands it may become a constant.
-        if let Some((dim, place)) = storage.dims.last_mut().zip(users[0].1.last())
-            && let Some(count) = place.as_remainder()
-        {
-            *dim = Dimension { start: Aff::default(), length: count.into() };
+            storage = within(outside)?;
         }
         storage.shared = placed.iter().any(|it| it.loops[storage.depth..].iter().any(is_parallel));
         let lanes = placed
@@ -188,6 +178,23 @@ impl Storage {
         }
         Ok(Storage { depth, dims, fits_registers: false, shared: false })
     }
+}
+
+/// Whether these are several nests, split from one, and no two use one cell of the scalar.
+fn are_apart(schedule: &Schedule, scalar: ArrayId, nests: &[&[Placed]]) -> isl::Result<bool> {
+    if nests.iter().flat_map(|nest| nest.iter().map(|it| it.leaf.statement).unique()).all_unique() {
+        return Ok(false);
+    }
+    let mut taken = Set::empty(schedule.region.arrays[scalar].rank);
+    for nest in nests {
+        let users = nest.iter().map(|it| (it.leaf, cell(schedule, scalar, it.leaf))).collect_vec();
+        let cells = schedule.footprint(&users, 0);
+        if !cells.intersect(&taken).is_empty()? {
+            return Ok(false);
+        }
+        taken = taken.union(&cells);
+    }
+    Ok(true)
 }
 
 /// The number of loops around all of these.

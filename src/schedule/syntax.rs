@@ -28,7 +28,8 @@ pub struct SyntaxError {
 }
 
 const VERBS: &str = "a step: interchange, reverse, skew, matrix, tile, distribute, fuse, shift, peel, \
-     unroll-jam, vectorize, parallel, expand, pack, split, stage, sequence, idiom, cutoff, map, pluto or feautrier";
+     interior, unroll-jam, vectorize, parallel, expand, pack, split, stage, sequence, idiom, cutoff, map, \
+     pluto or feautrier";
 
 /// A comment; a function's name and colon; a map; a word or number; any other sign.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
@@ -87,6 +88,7 @@ impl<'a> Parser<'a> {
             "fuse" => Step::Fuse(self.names(2)?),
             "shift" => Step::Shift(self.name()?, self.value()?),
             "peel" => Step::Peel(self.name()?, self.value()?),
+            "interior" => Step::Interior(self.name()?),
             "unroll-jam" => Step::UnrollJam(self.name()?, self.value()?),
             "vectorize" | "vectorise" => Step::Vectorize(self.name()?, self.value()?),
             "parallel" => {
@@ -319,6 +321,7 @@ impl fmt::Display for Step {
             Step::Expand(scalar, None) => write!(f, "expand {scalar}"),
             Step::Expand(scalar, Some(home)) => write!(f, "expand {scalar} into {home}"),
             Step::Pack(name, statement, read) => write!(f, "pack {name} {statement}.{read}"),
+            Step::Interior(name) => write!(f, "interior {name}"),
             Step::SplitIteration(name) => write!(f, "split {name}"),
             Step::SplitBulk(name, statement, Side::First) => {
                 write!(f, "split {name} {statement} first")

@@ -81,11 +81,13 @@ pub struct Leaf {
     pub rows: Vec<Aff>,
     /// See [`offset`](Leaf::offset).
     pub offsets: BTreeMap<Tiles, Aff>,
+    /// Whether these are the few instances that `interior` split off.
+    pub is_border: bool,
 }
 
 impl Leaf {
     pub fn new(statement: StmtId, filter: Cond, rows: Vec<Aff>) -> Leaf {
-        Leaf { statement, filter, rows, offsets: BTreeMap::new() }
+        Leaf { statement, filter, rows, offsets: BTreeMap::new(), is_border: false }
     }
 
     /// How far an instance is from the start of the first of these tiles. It is never negative.

@@ -334,3 +334,15 @@ fn a_scalar_set_in_only_the_first_iteration_reaches_its_reader() {
     let options = ["--auto", "--parallel", "--force", "--cache=1K:2:64,8K:4:64,32K:8:64"];
     keeps_output(&ir_of(source, &["-O1"]), &options);
 }
+
+#[test]
+fn calls_that_ask_about_the_thread_answer_for_the_caller() {
+    let source = "#include <pthread.h>
+        #include <stdio.h>
+        pthread_t owner[512][512];
+        __attribute__((noinline)) void kernel(int n) {
+          for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) owner[i][j] = pthread_self();
+        }
+        int main(void) { kernel(512); printf(\"%d\\n\", owner[511][5] == pthread_self()); }";
+    keeps_output(&ir_of(source, RAW), &["--parallel", "--force"]);
+}

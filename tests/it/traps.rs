@@ -144,7 +144,7 @@ fn a_limit_beside_a_test_of_data_may_be_extreme() {
 fn a_common_array_may_be_larger_than_it_is_declared() {
     let source = "__attribute__((common)) int table[1];
         void kernel(int n, int *restrict at, int *out) {
-          for (int j = 0; j < n; j++) for (int i = 0; i < n; i++) out[i * 8 + j] = table[at[i] % 9];
+          for (int j = 0; j < n; j++) for (int i = 0; i < n; i++) out[i * 8 + j] = table[at[i]];
         }";
     let mut lxform = lxform();
     let done = lxform.args(SWAP).arg("-pass-remarks-missed=.").run_on(ir_of(source, RAW));
@@ -291,4 +291,156 @@ fn a_block_that_another_branch_also_leads_round_keeps_its_guard() {
         );
         assert_same(&source, RAW, &["--schedule=tile L1=4"]);
     }
+}
+
+#[test]
+fn a_block_keeps_its_guard_when_the_other_branch_is_a_loop() {
+    let source = "int a[64][64], b[64][64], x[64], y[64], hit[64];
+        __attribute__((noinline)) void kernel(int n) {
+          for (int i = 0; i < n; i++)
+            if (x[i] > 0 || y[i] > 0) hit[i] = 1; else for (int j = 0; j < n; j++) a[j][i] += i;
+          for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) b[j][i] += i;
+        }
+        void run(void) { x[3] = y[7] = 1; kernel(64); HASH(hit); HASH(a); }";
+    assert_same(source, RAW, SWAP);
+}
+
+#[test]
+fn the_program_still_ends_after_a_nest() {
+    let source = "void exit(int);
+        int a[64][64], b[64][64];
+        __attribute__((noinline)) void kernel(int bad, int n) {
+          if (bad) {
+            if (n > 0) for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) a[j][i] = 0;
+            exit(0);
+          }
+          for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) b[j][i] += i;
+        }
+        void run(void) { kernel(1, 64); }";
+    assert_same(source, RAW, SWAP);
+}
+
+#[test]
+fn a_value_reaches_a_failure_that_later_code_shares() {
+    let source = "void exit(int);
+        int a[64][64], b[64][64];
+        void kernel(int n, int length) {
+          for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) a[j][i] += i;
+          int x = a[1][1];
+          for (int i = 0; i < n; i++) {
+            if (i >= length) goto fail;
+            for (int j = 0; j < n; j++) b[j][i] += i;
+          }
+          puts(\"done\");
+          if (b[1][1] < 0) return;
+          fail: printf(\"%d\", x); exit(0);
+        }
+        void run(void) { kernel(64, 64); }";
+    assert_same(source, &["-O0"], SWAP);
+}
+
+#[test]
+fn the_guard_uses_no_pointer_or_divisor_before_it_is_set() {
+    for (setup, bound) in [("level[l] = &size", "*level[1]"), ("step[l] = l + 1", "n / step[1]")] {
+        let source = format!(
+            "int a[64][64], step[4];
+            long size = 64, *level[4];
+            __attribute__((noinline)) void kernel(int levels, int n) {{
+              for (int l = 0; l < levels; l++) {setup};
+              for (int i = 0; i < n; i++) for (int j = 0; j < {bound}; j++) a[j][i] += i;
+            }}
+            void run(void) {{ kernel(4, 64); HASH(a); }}"
+        );
+        assert_same(&source, RAW, SWAP);
+    }
+}
+
+#[test]
+fn the_guard_loads_nothing_ahead_of_the_check_that_protects_it() {
+    let inner = "for (long j = 0; j < v->size; j++) a[j][i] += i;";
+    let bodies = [
+        "long j = 0; for (int *p = v->begin; p != v->end; p++) a[j++][i] += *p;".into(),
+        format!("{inner} if (i == stop) break;"),
+        format!("{inner} if (i == *last) break;"),
+    ];
+    for body in bodies {
+        let source = format!(
+            "void exit(int);
+            int a[999][999];
+            struct span {{ int *begin, *end; long size; }};
+            __attribute__((noinline)) void kernel(int n, int length, struct span *v, int stop, int *last) {{
+              for (int i = 0; i < n; i++) {{ if (i >= length) exit(0); {body} }}
+            }}
+            void run(void) {{ kernel(999, 0, 0, 70, &(int){{70}}); }}"
+        );
+        assert_same(&source, RAW, &["--schedule=tile L2=4; cutoff S1=100"]);
+    }
+}
+
+#[test]
+fn a_pointer_that_is_loaded_again_may_have_changed() {
+    let source = "int a[64][64];
+        char pool[200], *t[64];
+        __attribute__((noinline)) void kernel(int n) {
+          for (int i = 0; i < n; i++) {
+            char *old = t[i];
+            for (int j = 0; j < n; j++) t[j] = pool + i + j;
+            if (t[i] != old) a[0][i] = 1;
+          }
+          for (int i = 0; i < n; i++) for (int j = 1; j < n; j++) a[j][i] += i;
+        }
+        void run(void) { kernel(64); HASH(a); }";
+    assert_same(source, RAW, SWAP);
+}
+
+#[test]
+fn overlap_is_seen_when_skipped_accesses_would_lie_below_address_zero() {
+    let source = "int g[128], use[9][9];
+        __attribute__((noinline)) void kernel(int *a, int *b, long n, long ld) {
+          for (long i = 1; i < 9; i++) for (long j = -8; j < n; j++) for (long k = 0; k < 1; k++)
+            if (use[j + 8][i]) a[j * ld * 4096 + i] = b[j * ld * 4096 + i - 1] + 1;
+        }
+        void run(void) {
+          for (int i = 0; i < 9; i++) use[8][i] = 1;
+          kernel(g, g, 1, 1L << 36); HASH(g);
+        }";
+    assert_same(source, RAW, &["--schedule=reverse L1"]);
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn a_helper_for_another_target_is_not_inlined() {
+    let source = "double a[64][64];
+        __attribute__((target(\"fma\"))) static double mad(double x, double y) { return x * x + y; }
+        void kernel(int n) {
+          for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) a[j][i] = mad(a[j][i], 1);
+        }";
+    let done = lxform().args(SWAP).arg("-pass-remarks-missed=.").run_on(ir_of(source, RAW));
+    assert!(done.stderr.contains("have the same target"), "{}", done.stderr);
+}
+
+#[test]
+fn a_program_with_its_own_malloc_or_free_is_given_no_heap() {
+    for own in ["static int free;", "static int malloc(void) { return 1; }"] {
+        let name = if own.contains("free") { "free" } else { "malloc" };
+        let source = format!(
+            "{own} void *keep = &{name};
+            void kernel(int n, double **a) {{
+              for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) a[j][i] += i;
+            }}"
+        );
+        let done = lxform().args(SWAP).arg("-pass-remarks-missed=.").run_on(ir_of(&source, RAW));
+        assert!(done.stderr.contains("the C library's malloc and free"), "{}", done.stderr);
+    }
+}
+
+#[test]
+fn rows_that_are_loaded_under_a_test_may_be_missing() {
+    let source = "double row[9], *table[9] = {row};
+        void kernel(int n, int m, double **a, double **b) {
+          for (int j = 0; j < n; j++) for (int i = 0; i < m; i++) if (a[0][j] > 0) b[i][j] = 1;
+          for (int j = 0; j < n; j++) for (int i = 0; i < 1; i++) a[i][j] += j;
+        }
+        void run(void) { kernel(9, 9, table, 0); HASH(row); }";
+    assert_same(source, &["-O0"], &["--tile=4", "--force"]);
 }

@@ -34,9 +34,11 @@ impl Evaluator<'_> {
             LLVMAShr => self.divide(value, power?, true, Aff::floor_div),
             LLVMLShr => self.divide(value, power?, false, Aff::floor_div),
             LLVMUDiv | LLVMSDiv => self.divide(value, right?, false, Aff::floor_div),
+            LLVMURem | LLVMSRem if right.is_none() => self.wrapped(value),
             LLVMURem | LLVMSRem => self.divide(value, right?, false, Aff::modulo),
             LLVMAnd => self.mask(value, right?),
-            LLVMSelect | LLVMCall => self.extremum(value),
+            LLVMSelect => self.extremum(value).or_else(|| self.selected(value)),
+            LLVMCall => self.extremum(value),
             _ => None,
         }
     }

@@ -108,6 +108,11 @@ impl Evaluator<'_> {
         if a.row().map(|it| &it.offset) != b.row().map(|it| &it.offset) {
             return None;
         }
+        if let Some(loads) = a.row().zip(b.row()).map(|(a, b)| [a.load, b.load])
+            && loads[0] != loads[1]
+        {
+            exit.then(|| needs.push(value, self.site(value), NeedKind::SameRow(loads)))?;
+        }
         if let (Some(from), Some(to)) = (&a.base, &b.base) {
             if from.pointer != to.pointer {
                 let exit = exit && from.row.is_none();

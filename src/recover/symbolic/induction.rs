@@ -35,8 +35,9 @@ impl Evaluator<'_> {
             [(value, from)] => self.after_loop(phi, self.cfg.loop_of[from]?, from, value),
             [a, b] => self
                 .after_guarded_loop(phi, block, a, b)
-                .or_else(|| self.after_guarded_loop(phi, block, b, a)),
-            _ => None,
+                .or_else(|| self.after_guarded_loop(phi, block, b, a))
+                .or_else(|| self.joined(phi, block)),
+            _ => self.joined(phi, block),
         }
     }
 
@@ -144,6 +145,7 @@ fn resolved(need: Rc<Need>, var: usize, closed: &Poly) -> Option<Rc<Need>> {
         NeedKind::Holds(premise, cond) if cond.uses(var) => {
             NeedKind::Holds(premise.clone(), cond.substitute(&one_var(var, closed.as_affine()?)))
         }
+        NeedKind::Proved(cond) if cond.uses(var) => return None,
         _ => return Some(need),
     };
     Some(Rc::new(Need { kind, ..*need }))

@@ -5,6 +5,7 @@
 //! or a comparison, and no flag gives it, the reading records a [`Need`].
 
 mod arithmetic;
+mod choice;
 mod condition;
 mod induction;
 mod invariant;
@@ -18,7 +19,7 @@ use super::Binding;
 use super::cfg::Cfg;
 use super::span::Span;
 use crate::llvm::{GepIndex, Module, Opcode, Value};
-use crate::model::{Cond, Int, PARAM_LIMIT, Param, ParamId, Poly, Premise};
+use crate::model::{Atom, Cond, Int, PARAM_LIMIT, Param, ParamId, Poly, Premise};
 
 /// A value as a polynomial.
 #[derive(Clone, Default)]
@@ -66,10 +67,14 @@ pub struct Need {
 pub enum NeedKind {
     Within(Premise, Poly, Int, Int),
     Holds(Premise, Cond),
+    /// It holds whatever the parameters, as a guard for it would fail too often.
+    Proved(Cond),
     /// The culprit, which may trap, can be computed before the loops.
     Hoisted,
     /// No store changes what the culprit loads from this base and offset.
     Unchanged(Value, Poly),
+    /// Two loads from one place in a table give one row. The test of rows shows that, if it is used.
+    SameRow([Value; 2]),
 }
 
 #[derive(Clone, Default)]
@@ -78,10 +83,18 @@ pub struct Needs(pub Vec<Rc<Need>>);
 impl Needs {
     pub fn extend(&mut self, other: &Needs) {
         for need in &other.0 {
-            if !self.0.iter().any(|known| Rc::ptr_eq(known, need)) {
+            if !self.has(need) {
                 self.0.push(need.clone());
             }
         }
+    }
+
+    pub fn includes(&self, other: &Needs) -> bool {
+        other.0.iter().all(|need| self.has(need))
+    }
+
+    fn has(&self, need: &Rc<Need>) -> bool {
+        self.0.iter().any(|known| Rc::ptr_eq(known, need))
     }
 
     pub fn push(&mut self, culprit: Value, block: usize, kind: NeedKind) {
@@ -156,8 +169,7 @@ impl<'a> Evaluator<'a> {
             Some(opcode) if !is_pointer => self.arithmetic(value, opcode),
             _ => None,
         };
-        let is_small = |sym: &Sym| sym.poly.terms().all(|(_, aff)| aff.magnitude() <= PARAM_LIMIT);
-        let read = read.filter(is_small).or_else(|| self.opaque(value));
+        let read = read.filter(Sym::is_small).or_else(|| self.opaque(value));
         self.depth -= 1;
         self.known.insert(value, read.clone());
         read
@@ -240,6 +252,16 @@ impl<'a> Evaluator<'a> {
 impl Sym {
     pub fn row(&self) -> Option<&Row> {
         self.base.as_ref()?.row.as_ref()
+    }
+
+    /// A chain of operations can double a reading's size at each step, and each choice its cases.
+    fn is_small(&self) -> bool {
+        const ATOMS: usize = 200;
+        const CHOICES: usize = 10;
+        let count = |counts| self.poly.terms().map(|(_, aff)| aff.count(counts)).sum::<usize>();
+        self.poly.terms().all(|(_, aff)| aff.magnitude() <= PARAM_LIMIT)
+            && count(|_| true) <= ATOMS
+            && count(|it| matches!(it, Atom::If(..))) <= CHOICES
     }
 
     fn constant(value: Int) -> Sym {

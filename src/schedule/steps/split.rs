@@ -33,9 +33,7 @@ impl Schedule {
         let images =
             self.band(&path).leaves().into_iter().map(|leaf| self.domain(leaf).image(&rows(leaf)));
         let all = images.fold(Set::empty(depth + 1), |all, one| all.union(&one));
-        let same = (0..depth).map(|at| Aff::var(at).equals(Aff::var(depth + 1 + at)));
-        let later = (Aff::var(2 * depth + 1) - Aff::var(depth)).at_least(count.abs());
-        let rest = all.apply(&isl::Map::new(depth + 1, depth + 1, &Cond::all(same).and(later)));
+        let rest = all.apply(&onwards(depth, count.abs()));
         let rest = rest.coalesce().gist(&all).to_cond()?;
         let main = self.part(&path, |leaf| rest.at(&rows(leaf)))?;
         let mut peeled = self.part(&path, |leaf| rest.at(&rows(leaf)).negated())?;
@@ -43,6 +41,55 @@ impl Schedule {
         let parts = if count < 0 { [main, peeled] } else { [peeled, main] };
         self.replace(&path, parts.into_iter().flatten());
         Ok(())
+    }
+
+    /// The iterations before and after those in which no subscript meets a border get loops named
+    /// `…p`.
+    pub(in crate::schedule) fn interior(&mut self, name: &str) -> Done {
+        let path = self.open_loop(name)?;
+        let depth = path.len() - 1;
+        let [all, borders] = self.borders(&path);
+        let inside = all.subtract(&borders).coalesce();
+        if borders.is_empty()? || inside.is_empty()? {
+            return Err(StepError::NothingToSplit(name.into()));
+        }
+        let before = borders.intersect(&inside.apply(&onwards(depth, 1).reverse())).coalesce();
+        let mut parts = Vec::new();
+        for (set, is_border) in
+            [(&before, true), (&inside, false), (&borders.subtract(&before), true)]
+        {
+            let cond = set.coalesce().gist(&all).to_cond()?;
+            let mut part = self.part(&path, |leaf| cond.at(&leaf.rows[..=depth]))?;
+            for node in part.iter_mut().filter(|_| is_border) {
+                rename(node, "p");
+                node.leaves_mut().into_iter().for_each(|leaf| leaf.is_border = true);
+            }
+            parts.extend(part);
+        }
+        self.replace(&path, parts);
+        Ok(())
+    }
+
+    /// The iterations of the loop at `path`, and those in which some subscript meets a border.
+    pub fn borders(&self, path: &[usize]) -> [Set; 2] {
+        let (depth, [mut all, mut borders]) = (path.len() - 1, [path.len(); 2].map(Set::empty));
+        for leaf in self.band(path).leaves() {
+            let (domain, rows) = (self.domain(leaf), &leaf.rows[..=depth]);
+            all = all.union(&domain.image(rows)).coalesce();
+            for cond in self.straight(leaf, depth).conjuncts() {
+                borders = borders.union(&domain.such_that(&cond.negated()).image(rows)).coalesce();
+            }
+        }
+        [all, borders]
+    }
+
+    /// Where no subscript of a leaf meets a border along the loop at `depth`.
+    pub fn straight(&self, leaf: &Leaf, depth: usize) -> Cond {
+        let statement = &self.region.statements[leaf.statement];
+        let counters = (0..statement.depth()).filter(|&it| leaf.rows[depth].uses(it));
+        let each =
+            iproduct!(counters, &statement.accesses).map(|(counter, it)| it.interior(counter));
+        Cond::all(each.flat_map(|it| it.conjuncts().to_vec()))
     }
 
     /// If every dependence that a loop carries starts or ends where it equals an outer loop, the
@@ -155,6 +202,13 @@ impl Schedule {
         }
         Ok(bound)
     }
+}
+
+/// From an iteration of the loop at `depth` to those that are `gap` or more later in the same run.
+fn onwards(depth: usize, gap: Int) -> isl::Map {
+    let same = (0..depth).map(|at| Aff::var(at).equals(Aff::var(depth + 1 + at)));
+    let later = (Aff::var(2 * depth + 1) - Aff::var(depth)).at_least(gap);
+    isl::Map::new(depth + 1, depth + 1, &Cond::all(same).and(later))
 }
 
 fn rename(node: &mut Node, suffix: &str) {

@@ -1,6 +1,7 @@
 /* Runs each kernel of `entries` at many sizes, and prints one hash of all its effects. */
 #include "kernel.h"
 #include <errno.h>
+#include <setjmp.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -22,6 +23,13 @@ static const struct call {
     {17, 13, 5},  {16, 32, 64}, {33, 19, 99},     {37, 40, 100},      {12, 11, 16, 1},
     {9, 9, 0},    {8, 8, 8, 63}, {9, 20, 24, 0, 25}, {20, 18, 99, 99, 2}, {67, 75, 80},
 };
+
+static jmp_buf stopped;
+
+void stop(void) {
+  hash++;
+  longjmp(stopped, 1);
+}
 
 static void prepare(void) {
   uint64_t seed = 1;
@@ -72,7 +80,8 @@ static void run(const struct entry *entry, struct call call) {
     memcpy(arrays[at], values + at * CELLS, used);
   }
   errno = 0;
-  entry->run(call.n, call.m, call.n, call.m, call.ld, a, b, c, &box, results);
+  if (!setjmp(stopped))
+    entry->run(call.n, call.m, call.n, call.m, call.ld, a, b, c, &box, results);
   hash += errno;
   absorb(entry, results, sizeof results);
   for (int at = 0; at < 3; at++)

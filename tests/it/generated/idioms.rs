@@ -120,6 +120,36 @@ pub const IDIOMS: &[&str] = &[
        FOR(k, 0, <<4|m % 8>>) q += __builtin_abs(indices[i + k] - indices[k]);
        C(0, i) = (T)q;
      }",
+    // Borders that are clamped, mirrored or periodic.
+    "<<|FOR(t, 0, 3)>> <<FOR(i, 0, n) FOR(j, 0, m)|FOR(j, 0, m) FOR(i, 0, n)|FOR(i, 0, n) DOWN(j, 0, m)
+      |FOR(i, 0, n) FOR(j, 0, m + 3 * (m > 0))>>
+       <<C|C|A>>(i, j) = MIX(MIX(A(<<(i + 1) % n|(i + n - 1) % n|i|(i ? i - 1 : n - 1)>>, j),
+         A(i, <<(j + 1) % m|(j + 3) % m|(j + 1) % 32|CLAMP(j + 2, m)|(j + 1 == m ? 0 : j + 1)>>)),
+         A(i, <<(j + m - 1) % m|(j + 2 * m - 2) % m|CLAMP(j - 1, m)|mirror(j - 1, m)|(unsigned)(j + m + i) % m>>));",
+    "FOR(i, 0, n) FOR(j, 0, m) {
+       s0 = 0;
+       FOR(k, -1, 2) FOR(l, <<-1, 2|-2, 3|0, n / 8|-(n / 16), 2>>) <<|if (k * 8 + l)>>
+         s0 += A(<<CLAMP(i + k, n)|(i + k + n) % n|mirror(i + k, n)>>,
+                 <<CLAMP(j + l, m)|(j + l + 4 * m) % m|mirror(j + l, m)|(j + l + 64) % 64>>) <<* B(k + 1, l + 4)|>>;
+       <<C(i, j)|C(i, j)|A(i, j)|C(i, (j + 1) % m)>> = s0;
+     }",
+    "FOR(i, 0, n) FOR(j, 0, m) FOR(k, 0, <<n|m>>)
+       C(i, j) += A(i, k) * B(<<k|(k + 1) % m|CLAMP(k - 1, n)>>, <<(j + 1) % m|(j - k + 80 * m) % m|CLAMP(j + k - 2, m)|j>>);",
+    // Tables and histograms.
+    "FOR(j, 0, m) FOR(i, 0, n) {
+       unsigned char v = indices[i] * 11 + j;
+       <<c[i * ld + j] = b[v]|c[v] += a[i * ld + j]|c[v / 4 + 64 * j] += 1|c[i * ld + j] = c[v]
+        |c[v] += 1, c[j] += 2|c[v] = MIX(c[v], b[j])|c[i * ld + j] = b[300 - 2 * (v & 15) + i]
+        |c[v] += 1, c[v / 2] <<+=|*=>> 3|c[i * ld + j] = b[128 + (signed char)v]>>;
+     }",
+    // Sizes that an earlier loop sets, and checks that end the program.
+    "int *sizes = <<box->spare|box->spare + 1>>;
+     FOR(k, 0, <<4|n % 4>>) box->spare[k] = <<k + 1|(k + m + 3) % 3 + 3|1>>;
+     FOR(j, 0, m) {
+       <<|if (j >= ld) stop();|if (sizes[0] == 0) stop();>>
+       FOR(i, 0, <<sizes[1]|(sizes[1] ? n / sizes[1] : 3)|sizes[sizes[0] % 2]>>) C(i, j) += A(i, j);
+       <<|if (j == sizes[2]) break;|sizes[1] = j % 5;>>
+     }",
     // Transposes, copies and fills.
     "FOR(i, 0, n) FOR(j, 0, m) <<B(j, i) = A(i, j)|B(i, j) = A(j, i)|B(i, j) += A(j, i)|B(j, i) = 0
       |B(j, i) = A(j, i)|A(j, i) = A(j + 1, i)|A(i, j) = A(i, j + 2)|B(m - 1 - j, i) = A(i, j)>>;",

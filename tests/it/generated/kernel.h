@@ -4,6 +4,7 @@ void *memset(void *, int, size_t), *memmove(void *, const void *, size_t);
 void *memcpy(void *, const void *, size_t);
 double sqrt(double), fabs(double);
 __attribute__((const)) int *__errno_location(void);
+_Noreturn void stop(void);
 #define ERRNO (*__errno_location())
 
 enum { SIDE = 144 };
@@ -19,6 +20,7 @@ extern int indices[SIDE];
 struct box {
   int n_, m_, ld;
   void *a, *b, *c, **rows_a, **rows_b, **rows_c;
+  int spare[8];
 };
 
 struct entry {
@@ -32,6 +34,12 @@ extern const struct entry entries[];
 #define C(i, j) AT(c, i, j)
 #define FOR(i, first, end) for (int i = first; i < end; i++)
 #define DOWN(i, first, end) for (int i = end - 1; i >= first; i--)
+#define CLAMP(i, n) ((i) < 0 ? 0 : (i) >= n ? n - 1 : (i))
+static inline int mirror(int i, int n) {
+  if (i < 0) return -i;
+  if (i >= n) return n - 1 - (i - n) % 2 * (n > 1);
+  return i;
+}
 
 /* Operations that keep information: floats stay finite, and integers do not become zero. */
 #define HALF ((T)KIND(HALF))

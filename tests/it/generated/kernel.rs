@@ -52,8 +52,14 @@ pub enum Statement {
     Assign(Place, Pick, Expression),
     Loop(Loop, Vec<Statement>),
     If(Condition, Vec<Statement>, Vec<Statement>),
+    /// On a counter or on data, with a statement for each case.
+    Switch(Pick, Vec<Statement>),
     /// `continue`, `break` or `return`.
     Leave(Condition, Pick),
+    /// A `goto` past some of the following statements.
+    Skip(Condition, Pick),
+    /// The statements, and then a call that does not return.
+    Fail(Condition, Vec<Statement>),
     /// `memset` or `memmove` of part of a row.
     Block(Element, Option<Element>, Pick),
     /// One of [`IDIOMS`], with its alternatives chosen.
@@ -204,12 +210,29 @@ fn simple() -> BoxedStrategy<Statement> {
     let branch = (condition(), vec(assign.clone(), 1..3), vec(assign.clone(), 0..2));
     let block = (element(), proptest::option::of(element()), pick());
     prop_oneof![
-        40 => assign,
+        40 => assign.clone(),
         7 => branch.prop_map(|(test, yes, no)| Statement::If(test, yes, no)),
         2 => (condition(), pick()).prop_map(|(test, how)| Statement::Leave(test, how)),
+        1 => (pick(), vec(assign.clone(), 2..5)).prop_map(|(how, cases)| Statement::Switch(how, cases)),
         2 => block.prop_map(|(to, from, length)| Statement::Block(to, from, length)),
     ]
     .boxed()
+}
+
+/// Control flow of any shape among statements and loops.
+fn tangle(part: BoxedStrategy<Statement>) -> BoxedStrategy<Vec<Statement>> {
+    let test = || {
+        let either = |(a, b): (_, _)| Condition::Either(Box::new(a), Box::new(b));
+        prop_oneof![condition(), (condition(), condition()).prop_map(either)]
+    };
+    let some = || vec(part.clone(), 0..2);
+    let one = prop_oneof![
+        6 => part.clone(),
+        4 => (test(), some(), some()).prop_map(|(test, yes, no)| Statement::If(test, yes, no)),
+        3 => (test(), pick()).prop_map(|(test, count)| Statement::Skip(test, count)),
+        1 => (condition(), some()).prop_map(|(test, body)| Statement::Fail(test, body)),
+    ];
+    vec(one, 2..5).boxed()
 }
 
 /// A nest of at most `depth` loops.
@@ -232,7 +255,16 @@ pub fn kernel() -> impl Strategy<Value = Kernel> {
     let idiom = (0..IDIOMS.len(), vec(seldom(1), 16))
         .prop_map(|(which, picks)| Statement::Idiom(which, picks));
     let top = prop_oneof![1 => simple(), 2 => nest(1), 10 => nest(2), 2 => nest(3)];
-    let body = prop_oneof![3 => vec(nest(2), 1), 1 => vec(nest(3), 1), 2 => vec(top, 2..4), 4 => vec(idiom, 1)];
+    let inside = (header(), tangle(prop_oneof![simple(), nest(1)].boxed()))
+        .prop_map(|(header, body)| Statement::Loop(header, body));
+    let body = prop_oneof![
+        6 => vec(nest(2), 1),
+        2 => vec(nest(3), 1),
+        4 => vec(top, 2..4),
+        3 => vec(inside, 1),
+        1 => tangle(prop_oneof![1 => simple(), 3 => nest(2)].boxed()),
+        10 => vec(idiom, 1),
+    ];
     let element = select(&["unsigned", "double", "double", "float", "size_t", "unsigned char"][..]);
     let layout = prop_oneof![
         2 => select(&[Globals, Restrict, Pointers][..]),

@@ -37,7 +37,9 @@ pub fn steps(kernel: &Kernel) -> Vec<String> {
             format!("shift {any}={small}"),
             format!("peel {any}={small}"),
             format!("tile {any}={lanes}; pack {any} S{small}.{}", size % 2 + 1),
+            format!("interior {any}"),
             format!("parallel {any}"),
+            format!("distribute {outer}; fuse {outer} {outer}_2; parallel {outer}"),
             format!("stage S{small}={lanes}"),
         ];
         one_of(&steps, which)
@@ -49,7 +51,7 @@ pub fn steps(kernel: &Kernel) -> Vec<String> {
 fn function(number: usize, kernel: &Kernel) -> (String, String) {
     let Kernel { element, layout, .. } = *kernel;
     let is_float = ["double", "float"].contains(&element);
-    let mut writer = Writer { is_float, loops: Vec::new(), wraps: false };
+    let mut writer = Writer { is_float, loops: Vec::new(), wraps: false, labels: 0 };
     let body = writer.block(&kernel.body);
     let (parameters, sizes) = match kernel.sizes {
         Sizes::Int => ("int n, int m, long, long", String::new()),
@@ -95,6 +97,8 @@ struct Writer {
     loops: Vec<Form>,
     /// Whether a negative size would wrap an unsigned counter.
     wraps: bool,
+    /// The number of the last `goto`.
+    labels: usize,
 }
 
 fn one_of<T: Clone>(choices: &[T], pick: Pick) -> T {
@@ -103,7 +107,15 @@ fn one_of<T: Clone>(choices: &[T], pick: Pick) -> T {
 
 impl Writer {
     fn block(&mut self, statements: &[Statement]) -> String {
-        let text = statements.iter().map(|it| self.statement(it)).join("\n");
+        let (mut parts, mut labels) = (Vec::new(), vec![String::new(); statements.len()]);
+        for (at, statement) in statements.iter().enumerate() {
+            parts.push(self.statement(statement));
+            if let Statement::Skip(_, count) = statement {
+                labels[(at + 1 + count % 3).min(statements.len() - 1)] +=
+                    &format!("\npast{}:;", self.labels);
+            }
+        }
+        let text = parts.into_iter().zip(labels).map(|(part, labels)| part + &labels).join("\n");
         text.lines().map(|line| format!("  {line}\n")).join("")
     }
 
@@ -127,6 +139,24 @@ impl Writer {
                 let ways = ["return", "continue", "continue", "break"];
                 let way = if self.loops.is_empty() { "return" } else { one_of(&ways, *how) };
                 format!("if ({}) {way};", self.condition(test))
+            }
+            Statement::Skip(test, _) => {
+                self.labels += 1;
+                format!("if ({}) goto past{};", self.condition(test), self.labels)
+            }
+            Statement::Fail(test, body) => {
+                format!("if ({}) {{\n{}  stop();\n}}", self.condition(test), self.block(body))
+            }
+            Statement::Switch(how, cases) => {
+                let i = self.counter(0);
+                let on = [format!("indices[{i}] % 5"), format!("{i} % 4"), i, "n".into()];
+                let labels = ["default:", "case 1: case 9:", "case 0:", "case 2:"];
+                let case = |(at, it)| {
+                    let end = one_of(&["break;", "break;", ""], how / 4 + at);
+                    format!("{} {} {end}\n", labels[at], self.statement(it))
+                };
+                let cases = cases.iter().enumerate().map(case).join("");
+                format!("switch ({}) {{\n{cases}}}", one_of(&on, *how))
             }
             Statement::Block(to, from, length) => {
                 let own = self.counter(0);
@@ -210,6 +240,11 @@ impl Writer {
             format!("{i} % 4"),
             format!("(unsigned char)({i} + 240) / 4"),
             format!("indices[{i}]"),
+            format!("(indices[{i}] & 7) + {j}"),
+            format!("({i} + 31) % 32"),
+            format!("({i} < 2 ? 0 : {i} - 2)"),
+            format!("({i} + {j} > 30 ? 30 : {i} + {j})"),
+            format!("({i} == 0 ? 9 : {i} - 1)"),
         ];
         format!("{} + {}", one_of(&forms, subscript.form), subscript.offset + 2)
     }

@@ -1,0 +1,143 @@
+//! When the guard may perform a load or division that can trap.
+//!
+//! The original must be sure to perform it, on the same operands. The guard decides that from memory
+//! as it is before the loops, and before it has shown that no store changes what it read.
+
+use std::collections::{BTreeSet, HashSet};
+
+use itertools::Itertools;
+
+use super::domains::Domains;
+use super::overlap::are_distinct;
+use super::refusal::{Attempt, Failure};
+use super::span::{Role, role};
+use super::symbolic::{Evaluator, Need};
+use crate::isl::{self, Set};
+use crate::llvm::{Opcode, Value};
+use crate::model::{Aff, Assumption, Cond, ParamId, ParamSource, Premise};
+
+/// A bounds check or assertion, and what the guard tests for it.
+pub struct Check(usize, Assumption);
+
+impl Check {
+    pub fn of(block: usize, assumption: &Assumption) -> Option<Check> {
+        let (Assumption::Holds(premise, _) | Assumption::Bounded { premise, .. }) = assumption
+        else {
+            return None;
+        };
+        (*premise == Premise::NoFailure).then(|| Check(block, assumption.clone()))
+    }
+}
+
+/// Records when the original is sure to run the need's culprit, in terms of earlier parameters.
+pub fn allow(
+    evaluator: &mut Evaluator,
+    domains: &Domains,
+    checks: &[Check],
+    need: &Need,
+) -> Attempt<()> {
+    let (cfg, refusal) = (evaluator.cfg, || Failure::Distrust(need.culprit));
+    // A loop's header runs whenever the loop is entered, whatever its bound turns out to be.
+    let entered = cfg.headed_by(need.block).and_then(|id| cfg.preheader_and_latch(id));
+    let block = entered.map_or(need.block, |(before, _)| before);
+    let late = late_within(evaluator, domains, block)?;
+    let known = known_before(evaluator, need.block);
+
+    let mut missed = domains.blocks[&block].domain.params().complement();
+    // The guard has tested the checks whose parameters are known by now.
+    for Check(_, test) in checks.iter().filter(|it| it.0 < late.unwrap_or(need.block)) {
+        match test {
+            _ if test.params().iter().all(|it| known.contains(it)) => {}
+            Assumption::Holds(_, cond) => missed = missed.union(&Set::new(0, &cond.negated())),
+            _ => return Err(refusal()),
+        }
+    }
+    let sure = missed.forget_params(|id| known.contains(&id))?.complement().coalesce();
+    if !domains.blocks[&need.block].guard.is_always() || sure.is_empty()? {
+        return Err(refusal());
+    }
+    let sure = sure.to_cond()?;
+    let params = sure.expressions().into_iter().flat_map(Aff::params);
+    let inputs = params.flat_map(|id| sources(evaluator, id)).chain(need.culprit.operands());
+    let loads = loads_behind(evaluator, inputs.collect());
+    if may_be_stale(evaluator, &loads, need.culprit, late) {
+        return Err(refusal());
+    }
+    evaluator.binding.reached.insert(need.culprit, sure);
+    Ok(())
+}
+
+/// If a block may first run in a later iteration of its loops, the end of the outermost.
+fn late_within(
+    evaluator: &Evaluator,
+    domains: &Domains,
+    block: usize,
+) -> isl::Result<Option<usize>> {
+    let (loops, domain) =
+        (evaluator.span.loops_around(evaluator.cfg, block), &domains.blocks[&block].domain);
+    let first = domains.lower_cond(&Cond::all(loops.iter().map(|&id| Aff::var(id).equals(0))));
+    let is_prompt = domain.params().is_subset(&domain.such_that(&first).params())?;
+    Ok(loops.first().filter(|_| !is_prompt).map(|&id| evaluator.cfg.loops[id].blocks.end))
+}
+
+/// The parameters that need nothing from this block or a later one.
+fn known_before(evaluator: &Evaluator, block: usize) -> BTreeSet<ParamId> {
+    let is_early = |value| evaluator.inside(value).is_none_or(|it| it < block);
+    evaluator.params.keys().filter(|&id| sources(evaluator, id).into_iter().all(is_early)).collect()
+}
+
+/// The values that a parameter is computed from.
+fn sources(evaluator: &Evaluator, id: ParamId) -> Vec<Value> {
+    let value = |id| evaluator.binding.values[id];
+    match &evaluator.params[id].source {
+        ParamSource::Value(id) => vec![value(*id)],
+        ParamSource::Distance(a, b) => vec![value(*a), value(*b)],
+        ParamSource::Derived(poly) => {
+            poly.params().into_iter().unique().flat_map(|it| sources(evaluator, it)).collect()
+        }
+    }
+}
+
+/// The span's loads that invariant values come from, each as the first of its equals.
+fn loads_behind(evaluator: &Evaluator, mut work: Vec<Value>) -> HashSet<Value> {
+    let mut seen = HashSet::new();
+    while let Some(value) = work.pop() {
+        let value = evaluator.binding.first_equal(value);
+        if evaluator.inside(value).is_some() && seen.insert(value) {
+            work.extend(value.operands());
+        }
+    }
+    seen.into_iter().filter(|it| it.is_a(Opcode::LLVMLoad)).collect()
+}
+
+/// Whether a store may change what one of `loads` reads before `culprit` first runs. A floating-point
+/// number is taken never to be how a program sets a pointer or a size.
+fn may_be_stale(
+    evaluator: &mut Evaluator,
+    loads: &HashSet<Value>,
+    culprit: Value,
+    late: Option<usize>,
+) -> bool {
+    let (cfg, span) = (evaluator.cfg, evaluator.span);
+    let earlier = span
+        .instructions(cfg)
+        .take_while(|&(block, it)| late.map_or(it != culprit, |end| block < end));
+    let mut written = Vec::new();
+    for (_, instruction) in earlier.take_while(|_| !loads.is_empty()) {
+        let address = match role(instruction, evaluator.module) {
+            Ok(Role::Store) if !instruction.operand(0).ty().is_float() => instruction.operand(1),
+            Ok(Role::Fill | Role::Copy) => instruction.operand(0),
+            Ok(Role::Load) if loads.contains(&evaluator.binding.first_equal(instruction)) => {
+                if written.iter().any(|&it| !are_distinct(it, instruction.operand(0))) {
+                    return true;
+                }
+                continue;
+            }
+            _ => continue,
+        };
+        let base = evaluator.base_of(address).and_then(|it| it.base).filter(|it| it.row.is_none());
+        written.push(base.map_or(address, |it| it.pointer));
+    }
+    let mut pairs = written.iter().cartesian_product(loads.iter().collect_vec());
+    late.is_some() && pairs.any(|(&store, load)| !are_distinct(store, load.operand(0)))
+}

@@ -1,0 +1,78 @@
+//! Indices that counters choose, as at the borders of an array.
+
+use super::{Evaluator, NeedKind, Sym};
+use crate::llvm::{Opcode, Value};
+use crate::model::{Aff, Cond, Premise};
+
+/// The most blocks on a way from a test to the phi that it chooses for.
+const LONGEST_WAY: usize = 5;
+
+impl Evaluator<'_> {
+    /// `(i + 1) % n` or `(i - r + n) % n`: an index that goes at most once round a period.
+    pub(super) fn wrapped(&mut self, value: Value) -> Option<Sym> {
+        let signed = value.is_a(Opcode::LLVMSRem);
+        let mut sym = self.read_exact(value.operand(0), value, signed)?;
+        let divisor = self.read_exact(value.operand(1), value, signed)?;
+        sym.needs.extend(&divisor.needs);
+        let index = sym.poly.as_affine().filter(Aff::has_vars)?;
+        let period = divisor.poly.as_affine().filter(|it| !it.has_vars())?;
+        let (size, 1) = period.terms().next()? else { return None };
+        let turns = index.terms().find(|it| it.0 == size).map_or(0, |it| it.1);
+        let offset = index.clone() - period.clone() * turns;
+        let near = Cond::all([
+            index.at_least(0),
+            offset.clone().at_least(-period.clone()),
+            offset.clone().at_most(period.clone() * 2 - 1),
+        ]);
+        // Adding the period shows that the index is meant to be near. `i % n` alone may go far.
+        let need = if turns > 0 {
+            NeedKind::Holds(Premise::NearPeriod, near)
+        } else {
+            NeedKind::Proved(near)
+        };
+        sym.needs.push(value, self.site(value), need);
+        Some(Sym { poly: offset.wrapped_once(period).into(), ..sym })
+    }
+
+    /// `i == 0 ? n - 1 : i - 1`.
+    pub(super) fn selected(&mut self, value: Value) -> Option<Sym> {
+        let (yes, no) = (self.read(value.operand(1))?, self.read(value.operand(2))?);
+        self.choice(value.operand(0), yes, no)
+    }
+
+    /// The same with branches, which end at `block`.
+    pub(super) fn joined(&mut self, phi: Value, block: usize) -> Option<Sym> {
+        phi.ty().int_bits()?;
+        self.way(phi, self.cfg.dominator[block], block, LONGEST_WAY)
+    }
+
+    /// What the phi gets, once control has reached `from`.
+    fn way(&mut self, phi: Value, from: usize, end: usize, room: usize) -> Option<Sym> {
+        let cfg = self.cfg;
+        if cfg.loop_of[from] != cfg.loop_of[end] || !self.span.contains(from) {
+            return None;
+        }
+        let mut side = |to: usize| match to {
+            _ if to == end => self.read(phi.incoming_from(cfg.blocks[from])?),
+            _ if from < to && to < end => self.way(phi, to, end, room.checked_sub(1)?),
+            _ => None,
+        };
+        match cfg.successors[from][..] {
+            [only] => side(only),
+            [yes, no] => {
+                let (yes, no) = (side(yes)?, side(no)?);
+                self.choice(cfg.blocks[from].terminator().branch_condition()?, yes, no)
+            }
+            _ => None,
+        }
+    }
+
+    fn choice(&mut self, test: Value, mut yes: Sym, no: Sym) -> Option<Sym> {
+        let [a, b] = [yes.poly.as_affine()?, no.poly.as_affine()?];
+        let cond = self.condition(test, false, &mut yes.needs)?;
+        yes.needs.extend(&no.needs);
+        let moves = cond.expressions().iter().any(|it| it.has_vars());
+        let (signed, unsigned) = (yes.signed && no.signed, yes.unsigned && no.unsigned);
+        moves.then(|| Sym { poly: Aff::choose(cond, a, b).into(), signed, unsigned, ..yes })
+    }
+}
