@@ -167,8 +167,15 @@ impl Emitter<'_> {
                 self.roots(operand, lanes.mask)
             }
             Operation::Apply(_, operands) => {
-                let operands: Vec<_> =
+                let mut operands: Vec<_> =
                     operands.iter().map(|&it| self.vector(lanes, it)).try_collect()?;
+                // A lane that is switched off must not trap.
+                let divides =
+                    matches!(original.opcode(), Some(LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem));
+                if let Some(mask) = lanes.mask.filter(|_| divides && !original.is_speculatable()) {
+                    let one = self.builder.splat(original.ty().constant(1), lanes.count);
+                    operands[1] = self.builder.select(mask, operands[1], one);
+                }
                 let result =
                     self.widened(original, &operands, original.ty().vector(lanes.count))?;
                 let is_new = !operands.contains(&result);
@@ -209,7 +216,7 @@ impl Emitter<'_> {
 
     fn layout(&self, place: &Place, element: Type) -> Layout {
         let bytes = self.module.store_size(element).map(Int::from);
-        match place.lane_stride().map(|cells| cells * self.program.unit(place.store)) {
+        match self.program.lane_stride(place).map(|cells| cells * self.program.unit(place.store)) {
             stride if stride == bytes => Layout::Forwards,
             stride if stride.map(|it| -it) == bytes => Layout::Backwards,
             _ => Layout::Scattered,

@@ -122,12 +122,6 @@ impl Place {
     pub fn uses(&self, var: usize) -> bool {
         self.subscripts.iter().any(|it| it.uses(var))
     }
-
-    /// The cells from one lane to the next, if lanes differ only in the last subscript.
-    pub fn lane_stride(&self) -> Option<Int> {
-        let Some((last, outer)) = self.subscripts.split_last() else { return Some(0) };
-        last.slope(LANE).filter(|_| !outer.iter().any(|it| it.uses(LANE)))
-    }
 }
 
 impl Run {
@@ -198,6 +192,25 @@ impl Program {
             Store::Array(id) => self.region.arrays[id].unit(),
             Store::Buffer(id) => self.buffers[id].unit,
         }
+    }
+
+    /// The cells from one lane to the next, if that is a constant.
+    pub fn lane_stride(&self, place: &Place) -> Option<Int> {
+        let sizes = match place.store {
+            Store::Array(id) => self.region.arrays[id].memory().map_or(&[][..], |it| &it.sizes),
+            Store::Buffer(_) => &[],
+        };
+        // Rows of a constant length count as one, as a pixel's channels do with the next pixel's.
+        let lengths = sizes.iter().rev().map_while(Aff::as_constant);
+        let strides = std::iter::once(1).chain(lengths.scan(1, |stride: &mut Int, length| {
+            *stride = stride.saturating_mul(length);
+            Some(*stride)
+        }));
+        let mut subscripts = place.subscripts.iter().rev();
+        let flat = strides
+            .zip(&mut subscripts)
+            .fold(Aff::default(), |sum, (by, it)| sum + it.clone() * by);
+        flat.slope(LANE).filter(|_| !subscripts.any(|it| it.uses(LANE)))
     }
 
     /// The number of operations that are written out, as a measure of code size.

@@ -93,13 +93,15 @@ impl Access {
         Cond::all(self.subscripts.iter().map(|it| it.interior(counter).1))
     }
 
+    /// The access as it is there.
+    pub fn straightened(&self, counter: usize) -> Access {
+        let subscripts = self.subscripts.iter().map(|it| it.interior(counter).0).collect();
+        Access { subscripts, ..self.clone() }
+    }
+
     /// [`is_contiguous_in`](Self::is_contiguous_in), but for the borders.
     pub fn is_mostly_contiguous_in(&self, counter: usize) -> bool {
-        if self.subscripts.iter().all(Aff::is_linear) {
-            return self.is_contiguous_in(counter);
-        }
-        let subscripts = self.subscripts.iter().map(|it| it.interior(counter).0).collect();
-        Access { subscripts, ..self.clone() }.is_contiguous_in(counter)
+        self.is_contiguous_in(counter) || self.straightened(counter).is_contiguous_in(counter)
     }
 }
 

@@ -2,7 +2,9 @@
 
 use cranelift_entity::PrimaryMap;
 
-use super::{Aff, ArrayId, Cond, Int, Location, LoopId, ParamId, Poly, Statement, StmtId, ValueId};
+use super::{
+    Access, Aff, ArrayId, Cond, Int, Location, LoopId, ParamId, Poly, Statement, StmtId, ValueId,
+};
 
 /// No parameter may exceed this in magnitude, so that bounds can be computed in 64 bits.
 pub const PARAM_LIMIT: Int = 1 << 40;
@@ -230,6 +232,14 @@ impl Array {
 }
 
 impl Region {
+    /// A statement's accesses, other than of scalars.
+    pub fn in_memory<'a>(
+        &'a self,
+        statement: &'a Statement,
+    ) -> impl Iterator<Item = &'a Access> + Clone {
+        statement.accesses.iter().filter(|it| self.arrays[it.array].memory().is_some())
+    }
+
     /// The number of loops around both statements.
     pub fn common_depth(&self, a: StmtId, b: StmtId) -> usize {
         let (a, b) = (&self.statements[a].loops, &self.statements[b].loops);

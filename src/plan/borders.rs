@@ -13,12 +13,10 @@ const SHORTEST: Int = 12;
 pub fn innermost(draft: &mut Draft) -> isl::Result<()> {
     for name in draft.names() {
         let Some((path, band)) = draft.lookup(&name) else { continue };
-        let is_last =
-            band.body.iter().all(|it| it.as_loop().is_none_or(|it| it.kind.lanes().is_some()));
         let is_long = |leaf: &&Leaf| {
             !leaf.is_border && draft.model.trips(leaf, path.len() - 1) >= SHORTEST as f64
         };
-        if is_last && band.leaves().iter().any(is_long) {
+        if draft.is_last(&band, path.len() - 1) && band.leaves().iter().any(is_long) {
             draft
                 .consider(Mechanism::Interior, &band, Keep::Always, |draft| split(draft, &name))?;
         }

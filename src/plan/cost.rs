@@ -21,6 +21,8 @@ const TYPICAL_EDGE: f64 = 200.0;
 const TYPICAL_STREAM: f64 = 1e6;
 /// The same, for a sum from `-r` to `r`.
 const TYPICAL_WINDOW: f64 = 7.0;
+/// The most iterations of inner loops that LLVM is taken to write out.
+const UNROLLED: f64 = 32.0;
 /// The cycles for a line from the next level, after a miss in each cache.
 const PENALTIES: [f64; 3] = [2.0, 4.0, 6.0];
 /// How much dearer a line is when the prefetcher cannot see it coming.
@@ -74,6 +76,18 @@ impl Model {
         self.extents[statement][counter]
     }
 
+    /// Where a statement's window starts, or else its depth. That is its innermost loops, if they are
+    /// so short that LLVM writes them out, and keep its target within a line.
+    pub fn window(&self, region: &Region, statement: StmtId) -> usize {
+        let (extents, target) = (&self.extents[statement], region.statements[statement].target());
+        let copies = extents.iter().enumerate().rev().scan(1.0, |copies, (counter, &extent)| {
+            *copies *= extent
+                .filter(|it| it * self.step_bytes(region, target, counter) <= self.machine.line)?;
+            Some(*copies)
+        });
+        extents.len() - copies.take_while(|&it| it <= UNROLLED).count()
+    }
+
     fn extents(&self, statement: StmtId) -> Vec<f64> {
         (0..self.typical[statement].len()).map(|it| self.extent(statement, it)).collect()
     }
@@ -84,10 +98,7 @@ impl Model {
 
     /// The lines that one instance is the first to touch, if `counter` is that of the innermost loop.
     pub fn stride_cost(&self, region: &Region, statement: StmtId, counter: usize) -> f64 {
-        let streams = region.statements[statement]
-            .accesses
-            .iter()
-            .filter(|it| region.arrays[it.array].memory().is_some());
+        let streams = region.in_memory(&region.statements[statement]);
         let streams = streams.unique_by(|it| (it.is_write, stream(it)));
         streams
             .map(|access| {
@@ -98,10 +109,7 @@ impl Model {
 
     /// The bytes that every access in memory moves, at least, when `counter` takes a step.
     pub fn shortest_step(&self, region: &Region, statement: StmtId, counter: usize) -> f64 {
-        let accesses = region.statements[statement]
-            .accesses
-            .iter()
-            .filter(|it| region.arrays[it.array].memory().is_some());
+        let accesses = region.in_memory(&region.statements[statement]);
         accesses.map(|it| self.step_bytes(region, it, counter)).reduce(f64::min).unwrap_or(0.0)
     }
 
@@ -222,7 +230,14 @@ impl Model {
                 chain = chain.max(instances * latency(region, statement) / copies);
             }
             let trips = self.trips(leaf, inner) * lanes.iter().map(|it| it.2).product::<f64>();
-            starts = starts.max(if is_innermost { LOOP_START * instances / trips } else { 0.0 });
+            let is_loop = moving
+                .and_then(|it| self.known_extent(leaf.statement, it))
+                .is_none_or(|it| it > 4.0);
+            starts = starts.max(if is_innermost && is_loop {
+                LOOP_START * instances / trips
+            } else {
+                0.0
+            });
         }
         Ok(f64::max(work, chain) + starts)
     }

@@ -25,7 +25,9 @@ pub fn least_sizes(draft: &Draft, original: &Schedule) -> Vec<(String, Int)> {
         // After a skew, the lanes run along the counter that has no loop of its own.
         let has_loop = |counter| rows.iter().any(|it| it.is_linear() && pivot(it) == Some(counter));
         let used = (0..statement.depth()).filter(|&it| row.uses(it));
-        let counter = used.max_by_key(|&it| !has_loop(it))?;
+        let is_long =
+            |counter| draft.model.extent(heaviest.leaf.statement, counter) >= (lanes / 2) as f64;
+        let counter = used.max_by_key(|&it| (!has_loop(it), is_long(it)))?;
         Some((region.loops[statement.loops[counter]].name.clone(), lanes / 2))
     });
     let beyond = beyond_the_cache(draft, &heaviest);
@@ -40,10 +42,7 @@ fn beyond_the_cache(draft: &Draft, heaviest: &Placed) -> Option<(String, Int)> {
     }
     let statement = draft.statement(heaviest.leaf);
     let is_swept = |&counter: &usize| {
-        statement.accesses.iter().any(|it| {
-            super::cost::advances(it, counter)
-                && draft.schedule.region.arrays[it.array].memory().is_some()
-        })
+        draft.schedule.region.in_memory(statement).any(|it| super::cost::advances(it, counter))
     };
     let swept = (0..statement.depth()).filter(is_swept);
     let names = swept.map(|it| &draft.schedule.region.loops[statement.loops[it]].name).join("*");

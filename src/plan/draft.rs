@@ -3,9 +3,10 @@
 use itertools::Itertools;
 
 use super::Model;
+use super::cost::pivot;
 use crate::isl::{self, OverBudget};
-use crate::model::{Int, LoopId, Statement};
-use crate::schedule::{self, Band, Illegal, Leaf, Schedule, Step, StepError};
+use crate::model::{Int, LoopId, Statement, StmtId};
+use crate::schedule::{self, Band, Illegal, Leaf, Node, Schedule, Step, StepError};
 
 /// A candidate must save this share of the time of the whole region, or of its own loops.
 const WORTHWHILE: f64 = 0.03;
@@ -155,9 +156,8 @@ impl Draft<'_> {
 
     /// The bytes for one point of the space that these leaves sweep, over all their arrays.
     pub fn cell_bytes(&self, leaves: &[&Leaf]) -> f64 {
-        let accesses = leaves.iter().flat_map(|leaf| &self.statement(leaf).accesses);
-        let arrays = &self.schedule.region.arrays;
-        let in_memory = accesses.filter(|it| arrays[it.array].memory().is_some());
+        let (region, arrays) = (&self.schedule.region, &self.schedule.region.arrays);
+        let in_memory = leaves.iter().flat_map(|leaf| region.in_memory(self.statement(leaf)));
         // Planes that take turns, as in `u[t % 2]`, count apart.
         let planes = in_memory
             .unique_by(|it| (it.array, it.subscripts.first().filter(|it| !it.is_linear())));
@@ -180,6 +180,26 @@ impl Draft<'_> {
         let path = self.schedule.find(name).ok()?;
         let band = self.schedule.band(&path).clone();
         Some((path, band))
+    }
+
+    /// See [`Model::window`].
+    pub fn window(&self, statement: StmtId) -> usize {
+        self.model.window(&self.schedule.region, statement)
+    }
+
+    /// Whether the loop at `depth` is one that LLVM writes out, with all that it holds.
+    pub fn is_window(&self, band: &Band, depth: usize) -> bool {
+        let is_short = |leaf: &&Leaf| {
+            let window = self.window(leaf.statement);
+            window > 0 && leaf.rows[depth..].iter().filter_map(pivot).all(|it| it >= window)
+        };
+        band.leaves().iter().all(is_short)
+    }
+
+    /// Whether LLVM will find no loop left in the one at `depth`.
+    pub fn is_last(&self, band: &Band, depth: usize) -> bool {
+        let mut inner = band.body.iter().filter_map(Node::as_loop);
+        inner.all(|it| it.kind.lanes().is_some() || self.is_window(it, depth + 1))
     }
 
     /// Whether a `#pragma clang loop` around any of these leaves says `no`.

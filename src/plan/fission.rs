@@ -81,8 +81,9 @@ pub fn free_vectors(draft: &mut Draft) -> isl::Result<()> {
             continue;
         };
         let depth = path.len() - 1;
-        if !draft.schedule.must_keep_order(&band.leaves(), depth)?
-            && band.leaves().iter().all(|it| draft.statement(it).lane_bytes().is_some())
+        if draft.is_window(&band, depth)
+            || !draft.schedule.must_keep_order(&band.leaves(), depth)?
+                && band.leaves().iter().all(|it| draft.statement(it).lane_bytes().is_some())
         {
             continue;
         }

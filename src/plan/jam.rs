@@ -16,7 +16,9 @@ pub fn all(draft: &mut Draft) -> isl::Result<()> {
             continue;
         };
         let inner: Vec<_> = outer.body.iter().filter_map(Node::as_loop).collect();
-        if !inner.iter().all(|it| it.is_innermost()) {
+        if !inner.iter().all(|it| it.is_innermost())
+            || inner.iter().all(|it| draft.is_window(it, path.len()))
+        {
             continue;
         }
         let mut waiting = None;

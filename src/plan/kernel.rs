@@ -61,6 +61,10 @@ impl Shape {
             .copied()
             .filter(|&it| it != across && shared(it) > 0 && extent(it) >= 2.0)
             .max_by_key(|&it| shared(it))?;
+        // A small matrix applied to each of many records is one that LLVM writes out, and does well.
+        if down >= draft.window(leaf.statement) {
+            return None;
+        }
         let updates = statement.reads().any(|read| read.same_cells(target));
         // A test that skips whole rows, as for a zero factor, would be made again in each tile.
         (updates

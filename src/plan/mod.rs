@@ -1,6 +1,7 @@
 //! Chooses steps. Whatever it chooses goes before the same judge as a user's schedule.
 
 mod borders;
+mod channels;
 mod cost;
 mod cutoff;
 mod draft;
@@ -87,9 +88,11 @@ fn automatic(draft: &mut Draft) -> isl::Result<()> {
     for root in draft.schedule.roots.clone() {
         let statements = root.leaves().iter().map(|leaf| leaf.statement).collect_vec();
         let is_deep = root.leaves().iter().any(|leaf| leaf.rows.len() > 2);
+        let has_window = root.leaves().iter().any(|it| draft.window(it.statement) < it.rows.len());
         let tile = |draft: &mut Draft| kernel::tile_all(draft, &statements);
         let is_done = (is_deep
             && interchange::nest(draft, &root, Aim::Kernels, Keep::IfFaster, tile)?)
+            || channels::all(draft, &root)?
             || vectors::outer_loops(draft, &root)?
             || vectors::scattered_sums(draft, &root)?;
         if !is_done {
@@ -104,7 +107,9 @@ fn automatic(draft: &mut Draft) -> isl::Result<()> {
             } else {
                 Keep::IfFaster
             };
-            interchange::nest(draft, &root, Aim::Strides, keep, |_| Ok(()))?;
+            if interchange::nest(draft, &root, Aim::Strides, keep, |_| Ok(()))? && has_window {
+                vectors::outer_loops(draft, &root)?;
+            }
         }
     }
     fission::free_vectors(draft)?;

@@ -51,10 +51,19 @@ pub fn arrange(draft: &Draft, root: &Node, aim: Aim) -> isl::Result<Option<Vec<N
 
 /// The counters of a statement, from the one it wants outermost to the one it wants innermost.
 pub fn by_stride(draft: &Draft, statement: crate::model::StmtId, counters: &[usize]) -> Vec<usize> {
-    // A very short loop makes a poor innermost one, whatever its stride.
+    // A very short loop makes a poor innermost one, unless it fills the gaps that another's steps leave.
+    let region = &draft.schedule.region;
+    let step =
+        |counter| draft.model.step_bytes(region, region.statements[statement].target(), counter);
+    let fills_gaps = |counter| {
+        let span = draft.model.known_extent(statement, counter).map(|it| it * step(counter));
+        region.statements[statement].target().is_contiguous_in(counter)
+            && counters.iter().any(|&other| other != counter && Some(step(other)) == span)
+    };
     let cost = |&counter: &usize| {
         let lines = draft.model.stride_cost(&draft.schedule.region, statement, counter);
         let short = (1.0 / draft.model.extent(statement, counter) - 1.0 / 16.0).max(0.0);
+        let short = if fills_gaps(counter) { 0.0 } else { short };
         // Of loops that both leave the line, the one with longer steps goes outside.
         let bytes = draft.model.shortest_step(&draft.schedule.region, statement, counter);
         (-((lines + short) * 1024.0) as i64, -(bytes.max(draft.model.machine.line) as i64))
@@ -65,10 +74,14 @@ pub fn by_stride(draft: &Draft, statement: crate::model::StmtId, counters: &[usi
 impl Search<'_> {
     fn wishes(&self, statement: crate::model::StmtId, counters: &[usize]) -> Vec<usize> {
         if self.aim == Aim::Perfect {
-            counters.to_vec()
-        } else {
-            by_stride(self.draft, statement, counters)
+            return counters.to_vec();
         }
+        // A window stays where it is: LLVM writes it out, and vectorises the loop around it.
+        let window = self.draft.window(statement);
+        let is_square = self.draft.schedule.region.statements[statement].depth() > window + 1;
+        let stays = self.aim == Aim::Strides && (self.draft.auto || is_square);
+        let (outer, inner): (Vec<_>, _) = counters.iter().partition(|&&it| it < window || !stays);
+        [by_stride(self.draft, statement, &outer), inner].concat()
     }
 
     fn unused(&self, leaf: &Leaf, depth: usize) -> Vec<usize> {

@@ -173,7 +173,9 @@ pub fn against_the_grain(draft: &mut Draft) -> isl::Result<()> {
         };
         let (first, last) = (path.len() - 1, path.len() + nest.len() - 2);
         let (mut strided, mut loops) = (crossing(first, last), [name.clone(), inner.name.clone()]);
-        if strided.is_empty() || crossing(last, first).is_empty() {
+        // A few rows, such as a pixel's channels, are streams that no cache minds.
+        let is_few = |depth| leaves.iter().all(|it| draft.model.trips(it, depth) <= 8.0);
+        if is_few(first) || is_few(last) || strided.is_empty() || crossing(last, first).is_empty() {
             continue;
         }
         let swaps =

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::cost::pivot;
 use super::draft::{Draft, Keep, Mechanism};
 use crate::isl;
-use crate::model::Access;
+use crate::model::{self, Access, Aff, OpKind, Operation};
 use crate::schedule::{Leaf, Node, Step};
 
 /// Innermost loops with square roots that may set `errno`, which LLVM leaves scalar, or with
@@ -48,7 +48,7 @@ pub fn inner_loops(draft: &mut Draft) -> isl::Result<()> {
 }
 
 /// The size of the widest value, if all the leaves have a vector form.
-fn lane_bytes(draft: &Draft, leaves: &[&Leaf]) -> Option<u32> {
+pub fn lane_bytes(draft: &Draft, leaves: &[&Leaf]) -> Option<u32> {
     leaves
         .iter()
         .map(|it| draft.statement(it).lane_bytes())
@@ -61,8 +61,7 @@ fn moving<'a>(
     leaf: &Leaf,
     counter: usize,
 ) -> impl Iterator<Item = &'a Access> + use<'a> {
-    let in_memory = |it: &&Access| draft.schedule.region.arrays[it.array].memory().is_some();
-    draft.statement(leaf).accesses.iter().filter(in_memory).filter(move |it| it.uses(counter))
+    draft.schedule.region.in_memory(draft.statement(leaf)).filter(move |it| it.uses(counter))
 }
 
 /// `y[i + k] += x[i] * h[k]` scatters each term. Taken by `i + k`, it is a filter like any other.
@@ -93,6 +92,25 @@ pub fn scattered_sums(draft: &mut Draft, root: &Node) -> isl::Result<bool> {
         draft.apply(Step::Matrix(names, vec![vec![1, sign], vec![0, -sign]]))?;
         draft.apply(Step::Vectorize(outer.name.clone(), width.into()))
     })
+}
+
+/// Whether a leaf sums narrow integers over a whole square window, in the loop at `depth` or one
+/// further in. LLVM writes that out, and then finds narrower lanes than the source's types give.
+fn is_narrow_window(draft: &Draft, leaf: &Leaf, depth: usize) -> bool {
+    let (region, statement) = (&draft.schedule.region, draft.statement(leaf));
+    let window = draft.window(leaf.statement);
+    let is_cut = |bound: &&Aff| {
+        (window..statement.depth()).any(|it| bound.uses(it)) && bound.terms().count() > 1
+    };
+    let is_float =
+        |node: &model::Node| matches!(node.operation, Operation::Apply(OpKind::MultiplyAdd, _));
+    window > depth
+        && statement.depth() > window + 1
+        && !statement.domain.expressions().iter().any(is_cut)
+        && !statement.nodes.values().any(is_float)
+        && region
+            .in_memory(statement)
+            .all(|it| region.arrays[it.array].unit() <= 2 || !it.uses(depth))
 }
 
 /// Runs neighbouring iterations of an outer loop as lanes, each with its sums in their own order.
@@ -135,6 +153,7 @@ pub fn outer_loops(draft: &mut Draft, root: &Node) -> isl::Result<bool> {
             continue;
         };
         let deep = leaves.iter().filter(|it| it.rows.len() > path.len());
+        let deep_leaves = deep.clone().collect_vec();
         let held =
             deep.clone().map(|it| draft.statement(it).target().array).unique().count() as u32;
         let accumulates = deep.clone().any(|it| {
@@ -151,6 +170,7 @@ pub fn outer_loops(draft: &mut Draft, root: &Node) -> isl::Result<bool> {
             .clamp(1, 8)
             .min(trips as u32 / machine.lanes(bytes));
         if accumulates
+            && !deep_leaves.iter().all(|it| is_narrow_window(draft, it, depth))
             && vectors > 0
             && !draft.is_hinted(&leaves, |hints| hints.no_vectorize)
             && !draft.schedule.carries(&leaves, depth)?

@@ -60,7 +60,7 @@ pub fn kind(value: Value) -> OpKind {
 }
 
 /// The size of a value's type, if it can be a vector's lane and, when `computed`, if the operation
-/// is harmless on lanes that are switched off.
+/// has a vector form.
 pub fn lane_bytes(value: Value, computed: bool) -> Option<u32> {
     let bytes = match value.ty().int_bits() {
         Some(1) if computed || value.opcode() != Some(LLVMLoad) => 0,
@@ -70,7 +70,7 @@ pub fn lane_bytes(value: Value, computed: bool) -> Option<u32> {
     };
     let lanewise = || match value.opcode() {
         Some(LLVMCall) => short_name(value).is_some_and(|name| LANEWISE.contains(&&*name)),
-        Some(LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem | LLVMFRem | LLVMExtractValue) => false,
+        Some(LLVMFRem | LLVMExtractValue) => false,
         _ => true,
     };
     (!computed || lanewise()).then_some(bytes)

@@ -11,6 +11,8 @@ pub enum Step {
     Reverse(String),
     Skew(String, Vec<(String, Int)>),
     Matrix(Vec<String>, Vec<Vec<Int>>),
+    /// A loop, and the one inside it that becomes part of it.
+    Collapse(String, String),
     Tile(Vec<(String, Int)>),
     /// Tiles of which at least one size is named.
     TileAtRunTime(Vec<(String, Size)>),
@@ -95,6 +97,8 @@ pub enum StepError {
     SetsErrno(String, String),
     #[error("the matrix must be square, with a row for each loop, and have determinant 1 or -1")]
     NotUnimodular,
+    #[error("{1} must be all that is in {0}, have constant bounds, and pack nothing")]
+    NotCollapsible(String, String),
     #[error("a coefficient grows past 2^40")]
     Overflow,
     #[error("the schedule grows past {0} loops around a statement, or {1} copies of statements")]
@@ -136,6 +140,7 @@ impl Step {
             Search(_) => None,
             Reverse(name)
             | Skew(name, _)
+            | Collapse(name, _)
             | Distribute(name, _)
             | Shift(name, _)
             | Peel(name, _)
@@ -183,6 +188,7 @@ impl Schedule {
             Step::Reverse(name) => next.matrix(std::slice::from_ref(name), &[vec![-1]]),
             Step::Skew(name, by) => next.skew(name, by),
             Step::Matrix(names, rows) => next.matrix(names, rows),
+            Step::Collapse(outer, inner) => next.collapse(outer, inner),
             Step::Tile(sizes) => {
                 let sizes = sizes.iter().map(|(name, size)| (name.clone(), Size::Fixed(*size)));
                 next.tile(&sizes.collect::<Vec<_>>())

@@ -27,8 +27,8 @@ pub struct SyntaxError {
     pub expected: &'static str,
 }
 
-const VERBS: &str = "a step: interchange, reverse, skew, matrix, tile, distribute, fuse, shift, peel, \
-     interior, unroll-jam, vectorize, parallel, expand, pack, split, stage, sequence, idiom, cutoff, map, \
+const VERBS: &str = "a step: interchange, reverse, skew, matrix, collapse, tile, distribute, fuse, shift, \
+     peel, interior, unroll-jam, vectorize, parallel, expand, pack, split, stage, sequence, idiom, cutoff, map, \
      pluto or feautrier";
 
 /// A comment; a function's name and colon; a map; a word or number; any other sign.
@@ -81,6 +81,7 @@ impl<'a> Parser<'a> {
             "reverse" => Step::Reverse(self.name()?),
             "skew" => Step::Skew(self.name()?, self.sizes()?),
             "matrix" => Step::Matrix(self.names(1)?, self.matrix()?),
+            "collapse" => Step::Collapse(self.name()?, self.name()?),
             "tile" => self.tile()?,
             "pluto" => Step::Search(Algorithm::Pluto),
             "feautrier" => Step::Search(Algorithm::Feautrier),
@@ -321,6 +322,7 @@ impl fmt::Display for Step {
             Step::Expand(scalar, None) => write!(f, "expand {scalar}"),
             Step::Expand(scalar, Some(home)) => write!(f, "expand {scalar} into {home}"),
             Step::Pack(name, statement, read) => write!(f, "pack {name} {statement}.{read}"),
+            Step::Collapse(outer, inner) => write!(f, "collapse {outer} {inner}"),
             Step::Interior(name) => write!(f, "interior {name}"),
             Step::SplitIteration(name) => write!(f, "split {name}"),
             Step::SplitBulk(name, statement, Side::First) => {

@@ -114,3 +114,47 @@ fn pixels_are_visited_by_rows_whatever_their_channels() {
     }";
     assert!(auto(&ir_of(source, RAW)).1.contains("interchange L2 L1"));
 }
+
+/// The plan for a kernel on images `in` and `out`, of `h` rows and `w` columns.
+fn image_plan(pixel: &str, body: &str) -> String {
+    let source = format!(
+        "#define FOR(i, first, end) for (int i = first; i < end; i++)
+        #define CLAMP(i, n) ((i) < 0 ? 0 : (i) >= n ? n - 1 : (i))
+        void kernel(int w, int h, {pixel} *out, const {pixel} *in) {{ {body} }}"
+    );
+    let (_, steps) =
+        auto(&ir_of(&source, &[RAW, &["--target=x86_64-linux-gnu", "-march=x86-64-v3"]].concat()));
+    steps.split("; ").filter(|it| !it.starts_with("cutoff")).collect::<Vec<_>>().join("; ")
+}
+
+#[test]
+fn filters_keep_their_windows_and_lose_their_borders() {
+    let filter = |pixel, loops, read, write| {
+        let sum = format!("__typeof(*in + 0) s = 0; FOR(a, -1, 2) FOR(b, -1, 2) s += in[{read}];");
+        image_plan(pixel, &format!("{loops} {{ {sum} out[{write}] = s / 9; }}"))
+    };
+    let (inside, all) = ("FOR(y, 1, h - 1) FOR(x, 1, w - 1)", "FOR(y, 0, h) FOR(x, 0, w)");
+    let (plain, own) = ("(y + a) * w + x + b", "y * w + x");
+    let clamped = "CLAMP(y + a, h) * w + CLAMP(x + b, w)";
+    let periodic = "(y + a + h) % h * w + (x + b + w) % w";
+    assert_eq!(filter("char", inside, plain, own), "");
+    assert_eq!(filter("char", all, clamped, own), "interior L2");
+    assert_eq!(filter("float", all, clamped, own), "interior L2; vectorize L2=64");
+    assert_eq!(filter("float", all, periodic, own), "interior L2; vectorize L2=64");
+    let channels = "FOR(y, 1, h - 1) FOR(x, 1, w - 1) FOR(c, 0, 3)";
+    let plan = filter("char", channels, "((y + a) * w + x + b) * 3 + c", "(y * w + x) * 3 + c");
+    assert_eq!(plan, "collapse L2 L3; vectorize L2=32");
+}
+
+#[test]
+fn a_loop_over_channels_moves_innermost() {
+    let body = "FOR(c, 0, 3) FOR(y, 0, h) FOR(x, 0, w) out[(y * w + x) * 3 + c] = ~in[(y * w + x) * 3 + c];";
+    assert_eq!(image_plan("char", body), "interchange L2 L3 L1");
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn register_tiles_fetch_ahead_and_ask_for_no_gathers() {
+    let (after, _) = auto(&ir_of(PRODUCT, &[RAW, &["-march=x86-64-v3"]].concat()));
+    assert!(after.contains("+prefer-no-gather") && after.contains("@llvm.prefetch"));
+}

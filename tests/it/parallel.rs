@@ -346,3 +346,24 @@ fn calls_that_ask_about_the_thread_answer_for_the_caller() {
         int main(void) { kernel(512); printf(\"%d\\n\", owner[511][5] == pthread_self()); }";
     keeps_output(&ir_of(source, RAW), &["--parallel", "--force"]);
 }
+
+#[test]
+fn staged_values_that_outgrow_the_stack_are_not_shared() {
+    let source = "#include <stdio.h>
+        double a[200][500][10], b[200][500][10];
+        __attribute__((noinline)) void kernel(void) {
+          for (int p = 0; p < 200; p++) for (int i = 0; i < 500; i++) for (int j = 0; j < 10; j++)
+            b[p][i][j] = a[p][i][j] + 1;
+        }
+        int main(void) {
+          double sum = 0;
+          for (int at = 0; at < 1000000; at++) ((double *)a)[at] = at;
+          kernel();
+          for (int at = 0; at < 1000000; at++) sum += ((double *)b)[at] != at + 1;
+          printf(\"%g\\n\", sum);
+        }";
+    keeps_output(
+        &ir_of(source, RAW),
+        &["--schedule=kernel: stage S1=32; distribute L2 (S1a); parallel L1"],
+    );
+}

@@ -96,6 +96,12 @@ fn every_kind_of_array() {
 }
 
 #[test]
+fn every_kind_of_choice() {
+    let producers = [("clang-22", RAW), ("clang-14", &["-O0"]), ("clang-19", &["-O1", "-g"])];
+    from_each_compiler("choices.c", &producers, "clang-22");
+}
+
+#[test]
 fn rows_behind_pointers() {
     let producers = [("clang-22", ROLLED), ("clang-14", &["-O0"]), ("clang-19", &["-O1", "-g"])];
     from_each_compiler("rows.c", &producers, "clang-22");

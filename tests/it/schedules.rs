@@ -223,3 +223,25 @@ fn a_mistake_is_marked() {
     ];
     insta::assert_snapshot!(cases.map(|(nest, steps)| refusal(nest, steps)).concat());
 }
+
+#[test]
+fn sums_that_may_be_reordered_are_still_neither_copied_early_nor_shared() {
+    let cases = [
+        (
+            "for (int i = 0; i < 64; i++) a[i] += b[i]; for (int i = 0; i < 64; i++) a[i] += i;",
+            "fuse L2 L1; pack L2 S1.1",
+            "would be older",
+        ),
+        (
+            "for (int i = 0; i < 128; i++) { a[64 + i] += b[i]; a[i] += a[318 - i]; }",
+            "peel L1=64; shift L1=-63; fuse L1p L1; parallel L1p",
+            "would run them at once",
+        ),
+    ];
+    for (nest, steps, reason) in cases {
+        let source = format!("unsigned a[512], b[128]; void kernel(void) {{ {nest} }}");
+        let done = lxform().args(["--schedule", steps]).attempt_on(ir_of(&source, RAW));
+        assert_eq!(done.status, Some(1));
+        assert!(done.stderr.contains(reason), "{}", done.stderr);
+    }
+}

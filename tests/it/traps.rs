@@ -444,3 +444,55 @@ fn rows_that_are_loaded_under_a_test_may_be_missing() {
         void run(void) { kernel(9, 9, table, 0); HASH(row); }";
     assert_same(source, &["-O0"], &["--tile=4", "--force"]);
 }
+
+#[test]
+fn a_call_for_vectors_does_not_reach_another_loops_sum() {
+    let source = "float a[999], b[999], sum;
+        __attribute__((noinline)) void kernel(int n) {
+          float s = 0;
+          _Pragma(\"clang loop vectorize(enable)\") for (int i = 0; i < n; i++) a[i] = b[i] * 3;
+          for (int i = 0; i < n; i++) s += a[i];
+          sum = s;
+        }
+        void run(void) {
+          for (int i = 0; i < 999; i++) b[i] = 1.f / (i + 1);
+          kernel(999); printf(\"%a\", sum);
+        }";
+    assert_same(source, RAW, &["--schedule=fuse L1 L2"]);
+}
+
+#[test]
+fn a_packed_sum_is_not_held_in_registers() {
+    let source = "double c[4], b[10][4];
+        void kernel(void) { for (int k = 0; k < 10; k++) for (int j = 0; j < 4; j++) c[j] += b[k][j]; }
+        void run(void) { FILL_INT(b, 1, 99); kernel(); HASH(c); }";
+    assert_same(source, RAW, &["--schedule=vectorize L2=4; pack L1 S1.1"]);
+}
+
+#[test]
+fn staged_vectors_of_mixed_widths_stay_within_their_buffers() {
+    let source = "char c[64]; double a[64], b[64];
+        void kernel(void) { for (int i = 0; i < 5; i++) b[i] = c[i] + a[i]; }
+        void run(void) { for (int i = 0; i < 64; i++) c[i] = i, a[i] = i * 9; kernel(); HASH(b); }";
+    let native = [RAW, &["-march=native"]].concat();
+    assert_same(source, &native, &["--schedule=vectorize L1=32; stage S1"]);
+}
+
+#[test]
+fn lanes_that_are_off_do_not_divide() {
+    let source = "int a[40], b[40];
+        void kernel(int n) { for (int i = 0; i < n; i++) if (b[i]) a[i] = a[i] / b[i] + 7 % b[i]; }
+        void run(void) { FILL_INT(a, 1, 99); FILL_INT(b, 0, 2); kernel(37); HASH(a); }";
+    assert_same(source, RAW, &["--schedule=vectorize L1=8"]);
+}
+
+#[test]
+fn lanes_that_are_off_claim_no_alignment() {
+    let source = "typedef double line __attribute__((aligned(64)));
+        _Alignas(64) double cells[128]; double b[128];
+        __attribute__((noinline)) void kernel(int n, double *restrict a) {
+          for (int i = 0; i < n; i++) { b[i] += 1; if (i % 8 == 1) *(line *)&a[i] = b[i]; }
+        }
+        void run(void) { kernel(61, cells + 7); HASH(cells); }";
+    assert_same(source, &[RAW, &["-march=native"]].concat(), &["--schedule=vectorize L1=12"]);
+}

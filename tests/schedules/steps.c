@@ -53,6 +53,8 @@ void cutoff(int n) { FOR(j, 0, n) FOR(i, 0, n) A[i][j] += B[i][j]; }
 void cutoff_product(int n) { FOR(j, 0, n) FOR(i, 0, n) A[i][j] += B[i][j]; }
 void stage(int n) { FOR(i, 0, n) FOR(j, 0, n) B[j][i] = A[i][j]; }
 void sequence(int n) { FOR(i, 0, n) FOR(j, 0, n) B[j][i] = A[i][j]; }
+void interior(int n) { FOR(i, 0, n) FOR(j, 0, n) B[i][j] = A[i][(j + 1) % n] - A[i][j ? j - 1 : 0]; }
+void collapse(int n) { FOR(i, 0, n) FOR(j, 1, 4) B[i][j] += A[i][j] * 3; }
 void map(int n) { FOR(i, 1, n) FOR(j, 1, n) A[i][j] = A[i - 1][j + 1] + A[i][j - 1]; }
 
 void pluto(int n) {
@@ -91,6 +93,6 @@ int main(void) {
     RUN(distribute), RUN(groups), RUN(fuse), RUN(peel), RUN(unroll_jam), RUN(vectorize);
     RUN(expand), RUN(expand_into), RUN(pack), RUN(split), RUN(split_bulk), RUN(idiom);
     RUN(cutoff), RUN(map), RUN(pluto), RUN(feautrier);
-    RUN(cutoff_product), RUN(stage), RUN(sequence);
+    RUN(cutoff_product), RUN(stage), RUN(sequence), RUN(interior), RUN(collapse);
   }
 }

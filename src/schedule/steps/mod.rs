@@ -1,5 +1,6 @@
 //! What each step does to the tree.
 
+mod collapse;
 mod distribute;
 mod expand;
 mod map;

@@ -135,6 +135,11 @@ pub const IDIOMS: &[&str] = &[
      }",
     "FOR(i, 0, n) FOR(j, 0, m) FOR(k, 0, <<n|m>>)
        C(i, j) += A(i, k) * B(<<k|(k + 1) % m|CLAMP(k - 1, n)>>, <<(j + 1) % m|(j - k + 80 * m) % m|CLAMP(j + k - 2, m)|j>>);",
+    "FOR(i, 0, n) FOR(j, 0, m) FOR(l, <<0, 3|0, 2|1, 3|0, j % 3>>) {
+       s0 = <<0|B(0, l)|s0>>;
+       FOR(k, 0, <<3|5|n / 8>>) s0 += a[(i + <<k|0>>) * 240 + (<<j + k|CLAMP(j + k - 1, m)|j>>) * 3 + l] * B(0, <<k|l>>);
+       <<c|c|a>>[i * 240 + <<3|2>> * j + l] = <<s0|OVER(s0, B(1, 1))>>;
+     }",
     // Tables and histograms.
     "FOR(j, 0, m) FOR(i, 0, n) {
        unsigned char v = indices[i] * 11 + j;

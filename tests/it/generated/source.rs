@@ -38,6 +38,7 @@ pub fn steps(kernel: &Kernel) -> Vec<String> {
             format!("peel {any}={small}"),
             format!("tile {any}={lanes}; pack {any} S{small}.{}", size % 2 + 1),
             format!("interior {any}"),
+            format!("collapse {outer} {inner}; vectorize {outer}={lanes}"),
             format!("parallel {any}"),
             format!("distribute {outer}; fuse {outer} {outer}_2; parallel {outer}"),
             format!("stage S{small}={lanes}"),

@@ -1,0 +1,58 @@
+//! One loop in place of two, in the same order.
+
+use std::rc::Rc;
+
+use itertools::Itertools;
+
+use super::Done;
+use crate::isl::Set;
+use crate::model::{Access, Aff, LoopId};
+use crate::schedule::{BandKind, Schedule, StepError};
+
+impl Schedule {
+    pub(in crate::schedule) fn collapse(&mut self, outer: &str, inner: &str) -> Done {
+        let (top, path) = (self.open_loop(outer)?, self.open_loop(inner)?);
+        let (values, band) = (self.values(&path), self.band(&path).clone());
+        let is_alone =
+            path.split_last().is_some_and(|it| it.1 == top) && self.body(&top).len() == 1;
+        let is_plain = band.kind == BandKind::Sequential && band.packs.is_empty();
+        let bounds = values.least(&Aff::var(0))?.zip(values.greatest(&Aff::var(0))?);
+        let Some((first, last)) = bounds.filter(|_| is_alone && is_plain) else {
+            return Err(StepError::NotCollapsible(outer.into(), inner.into()));
+        };
+        let (depth, merged) = (top.len() - 1, self.band_mut(&top));
+        merged.body = band.body;
+        for leaf in merged.leaves_mut() {
+            let within = leaf.rows.remove(depth + 1) - first;
+            leaf.rows[depth] = leaf.rows[depth].clone() * (last - first + 1) + within;
+        }
+        band.source.map_or(Ok(()), |id| self.collapse_scalars(id))
+    }
+
+    /// Numbers the cells of the scalars that are private to a loop as its iterations now are, so
+    /// that neighbouring lanes have neighbouring cells.
+    fn collapse_scalars(&mut self, inner: LoopId) -> Done {
+        let region = Rc::make_mut(&mut self.region);
+        let depth = region.loops[inner].depth;
+        let Some(outer) = depth.checked_sub(1) else { return Ok(()) };
+        let own = [outer, depth].map(Aff::var);
+        let is_private = |it: &Access| {
+            region.arrays[it.array].is_scalar()
+                && it.subscripts.get(outer..=depth) == Some(&own[..])
+        };
+        let mut inside =
+            region.statements.values_mut().filter(|it| it.loops.contains(&inner)).collect_vec();
+        let each = inside.iter().map(|it| Set::new(it.depth(), &it.domain).image(&own[1..]));
+        let values = each.fold(Set::empty(1), |all, one| all.union(&one));
+        let Some((first, last)) = values.least(&Aff::var(0))?.zip(values.greatest(&Aff::var(0))?)
+        else {
+            return Ok(());
+        };
+        for access in inside.iter_mut().flat_map(|it| &mut it.accesses).filter(|it| is_private(it))
+        {
+            access.subscripts[outer] = Aff::var(outer) * (last - first + 1) + Aff::var(depth);
+            access.subscripts[depth] = 0.into();
+        }
+        Ok(())
+    }
+}
