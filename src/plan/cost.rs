@@ -108,9 +108,9 @@ impl Model {
     }
 
     /// The bytes that every access in memory moves, at least, when `counter` takes a step.
-    pub fn shortest_step(&self, region: &Region, statement: StmtId, counter: usize) -> f64 {
+    pub fn shortest_step(&self, region: &Region, statement: StmtId, counter: usize) -> Option<f64> {
         let accesses = region.in_memory(&region.statements[statement]);
-        accesses.map(|it| self.step_bytes(region, it, counter)).reduce(f64::min).unwrap_or(0.0)
+        accesses.map(|it| self.step_bytes(region, it, counter)).reduce(f64::min)
     }
 
     /// The bytes that an access moves when `counter` takes a step.

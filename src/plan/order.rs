@@ -10,7 +10,7 @@ use super::cost::pivot;
 use super::draft::Draft;
 use super::kernel::Shape;
 use crate::isl;
-use crate::model::{Aff, Int};
+use crate::model::{Aff, Int, Region, StmtId};
 use crate::schedule::{Band, Leaf, Node};
 
 /// What a statement wants of its loops.
@@ -50,7 +50,7 @@ pub fn arrange(draft: &Draft, root: &Node, aim: Aim) -> isl::Result<Option<Vec<N
 }
 
 /// The counters of a statement, from the one it wants outermost to the one it wants innermost.
-pub fn by_stride(draft: &Draft, statement: crate::model::StmtId, counters: &[usize]) -> Vec<usize> {
+pub fn by_stride(draft: &Draft, statement: StmtId, counters: &[usize]) -> Vec<usize> {
     // A very short loop makes a poor innermost one, unless it fills the gaps that another's steps leave.
     let region = &draft.schedule.region;
     let step =
@@ -60,19 +60,39 @@ pub fn by_stride(draft: &Draft, statement: crate::model::StmtId, counters: &[usi
         region.statements[statement].target().is_contiguous_in(counter)
             && counters.iter().any(|&other| other != counter && Some(step(other)) == span)
     };
+    let kin = kin(region, statement);
     let cost = |&counter: &usize| {
-        let lines = draft.model.stride_cost(&draft.schedule.region, statement, counter);
+        let lines: f64 = kin.iter().map(|&it| draft.model.stride_cost(region, it, counter)).sum();
         let short = (1.0 / draft.model.extent(statement, counter) - 1.0 / 16.0).max(0.0);
         let short = if fills_gaps(counter) { 0.0 } else { short };
         // Of loops that both leave the line, the one with longer steps goes outside.
-        let bytes = draft.model.shortest_step(&draft.schedule.region, statement, counter);
+        let steps = kin.iter().filter_map(|&it| draft.model.shortest_step(region, it, counter));
+        let bytes = steps.reduce(f64::min).unwrap_or(0.0);
         (-((lines + short) * 1024.0) as i64, -(bytes.max(draft.model.machine.line) as i64))
     };
     counters.iter().copied().sorted_by_key(cost).collect()
 }
 
+/// A statement, and those of the same loops that it shares temporaries with. They want one order,
+/// since in two each temporary would need an array.
+fn kin(region: &Region, statement: StmtId) -> Vec<StmtId> {
+    let (own, mut kin) = (&region.statements[statement], vec![statement]);
+    let temporaries = |id: StmtId| {
+        let arrays = region.statements[id].accesses.iter().map(|it| it.array);
+        arrays.filter(|&it| region.arrays[it].is_scalar() && region.arrays[it].rank == own.depth())
+    };
+    let mut next = 0;
+    while let Some(&known) = kin.get(next) {
+        let shares = |&id: &StmtId| temporaries(id).any(|it| temporaries(known).contains(&it));
+        let found = region.statements.keys().filter(|it| region.statements[*it].loops == own.loops);
+        kin.extend(found.filter(|it| !kin.contains(it)).filter(shares).collect_vec());
+        next += 1;
+    }
+    kin
+}
+
 impl Search<'_> {
-    fn wishes(&self, statement: crate::model::StmtId, counters: &[usize]) -> Vec<usize> {
+    fn wishes(&self, statement: StmtId, counters: &[usize]) -> Vec<usize> {
         if self.aim == Aim::Perfect {
             return counters.to_vec();
         }

@@ -38,7 +38,7 @@ impl Evaluator<'_> {
             LLVMURem | LLVMSRem => self.divide(value, right?, false, Aff::modulo),
             LLVMAnd => self.mask(value, right?),
             LLVMSelect => self.extremum(value).or_else(|| self.selected(value)),
-            LLVMCall => self.extremum(value),
+            LLVMCall => self.extremum(value).or_else(|| self.folded(value)),
             _ => None,
         }
     }

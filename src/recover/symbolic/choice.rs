@@ -40,7 +40,23 @@ impl Evaluator<'_> {
         self.choice(value.operand(0), yes, no)
     }
 
-    /// The same with branches, which end at `block`.
+    /// What LLVM makes of `i < 0 ? -i : i`, and of `i < 2 ? 0 : i - 2`.
+    pub(super) fn folded(&mut self, call: Value) -> Option<Sym> {
+        let name = call.intrinsic().filter(|it| it == "llvm.abs" || it == "llvm.usub.sat")?;
+        let is_abs = name == "llvm.abs";
+        let mut sym = self.read_exact(call.operand(0), call, is_abs)?;
+        let index = sym.poly.as_affine()?;
+        let value = if is_abs {
+            index.clone().maximum(-index)
+        } else {
+            let less = self.read_exact(call.operand(1), call, false)?;
+            sym.needs.extend(&less.needs);
+            (index - less.poly.as_affine()?).maximum(0.into())
+        };
+        value.has_vars().then(|| Sym { poly: value.into(), signed: false, unsigned: true, ..sym })
+    }
+
+    /// A choice by branches, which end at `block`.
     pub(super) fn joined(&mut self, phi: Value, block: usize) -> Option<Sym> {
         phi.ty().int_bits()?;
         self.way(phi, self.cfg.dominator[block], block, LONGEST_WAY)
