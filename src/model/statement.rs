@@ -52,6 +52,7 @@ pub struct Node {
     pub value: ValueId,
     /// The size of the type, if the operation also works on vectors of it.
     pub lane_bytes: Option<u32>,
+    pub is_integer: bool,
 }
 
 /// Where a node's value comes from.

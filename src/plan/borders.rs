@@ -1,5 +1,5 @@
-//! Splits off the iterations in which subscripts are clamped or wrap round, so that the others
-//! read plain rows.
+//! Splits off the iterations in which subscripts are clamped or wrap round, or that a test of the
+//! counter sets apart, so that the others run plain statements on plain rows.
 
 use super::draft::{Abandoned, Draft, Keep, Mechanism, Trial};
 use crate::isl;
@@ -17,8 +17,13 @@ pub fn innermost(draft: &mut Draft) -> isl::Result<()> {
             !leaf.is_border && draft.model.trips(leaf, path.len() - 1) >= SHORTEST as f64
         };
         if draft.is_last(&band, path.len() - 1) && band.leaves().iter().any(is_long) {
-            draft
-                .consider(Mechanism::Interior, &band, Keep::Always, |draft| split(draft, &name))?;
+            // With any other step, the loop is cut at its tests anyway.
+            let is_tested = draft.steps.is_empty()
+                && band.is_innermost()
+                && draft.schedule.tests_counter(&path)?;
+            draft.consider(Mechanism::Interior, &band, Keep::Always, |draft| {
+                if is_tested { draft.apply(Step::Interior(name)) } else { split(draft, &name) }
+            })?;
         }
     }
     Ok(())

@@ -10,7 +10,9 @@ use itertools::Itertools;
 
 use super::Machine;
 use crate::isl::{self, Set};
-use crate::model::{Access, Aff, ArrayId, Atom, Int, OpKind, Operation, Region, Statement, StmtId};
+use crate::model::{
+    self, Access, Aff, ArrayId, Atom, Int, OpKind, Operation, Region, Statement, StmtId,
+};
 use crate::schedule::{Band, BandKind, Leaf, Node, Placed, Schedule, Storage};
 
 /// The iterations of a loop whose bound is known only at run time.
@@ -412,6 +414,11 @@ pub fn latency(region: &Region, statement: &Statement) -> f64 {
     if statement.reduction.is_some() {
         return 1.0;
     }
+    // LLVM regroups sums of integers, so that few of their terms wait.
+    const INTEGER_SUM: f64 = 0.5;
+    let is_sum = |node: &model::Node, kind: &OpKind| {
+        node.is_integer && matches!(kind, OpKind::Infix("+" | "-"))
+    };
     let mut ready: Vec<Option<f64>> = Vec::new();
     for node in statement.nodes.values() {
         ready.push(match &node.operation {
@@ -424,7 +431,7 @@ pub fn latency(region: &Region, statement: &Statement) -> f64 {
                 .iter()
                 .filter_map(|it| ready[it.as_u32() as usize])
                 .reduce(f64::max)
-                .map(|it| it + timing(kind).1),
+                .map(|it| it + if is_sum(node, kind) { INTEGER_SUM } else { timing(kind).1 }),
             _ => None,
         });
     }

@@ -10,10 +10,12 @@ use crate::schedule::{BandKind, Placed, Schedule};
 /// The operands of a `cutoff` step, which all concern the changed statement that runs most often.
 pub fn least_sizes(draft: &Draft, original: &Schedule) -> Vec<(String, Int)> {
     let (before, region) = (original.placed(), &draft.schedule.region);
-    let changed = draft.schedule.placed().into_iter().filter(|it| {
+    let is_new = |it: &Placed| {
         !before.iter().any(|old| old.leaf == it.leaf && old.loops[..] == it.loops[..])
-    });
-    let heaviest = changed.max_by(|a, b| {
+    };
+    // A loop that is only cut at its tests keeps its leaves.
+    let (changed, others): (Vec<_>, Vec<_>) = draft.schedule.placed().into_iter().partition(is_new);
+    let heaviest = if changed.is_empty() { others } else { changed }.into_iter().max_by(|a, b| {
         let [a, b] = [a, b].map(|it| (draft.model.instances(it.leaf.statement), it.loops.len()));
         a.0.total_cmp(&b.0).then(a.1.cmp(&b.1))
     });

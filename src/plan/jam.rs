@@ -46,6 +46,10 @@ pub fn all(draft: &mut Draft) -> isl::Result<()> {
         if copies < 2 || (waiting.is_none() && !accumulates) {
             continue;
         }
+        // Jammed, the tests of an inner counter would be made in every iteration.
+        if waiting.is_none() && inner.iter().any(|it| is_tested(draft, &it.name)) {
+            continue;
+        }
         let jam = Step::UnrollJam(name.clone(), copies);
         let (is_free, leaves) =
             (!draft.schedule.must_keep_order(&outer.leaves(), path.len() - 1)?, outer.leaves());
@@ -100,6 +104,10 @@ pub fn all(draft: &mut Draft) -> isl::Result<()> {
         }
     }
     Ok(())
+}
+
+fn is_tested(draft: &Draft, name: &str) -> bool {
+    draft.lookup(name).is_some_and(|(path, _)| draft.schedule.tests_counter(&path) == Ok(true))
 }
 
 /// Gives the statements that start the sum in `leaf` a loop of their own, so that all sums of a strip

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::cost::pivot;
 use super::draft::{Draft, Keep, Mechanism};
 use crate::isl;
-use crate::model::{self, Access, Aff, OpKind, Operation};
+use crate::model::{Access, Aff};
 use crate::schedule::{Leaf, Node, Step};
 
 /// Innermost loops with square roots that may set `errno`, which LLVM leaves scalar, or with
@@ -102,12 +102,10 @@ fn is_narrow_window(draft: &Draft, leaf: &Leaf, depth: usize) -> bool {
     let is_cut = |bound: &&Aff| {
         (window..statement.depth()).any(|it| bound.uses(it)) && bound.terms().count() > 1
     };
-    let is_float =
-        |node: &model::Node| matches!(node.operation, Operation::Apply(OpKind::MultiplyAdd, _));
     window > depth
         && statement.depth() > window + 1
         && !statement.domain.expressions().iter().any(is_cut)
-        && !statement.nodes.values().any(is_float)
+        && statement.nodes.values().all(|it| it.is_integer)
         && region
             .in_memory(statement)
             .all(|it| region.arrays[it.array].unit() <= 2 || !it.uses(depth))

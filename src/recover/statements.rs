@@ -215,7 +215,9 @@ impl Writer<'_, '_> {
         if let Some((node, _)) = repeated {
             return node;
         }
-        draft.nodes.push(Node { operation, value: self.evaluator.binding.id(value), lane_bytes })
+        let (is_integer, value) =
+            (value.ty().int_bits().is_some(), self.evaluator.binding.id(value));
+        draft.nodes.push(Node { operation, value, lane_bytes, is_integer })
     }
 
     fn access(&mut self, draft: &mut Draft, site: Site, is_write: bool) -> usize {

@@ -158,3 +158,12 @@ fn register_tiles_fetch_ahead_and_ask_for_no_gathers() {
     let (after, _) = auto(&ir_of(PRODUCT, &[RAW, &["-march=x86-64-v3"]].concat()));
     assert!(after.contains("+prefer-no-gather") && after.contains("@llvm.prefetch"));
 }
+
+#[test]
+fn tests_of_the_innermost_counter_leave_the_loop() {
+    let cell =
+        "if (x == 0 || x == w - 1) out[y * w + x] = 0; else out[y * w + x] = in[y * w + x - 1];";
+    assert_eq!(image_plan("float", &format!("FOR(y, 0, h) FOR(x, 0, w) {cell}")), "interior L2");
+    let by_row = cell.replace("x == 0 || x == w - 1", "y == 0");
+    assert_eq!(image_plan("float", &format!("FOR(y, 0, h) FOR(x, 0, w) {by_row}")), "");
+}

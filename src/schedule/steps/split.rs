@@ -51,7 +51,9 @@ impl Schedule {
         let [all, borders] = self.borders(&path);
         let inside = all.subtract(&borders).coalesce();
         if borders.is_empty()? || inside.is_empty()? {
-            return Err(StepError::NothingToSplit(name.into()));
+            // Lowering cuts an innermost loop at each test of its counter.
+            let is_cut = self.band(&path).is_innermost() && self.tests_counter(&path)?;
+            return if is_cut { Ok(()) } else { Err(StepError::NothingToSplit(name.into())) };
         }
         let before = borders.intersect(&inside.apply(&onwards(depth, 1).reverse())).coalesce();
         let mut parts = Vec::new();
@@ -81,6 +83,21 @@ impl Schedule {
             }
         }
         [all, borders]
+    }
+
+    /// Whether some statement sits out iterations of the loop at `path`, in a run that it has part in.
+    pub fn tests_counter(&self, path: &[usize]) -> isl::Result<bool> {
+        let (depth, leaves) = (path.len() - 1, self.band(path).leaves());
+        let each = leaves.iter().map(|it| self.domain(it).image(&it.rows[..=depth])).collect_vec();
+        let all = each.iter().fold(Set::empty(depth + 1), |all, one| all.union(one)).coalesce();
+        let range =
+            all.apply(&onwards(depth, 0)).intersect(&all.apply(&onwards(depth, 0).reverse()));
+        for own in each {
+            if !range.intersect(&own.resized(depth).resized(depth + 1)).is_subset(&own)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Where no subscript of a leaf meets a border along the loop at `depth`.

@@ -165,7 +165,7 @@ fn assignment(name: String, cells: &[Cell], loops: &[LoopId], domain: &Cond) -> 
         origin: Some(origin),
         ..Access::scalar(ArrayId::from_u32(cell.len() as u32 - 1), at == target)
     };
-    let node = |operation| Node { operation, value: origin, lane_bytes: Some(8) };
+    let node = |operation| Node { operation, value: origin, lane_bytes: Some(8), is_integer: true };
     let mut nodes: cranelift_entity::PrimaryMap<_, _> =
         (0..target).map(|at| node(Operation::Read(at))).collect();
     let value = nodes.push(node(Operation::Apply(OpKind::Infix("-"), nodes.keys().collect())));
