@@ -15,7 +15,8 @@ use crate::llvm::Opcode::*;
 use crate::llvm::Value;
 use crate::lower::Code;
 use crate::model::{
-    Aff, Assumption, Extent, Int, Memory, Operation, ParamId, ParamSource, Poly, ValueId,
+    Aff, Assumption, Extent, Int, Memory, Operation, PARAM_LIMIT, ParamId, ParamSource, Poly,
+    ValueId,
 };
 
 /// A buffer on the heap holds at most this many bytes; past that, the original loops run.
@@ -73,7 +74,12 @@ impl Emitter<'_> {
         &mut self,
         condition: impl FnOnce(&mut Self) -> Written<Value>,
     ) -> Written<()> {
-        let holds = self.with(Arithmetic::Checked(self.module.int(1).zero()), |this| {
+        // Within another test, this one may use values whose overflow that has yet to branch on.
+        let so_far = match self.arithmetic {
+            Arithmetic::Checked(overflow) => overflow,
+            _ => self.module.int(1).zero(),
+        };
+        let holds = self.with(Arithmetic::Checked(so_far), |this| {
             let holds = condition(this)?;
             let Arithmetic::Checked(overflow) = this.arithmetic else { return Ok(holds) };
             Ok(if overflow.as_int() == Some(0) {
@@ -207,7 +213,13 @@ impl Emitter<'_> {
                     self.invariant(self.binding.values[*to])?,
                     self.invariant(self.binding.values[*from])?,
                 );
-                self.builder.binary(LLVMSub, self.address_bits(to), self.address_bits(from))
+                // A difference that does not fit becomes one that the guard refuses.
+                let [to, from] = [to, from].map(|it| self.address_bits(it));
+                let bytes = self.builder.binary(LLVMSub, to, from);
+                let is_below = self.builder.compare(LLVMIntUGT, from, to);
+                let is_negative = self.builder.compare(LLVMIntSLT, bytes, self.index.zero());
+                let wraps = self.builder.binary(LLVMXor, is_below, is_negative);
+                self.builder.select(wraps, self.index.constant(2 * PARAM_LIMIT), bytes)
             }
             ParamSource::Derived(poly) if matches!(self.arithmetic, Arithmetic::Checked(_)) => {
                 self.poly(poly)?

@@ -45,7 +45,7 @@ bool lxform_inline_call(LLVMValueRef call) {
   CallBase &site = *unwrap<CallBase>(call);
   Function *callee = site.getCalledFunction();
   if (!callee || callee->isDeclaration() || callee->isInterposable() ||
-      !isInlineViable(*callee).isSuccess() ||
+      site.getAttributes().hasFnAttr(Attribute::NoInline) || !isInlineViable(*callee).isSuccess() ||
       !AttributeFuncs::areInlineCompatible(*site.getCaller(), *callee))
     return false;
   // On another target the same code may round otherwise, or not compile.

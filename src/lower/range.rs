@@ -28,9 +28,16 @@ impl Magnitudes<'_> {
                 self.code(&it.body)
             }
             Code::If { cond, yes, no } => self.cond(cond).and(self.code(yes)).and(self.code(no)),
-            Code::Run(run) => self
-                .all(run.places.iter().flat_map(|it| &it.subscripts).chain(&run.counters))
-                .and(self.cond(&run.mask)),
+            Code::Run(run) => {
+                let statement = &self.program.region.statements[run.statement];
+                let tested = statement.guard.bounds().into_iter().cloned();
+                let own = tested
+                    .chain(statement.exact_parts())
+                    .map(|it| it.at(&run.counters))
+                    .collect::<Vec<_>>();
+                let places = run.places.iter().flat_map(|it| &it.subscripts);
+                self.all(places.chain(&run.counters).chain(&own)).and(self.cond(&run.mask))
+            }
             Code::Block { target, source, count, .. } => {
                 self.all(source.iter().chain([target]).flat_map(|it| &it.subscripts).chain([count]))
             }

@@ -245,6 +245,16 @@ impl Statement {
         varies
     }
 
+    /// The parts of its data that do not survive wrapping: divisions, minima and choices of counters.
+    pub fn exact_parts(&self) -> impl Iterator<Item = Aff> {
+        let polys = self.nodes.values().filter_map(|node| match &node.operation {
+            Operation::Index(poly) | Operation::Pointer(_, poly) => Some(poly),
+            _ => None,
+        });
+        let atoms = polys.flat_map(Poly::terms).flat_map(|(_, aff)| aff.terms());
+        atoms.map(|(atom, _)| Aff::from(atom.clone())).filter(|it| !it.is_linear())
+    }
+
     /// The call of its [`OpKind::Root`], if it has one.
     pub fn root(&self) -> Option<ValueId> {
         let is_root = |it: &&Node| matches!(it.operation, Operation::Apply(OpKind::Root, _));

@@ -42,7 +42,7 @@ use self::refusal::{Attempt, Failure};
 use self::span::Span;
 use crate::isl;
 use crate::llvm::{Function, Module, Value};
-use crate::model::{Atom, Location, Region};
+use crate::model::{Aff, Atom, Location, Region, Statement};
 
 /// A region, tied to the IR that it describes.
 pub struct Recovered {
@@ -243,7 +243,7 @@ impl Search<'_> {
     }
 }
 
-/// Whether a parameter appears in a bound, a subscript or a size.
+/// Whether a parameter appears in a bound, a subscript, a size, or a choice of data.
 fn is_structural(region: &Region, param: &Atom) -> bool {
     let sizes = region.arrays.values().filter_map(|it| it.memory()).flat_map(|it| &it.sizes);
     let parts = region.statements.values().flat_map(|statement| {
@@ -251,5 +251,7 @@ fn is_structural(region: &Region, param: &Atom) -> bool {
             statement.accesses.iter().flat_map(|it| it.subscripts.iter().chain([&it.width]));
         cells.chain(statement.domain.expressions()).chain(statement.guard.bounds()).collect_vec()
     });
-    parts.chain(sizes).any(|aff| aff.mentions(&mut |atom| atom == param))
+    let mentions = |aff: &Aff| aff.mentions(&mut |atom| atom == param);
+    let mut data = region.statements.values().flat_map(Statement::exact_parts);
+    parts.chain(sizes).any(mentions) || data.any(|it| mentions(&it))
 }

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::cfg::Cfg;
+use super::overlap::object_size;
 use super::{Obstacle, limits};
 use crate::llvm::{Builder, CallEffect, Function, Module, Opcode, Value};
 
@@ -111,7 +112,10 @@ impl<'m> Normaliser<'m> {
         let refuses = function.has_attribute("noinline") && !unoptimised;
         // Without optimisation `noinline` may be the user's, so loops move only out of private code.
         let deepest = usize::from(!unoptimised || !function.value().is_exported());
-        if refuses || function.has_attribute("strictfp") || levels > deepest {
+        let is_special =
+            ["strictfp", "presplitcoroutine"].iter().any(|it| function.has_attribute(it))
+                || function.setting("instrument-function-entry").is_some();
+        if refuses || is_special || levels > deepest {
             return None;
         }
         let mut size = 0;
@@ -126,6 +130,10 @@ impl<'m> Normaliser<'m> {
                 && instruction.call_effect() == CallEffect::Unknown;
             size += if is_call && is_opaque {
                 self.helper_size(instruction.callee()?, depth + 1)?
+            } else if instruction.allocated_type().is_some() {
+                // Its arrays would grow the caller's frame, and that may be a recursive function.
+                1 + usize::try_from(object_size(instruction, self.module)?).ok()?.saturating_sub(64)
+                    / 2
             } else {
                 1
             };

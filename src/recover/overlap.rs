@@ -244,7 +244,7 @@ fn object(pointer: Value) -> Value {
     std::iter::successors(Some(pointer), step).take(64).last().unwrap_or(pointer)
 }
 
-fn object_size(pointer: Value, module: &Module) -> Option<Int> {
+pub fn object_size(pointer: Value, module: &Module) -> Option<Int> {
     let local = pointer.allocated_type().filter(|_| pointer.operand(0).as_int() == Some(1));
     Some(module.alloc_size(local.or(pointer.defined_type())?)?.into())
 }

@@ -144,7 +144,13 @@ fn call_role(call: Value) -> Result<Role, Obstacle> {
         let ordinary = call.operands()[..2]
             .iter()
             .all(|it| it.ty().is_pointer() || it.ty().int_bits().is_some());
-        if is_volatile || !ordinary { Err(Obstacle::Ordered) } else { Ok(role) }
+        match () {
+            _ if is_volatile => Err(Obstacle::Ordered),
+            _ if !ordinary => {
+                Err(Obstacle::Instruction("a block copy in another address space".into()))
+            }
+            _ => Ok(role),
+        }
     };
     match (call.intrinsic().as_deref(), call.call_effect()) {
         (Some("llvm.memset"), _) => plain(Role::Fill),

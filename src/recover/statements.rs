@@ -66,7 +66,8 @@ impl Writer<'_, '_> {
             it.accesses.len() == 1 && self.region.arrays[it.target().array].is_scalar()
         };
         let mut recent = self.region.statements.iter().rev().take_while(|(_, it)| sets_scalar(it));
-        if let Some((id, twin)) = recent.find(|(_, it)| it.accesses == next.accesses)
+        if let Some((id, twin)) = recent.find(|(_, it)| it.target().array == next.target().array)
+            && twin.accesses == next.accesses
             && (&twin.loops, &twin.guard, &twin.nodes) == (&next.loops, &next.guard, &next.nodes)
         {
             let both = Cond::any([twin.domain.clone(), next.domain.clone()]);

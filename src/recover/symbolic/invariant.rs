@@ -133,16 +133,17 @@ impl Evaluator<'_> {
             needs.extend(&more);
             operands.push(first);
         }
+        let mut own = Needs::default();
         if !value.is_speculatable() {
-            needs.push(value, block, NeedKind::Hoisted);
+            own.push(value, block, NeedKind::Hoisted);
         }
         let key = match value.opcode()? {
             Opcode::LLVMLoad => {
                 let address = self.read(value.operand(0))?;
                 let base = address.base?.pointer;
                 needs.extend(&address.needs);
-                needs.push(value, block, NeedKind::Unchanged(base, address.poly.clone()));
-                Key::Load(value.ty(), base, address.poly)
+                own.push(value, block, NeedKind::Unchanged(base, address.poly.clone()));
+                Some(Key::Load(value.ty(), base, address.poly))
             }
             // These have more to them than an opcode and operands.
             Opcode::LLVMGetElementPtr
@@ -151,9 +152,16 @@ impl Evaluator<'_> {
             | Opcode::LLVMExtractValue
             | Opcode::LLVMInsertValue
             | Opcode::LLVMShuffleVector
-            | Opcode::LLVMFreeze => return Some((value, needs)),
-            opcode => Key::Operation(opcode as u32, value.ty(), operands),
+            | Opcode::LLVMFreeze => None,
+            opcode => Some(Key::Operation(opcode as u32, value.ty(), operands)),
         };
-        Some(self.invariants.first.entry(key).or_insert((value, needs)).clone())
+        own.extend(&needs);
+        let (first, mut all) = match key {
+            Some(key) => self.invariants.first.entry(key).or_insert((value, own)).clone(),
+            None => (value, own),
+        };
+        // An earlier value is equal only if this one's operands are what they were read as.
+        all.extend(&needs);
+        Some((first, all))
     }
 }
