@@ -1,5 +1,5 @@
 //! From the model's expressions to isl's objects, by way of isl's notation. That has no `?:`
-//! within an expression, so choices are written as cases.
+//! within an expression, so choices are written as cases. Too many count as a spent budget.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
@@ -40,7 +40,8 @@ impl Set {
     pub fn new(dims: usize, cond: &Cond) -> Set {
         PARSED.with_borrow_mut(|parsed| {
             let parse = || {
-                let text = c_text(&text(|it| format!("{} : {}", tuple(0..dims), it.cond(&cond.in_cases()))));
+                let Some(cond) = cond.in_cases() else { return Set(std::ptr::null_mut()) };
+                let text = c_text(&text(|it| format!("{} : {}", tuple(0..dims), it.cond(&cond))));
                 Set(isl!(isl_set_read_from_str(context() => Raw, text.as_ptr() => *const c_char) -> Raw))
             };
             parsed.entry((dims, cond.clone())).or_insert_with(parse).clone()
@@ -51,8 +52,9 @@ impl Set {
 impl Map {
     /// The pairs that satisfy `cond`, in which the output's dimensions follow the input's.
     pub fn new(inputs: usize, outputs: usize, cond: &Cond) -> Map {
+        let Some(cond) = cond.in_cases() else { return Map(std::ptr::null_mut()) };
         let (from, to) = (tuple(0..inputs), tuple(inputs..inputs + outputs));
-        let text = c_text(&text(|it| format!("{from} -> {to} : {}", it.cond(&cond.in_cases()))));
+        let text = c_text(&text(|it| format!("{from} -> {to} : {}", it.cond(&cond))));
         Map(isl!(isl_map_read_from_str(context() => Raw, text.as_ptr() => *const c_char) -> Raw))
     }
 

@@ -52,19 +52,36 @@ impl Aff {
 }
 
 impl Cond {
-    /// The same condition, with a case for each side of each choice in its expressions.
-    pub fn in_cases(&self) -> Cond {
+    /// The same condition, with a case for each side of each choice in its expressions, unless one
+    /// comparison would take too many.
+    pub fn in_cases(&self) -> Option<Cond> {
+        const MOST_CASES: usize = 256;
+        match self {
+            Cond::All(parts) => {
+                parts.iter().map(Cond::in_cases).collect::<Option<Vec<_>>>().map(Cond::all)
+            }
+            Cond::Any(parts) => {
+                parts.iter().map(Cond::in_cases).collect::<Option<Vec<_>>>().map(Cond::any)
+            }
+            _ => self.cases(&mut { MOST_CASES }),
+        }
+    }
+
+    fn cases(&self, fuel: &mut usize) -> Option<Cond> {
+        let mut each =
+            |parts: &[Cond]| parts.iter().map(|it| it.cases(fuel)).collect::<Option<Vec<_>>>();
         let (aff, test): (_, fn(Aff) -> Cond) = match self {
-            Cond::All(parts) => return Cond::all(parts.iter().map(Cond::in_cases)),
-            Cond::Any(parts) => return Cond::any(parts.iter().map(Cond::in_cases)),
+            Cond::All(parts) => return each(parts).map(Cond::all),
+            Cond::Any(parts) => return each(parts).map(Cond::any),
             Cond::NonNegative(aff) => (aff, |it| it.at_least(0)),
             Cond::Zero(aff) => (aff, |it| it.equals(0)),
         };
-        let Some(choice) = first_choice(aff) else { return self.clone() };
+        let Some(choice) = first_choice(aff) else { return Some(self.clone()) };
+        *fuel = fuel.checked_sub(1)?;
         let case = |(holds, when): (bool, Cond)| {
-            when.and(test(aff.settled(&mut |cond, _| (cond == choice).then_some(holds)))).in_cases()
+            when.and(test(aff.settled(&mut |cond, _| (cond == choice).then_some(holds))))
         };
-        Cond::any([(true, choice.clone()), (false, choice.negated())].map(case))
+        Cond::Any([(true, choice.clone()), (false, choice.negated())].map(case).into()).cases(fuel)
     }
 }
 
@@ -110,6 +127,13 @@ mod tests {
     use super::*;
 
     #[test]
+    fn too_many_cases_are_refused() {
+        let step = |at| Aff::choose(Aff::var(0).at_least(at), 1.into(), 0.into());
+        let sum = (0..40).map(step).fold(Aff::default(), |sum, it| sum + it);
+        assert_eq!(sum.at_least(9).in_cases(), None);
+    }
+
+    #[test]
     fn the_interior_is_straight_and_has_the_same_values() {
         let (x, last) = (Aff::var(0) - 2, Aff::from(19));
         let mirrored = Aff::choose(x.clone().at_most(-1), -x.clone(), x.clone());
@@ -122,7 +146,7 @@ mod tests {
                 assert_eq!(bent.evaluate(&[at], &[]), at - 2);
             }
             let is_low = bent.floor_div(2).at_most(3);
-            let cases = is_low.in_cases();
+            let cases = is_low.in_cases().unwrap();
             assert!(cases.expressions().into_iter().all(|it| first_choice(it).is_none()));
             assert!((-9..30).all(|at| cases.holds(&[at], &[]) == is_low.holds(&[at], &[])));
         }

@@ -39,6 +39,8 @@ struct Use {
     block: usize,
     base: Base,
     bytes: Option<(Poly, Aff)>,
+    /// The length, even where the offset is not affine.
+    length: Option<Aff>,
 }
 
 impl Arrays {
@@ -124,9 +126,11 @@ impl Arrays {
         let mut numbers = numbers.into_iter().flatten();
 
         let inbounds = group.iter().all(|it| it.base.inbounds);
+        // With only computed addresses, the shape says nothing of the elements.
+        let element = group.iter().filter_map(|it| it.length.as_ref()?.as_constant()).min();
         let memory = Memory {
             base: evaluator.binding.id(base),
-            unit: shape.unit,
+            unit: element.filter(|&it| regular.is_empty() && it > 0).unwrap_or(shape.unit),
             table,
             sizes: shape.sizes,
             inbounds,
@@ -187,7 +191,13 @@ impl Uses {
             });
             let bytes = bytes.transpose()?;
             let base = sym.base.ok_or_else(|| Obstacle::MovingBase.at(instruction))?;
-            self.0.push(Use { site: (instruction, operand), block, base, bytes });
+            self.0.push(Use {
+                site: (instruction, operand),
+                block,
+                base,
+                bytes,
+                length: length.clone(),
+            });
         }
         Ok(computed)
     }

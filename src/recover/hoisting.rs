@@ -45,7 +45,8 @@ pub fn allow(
 
     let mut missed = domains.blocks[&block].domain.params().complement();
     // The guard has tested the checks whose parameters are known by now.
-    for Check(_, test) in checks.iter().filter(|it| it.0 < late.unwrap_or(need.block)) {
+    let earlier = checks.iter().filter(|it| it.0 < late.unwrap_or(need.block)).map(|it| &it.1);
+    for test in earlier.clone() {
         match test {
             _ if test.params().iter().all(|it| known.contains(it)) => {}
             Assumption::Holds(_, cond) => missed = missed.union(&Set::new(0, &cond.negated())),
@@ -58,6 +59,7 @@ pub fn allow(
     }
     let sure = sure.to_cond()?;
     let params = sure.expressions().into_iter().flat_map(Aff::params);
+    let params = params.chain(earlier.flat_map(Assumption::params).filter(|it| known.contains(it)));
     let inputs = params.flat_map(|id| sources(evaluator, id)).chain(need.culprit.operands());
     let loads = loads_behind(evaluator, inputs.collect());
     if may_be_stale(evaluator, &loads, need.culprit, late) {

@@ -97,7 +97,9 @@ pub enum StepError {
     SetsErrno(String, String),
     #[error("the matrix must be square, with a row for each loop, and have determinant 1 or -1")]
     NotUnimodular,
-    #[error("{1} must be all that is in {0}, have constant bounds, and pack nothing")]
+    #[error(
+        "{1} must be all that is in {0}, have constant bounds less than 256 apart, and pack nothing"
+    )]
     NotCollapsible(String, String),
     #[error("a coefficient grows past 2^40")]
     Overflow,

@@ -257,7 +257,7 @@ impl Sym {
     /// A chain of operations can double a reading's size at each step, and each choice its cases.
     fn is_small(&self) -> bool {
         const ATOMS: usize = 200;
-        const CHOICES: usize = 10;
+        const CHOICES: usize = 6;
         let count = |counts| self.poly.terms().map(|(_, aff)| aff.count(counts)).sum::<usize>();
         self.poly.terms().all(|(_, aff)| aff.magnitude() <= PARAM_LIMIT)
             && count(|_| true) <= ATOMS

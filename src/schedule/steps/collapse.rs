@@ -5,6 +5,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::Done;
+use super::tile::MOST_LANES;
 use crate::isl::Set;
 use crate::model::{Access, Aff, LoopId};
 use crate::schedule::{BandKind, Schedule, StepError};
@@ -17,7 +18,9 @@ impl Schedule {
             path.split_last().is_some_and(|it| it.1 == top) && self.body(&top).len() == 1;
         let is_plain = band.kind == BandKind::Sequential && band.packs.is_empty();
         let bounds = values.least(&Aff::var(0))?.zip(values.greatest(&Aff::var(0))?);
-        let Some((first, last)) = bounds.filter(|_| is_alone && is_plain) else {
+        let Some((first, last)) =
+            bounds.filter(|(first, last)| is_alone && is_plain && last - first < MOST_LANES)
+        else {
             return Err(StepError::NotCollapsible(outer.into(), inner.into()));
         };
         let (depth, merged) = (top.len() - 1, self.band_mut(&top));

@@ -9,7 +9,7 @@ use crate::model::{Aff, Assumption, Int, PARAM_LIMIT, Premise};
 use crate::schedule::{Band, BandKind, Leaf, Node, Schedule, Size, StepError, Tiles};
 
 /// The most copies or lanes of one loop.
-const MOST_LANES: Int = 256;
+pub(super) const MOST_LANES: Int = 256;
 
 impl Schedule {
     /// `for i for j` becomes `for it for jt for i for j`, with the tile loops in the order named.

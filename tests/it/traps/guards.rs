@@ -198,3 +198,18 @@ fn an_end_at_the_top_of_memory_is_far_away() {
         void run(void) { kernel(8, (char *)4096, (char *)-4); HASH(a); }";
     assert_same(source, RAW, SWAP);
 }
+
+#[test]
+fn a_check_that_the_loops_make_fail_still_protects_a_division() {
+    let source = "void exit(int);
+        int a[64][64], flags[64] = {1};
+        __attribute__((noinline)) void kernel(int n, int d, int *ok) {
+          for (int i = 0; i < n; i++) {
+            flags[i] = 0;
+            if (*ok == 0) exit(0);
+            for (int j = 0; j < n / d; j++) a[j][i]++;
+          }
+        }
+        void run(void) { kernel(64, 0, flags); }";
+    assert_same(source, RAW, &["--schedule=tile L2=4"]);
+}
