@@ -6,7 +6,9 @@
 //! ```
 
 mod guard;
+mod heap;
 mod index;
+mod invariants;
 mod loops;
 mod memory;
 mod parallel;

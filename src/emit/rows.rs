@@ -1,6 +1,6 @@
 //! Arrays whose rows are reached through a table of pointers: their guard, and their addresses.
 
-use super::guard::HEAP_BYTES;
+use super::heap::HEAP_BYTES;
 use super::{Emitter, Unwritten, Written};
 use crate::llvm::IntPredicate::{LLVMIntNE, LLVMIntULT};
 use crate::llvm::Opcode::{LLVMAnd, LLVMSub};

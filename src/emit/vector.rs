@@ -170,9 +170,9 @@ impl Emitter<'_> {
                 let mut operands: Vec<_> =
                     operands.iter().map(|&it| self.vector(lanes, it)).try_collect()?;
                 // A lane that is switched off must not trap.
-                let divides =
-                    matches!(original.opcode(), Some(LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem));
-                if let Some(mask) = lanes.mask.filter(|_| divides && !original.is_speculatable()) {
+                if let Some(mask) =
+                    lanes.mask.filter(|_| original.divides() && !original.is_speculatable())
+                {
                     let one = self.builder.splat(original.ty().constant(1), lanes.count);
                     operands[1] = self.builder.select(mask, operands[1], one);
                 }

@@ -53,6 +53,12 @@ impl Value {
         self.opcode() == Some(opcode)
     }
 
+    /// Whether this is a quotient or remainder of integers.
+    pub fn divides(self) -> bool {
+        use Opcode::*;
+        matches!(self.opcode(), Some(LLVMSDiv | LLVMUDiv | LLVMSRem | LLVMURem))
+    }
+
     /// The block of an instruction.
     pub fn block(self) -> Option<Block> {
         self.is(LLVMIsAInstruction).then(|| Block(unsafe { LLVMGetInstructionParent(self.0) }))

@@ -179,7 +179,7 @@ pub enum Extent {
 }
 
 impl Assumption {
-    /// The parameters of a test of sizes.
+    /// The parameters that the test needs. The test of rows, which comes last, counts as having none.
     pub fn params(&self) -> Vec<ParamId> {
         match self {
             Assumption::Holds(_, cond) => {
@@ -191,7 +191,25 @@ impl Assumption {
                     .map(|(factor, [low, high])| [factor.params(), low.params(), high.params()]);
                 each.flatten().flatten().collect()
             }
-            Assumption::Disjoint(..) | Assumption::RowsApart { .. } => Vec::new(),
+            Assumption::Disjoint(a, b) => [a.params(), b.params()].concat(),
+            Assumption::RowsApart { .. } => Vec::new(),
+        }
+    }
+
+    /// The extents that it compares.
+    pub fn extents(&self) -> Vec<&Extent> {
+        if let Assumption::Disjoint(a, b) = self { vec![a, b] } else { Vec::new() }
+    }
+}
+
+impl Extent {
+    fn params(&self) -> Vec<ParamId> {
+        match self {
+            Extent::Cells { first, last, .. } => {
+                first.iter().chain(last).flat_map(Aff::params).collect()
+            }
+            Extent::Bytes { offset, .. } => offset.params(),
+            Extent::Errno => Vec::new(),
         }
     }
 }

@@ -151,7 +151,7 @@ pub fn outer_loops(draft: &mut Draft, root: &Node) -> isl::Result<bool> {
             continue;
         };
         let deep = leaves.iter().filter(|it| it.rows.len() > path.len());
-        let deep_leaves = deep.clone().collect_vec();
+        let is_narrow = deep.clone().all(|it| is_narrow_window(draft, it, depth));
         let held =
             deep.clone().map(|it| draft.statement(it).target().array).unique().count() as u32;
         let accumulates = deep.clone().any(|it| {
@@ -168,7 +168,7 @@ pub fn outer_loops(draft: &mut Draft, root: &Node) -> isl::Result<bool> {
             .clamp(1, 8)
             .min(trips as u32 / machine.lanes(bytes));
         if accumulates
-            && !deep_leaves.iter().all(|it| is_narrow_window(draft, it, depth))
+            && !is_narrow
             && vectors > 0
             && !draft.is_hinted(&leaves, |hints| hints.no_vectorize)
             && !draft.schedule.carries(&leaves, depth)?

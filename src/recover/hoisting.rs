@@ -1,7 +1,8 @@
 //! When the guard may perform a load or division that can trap.
 //!
 //! The original must be sure to perform it, on the same operands. The guard decides that from memory
-//! as it is before the loops, and before it has shown that no store changes what it read.
+//! as it is before the loops, which a store in them may yet change. So it tests overlap as early as
+//! it can, refuses null pointers and divisors, and leaves alone operands that the region may set.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -13,7 +14,7 @@ use super::refusal::{Attempt, Failure};
 use super::span::{Role, role};
 use super::symbolic::{Evaluator, Need};
 use crate::isl::{self, Set};
-use crate::llvm::{Opcode, Value};
+use crate::llvm::{Opcode, Type, Value};
 use crate::model::{Aff, Assumption, Cond, ParamId, ParamSource, Premise};
 
 /// A bounds check or assertion, and what the guard tests for it.
@@ -58,12 +59,17 @@ pub fn allow(
         return Err(refusal());
     }
     let sure = sure.to_cond()?;
-    let params = sure.expressions().into_iter().flat_map(Aff::params);
-    let params = params.chain(earlier.flat_map(Assumption::params).filter(|it| known.contains(it)));
-    let inputs = params.flat_map(|id| sources(evaluator, id)).chain(need.culprit.operands());
-    let loads = loads_behind(evaluator, inputs.collect());
-    if may_be_stale(evaluator, &loads, need.culprit, late) {
-        return Err(refusal());
+    let mut inputs = need.culprit.operands();
+    if need.culprit.is_a(Opcode::LLVMCall) {
+        let params = sure.expressions().into_iter().flat_map(Aff::params);
+        let params =
+            params.chain(earlier.flat_map(Assumption::params).filter(|it| known.contains(it)));
+        inputs.extend(params.flat_map(|id| sources(evaluator, id)));
+    }
+    for load in loads_behind(evaluator, inputs) {
+        if !need.culprit.divides() && may_be_unset(evaluator, load, need.culprit, late) {
+            return Err(refusal());
+        }
     }
     evaluator.binding.reached.insert(need.culprit, sure);
     Ok(())
@@ -112,34 +118,30 @@ fn loads_behind(evaluator: &Evaluator, mut work: Vec<Value>) -> HashSet<Value> {
     seen.into_iter().filter(|it| it.is_a(Opcode::LLVMLoad)).collect()
 }
 
-/// Whether a store may change what one of `loads` reads before `culprit` first runs. A floating-point
-/// number is taken never to be how a program sets a pointer or a size.
-fn may_be_stale(
+/// Whether a store may set the pointer or integer that `load` reads, before `culprit` first runs.
+fn may_be_unset(
     evaluator: &mut Evaluator,
-    loads: &HashSet<Value>,
+    load: Value,
     culprit: Value,
     late: Option<usize>,
 ) -> bool {
-    let (cfg, span) = (evaluator.cfg, evaluator.span);
-    let earlier = span
-        .instructions(cfg)
-        .take_while(|&(block, it)| late.map_or(it != culprit, |end| block < end));
-    let mut written = Vec::new();
-    for (_, instruction) in earlier.take_while(|_| !loads.is_empty()) {
-        let address = match role(instruction, evaluator.module) {
-            Ok(Role::Store) if !instruction.operand(0).ty().is_float() => instruction.operand(1),
-            Ok(Role::Fill | Role::Copy) => instruction.operand(0),
-            Ok(Role::Load) if loads.contains(&evaluator.binding.first_equal(instruction)) => {
-                if written.iter().any(|&it| !are_distinct(it, instruction.operand(0))) {
-                    return true;
-                }
-                continue;
-            }
+    let (cfg, span, module) = (evaluator.cfg, evaluator.span, evaluator.module);
+    let is_early = |&(block, it): &(usize, Value)| late.map_or(it != culprit, |end| block < end);
+    let is_alike = |stored: Type| match load.ty().is_pointer() {
+        true => !stored.is_float() && module.store_size(stored) == module.store_size(load.ty()),
+        false => !stored.is_float() && !stored.is_pointer(),
+    };
+    let mut is_set = false;
+    for (_, instruction) in span.instructions(cfg).take_while(is_early) {
+        let address = match role(instruction, module) {
+            Ok(Role::Store) if is_alike(instruction.operand(0).ty()) => instruction.operand(1),
+            Ok(Role::Fill) if !load.ty().is_pointer() => instruction.operand(0),
+            Ok(Role::Copy) => instruction.operand(0),
+            _ if is_set && evaluator.binding.first_equal(instruction) == load => return true,
             _ => continue,
         };
         let base = evaluator.base_of(address).and_then(|it| it.base).filter(|it| it.row.is_none());
-        written.push(base.map_or(address, |it| it.pointer));
+        is_set |= !are_distinct(base.map_or(address, |it| it.pointer), load.operand(0));
     }
-    let mut pairs = written.iter().cartesian_product(loads.iter().collect_vec());
-    late.is_some() && pairs.any(|(&store, load)| !are_distinct(store, load.operand(0)))
+    is_set && late.is_some()
 }

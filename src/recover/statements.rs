@@ -67,7 +67,7 @@ impl Writer<'_, '_> {
         };
         let mut recent = self.region.statements.iter().rev().take_while(|(_, it)| sets_scalar(it));
         if let Some((id, twin)) = recent.find(|(_, it)| it.target().array == next.target().array)
-            && twin.accesses == next.accesses
+            && (&twin.accesses, twin.action) == (&next.accesses, next.action)
             && (&twin.loops, &twin.guard, &twin.nodes) == (&next.loops, &next.guard, &next.nodes)
         {
             let both = Cond::any([twin.domain.clone(), next.domain.clone()]);

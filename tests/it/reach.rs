@@ -131,6 +131,23 @@ fn rows_that_data_chooses_or_that_move_are_declined() {
 }
 
 #[test]
+fn integers_in_structs_are_reached_though_a_store_could_change_their_sizes() {
+    let product = "FOR(i, c->rows) FOR(j, c->width) {
+        AT(c, i, j) = 0; FOR(k, a->width) AT(c, i, j) += AT(a, i, k) * AT(b, k, j); }";
+    let triangle = "FOR(j, a->width) FOR(i, j) AT(c, i, j) = AT(a, i, j);";
+    for body in [product, triangle, &product.replace("(a", "(c->next").replace("(b", "(b->next")] {
+        let source = format!(
+            "#define FOR(i, n) for (int i = 0; i < n; i++)
+            #define AT(m, i, j) m->data[i * m->width + j]
+            struct matrix {{ int rows, width, *data; struct matrix *next; }};
+            void kernel_(struct matrix *c, struct matrix *a, struct matrix *b) {{ {body} }}"
+        );
+        let done = interchanged(&ir_of(&source, RAW));
+        assert!(done.stderr.is_empty() && done.text().contains("lxform."), "{}", done.stderr);
+    }
+}
+
+#[test]
 fn cpp_containers() {
     from_each_compiler("matrix.cpp", &[("clang++-22", RAW)], "clang++-22");
 }

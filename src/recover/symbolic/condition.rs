@@ -1,6 +1,6 @@
 //! Branch conditions as sets of iterations.
 
-use super::{Evaluator, NeedKind, Needs};
+use super::{Base, Evaluator, NeedKind, Needs};
 use crate::llvm::IntPredicate::{self, *};
 use crate::llvm::{Opcode, Value};
 use crate::model::{Aff, Cond, Int, ParamSource, Poly, Premise};
@@ -115,7 +115,9 @@ impl Evaluator<'_> {
         }
         if let (Some(from), Some(to)) = (&a.base, &b.base) {
             if from.pointer != to.pointer {
-                let exit = exit && from.row.is_none();
+                // A phi whose step is being worked out stands for itself, and is no fixed base.
+                let is_fixed = |base: &Base| !self.invariants.is_open(base.pointer);
+                let exit = exit && from.row.is_none() && is_fixed(from) && is_fixed(to);
                 let [from, to] = [from, to].map(|base| self.binding.id(base.pointer));
                 let distance = exit
                     .then(|| self.param(ParamSource::Distance(from, to), "bytes".into(), None))?;

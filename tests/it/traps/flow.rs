@@ -158,3 +158,18 @@ fn a_variable_is_reset_after_a_write_that_data_may_skip() {
         void run(void) { FILL_INT(a, 1, 9); kernel(8, 10); HASH(out); }";
     assert_same(source, RAW, SWAP);
 }
+
+#[test]
+fn assignments_of_values_that_a_guard_mentions_stay_apart() {
+    let source = "double a[8][8], out[8];
+        __attribute__((noinline)) void kernel(int n, double alpha) {
+          for (int i = 0; i < n; i++)
+            if (alpha != 0) {
+              double s;
+              if (i > 0) { s = 0; for (int j = 0; j < n; j++) s += a[j][i]; } else s = alpha;
+              out[i] = s;
+            }
+        }
+        void run(void) { kernel(8, 5); HASH(out); }";
+    assert_same(source, RAW, SWAP);
+}
