@@ -164,6 +164,9 @@ fn tests_of_the_innermost_counter_leave_the_loop() {
     let cell =
         "if (x == 0 || x == w - 1) out[y * w + x] = 0; else out[y * w + x] = in[y * w + x - 1];";
     assert_eq!(image_plan("float", &format!("FOR(y, 0, h) FOR(x, 0, w) {cell}")), "interior L2");
+    let plain = "int i = 0; do out[i] = in[i], out[i + w] = 1; while (++i < h); out[-1] = i;
+        for (i = 0; i < h; i++) in++, *out++ = *in, out[w] = 2; *out = *in;";
+    assert!(!image_plan("float", plain).contains("interior"));
     let by_row = cell.replace("x == 0 || x == w - 1", "y == 0");
     assert_eq!(image_plan("float", &format!("FOR(y, 0, h) FOR(x, 0, w) {by_row}")), "");
 }

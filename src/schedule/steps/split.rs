@@ -85,14 +85,21 @@ impl Schedule {
         [all, borders]
     }
 
-    /// Whether some statement sits out iterations of the loop at `path`, in a run that it has part in.
+    /// Whether some statement sits out iterations of the loop at `path` from its first store to its
+    /// last, in a run that it has part in.
     pub fn tests_counter(&self, path: &[usize]) -> isl::Result<bool> {
         let (depth, leaves) = (path.len() - 1, self.band(path).leaves());
-        let each = leaves.iter().map(|it| self.domain(it).image(&it.rows[..=depth])).collect_vec();
-        let all = each.iter().fold(Set::empty(depth + 1), |all, one| all.union(one)).coalesce();
-        let range =
-            all.apply(&onwards(depth, 0)).intersect(&all.apply(&onwards(depth, 0).reverse()));
-        for own in each {
+        let iterations = |leaf: &Leaf| self.domain(leaf).image(&leaf.rows[..=depth]);
+        let stores = |leaf: &Leaf| {
+            !self.region.arrays[self.region.statements[leaf.statement].target().array].is_scalar()
+        };
+        let each = leaves.iter().filter(|it| stores(it)).map(|it| iterations(it));
+        let all = each.fold(Set::empty(depth + 1), |all, one| all.union(&one)).coalesce();
+        for leaf in leaves {
+            // The loop's own test decides which variables are set in its last iteration.
+            let until = all.apply(&onwards(depth, (!stores(leaf)).into()).reverse());
+            let range = all.apply(&onwards(depth, 0)).intersect(&until);
+            let own = iterations(leaf).intersect(&range);
             if !range.intersect(&own.resized(depth).resized(depth + 1)).is_subset(&own)? {
                 return Ok(true);
             }
