@@ -124,7 +124,9 @@ impl Emitter<'_> {
         let mut affs: Vec<&Aff> = program.buffers.values().flat_map(|it| &it.lengths).collect();
         for code in program.code.iter().flat_map(Code::walk) {
             match code {
-                Code::For(it) => affs.extend([&it.first, &it.last]),
+                Code::For(it) => {
+                    affs.extend(it.needed.expressions().into_iter().chain([&it.first, &it.last]))
+                }
                 Code::If { cond, .. } => affs.extend(cond.expressions()),
                 Code::Run(run) => affs.extend(
                     run.places

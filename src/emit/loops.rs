@@ -2,7 +2,7 @@
 
 use super::{Emitter, Written};
 use crate::llvm::IntPredicate::LLVMIntSLE;
-use crate::llvm::Opcode::LLVMUDiv;
+use crate::llvm::Opcode::{LLVMAnd, LLVMUDiv};
 use crate::llvm::{Metadata, Value};
 use crate::lower::{Code, For};
 use crate::model::{Aff, Cond};
@@ -39,7 +39,12 @@ impl Emitter<'_> {
         let [first, step] = self.start_and_step(it, first)?;
         let (before, body) = (self.builder.block(), self.block(&it.name));
         let after = self.block(&format!("{}.end", it.name));
-        self.builder.branch(self.builder.compare(LLVMIntSLE, first, last), body, after);
+        let mut runs_at_all = self.builder.compare(LLVMIntSLE, first, last);
+        if it.needed != Cond::TRUE {
+            let needed = self.cond(&it.needed)?;
+            runs_at_all = self.builder.binary(LLVMAnd, runs_at_all, needed);
+        }
+        self.builder.branch(runs_at_all, body, after);
         self.builder.move_to(body);
         let counter = self.builder.phi(self.index, &[(first, before)]);
         self.vars.insert(it.var, counter);

@@ -2,6 +2,7 @@
 
 mod buffers;
 mod hold;
+mod idle;
 mod lanes;
 mod program;
 mod range;
@@ -11,7 +12,7 @@ mod tiles;
 
 pub use program::*;
 
-use crate::isl::OverBudget;
+use crate::isl::{OverBudget, Set};
 use crate::model::{Aff, Cond, Int, StmtId};
 use crate::schedule::{BandKind, Leaf, Legal, StepError};
 
@@ -67,7 +68,8 @@ pub fn lower(legal: &Legal, vector_bytes: u32) -> Result<Program, Unlowered> {
     let mut units = buffers::units(legal, &mut program)?;
     units.iter_mut().for_each(tiles::spread);
     program.threads = threads::Threads::of(legal, &program);
-    let code = scan::generate(schedule, &program, &units, vector_bytes)?;
+    let mut code = scan::generate(schedule, &program, &units, vector_bytes)?;
+    idle::skip(&mut code, &Set::universe(0), &program)?;
     let code = lanes::separate_full_tiles(code);
     program.code = hold::accumulators(code, None, &mut program);
     if program.operations() > CODE_BUDGET {

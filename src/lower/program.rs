@@ -68,6 +68,9 @@ pub struct For {
     /// If set, `var` takes only the values that are multiples of this positive parameter, and are
     /// not negative.
     pub multiples_of: Option<ParamId>,
+    /// The parameters for which anything in it runs. For others it is skipped, since its bounds may
+    /// then be garbage that the original never came to.
+    pub needed: Cond,
     pub body: Vec<Code>,
     /// The loop's name in the schedule.
     pub name: String,
@@ -166,6 +169,7 @@ impl For {
         For {
             first: self.first.clone(),
             last: self.last.clone(),
+            needed: self.needed.clone(),
             name: self.name.clone(),
             body,
             ..*self

@@ -25,7 +25,7 @@ impl Magnitudes<'_> {
                 let step = self.of(&it.multiples_of.map_or(it.step.into(), Aff::param))?;
                 let largest = self.of(&it.first)?.max(self.of(&it.last)?) + step;
                 self.vars.insert(it.var, largest);
-                self.code(&it.body)
+                self.cond(&it.needed).and(self.code(&it.body))
             }
             Code::If { cond, yes, no } => self.cond(cond).and(self.code(yes)).and(self.code(no)),
             Code::Run(run) => {

@@ -112,6 +112,7 @@ impl Scanner<'_> {
                         last,
                         step: *step,
                         multiples_of,
+                        needed: Cond::TRUE,
                         body,
                         name: String::new(),
                         source: None,

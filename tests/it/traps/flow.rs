@@ -173,3 +173,17 @@ fn assignments_of_values_that_a_guard_mentions_stay_apart() {
         void run(void) { kernel(8, 5); HASH(out); }";
     assert_same(source, RAW, SWAP);
 }
+
+#[test]
+fn a_loop_that_moves_outwards_does_not_idle_through_a_bound_that_was_never_reached() {
+    let source = "unsigned alarm(unsigned);
+        double a[9], b[9][9];
+        __attribute__((noinline)) void kernel(long n, long m) {
+          for (int t = 0; t < 2; t++) {
+            a[t]++;
+            for (long i = 0; i < n; i++) for (long j = 0; j < m; j++) b[j][i] += 1;
+          }
+        }
+        void run(void) { alarm(20); kernel(0, 1L << 39); kernel(9, 9); HASH(a); HASH(b); }";
+    assert_same(source, RAW, &["--schedule=interchange L3 L2; tile L3=2"]);
+}
