@@ -2,7 +2,7 @@
 
 use super::{Evaluator, NeedKind, Sym};
 use crate::llvm::{Opcode, Value};
-use crate::model::{Aff, Cond, Premise};
+use crate::model::{Aff, Atom, Cond, Premise};
 
 /// The most blocks on a way from a test to the phi that it chooses for.
 const LONGEST_WAY: usize = 5;
@@ -87,7 +87,10 @@ impl Evaluator<'_> {
         let [a, b] = [yes.poly.as_affine()?, no.poly.as_affine()?];
         let cond = self.condition(test, false, &mut yes.needs)?;
         yes.needs.extend(&no.needs);
-        let moves = cond.expressions().iter().any(|it| it.has_vars());
+        // A test of a remainder, as before an unrolled loop, is no border, and can keep isl for minutes.
+        let divides = |it: &&Aff| it.count(|atom| matches!(atom, Atom::Floor(..))) > 0;
+        let tested = cond.expressions();
+        let moves = tested.iter().any(|it| it.has_vars()) && !tested.iter().any(divides);
         let (signed, unsigned) = (yes.signed && no.signed, yes.unsigned && no.unsigned);
         moves.then(|| Sym { poly: Aff::choose(cond, a, b).into(), signed, unsigned, ..yes })
     }

@@ -1,7 +1,7 @@
 //! Odd types, and integers at the ends of their ranges.
 
 use super::{SWAP, assert_same};
-use crate::support::RAW;
+use crate::support::{RAW, Run, ir_of, lxform};
 
 #[test]
 fn odd_types_keep_their_bytes() {
@@ -76,4 +76,14 @@ fn a_choice_of_data_does_not_wrap() {
         );
         assert_same(&source, RAW, SWAP);
     }
+}
+
+#[test]
+fn a_start_that_a_remainder_chooses_is_not_affine() {
+    let source = "double a[64][64];
+        void kernel(int n) {
+          for (int j = 0; j < n; j++) for (int i = j % 2 ? j : 0; i < n; i++) a[i][j] += 1;
+        }";
+    let done = lxform().args(SWAP).arg("-pass-remarks-missed=.").run_on(ir_of(source, RAW));
+    assert!(done.stderr.contains("Cannot analyse L1"), "{}", done.stderr);
 }
