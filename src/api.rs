@@ -4,8 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::cli::flags;
-use crate::report::record::Record;
-use crate::report::remark::{self, RemarkKind};
+use crate::remark::record::Record;
+use crate::remark::{self, RemarkKind};
 use crate::{driver, input};
 
 /// What to do, written as on the command line: `"--interchange --tile=32".parse()`.

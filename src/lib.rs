@@ -7,23 +7,24 @@
 //! ```
 
 mod api;
+mod backend;
 mod cache;
 mod cli;
 mod deps;
 mod driver;
-mod emit;
 mod explain;
+mod frontend;
 mod input;
 mod isl;
 mod lab;
 mod llvm;
 mod lower;
 mod model;
-mod plan;
 mod plugin;
-mod recover;
+mod remark;
 mod report;
 mod schedule;
+mod search;
 mod toolchain;
 mod trace;
 mod tune;

@@ -5,7 +5,7 @@ use anyhow::Result;
 use crate::cli::flags;
 use crate::driver::{self, Options};
 use crate::llvm::Module;
-use crate::report::record::Profile;
+use crate::remark::record::Profile;
 
 /// Transforms the host's module. `parameters` are the text inside
 /// `lxform<…>`; they are absent when clang's own pipeline runs the pass.

@@ -9,8 +9,8 @@ use regex::Regex;
 
 use super::output::Output;
 use crate::llvm::{self, Module};
-use crate::report::record::Profile;
-use crate::report::remark::{Remark, RemarkKind};
+use crate::remark::record::Profile;
+use crate::remark::{Remark, RemarkKind};
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Remarks, as in opt (one dash or two)")]

@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use super::script::Script;
 use super::{Options, ScheduleError};
+use crate::frontend::{Declined, Survey};
 use crate::isl;
 use crate::llvm::{Function, Module};
 use crate::lower::{self, Program};
 use crate::model::{Assumption, Region};
-use crate::plan::{self, Machine, Model, Plan};
-use crate::recover::{Declined, Survey};
 use crate::schedule::{self, Illegal, Legal, Schedule};
+use crate::search::{self, Machine, Model, Plan};
 use crate::tune::{self, Tuning, Untunable};
 
 /// The isl operations for each stage of one region: dependences, planning, and code.
@@ -72,7 +72,7 @@ pub(super) fn function(
     );
     machine.has_heap = function.setting("no-builtins").is_none()
         && ["malloc", "free"].iter().all(|name| module.can_import(name));
-    let begin = |recovered: &crate::recover::Recovered| {
+    let begin = |recovered: &crate::frontend::Recovered| {
         isl::budget(OPERATIONS);
         let region = Rc::new(recovered.region.clone());
         let original = Schedule::original(region.clone());
@@ -108,7 +108,7 @@ pub(super) fn function(
         } else if !is_scripted {
             isl::budget(OPERATIONS);
             match Model::new(&decision.region, study.machine.clone())
-                .and_then(|model| plan::plan(original, &options.goals(), &model))
+                .and_then(|model| search::plan(original, &options.goals(), &model))
             {
                 Ok(plan) => decision.plan = plan,
                 Err(spent) => decision.verdict = Verdict::Failed(spent.to_string()),

@@ -10,10 +10,10 @@ pub use options::Options;
 pub use script::ScheduleError;
 
 use self::script::Script;
-use crate::emit::{self, Unwritten};
+use crate::backend::{self, Unwritten};
+use crate::frontend::{self, Interest, Normaliser, Recovered};
 use crate::llvm::{Function, Module};
-use crate::recover::{self, Interest, Normaliser, Recovered};
-use crate::report::remark::Remark;
+use crate::remark::Remark;
 
 /// Promotes the new scalars to registers, and removes tests that always pass with their fallbacks.
 const TIDY: &str = "instsimplify,simplifycfg,sroa,instsimplify,simplifycfg,adce";
@@ -71,20 +71,20 @@ fn examine(
     let functions = module
         .functions()
         .into_iter()
-        .filter(|it| wanted && is_selected(it) && is_open(it) && recover::has_loops(*it));
+        .filter(|it| wanted && is_selected(it) && is_open(it) && frontend::has_loops(*it));
     let functions: Vec<_> = functions.collect();
     let mut normaliser = Normaliser::new(module, !functions.is_empty());
     let mut studies = Vec::new();
     for function in functions {
         let interest = if rewrite { options.interest() } else { Interest::All };
-        if let Some(survey) = recover::dismiss(module, &mut normaliser, function, interest) {
+        if let Some(survey) = frontend::dismiss(module, &mut normaliser, function, interest) {
             studies.push(decide::function(module, function, &survey, options, None)?);
             continue;
         }
         let copy = normaliser.prepare(function);
         let mut survey = copy.clone().map_or_else(
-            |why| recover::decline_all(function, why),
-            |copy| recover::survey(module, copy),
+            |why| frontend::decline_all(function, why),
+            |copy| frontend::survey(module, copy),
         );
         if let (Some(script), Ok(copy)) = (&script, &copy) {
             script.sizes().for_each(|name| survey.add_size(module, *copy, name));
@@ -117,9 +117,13 @@ fn replace(
     let written =
         study.decisions.iter().zip(regions).rev().try_for_each(|(decision, recovered)| {
             match &decision.verdict {
-                Verdict::Transformed { program, .. } => {
-                    emit::emit(module, program, &recovered.binding, &study.function, &mut created)
-                }
+                Verdict::Transformed { program, .. } => backend::emit(
+                    module,
+                    program,
+                    &recovered.binding,
+                    &study.function,
+                    &mut created,
+                ),
                 _ => Ok(()),
             }
         });

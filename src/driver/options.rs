@@ -3,7 +3,7 @@
 use regex::Regex;
 
 use crate::cache::CacheSpec;
-use crate::recover::Interest;
+use crate::frontend::Interest;
 use crate::schedule::{self, Step};
 
 /// The transformations to apply, and to what. Each field is the option of the same name.
@@ -54,9 +54,9 @@ impl Options {
         self.parallel || steps.into_iter().any(|it| matches!(it.step, Step::Parallel(..)))
     }
 
-    pub(super) fn goals(&self) -> crate::plan::Goals {
+    pub(super) fn goals(&self) -> crate::search::Goals {
         let Options { interchange, distribute, fuse, auto, force, parallel, .. } = *self;
-        crate::plan::Goals {
+        crate::search::Goals {
             interchange,
             distribute,
             fuse,

@@ -4,10 +4,10 @@ use itertools::Itertools;
 
 use super::{Decision, Options, Study, Verdict};
 use crate::model::{Location, LoopId};
-use crate::plan::{Mechanism, Note, Outcome};
-use crate::report::remark::Remark;
-use crate::report::remark::RemarkKind::{self, Analysis, Missed, Passed};
+use crate::remark::Remark;
+use crate::remark::RemarkKind::{self, Analysis, Missed, Passed};
 use crate::schedule::{BandKind, Schedule, Step};
+use crate::search::{Mechanism, Note, Outcome};
 
 const INTERCHANGE: &str = "loop-interchange";
 const PARALLEL: &str = "loop-parallelize";
@@ -280,6 +280,6 @@ fn parts(schedule: &Schedule, source: Option<LoopId>) -> String {
             if is_free { "parallel" } else { "sequential" }
         )
     };
-    crate::isl::budget(crate::recover::limits::OPERATIONS);
+    crate::isl::budget(crate::frontend::limits::OPERATIONS);
     schedule.loops().into_iter().filter(|(_, band)| band.source == source).map(describe).join("; ")
 }

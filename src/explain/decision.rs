@@ -5,9 +5,9 @@ use itertools::Itertools;
 use super::{OPERATIONS, dependences, listing};
 use crate::driver::{Decision, Study, Verdict};
 use crate::isl;
-use crate::plan::{Model, Note, Outcome};
 use crate::report::explain::{self as report, Change};
 use crate::schedule::{self, Illegal, Step};
+use crate::search::{Model, Note, Outcome};
 
 pub fn describe(decision: &Decision, model: Option<&Model>) -> report::Decision {
     let notes = decision.plan.notes.iter().map(note).collect_vec();

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use crate::lower::{Buffer, Code, For, LANE, Place, Program, Run, Store};
+use crate::model::unique;
 use crate::model::{Atom, Cond, Notation, Poly, Source, vars_from};
-use crate::recover::unique;
 
 struct Listing<'a> {
     program: &'a Program,

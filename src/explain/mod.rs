@@ -19,8 +19,8 @@ pub use verify::{Sizes, VerifyError};
 
 use crate::driver::{Decision, Study};
 use crate::isl;
-use crate::plan::Model;
 use crate::report::explain as report;
+use crate::search::Model;
 
 /// The isl operations for one part of one region's explanation.
 const OPERATIONS: u32 = 12_000_000;

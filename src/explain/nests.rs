@@ -9,9 +9,9 @@ use super::{Omitted, decision, source};
 use crate::deps::Entry;
 use crate::isl::{self, OverBudget, Set};
 use crate::model::{Aff, Cond, Int, LoopId, Region};
-use crate::plan::Model;
 use crate::report::explain as report;
 use crate::schedule::{self, Illegal, Leaf, Schedule, Step, StepError};
+use crate::search::Model;
 
 /// In a deeper nest only this many of the innermost loops are permuted.
 const MOST_PERMUTED: usize = 5;

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 
 use super::dependences::Numbered;
+use crate::frontend::Declined;
 use crate::model::*;
-use crate::recover::Declined;
 use crate::report::explain::{self as report, Parallelism};
 
 /// Runs `print` with names for the parameters, and for the counters of `loops`.

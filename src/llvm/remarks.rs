@@ -9,9 +9,9 @@ use llvm_sys::remarks::*;
 
 use super::Module;
 use crate::model::Location;
-use crate::report::compare::ForeignRemark;
-use crate::report::record::{Record, Site};
-use crate::report::remark::RemarkKind;
+use crate::remark::ForeignRemark;
+use crate::remark::RemarkKind;
+use crate::remark::record::{Record, Site};
 
 #[repr(C)]
 #[derive(Clone, Copy)]

@@ -32,7 +32,7 @@ impl Layout {
         let order = long.sorted_by_key(|&dim| Some(dim) == fastest).collect_vec();
         let lengths = order.iter().map(|&dim| storage.dims[dim].length.clone()).collect();
         let name =
-            crate::recover::unique(name, |name| program.buffers.values().any(|it| it.name == name));
+            crate::model::unique(name, |name| program.buffers.values().any(|it| it.name == name));
         let buffer =
             program.buffers.push(Buffer { name, unit, lengths, on_heap: !storage.is_small(unit) });
         Layout { buffer, storage, order }

@@ -1,8 +1,9 @@
 //! A loop region as plain data. It knows neither LLVM nor isl.
 
 mod affine;
-mod bends;
+mod names;
 mod notation;
+mod pieces;
 mod poly;
 mod region;
 mod statement;
@@ -10,12 +11,13 @@ mod statement;
 use cranelift_entity::entity_impl;
 
 pub use affine::*;
+pub use names::unique;
 pub use notation::{Notation, Source};
 pub use poly::{Monomial, Poly};
 pub use region::*;
 pub use statement::*;
 
-pub use crate::report::remark::Location;
+pub use crate::remark::Location;
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident,)*) => {$(

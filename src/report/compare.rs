@@ -6,26 +6,9 @@ use std::fmt;
 use itertools::Itertools;
 use serde::Serialize;
 
-use super::record::Site;
-use super::remark::{Remark, RemarkKind};
 use crate::model::Location;
-
-/// A remark that any tool may have made.
-#[derive(Debug)]
-pub struct ForeignRemark {
-    pub kind: RemarkKind,
-    pub name: String,
-    pub function: String,
-    pub location: Option<Location>,
-    pub message: String,
-}
-
-impl From<&Remark> for ForeignRemark {
-    fn from(remark: &Remark) -> Self {
-        let Remark { kind, name, function, location, message, .. } = remark.clone();
-        Self { kind, name: name.to_owned(), function, location, message }
-    }
-}
+use crate::remark::record::Site;
+use crate::remark::{ForeignRemark, Remark, RemarkKind};
 
 /// The verdicts on all inputs. Its JSON form is documented in docs/toolchain.md.
 #[derive(Debug, Serialize)]

@@ -3,5 +3,3 @@
 pub mod compare;
 pub mod explain;
 pub mod html;
-pub mod record;
-pub mod remark;

@@ -2,7 +2,7 @@
 //! the one check of legality.
 
 mod advice;
-mod judge;
+mod legality;
 mod order;
 mod step;
 mod steps;
@@ -14,7 +14,7 @@ mod tree;
 mod witness;
 
 pub use advice::remedies;
-pub use judge::{Illegal, Legal, check};
+pub use legality::{Illegal, Legal, check};
 pub use order::Placed;
 pub use step::{Side, Size, Step, StepError};
 pub use steps::{MOST_POINTS, MOST_STAGED, Move, Sequence};

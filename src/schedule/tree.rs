@@ -277,7 +277,7 @@ impl Schedule {
         for (at, path) in paths.iter().enumerate() {
             if taken[..at].contains(&taken[at]) {
                 let stem = taken[at].split('_').next().unwrap_or_default().to_owned();
-                taken[at] = crate::recover::unique(stem, |name| taken.iter().any(|it| it == name));
+                taken[at] = crate::model::unique(stem, |name| taken.iter().any(|it| it == name));
                 self.band_mut(path).name = taken[at].clone();
             }
         }

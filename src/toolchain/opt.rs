@@ -7,7 +7,7 @@ use std::process::Command;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::llvm;
-use crate::report::compare::ForeignRemark;
+use crate::remark::ForeignRemark;
 
 /// The ways to run the pass. Each finds swaps that the other misses: the first has the cleanest
 /// loops, and the second has loops that no other pass has rewritten.

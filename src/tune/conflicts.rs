@@ -7,7 +7,7 @@ use itertools::Itertools;
 use num_integer::Integer;
 
 use super::fetches::{Tile, Timing};
-use super::search::Search;
+use super::trials::Search;
 use crate::model::{Aff, Atom, Cond, Int, Notation, StmtId};
 use crate::schedule::{MOST_POINTS, Move, Sequence, Step};
 

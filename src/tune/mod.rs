@@ -14,10 +14,10 @@ mod conflicts;
 mod fetches;
 mod formula;
 mod score;
-mod search;
 mod setting;
 mod strips;
 mod tiles;
+mod trials;
 mod walk;
 
 use std::fmt;
@@ -25,15 +25,15 @@ use std::fmt;
 use itertools::Itertools;
 
 use self::score::Score;
-use self::search::Search;
 use self::setting::Setting;
+use self::trials::Search;
 use crate::cache::CacheSpec;
+use crate::frontend::Recovered;
 use crate::isl;
 use crate::llvm::{Function, Module};
 use crate::model::StmtId;
-use crate::plan::{self, Goals, Machine, Model};
-use crate::recover::Recovered;
 use crate::schedule::{Node, Schedule, Step};
+use crate::search::{self, Goals, Machine, Model};
 
 /// The work for all regions of one function, in simulated accesses or their equal.
 const WORK: u64 = 1_000_000_000;
@@ -137,7 +137,7 @@ fn starts(search: &Search, model: &Model) -> Vec<Vec<Step>> {
     ];
     let opening = |goals: &Goals| {
         isl::budget(search.limits.operations);
-        let steps = plan::plan(search.original, goals, model).ok()?.steps.into_iter();
+        let steps = search::plan(search.original, goals, model).ok()?.steps.into_iter();
         let steps = steps.filter(|it| !matches!(it, Step::Cutoff(_) | Step::Idiom(_)));
         let steps = steps.take_while(|it| !matches!(it, Step::Tile(_))).collect_vec();
         // Plain loop orders are tried anyway.

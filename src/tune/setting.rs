@@ -6,10 +6,10 @@ use itertools::Itertools;
 
 use super::Untunable;
 use crate::cache::CacheSpec;
+use crate::frontend::Recovered;
 use crate::isl::{self, Set};
 use crate::llvm::{Function, Module, Value};
 use crate::model::*;
-use crate::recover::Recovered;
 use crate::trace::Layout;
 
 /// The most bytes that an array may span.

@@ -8,8 +8,8 @@ use itertools::{Itertools, iproduct};
 
 use super::borders::{Cut, Cutter, Sheet};
 use super::formula::{Formula, Test};
-use super::search::Search;
 use super::tiles::groups;
+use super::trials::Search;
 use crate::model::{Aff, Atom, Cond, Int, Notation, Statement, StmtId};
 use crate::schedule::Step;
 

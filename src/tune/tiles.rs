@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::search::{Neighbours, Search};
+use super::trials::{Neighbours, Search};
 use crate::model::Int;
 use crate::schedule::{MOST_STAGED, Schedule, Step};
 

@@ -2,6 +2,7 @@
 
 mod support;
 
+mod cases;
 mod cc;
 mod compare;
 mod csim;

@@ -11,9 +11,9 @@ use tempfile::TempDir;
 /// Flags for the recommended IR: optimisable, but not yet optimised.
 pub const RAW: &[&str] = &["-O2", "-Xclang", "-disable-llvm-passes", "-gline-tables-only"];
 
-/// The binary under test.
+/// The binary under test: the one that cargo built, unless `LXFORM` names another.
 pub fn lxform() -> Command {
-    Command::new(env!("CARGO_BIN_EXE_lxform"))
+    Command::new(std::env::var_os("LXFORM").unwrap_or(env!("CARGO_BIN_EXE_lxform").into()))
 }
 
 /// The pass plugin, which cargo builds beside the test binary.

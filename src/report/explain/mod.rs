@@ -7,7 +7,7 @@ mod verification;
 use serde::Serialize;
 pub use verification::*;
 
-use super::remark::Location;
+use crate::remark::Location;
 
 /// It grows only when a field goes or changes its meaning.
 pub const VERSION: u32 = 1;

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::Text;
+use crate::remark::Location;
 use crate::report::explain::{Declined, Parallelism, Region};
-use crate::report::remark::Location;
 
 const MOST_LINES: usize = 80;
 const MOST_COLUMNS: usize = 200;

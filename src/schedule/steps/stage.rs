@@ -8,8 +8,8 @@ use itertools::Itertools;
 use super::Done;
 use crate::deps::Dependences;
 use crate::isl::{self, Map};
+use crate::model::unique;
 use crate::model::*;
-use crate::recover::unique;
 use crate::schedule::{Band, BandKind, Leaf, Node as Tree, Schedule, StepError};
 
 /// The most iterations whose loads may run ahead together.

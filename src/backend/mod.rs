@@ -1,0 +1,152 @@
+//! Writes a program as IR, behind its guard, with the original loops as the fallback.
+//!
+//! ```text
+//! entry ── guard ── new loops ──┬── exit
+//!            └──── original ────┘
+//! ```
+
+mod guard;
+mod heap;
+mod index;
+mod invariants;
+mod loops;
+mod memory;
+mod parallel;
+mod roots;
+mod rows;
+mod splice;
+mod statement;
+mod vector;
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::frontend::Binding;
+use crate::llvm::{Block, Builder, Function, Metadata, Module, Type, Value};
+use crate::lower::{BufferId, Program, Store};
+use crate::model::{ArrayId, ParamId};
+
+/// The emitter met something that recovery should have refused. The function is left as it was.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("lxform could not write the new loops ({0}), which is a fault in lxform")]
+pub struct Unwritten(pub &'static str);
+
+type Written<T> = Result<T, Unwritten>;
+
+struct Emitter<'a> {
+    module: &'a Module,
+    program: &'a Program,
+    binding: &'a Binding,
+    builder: Builder<'a>,
+    function: Function,
+    /// The type of all index arithmetic.
+    index: Type,
+    /// Where a failed test goes.
+    original: Block,
+    /// The blocks made so far.
+    blocks: Vec<Block>,
+    arithmetic: index::Arithmetic,
+    params: HashMap<ParamId, Value>,
+    /// The copies, in the guard, of the region's invariant instructions.
+    hoisted: HashMap<Value, Value>,
+    tables: HashMap<ArrayId, rows::Checked>,
+    vars: HashMap<usize, Value>,
+    buffers: BTreeMap<BufferId, Value>,
+    /// For each store in memory, its alias scope and those of the others.
+    scopes: BTreeMap<Store, [Metadata; 2]>,
+    /// The access group of the independent loop being written.
+    group: Option<Metadata>,
+    domain_error: Option<roots::DomainError>,
+    forks: Vec<parallel::Fork>,
+}
+
+/// Adds `program` to the function that `binding` describes. New functions, which are named after
+/// `name`, are added to `created` even if that fails.
+pub fn emit(
+    module: &Module,
+    program: &Program,
+    binding: &Binding,
+    name: &str,
+    created: &mut Vec<Function>,
+) -> Written<()> {
+    let outputs = splice::Outputs::of(binding);
+    let (original, builder) = splice::open(module, binding);
+    let mut emitter = Emitter {
+        function: binding.entry.function(),
+        index: module.int(64),
+        blocks: Vec::new(),
+        arithmetic: index::Arithmetic::Exact,
+        params: HashMap::new(),
+        hoisted: HashMap::new(),
+        tables: HashMap::new(),
+        vars: HashMap::new(),
+        buffers: BTreeMap::new(),
+        scopes: BTreeMap::new(),
+        group: None,
+        domain_error: None,
+        forks: Vec::new(),
+        module,
+        program,
+        binding,
+        builder,
+        original,
+    };
+    emitter.guard()?;
+
+    // Register tiles and buffers go in a function of their own, so that small sizes, which take the
+    // original loops, do not pay for their stack frame.
+    let is_heavy =
+        program.has_register_tiles || program.buffers.values().any(|it| !it.lengths.is_empty());
+    emitter.blocks.clear();
+    emitter.continue_in("lxform");
+    emitter.allocate(is_heavy);
+    emitter.watch_roots();
+    emitter.declare_scopes();
+    emitter.code(&program.code)?;
+    emitter.report_roots()?;
+    let results = emitter.results();
+    let body = emitter.blocks.clone();
+    emitter.continue_in("lxform.done");
+    emitter.release();
+    outputs.join(module, binding, &emitter.builder, &results);
+
+    if is_heavy {
+        let outlined =
+            Function::outline(&body, false, "lxform").ok_or(Unwritten("outlining failed"))?;
+        outlined.value().set_name(&format!("{name}.lxform"));
+        outlined.remove_attribute("alwaysinline");
+        outlined.add_attribute("noinline");
+        emitter.allow_vectors(outlined);
+        emitter.discourage_gathers(outlined);
+        created.push(outlined);
+    }
+    emitter.start_threads(name, created)
+}
+
+impl Emitter<'_> {
+    fn block(&mut self, name: &str) -> Block {
+        let block = self.function.append_block(name);
+        self.blocks.push(block);
+        block
+    }
+
+    fn continue_in(&mut self, name: &str) {
+        let next = self.block(name);
+        self.builder.jump(next);
+        self.builder.move_to(next);
+    }
+
+    /// Writes `body` so that it runs only if `condition` holds.
+    fn when(
+        &mut self,
+        condition: Value,
+        body: impl FnOnce(&mut Self) -> Written<()>,
+    ) -> Written<()> {
+        let (then, after) = (self.block("then"), self.block("after"));
+        self.builder.branch(condition, then, after);
+        self.builder.move_to(then);
+        body(self)?;
+        self.builder.jump(after);
+        self.builder.move_to(after);
+        Ok(())
+    }
+}

@@ -1,0 +1,74 @@
+//! Opens a region's entry for the guard, and joins the new loops to its exit.
+
+use std::collections::HashSet;
+
+use crate::frontend::Binding;
+use crate::llvm::{Block, Builder, Module, Value};
+
+/// Moves the entry's branch into a block of its own, which starts the original loops. Returns that,
+/// and a builder at the entry's now open end.
+pub fn open<'m>(module: &'m Module, binding: &Binding) -> (Block, Builder<'m>) {
+    let branch = binding.entry.terminator();
+    let original = Block::split_before(branch);
+    original.set_name("lxform.original");
+    binding.entry.terminator().erase();
+    let builder = Builder::at_end(module, binding.entry);
+    let instructions = binding.blocks.iter().flat_map(|block| block.instructions());
+    if let Some(located) =
+        [branch].into_iter().chain(instructions).find(|it| it.location().is_some())
+    {
+        builder.locate_like(located);
+    }
+
+    // The new loops have no lifetime markers, so what they use must be alive throughout.
+    let is_marker =
+        |it: &Value| it.intrinsic().is_some_and(|name| name.starts_with("llvm.lifetime."));
+    let inside = binding.blocks.iter().flat_map(|block| block.instructions()).filter(is_marker);
+    for local in
+        inside.map(|marker| marker.operand(0)).filter(|it| it.block().is_some()).collect::<Vec<_>>()
+    {
+        local.users().into_iter().filter(is_marker).for_each(Value::erase);
+    }
+    (original, builder)
+}
+
+/// The blocks that can only see the original's values.
+pub struct Outputs(HashSet<Block>);
+
+impl Outputs {
+    pub fn of(binding: &Binding) -> Self {
+        let (mut before_exit, mut work) = (HashSet::new(), binding.entry.successors());
+        while let Some(block) = work.pop() {
+            if block != binding.exit && before_exit.insert(block) {
+                work.extend(block.successors());
+            }
+        }
+        Self(before_exit)
+    }
+
+    /// Ends the new code, whose `results` stand for the binding's outputs from the exit on.
+    pub fn join(&self, module: &Module, binding: &Binding, builder: &Builder, results: &[Value]) {
+        let (done, exit) = (builder.block(), binding.exit);
+        let predecessors = exit.predecessors();
+        builder.jump(exit);
+        for (&(value, _), &result) in binding.outputs.iter().zip(results) {
+            if value.block() == Some(exit) {
+                value.add_incoming(result, done);
+                continue;
+            }
+            let users = value.users();
+            let incoming: Vec<_> =
+                predecessors.iter().map(|&from| (value, from)).chain([(result, done)]).collect();
+            let merged = Builder::at_start(module, exit).phi(value.ty(), &incoming);
+            for user in users {
+                let sources = user.incoming();
+                for at in (0..user.operands().len()).filter(|&at| user.operand(at) == value) {
+                    let block = sources.get(at).map(|it| it.1).or(user.block());
+                    if block.is_some_and(|block| !self.0.contains(&block)) {
+                        user.set_operand(at, merged);
+                    }
+                }
+            }
+        }
+    }
+}

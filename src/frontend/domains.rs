@@ -1,0 +1,340 @@
+//! Which iterations run each block: an affine set, narrowed by a guard where data decides.
+
+use std::collections::{BTreeMap, HashMap};
+
+use cranelift_entity::PrimaryMap;
+use itertools::Itertools;
+
+use super::Obstacle;
+use super::limits;
+use super::refusal::{Attempt, Failure};
+use super::symbolic::{Evaluator, NeedKind, Needs};
+use crate::isl::{Map, Set};
+use crate::llvm::{Opcode, Value};
+use crate::model::{Aff, Atom, Cond, Guard, Hints, Loop, LoopId, Poly, Premise};
+
+/// The iterations in which a block or an edge is reached.
+#[derive(Clone)]
+pub struct Reach {
+    pub domain: Set,
+    pub guard: Guard<Value>,
+}
+
+/// The control flow of a span.
+#[derive(Default)]
+pub struct Domains {
+    pub blocks: BTreeMap<usize, Reach>,
+    pub edges: BTreeMap<(usize, usize), Reach>,
+    pub loops: PrimaryMap<LoopId, Loop>,
+    pub ids: HashMap<usize, LoopId>,
+    /// For each loop, the block before it and the iterations of that in which it never ends.
+    pub endless: Vec<(usize, Set)>,
+    pub needs: Needs,
+    /// The number of each loop's current iteration, in terms of the dimensions.
+    iterations: HashMap<usize, Aff>,
+}
+
+impl Domains {
+    pub fn new(evaluator: &mut Evaluator) -> Attempt<Domains> {
+        let (mut this, span) = (Domains::default(), evaluator.span);
+        let domain = Set::universe(0);
+        this.blocks.insert(span.entry, Reach { domain, guard: Guard::ALWAYS });
+        this.branch(evaluator, span.entry, None)?;
+        this.walk(evaluator, span.blocks.iter().copied().collect(), None)?;
+        Ok(this)
+    }
+
+    /// From the evaluator's iteration numbers to dimensions.
+    fn lowering(&self) -> impl Fn(&Atom) -> Option<Aff> {
+        |atom| if let Atom::Var(id) = atom { self.iterations.get(id).cloned() } else { None }
+    }
+
+    pub fn lower(&self, poly: &Poly) -> Poly {
+        poly.substitute(&self.lowering())
+    }
+
+    pub fn lower_cond(&self, cond: &Cond) -> Cond {
+        cond.substitute(&self.lowering())
+    }
+
+    /// Visits `blocks`, which are those of the loop `within`, or of the span.
+    fn walk(
+        &mut self,
+        evaluator: &mut Evaluator,
+        blocks: Vec<usize>,
+        within: Option<usize>,
+    ) -> Attempt<()> {
+        let cfg = evaluator.cfg;
+        for block in blocks {
+            match cfg.headed_by(block) {
+                Some(id) if Some(id) != within => {
+                    if !self.ids.contains_key(&id) {
+                        self.enter(evaluator, id, within)?;
+                    }
+                }
+                _ if cfg.loop_of[block] != within.or(evaluator.span.outer) => {}
+                _ => {
+                    if !self.blocks.contains_key(&block) {
+                        let reach = self.join(evaluator, block)?;
+                        self.blocks.insert(block, reach);
+                    }
+                    self.branch(evaluator, block, within)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn join(&self, evaluator: &Evaluator, block: usize) -> Attempt<Reach> {
+        let cfg = evaluator.cfg;
+        let edges = cfg.predecessors[block].iter().map(|&from| self.edges.get(&(from, block)));
+        let edges: Vec<_> = edges.collect::<Option<_>>().ok_or(Obstacle::Exits)?;
+        if let [only] = edges[..] {
+            return Ok(only.clone());
+        }
+        let top = cfg.dominator[block];
+        let between = self.edges.range((top, 0)..(block, 0)).map(|(&edge, _)| edge);
+        // A way round the block leads past it, or out to an earlier one that `top` does not dominate.
+        let escapes = |to: usize| to > block || !cfg.dominates(top, to);
+        let beyond: Vec<_> =
+            between.filter(|&(from, to)| cfg.dominates(top, from) && escapes(to)).collect();
+        if beyond.is_empty() {
+            return Ok(self.blocks[&top].clone());
+        }
+        let domain = edges
+            .iter()
+            .skip(1)
+            .fold(edges[0].domain.clone(), |all, it| all.union(&it.domain))
+            .coalesce();
+        limits::PIECES.check(domain.pieces()?)?;
+        // Counters alone decide where one of the span's loops is left.
+        let within = cfg.loop_of[block].filter(|id| self.ids.contains_key(id));
+        let is_exit = |to| within.is_some_and(|id| cfg.exit(id) == Some(to));
+        let guard = match edges.iter().map(|edge| &edge.guard).all_equal_value() {
+            Ok(guard) => guard.clone(),
+            _ if beyond.iter().all(|&(_, to)| is_exit(to)) => self.blocks[&top].guard.clone(),
+            _ => {
+                let way = |edge: &&Reach| {
+                    let within =
+                        Some(edge.domain.gist(&domain).to_cond()?).filter(|it| *it != Cond::TRUE);
+                    Ok(Guard::All(
+                        within.map(Guard::Within).into_iter().chain([edge.guard.clone()]).collect(),
+                    ))
+                };
+                Guard::Any(edges.iter().map(way).collect::<Attempt<_>>()?)
+            }
+        };
+        limits::TESTS.check(guard.tests().len())?;
+        Ok(Reach { domain, guard })
+    }
+
+    /// Records the edges out of a block.
+    fn branch(
+        &mut self,
+        evaluator: &mut Evaluator,
+        block: usize,
+        within: Option<usize>,
+    ) -> Attempt<()> {
+        let (cfg, reach) = (evaluator.cfg, self.blocks[&block].clone());
+        let branch = cfg.blocks[block].terminator();
+        let exit = within.and_then(|id| cfg.exit(id));
+        let stays = |to| {
+            within.map_or(evaluator.span.contains(to) || to == evaluator.span.exit, |id| {
+                cfg.loops[id].blocks.contains(&to)
+            })
+        };
+        let fails = |to| !stays(to) && Some(to) != exit;
+        if cfg.successors[block].iter().all(|&to| fails(to)) {
+            return Err(Obstacle::Exits.at(branch));
+        }
+        let (Some(test), &[yes, no]) = (branch.branch_condition(), &cfg.successors[block][..])
+        else {
+            self.edges.extend(cfg.successors[block].iter().map(|&to| ((block, to), reach.clone())));
+            return Ok(());
+        };
+        if fails(yes) || fails(no) || yes == no {
+            if yes != no {
+                let checked = evaluator.never_fails(test, fails(no), block, &mut self.needs);
+                checked.ok_or_else(|| Obstacle::Failure.at(branch))?;
+            }
+            self.edges.insert((block, if fails(no) { yes } else { no }), reach);
+            return Ok(());
+        }
+        let leaves = within.filter(|_| exit == Some(yes) || exit == Some(no));
+        let mut needs = Needs::default();
+        let cond = evaluator.condition(test, leaves.is_some(), &mut needs);
+        if leaves.is_some_and(|id| {
+            cond.is_none() || reach.guard != self.blocks[&cfg.loops[id].blocks.start].guard
+        }) {
+            return Err(Obstacle::Bound.at(branch));
+        }
+        for (to, expected) in [(yes, true), (no, false)] {
+            let mut edge = reach.clone();
+            if let Some(cond) = &cond {
+                let cond = self.lower_cond(&if expected { cond.clone() } else { cond.negated() });
+                edge.domain = edge.domain.such_that(&cond).coalesce();
+                limits::PIECES.check(edge.domain.pieces()?)?;
+                self.needs.extend(&needs);
+            } else {
+                let mut parts = match edge.guard {
+                    Guard::All(parts) => parts,
+                    other => vec![other],
+                };
+                parts.push(Guard::Test(test, expected));
+                edge.guard = Guard::All(parts);
+                limits::TESTS.check(edge.guard.tests().len())?;
+            }
+            self.edges.insert((block, to), edge);
+        }
+        Ok(())
+    }
+
+    /// A loop runs its header up to and including the first iteration that takes an exit.
+    fn enter(
+        &mut self,
+        evaluator: &mut Evaluator,
+        id: usize,
+        parent: Option<usize>,
+    ) -> Attempt<()> {
+        let (cfg, latch_branch) = (evaluator.cfg, evaluator.cfg.latch_branch(id));
+        let refuse = || Obstacle::Exits.at(latch_branch);
+        let (blocks, exit) = (cfg.loops[id].blocks.clone(), cfg.exit(id).ok_or_else(refuse)?);
+        let (before, latch) = cfg.preheader_and_latch(id).ok_or_else(refuse)?;
+        let dedicated = cfg.predecessors[exit].iter().all(|&from| cfg.loop_of[from] == Some(id));
+        if !dedicated || (parent.is_some() && cfg.loop_of[exit] != parent) {
+            return Err(refuse());
+        }
+        let mut entered = self.edges.get(&(before, blocks.start)).ok_or_else(refuse)?.clone();
+        self.blocks.insert(exit, entered.clone());
+        let depth = self.describe(evaluator, id, parent);
+        limits::DEPTH.check(depth + 1).map_err(|obstacle| obstacle.at(latch_branch))?;
+        if cfg.predecessors[exit] == [latch] {
+            entered.domain =
+                entered.domain.such_that(&self.meant_to_run(evaluator, id, before, latch));
+        }
+
+        let started =
+            entered.domain.resized(depth + 1).such_that(&self.iterations[&id].clone().at_least(0));
+        self.blocks.insert(blocks.start, Reach { domain: started.clone(), guard: entered.guard });
+        self.walk(evaluator, blocks.clone().collect(), Some(id))?;
+
+        let exits = cfg.predecessors[exit].iter().filter_map(|&from| self.edges.get(&(from, exit)));
+        let leaving = exits.fold(Set::empty(depth + 1), |all, edge| all.union(&edge.domain));
+        let sign = self.loops[self.ids[&id]].row().coefficient(depth);
+        let same = (0..depth).map(|at| Aff::var(at).equals(Aff::var(depth + 1 + at)));
+        let later = ((Aff::var(2 * depth + 1) - Aff::var(depth)) * sign).at_least(1);
+        let too_late = leaving.apply(&Map::new(depth + 1, depth + 1, &Cond::all(same).and(later)));
+        let ending = leaving.resized(depth).coalesce();
+        let runs = started.subtract(&too_late).intersect(&ending.resized(depth + 1)).coalesce();
+        self.endless.push((before, entered.domain.subtract(&ending)));
+
+        let inner = self.blocks.range_mut(blocks.clone()).map(|it| it.1);
+        for reach in
+            inner.chain(self.edges.range_mut((blocks.start, 0)..(blocks.end, 0)).map(|it| it.1))
+        {
+            reach.domain = reach.domain.intersect(&runs.resized(reach.domain.dims()?)).coalesce();
+            limits::PIECES.check(reach.domain.pieces()?).map_err(Failure::from)?;
+        }
+        Ok(())
+    }
+
+    /// For a loop that tests at its bottom, assumes that the test would have passed at its top.
+    /// Compilers guard such loops, and the domain then needs no case for a lone first iteration.
+    fn meant_to_run(
+        &mut self,
+        evaluator: &mut Evaluator,
+        id: usize,
+        before: usize,
+        latch: usize,
+    ) -> Cond {
+        let branch = evaluator.cfg.blocks[latch].terminator();
+        let test = branch.branch_condition().filter(|_| !evaluator.distrusted.contains(&branch));
+        let Some(cond) = test.and_then(|it| evaluator.condition(it, true, &mut Needs::default()))
+        else {
+            return Cond::TRUE;
+        };
+        let repeats = evaluator.cfg.successors[latch][0] <= latch;
+        let cond = if repeats { cond } else { cond.negated() };
+        let cond = cond.substitute(&crate::model::one_var(id, (-1).into()));
+        if !matches!(cond, Cond::NonNegative(_)) {
+            return Cond::TRUE;
+        }
+        let lowered = self.lower_cond(&cond);
+        self.needs.push(branch, before, NeedKind::Holds(Premise::Counted, cond));
+        lowered
+    }
+
+    /// Adds a loop to the model, with the counter that its exit tests as its dimension.
+    fn describe(&mut self, evaluator: &mut Evaluator, id: usize, parent: Option<usize>) -> usize {
+        let cfg = evaluator.cfg;
+        let parent = parent.map(|parent| self.ids[&parent]);
+        let depth = parent.map_or(0, |parent| self.loops[parent].depth + 1);
+        let header = cfg.blocks[cfg.loops[id].blocks.start];
+        let exits = cfg.exits(id).filter(|&(_, to)| Some(to) == cfg.exit(id)).collect_vec();
+        let mut tested = exits
+            .iter()
+            .filter_map(|&(from, _)| cfg.blocks[from].terminator().branch_condition())
+            .collect_vec();
+        for _ in 0..4 {
+            let operands =
+                tested.iter().filter(|it| it.block().is_some() && !it.is_a(Opcode::LLVMPHI));
+            tested = tested
+                .iter()
+                .copied()
+                .chain(operands.flat_map(|it| it.operands()))
+                .unique()
+                .collect();
+        }
+        let counter =
+            header.phis().into_iter().filter(|phi| tested.contains(phi)).find_map(|phi| {
+                let sym = evaluator.read(phi).filter(|sym| sym.base.is_none())?;
+                let value = sym.poly.as_affine()?;
+                let step = value.slope(id).filter(|&step| step != 0)?;
+                self.needs.extend(&sym.needs);
+                Some((phi, (value - Aff::var(id) * step).substitute(&self.lowering()), step))
+            });
+        let here = Aff::var(depth);
+        let (iteration, value) = match &counter {
+            Some((_, start, step @ (1 | -1))) => ((here.clone() - start.clone()) * *step, here),
+            Some((_, start, step)) => (here.clone(), start.clone() + here * *step),
+            None => (here.clone(), here),
+        };
+        let latch = cfg.latch_branch(id);
+        let described = Loop {
+            name: format!("L{}", id + 1),
+            counter: counter.as_ref().and_then(|(phi, ..)| phi.variable_name()),
+            location: cfg.location(id),
+            descends: matches!(counter, Some((_, _, -1))),
+            latch: evaluator.binding.id(latch),
+            hints: hints(latch),
+            parent,
+            depth,
+            value,
+        };
+        self.iterations.insert(id, iteration);
+        self.ids.insert(id, self.loops.push(described));
+        depth
+    }
+}
+
+fn hints(latch: Value) -> Hints {
+    let mut hints = Hints::default();
+    for hint in latch.metadata("llvm.loop").iter().flat_map(|node| node.operands()) {
+        let parts = hint.operands();
+        match (
+            parts.first().and_then(|it| it.as_text()).as_deref(),
+            parts.get(1).and_then(|it| it.as_int()),
+        ) {
+            (Some("llvm.loop.distribute.enable"), Some(0)) => hints.no_distribute = true,
+            (Some("llvm.loop.vectorize.enable"), Some(0))
+            | (Some("llvm.loop.vectorize.width"), Some(1)) => {
+                hints.no_vectorize = true;
+            }
+            // Not `unroll.disable`, which clang puts on every loop at `-O1`.
+            (Some("llvm.loop.unroll_and_jam.disable"), _) => hints.no_jam = true,
+            (Some("llvm.loop.disable_nonforced"), _) => hints.only_forced = true,
+            _ => {}
+        }
+    }
+    hints
+}

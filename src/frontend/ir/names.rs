@@ -1,0 +1,44 @@
+//! The source's names for IR values.
+
+use crate::llvm::{GepIndex, Module, Opcode, Value};
+
+/// A name for a value that a schedule can spell: the source's, the IR's, or its position's.
+pub fn identifier(value: Value, module: &Module) -> Option<String> {
+    let ir_name = || Some(value.name()).filter(|name| !name.is_empty());
+    let argument = || value.as_argument().map(|(_, at)| format!("arg{}", at + 1));
+    let name = match value.opcode() {
+        Some(Opcode::LLVMLoad) => {
+            value.variable_name().or_else(|| loaded(value.operand(0), module))
+        }
+        _ => value.variable_name().or_else(ir_name).or_else(argument),
+    }?;
+    let name = name.replace(|letter: char| !letter.is_alphanumeric(), "_");
+    Some(if name.starts_with(char::is_numeric) { format!("_{name}") } else { name })
+}
+
+/// The name of a global, or of the pointer to a struct with the offset of the field.
+fn loaded(address: Value, module: &Module) -> Option<String> {
+    let Some(steps) = address.gep_indices(module) else {
+        let is_root = address.opcode().is_none() || address.allocated_type().is_some();
+        let name = is_root.then(|| identifier(address, module))??;
+        return Some(if address.is_global() { name } else { format!("{name}_0") });
+    };
+    let bytes = steps.into_iter().map(|step| match step {
+        GepIndex::Bytes(bytes) => Some(i128::from(bytes)),
+        GepIndex::Scaled(index, bytes) => Some(i128::from(index.as_int()?) * i128::from(bytes)),
+    });
+    let root = Some(address.operand(0)).filter(|it| it.opcode().is_none())?;
+    Some(format!("{}_{}", identifier(root, module)?, bytes.sum::<Option<i128>>()?))
+}
+
+/// A constant or an outside value as it would be written.
+pub fn literal(value: Value, module: &Module) -> String {
+    let float = || value.as_float().map(|it| format!("{it:?}"));
+    let name = || identifier(value, module);
+    value
+        .as_int()
+        .map(|it| it.to_string())
+        .or_else(float)
+        .or_else(name)
+        .unwrap_or_else(|| "_".into())
+}

@@ -1,0 +1,132 @@
+//! What the model knows about single operations.
+
+use super::binding::Binding;
+use crate::llvm::Opcode::*;
+use crate::llvm::Value;
+use crate::model::{Access, Action, NodeId, OpKind, Operation, Reduction, Statement};
+
+/// Intrinsics that are overloaded on one type, and give the same bits on vectors.
+const LANEWISE: [&str; 18] = [
+    "fmuladd", "fma", "fabs", "sqrt", "copysign", "floor", "ceil", "trunc", "rint", "minnum",
+    "maxnum", "minimum", "maximum", "smin", "smax", "umin", "umax", "abs",
+];
+
+fn short_name(call: Value) -> Option<String> {
+    call.intrinsic()?.strip_prefix("llvm.").map(str::to_owned)
+}
+
+/// Whether a call is of the C library's `sqrt` or `sqrtf`.
+pub fn is_root(call: Value) -> bool {
+    let name = call.callee().filter(|it| !it.is_defined()).map(|it| it.name());
+    matches!(
+        (name.as_deref(), call.ty().float_bytes()),
+        (Some("sqrt"), Some(8)) | (Some("sqrtf"), Some(4))
+    ) && call.operands().len() == 2
+        && call.operand(0).ty() == call.ty()
+}
+
+/// Whether a call is of the compiler's own routine for a complex product or quotient. Those only
+/// compute, though clang does not say so.
+pub fn is_complex_arithmetic(call: Value) -> bool {
+    let name = call.callee().filter(|it| !it.is_defined()).map(|it| it.name());
+    matches!(name.as_deref(), Some("__mulsc3" | "__muldc3" | "__divsc3" | "__divdc3"))
+        && !call.ty().is_void()
+}
+
+pub fn kind(value: Value) -> OpKind {
+    let Some(opcode) = value.opcode() else { return OpKind::Convert };
+    OpKind::Infix(match opcode {
+        LLVMAdd | LLVMFAdd => "+",
+        LLVMSub | LLVMFSub | LLVMFNeg => "-",
+        LLVMMul | LLVMFMul => "*",
+        LLVMSDiv | LLVMUDiv | LLVMFDiv => "/",
+        LLVMSRem | LLVMURem | LLVMFRem => "%",
+        LLVMShl => "<<",
+        LLVMLShr | LLVMAShr => ">>",
+        LLVMAnd => "&",
+        LLVMOr => "|",
+        LLVMXor => "^",
+        LLVMICmp | LLVMFCmp => value.comparison_symbol().unwrap_or("<>"),
+        LLVMSelect => return OpKind::Select,
+        LLVMGetElementPtr => return OpKind::Call("address".into()),
+        LLVMCall => {
+            return match short_name(value).or_else(|| Some(value.callee()?.name())) {
+                Some(name) if name == "fmuladd" => OpKind::MultiplyAdd,
+                name => OpKind::Call(name.unwrap_or_else(|| "call".into())),
+            };
+        }
+        _ => return OpKind::Convert,
+    })
+}
+
+/// The size of a value's type, if it can be a vector's lane and, when `computed`, if the operation
+/// has a vector form.
+pub fn lane_bytes(value: Value, computed: bool) -> Option<u32> {
+    let bytes = match value.ty().int_bits() {
+        Some(1) if computed || value.opcode() != Some(LLVMLoad) => 0,
+        Some(bits @ (8 | 16 | 32 | 64)) => bits / 8,
+        Some(_) => return None,
+        None => value.ty().float_bytes()?,
+    };
+    let lanewise = || match value.opcode() {
+        Some(LLVMCall) => short_name(value).is_some_and(|name| LANEWISE.contains(&&*name)),
+        Some(LLVMFRem | LLVMExtractValue) => false,
+        _ => true,
+    };
+    (!computed || lanewise()).then_some(bytes)
+}
+
+/// Recognises `x = x op e` on integers, where `op` is associative and commutative and nothing else
+/// in the statement depends on `x`.
+pub fn reduction(statement: &Statement, binding: &Binding) -> Option<Reduction> {
+    let Action::Assign { target, value } = statement.action else { return None };
+    let bits = binding.values[statement.nodes[value].value].ty().int_bits()?;
+    let written = &statement.accesses[target];
+    // Aligned elements at computed addresses, as in a histogram, are one element or share no byte.
+    let is_aligned = written.origin.is_some_and(|it| 8 * binding.values[it].alignment() >= bits);
+    let is_counted =
+        |it: &Access| is_aligned && it.address.is_some() && it.address == written.address;
+    let is_target = |it: &Access| !it.is_write && (it.same_cells(written) || is_counted(it));
+    let read = statement.accesses.iter().position(is_target)?;
+    let mut reads =
+        statement.nodes.iter().filter(|(_, node)| node.operation == Operation::Read(read));
+    let (mut current, None) = (reads.next()?.0, reads.next()) else { return None };
+
+    let (mut chain, mut operator) = (Vec::new(), None);
+    while current != value {
+        let (user, position) = only_user(statement, current)?;
+        let instruction = binding.values[statement.nodes[user].value];
+        let name = match (instruction.opcode()?, short_name(instruction)) {
+            (LLVMAdd, _) => "+".into(),
+            (LLVMSub, _) if position == 0 => "+".into(),
+            (opcode @ (LLVMMul | LLVMAnd | LLVMOr | LLVMXor), _) => format!("{opcode:?}"),
+            (_, Some(name)) if ["smin", "smax", "umin", "umax"].contains(&&*name) => name,
+            _ => return None,
+        };
+        if *operator.get_or_insert_with(|| name.clone()) != name {
+            return None;
+        }
+        chain.push(user);
+        current = user;
+    }
+    let last = statement
+        .guard
+        .tests()
+        .into_iter()
+        .all(|&test| test < chain.first().copied().unwrap_or(value));
+    let addressed =
+        statement.accesses.iter().any(|access| access.address.is_some_and(|it| it >= value));
+    let operator = format!("{} i{bits}", operator?);
+    (last && !addressed).then_some(Reduction { operator, read, chain })
+}
+
+/// The one node that uses `node`, and which of its operands that is.
+fn only_user(statement: &Statement, node: NodeId) -> Option<(NodeId, usize)> {
+    let mut uses = statement.nodes.iter().flat_map(|(user, it)| {
+        let operands =
+            if let Operation::Apply(_, operands) = &it.operation { &operands[..] } else { &[] };
+        operands.iter().enumerate().filter(move |it| *it.1 == node).map(move |it| (user, it.0))
+    });
+    let first = uses.next().filter(|_| !statement.guard.tests().contains(&&node));
+    first.filter(|_| uses.next().is_none())
+}

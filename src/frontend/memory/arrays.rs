@@ -1,0 +1,227 @@
+//! Groups loads and stores into arrays, and gives each its subscripts.
+
+use std::collections::HashMap;
+
+use cranelift_entity::PrimaryMap;
+use itertools::Itertools;
+
+use super::borders;
+use super::rows;
+use super::shape::{self, Touch};
+use crate::frontend::domains::Domains;
+use crate::frontend::guard::assumptions::Assumptions;
+use crate::frontend::ir::names::identifier;
+use crate::frontend::ir::span::{Role, role};
+use crate::frontend::limits;
+use crate::frontend::refusal::Obstacle;
+use crate::frontend::refusal::{Attempt, Failure};
+use crate::frontend::symbolic::{Base, Evaluator, NeedKind};
+use crate::llvm::{Opcode, Value};
+use crate::model::unique;
+use crate::model::{Aff, Array, ArrayId, ArrayKind, Int, Memory, Poly, Premise};
+
+/// An instruction, and which of its operands is the address.
+pub type Site = (Value, usize);
+
+/// What a site touches.
+#[derive(Clone)]
+pub struct Place {
+    pub array: ArrayId,
+    /// The first cell and the number of cells, if they are affine.
+    pub cells: Option<(Vec<Aff>, Aff)>,
+}
+
+#[derive(Default)]
+pub struct Arrays {
+    pub arrays: PrimaryMap<ArrayId, Array>,
+    pub places: HashMap<Site, Place>,
+}
+
+/// A site as a base, and an offset and length in bytes.
+struct Use {
+    site: Site,
+    block: usize,
+    base: Base,
+    bytes: Option<(Poly, Aff)>,
+    /// The length, even where the offset is not affine.
+    length: Option<Aff>,
+}
+
+impl Arrays {
+    pub fn new(
+        evaluator: &mut Evaluator,
+        domains: &Domains,
+        assumptions: &mut Assumptions,
+        uses: Uses,
+    ) -> Attempt<Arrays> {
+        let (in_rows, uses): (Vec<_>, Vec<_>) =
+            uses.0.into_iter().partition(|it| it.base.row.is_some());
+        let is_used =
+            |load: &Value| in_rows.iter().flat_map(|it| &it.base.row).any(|it| it.load == *load);
+        for need in &domains.needs.0 {
+            if matches!(&need.kind, NeedKind::SameRow(loads) if !loads.iter().any(is_used)) {
+                return Err(Failure::Distrust(need.culprit));
+            }
+        }
+        // Fields that are arrays count as arrays of their own; a run-time test keeps them apart.
+        let moves = |it: &&Use| it.bytes.as_ref().is_none_or(|(offset, _)| !offset.is_invariant());
+        let fields: Vec<_> =
+            uses.iter().filter(moves).map(|it| (it.base.pointer, it.base.field)).collect();
+        let key = |it: &Use| {
+            let own = (it.base.pointer, it.base.field);
+            let irregular =
+                uses.iter().any(|other| other.base.pointer == own.0 && other.bytes.is_none());
+            let whole = fields.contains(&(own.0, 0)) && !fields.contains(&own);
+            if irregular || whole { (own.0, 0) } else { own }
+        };
+        let mut this = Arrays::default();
+        let keys: Vec<_> = uses.iter().map(key).collect();
+        for wanted in keys.iter().unique() {
+            let group: Vec<_> =
+                uses.iter().zip(&keys).filter(|it| it.1 == wanted).map(|it| it.0).collect();
+            this.add(evaluator, domains, assumptions, &group)?;
+        }
+        for table in in_rows.iter().map(|it| it.base.pointer).unique() {
+            let group = in_rows.iter().filter(|it| it.base.pointer == table).collect_vec();
+            let is_changed = |it: &Use| {
+                let (store, _) = it.site;
+                it.base.pointer == table
+                    && store.is_a(Opcode::LLVMStore)
+                    && store.operand(0).ty().is_pointer()
+            };
+            if group.iter().any(|it| it.bytes.is_none()) || uses.iter().any(is_changed) {
+                return Err(Obstacle::MovingBase.at(group[0].site.0));
+            }
+            this.add(evaluator, domains, assumptions, &group)?;
+        }
+        Ok(this)
+    }
+
+    fn add(
+        &mut self,
+        evaluator: &mut Evaluator,
+        domains: &Domains,
+        assumptions: &mut Assumptions,
+        group: &[&Use],
+    ) -> Attempt<()> {
+        let base = group[0].base.pointer;
+        let name = identifier(base, evaluator.module).unwrap_or_else(|| "array".into());
+        let name = unique(name, |name| self.arrays.values().any(|it| it.name == name));
+        let regular = group
+            .iter()
+            .filter_map(|it| Some((it.block, it.bytes.as_ref()?)))
+            .unique()
+            .collect_vec();
+        let touches = regular.iter().map(|(block, (offset, length))| Touch {
+            domain: &domains.blocks[block].domain,
+            offset: offset.clone(),
+            length: length.clone(),
+        });
+        let hints = group.iter().flat_map(|it| it.base.strides.clone()).collect_vec();
+        let shape = shape::find(evaluator, assumptions, &touches.collect_vec(), &hints)?;
+        let shape =
+            shape.ok_or_else(|| Obstacle::Shape(format!("`{name}`")).at(group[0].site.0))?;
+
+        let rows = group.iter().filter_map(|it| it.base.row.as_ref()).collect_vec();
+        let numbered = (!rows.is_empty()).then(|| {
+            rows::number(evaluator, domains, &rows)?.ok_or(Obstacle::MovingBase.at(rows[0].load))
+        });
+        let (table, numbers) = numbered.transpose()?.unzip();
+        let mut numbers = numbers.into_iter().flatten();
+
+        let inbounds = group.iter().all(|it| it.base.inbounds);
+        // With only computed addresses, the shape says nothing of the elements.
+        let element = group.iter().filter_map(|it| it.length.as_ref()?.as_constant()).min();
+        let memory = Memory {
+            base: evaluator.binding.id(base),
+            unit: element.filter(|&it| regular.is_empty() && it > 0).unwrap_or(shape.unit),
+            table,
+            sizes: shape.sizes,
+            inbounds,
+        };
+        let array = self.arrays.push(Array {
+            name,
+            rank: memory.sizes.len() + 1 + usize::from(table.is_some()),
+            kind: ArrayKind::Memory(memory),
+        });
+        assumptions.assume(Premise::WithinRows(array), shape.within_rows);
+        for it in group {
+            let at = regular
+                .iter()
+                .position(|&(block, bytes)| block == it.block && Some(bytes) == it.bytes.as_ref());
+            let cells = at.map(|at| {
+                let subscripts = numbers.next().into_iter().chain(shape.subscripts[at].clone());
+                (subscripts.collect(), regular[at].1.1.floor_div(shape.unit))
+            });
+            self.places.insert(it.site, Place { array, cells });
+        }
+        Ok(())
+    }
+}
+
+/// The sites that statements use.
+#[derive(Default)]
+pub struct Uses(Vec<Use>);
+
+impl Uses {
+    /// Adds the sites of an instruction, and returns the addresses that must be computed as data.
+    pub fn add(
+        &mut self,
+        evaluator: &mut Evaluator,
+        domains: &mut Domains,
+        instruction: Value,
+        block: usize,
+    ) -> Attempt<Vec<Value>> {
+        let size =
+            |data: Value| Some(Aff::from(Int::from(evaluator.module.store_size(data.ty())?)));
+        let (operands, length): (&[usize], _) = match role(instruction, evaluator.module)? {
+            Role::Load => (&[0], size(instruction)),
+            Role::Store => (&[1], size(instruction.operand(0))),
+            Role::Fill => (&[0], length(evaluator, domains, instruction)),
+            Role::Copy => (&[0, 1], length(evaluator, domains, instruction)),
+            _ => (&[], None),
+        };
+        let mut computed = Vec::new();
+        for &operand in operands {
+            let address = instruction.operand(operand);
+            let affine = evaluator.read(address).zip(length.clone());
+            let sym = affine.as_ref().map(|it| it.0.clone()).or_else(|| evaluator.base_of(address));
+            let sym = sym.ok_or_else(|| Obstacle::MovingBase.at(instruction))?;
+            domains.needs.extend(&sym.needs);
+            computed.extend(affine.is_none().then_some(address));
+            let bytes = affine.map(|(sym, length)| {
+                let offset = domains.lower(&sym.poly);
+                borders::unwrap(&offset, &domains.blocks[&block].domain).map(|it| (it, length))
+            });
+            let bytes = bytes.transpose()?;
+            let base = sym.base.ok_or_else(|| Obstacle::MovingBase.at(instruction))?;
+            self.0.push(Use {
+                site: (instruction, operand),
+                block,
+                base,
+                bytes,
+                length: length.clone(),
+            });
+        }
+        Ok(computed)
+    }
+
+    /// Puts the sites in program order, and refuses too many.
+    pub fn finish(mut self, position: impl Fn(Value) -> usize) -> Attempt<Self> {
+        self.0.sort_by_key(|it| (position(it.site.0), it.site.1));
+        let distinct = self.0.iter().unique_by(|it| {
+            let row = it.base.row.as_ref().map(|row| &row.offset);
+            (it.base.pointer, row, it.block, &it.bytes, it.site.0.is_a(Opcode::LLVMLoad))
+        });
+        limits::ACCESSES.check(distinct.count())?;
+        Ok(self)
+    }
+}
+
+/// The length of a `memset` or `memcpy`.
+fn length(evaluator: &mut Evaluator, domains: &mut Domains, call: Value) -> Option<Aff> {
+    let sym = evaluator.read_exact(call.operand(2), call, false)?;
+    let length = evaluator.affine(&domains.lower(&sym.poly))?;
+    domains.needs.extend(&sym.needs);
+    Some(length)
+}

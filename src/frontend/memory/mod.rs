@@ -1,0 +1,8 @@
+//! Stage 5: the arrays, their shapes and subscripts, and whether they overlap.
+
+pub mod arrays;
+pub mod borders;
+pub mod lookups;
+pub mod overlap;
+pub mod rows;
+pub mod shape;

@@ -1,0 +1,242 @@
+//! Different arrays are taken not to overlap. This proves that, or assumes it.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use num_integer::Integer;
+
+use super::lookups;
+use super::shape;
+use crate::frontend::domains::Domains;
+use crate::frontend::guard::assumptions::Assumptions;
+use crate::frontend::ir::names::identifier;
+use crate::frontend::ir::objects::{are_distinct, is_identified, object, object_size};
+use crate::frontend::refusal::Obstacle;
+use crate::frontend::refusal::{Attempt, Failure};
+use crate::frontend::symbolic::{Evaluator, NeedKind};
+use crate::isl::{self, Set};
+use crate::llvm::{Opcode, Value};
+use crate::model::{
+    Access, Aff, Array, ArrayId, ArrayKind, Assumption, Extent, Int, Region, RowsUsed, Statement,
+};
+
+pub fn separate(
+    evaluator: &mut Evaluator,
+    domains: &Domains,
+    region: &Region,
+    assumptions: &mut Assumptions,
+) -> Attempt<()> {
+    let memories = region
+        .arrays
+        .iter()
+        .filter_map(|(id, it)| Some((id, evaluator.binding.values[it.memory()?.base])));
+    let (tables, memories): (Vec<_>, Vec<_>) = memories
+        .filter(|&(id, _)| accesses(region, id).next().is_some())
+        .partition(|&(id, _)| region.arrays[id].memory().is_some_and(|it| it.table.is_some()));
+    // What no row may overlap, if either is written.
+    let mut others = Vec::new();
+    let is_written = |id| accesses(region, id).any(|(_, access)| access.is_write);
+    let mut extents = HashMap::new();
+    let mut extent_of = |evaluator: &mut Evaluator, id: ArrayId, other: &str| -> Attempt<Extent> {
+        if let Some(known) = extents.get(&id) {
+            return Ok(Extent::clone(known));
+        }
+        let name = format!("`{}`", region.arrays[id].name);
+        let found = extent(evaluator, domains, region, id)?
+            .ok_or(Obstacle::MayOverlap(name, format!("`{other}`")))?;
+        extents.insert(id, found.clone());
+        Ok(found)
+    };
+
+    for (&(a, first), &(b, second)) in memories.iter().tuple_combinations() {
+        if (is_written(a) || is_written(b)) && !are_distinct(first, second) {
+            let left = extent_of(evaluator, a, &region.arrays[b].name)?;
+            let right = extent_of(evaluator, b, &region.arrays[a].name)?;
+            assumptions.list.push(Assumption::Disjoint(left, right));
+        }
+    }
+
+    let sets_errno = region.arrays.values().any(|array| matches!(array.kind, ArrayKind::Errno));
+    let pinned = domains.needs.0.iter().filter_map(|need| match &need.kind {
+        NeedKind::Unchanged(base, offset) => Some((need.culprit, *base, offset)),
+        _ => None,
+    });
+    for (load, base, offset) in pinned.unique_by(|&(load, base, offset)| (load.ty(), base, offset))
+    {
+        let name = identifier(load, evaluator.module).unwrap_or_else(|| "a bound".into());
+        let length = evaluator.module.store_size(load.ty()).unwrap_or(0).into();
+        let cell = Extent::Bytes {
+            name: name.clone(),
+            base: evaluator.binding.id(base),
+            offset: offset.clone(),
+            length,
+        };
+        others.push((cell.clone(), false));
+        if sets_errno && !load.ty().is_float() && !is_identified(object(base)) {
+            if !evaluator.module.has_errno_location() {
+                return Err(Failure::Distrust(load));
+            }
+            assumptions.list.push(Assumption::Disjoint(cell.clone(), Extent::Errno));
+        }
+        for &(id, pointer) in
+            memories.iter().filter(|&&(id, it)| is_written(id) && !are_distinct(it, base))
+        {
+            let hits = |offset: Aff| may_write(region, id, &offset, length);
+            if pointer == base && offset.as_affine().map(hits).transpose()? == Some(true) {
+                return Err(Failure::Distrust(load));
+            }
+            let stores = extent_of(evaluator, id, &name).map_err(|_| Failure::Distrust(load))?;
+            assumptions.list.push(Assumption::Disjoint(stores, cell.clone()));
+        }
+    }
+
+    if sets_errno {
+        for &(id, pointer) in &memories {
+            let may_be_int = |access: &Access| {
+                let value = access.origin.map(|origin| evaluator.binding.values[origin]);
+                let data =
+                    value.map(|it| if it.is_a(Opcode::LLVMStore) { it.operand(0) } else { it });
+                data.is_none_or(|it| !it.ty().is_float())
+            };
+            if !is_identified(object(pointer)) && accesses(region, id).any(|(_, it)| may_be_int(it))
+            {
+                if !evaluator.module.has_errno_location() {
+                    return Err(Obstacle::MayOverlap(
+                        format!("`{}`", region.arrays[id].name),
+                        "errno".into(),
+                    )
+                    .into());
+                }
+                assumptions
+                    .list
+                    .push(Assumption::Disjoint(extent_of(evaluator, id, "errno")?, Extent::Errno));
+            }
+        }
+    }
+
+    if let Some(&(first, _)) = tables.first() {
+        for &(id, _) in &memories {
+            others.push((extent_of(evaluator, id, &region.arrays[first].name)?, is_written(id)));
+        }
+        if sets_errno {
+            if !evaluator.module.has_errno_location() {
+                let name = format!("`{}`", region.arrays[first].name);
+                return Err(Obstacle::MayOverlap(name, "errno".into()).into());
+            }
+            others.push((Extent::Errno, true));
+        }
+        let used = |&(array, _): &(ArrayId, Value)| -> isl::Result<RowsUsed> {
+            let [first, last] = corners(&region.arrays[array], accesses(region, array))?;
+            let is_written = is_written(array);
+            let users = accesses(region, array).map(|(it, _)| (it.depth(), &it.domain)).unique();
+            let when = users.fold(Set::empty(0), |all, (depth, domain)| {
+                all.union(&Set::new(depth, domain).params())
+            });
+            Ok(RowsUsed { array, first, last, when: when.coalesce().to_cond()?, is_written })
+        };
+        let tables: Vec<_> = tables.iter().map(used).try_collect()?;
+        assumptions.list.push(Assumption::RowsApart { tables, others });
+    }
+    Ok(())
+}
+
+fn accesses(region: &Region, array: ArrayId) -> impl Iterator<Item = (&Statement, &Access)> {
+    let all = region
+        .statements
+        .values()
+        .flat_map(|it| it.accesses.iter().map(move |access| (it, access)));
+    all.filter(move |(_, access)| access.array == array)
+}
+
+/// The box around an array's accesses. If some are not affine, it is the whole variable, or as far
+/// as their indices can reach.
+fn extent(
+    evaluator: &mut Evaluator,
+    domains: &Domains,
+    region: &Region,
+    array: ArrayId,
+) -> isl::Result<Option<Extent>> {
+    let described = &region.arrays[array];
+    let Some(memory) = described.memory() else { return Ok(None) };
+    if accesses(region, array).any(|(_, access)| access.address.is_some())
+        && let Some(length) = object_size(evaluator.binding.values[memory.base], evaluator.module)
+    {
+        let (name, base) = (described.name.clone(), memory.base);
+        return Ok(Some(Extent::Bytes { name, base, offset: 0.into(), length }));
+    }
+    let mut touched = Vec::new();
+    for (statement, access) in accesses(region, array) {
+        let mut cells = access.clone();
+        if access.address.is_some() {
+            let origin = access.origin.filter(|_| described.rank == 1);
+            let origin = origin.map(|it| evaluator.binding.values[it]);
+            let Some((start, bytes)) = origin.and_then(|it| lookups::reach(evaluator, domains, it))
+            else {
+                return Ok(None);
+            };
+            let partial = Int::from(start.content() % memory.unit != 0);
+            cells.subscripts = vec![start.floor_div(memory.unit)];
+            cells.width = (Integer::div_ceil(&bytes, &memory.unit) + partial).into();
+        }
+        touched.push((statement, cells));
+    }
+    let [first, last] = corners(described, touched.iter().map(|(it, cells)| (*it, cells)))?;
+    Ok(Some(Extent::Cells { array, first, last }))
+}
+
+/// The least and the greatest value of each subscript of an array whose accesses are all affine.
+fn corners<'a>(
+    described: &Array,
+    accesses: impl Iterator<Item = (&'a Statement, &'a Access)>,
+) -> isl::Result<[Vec<Aff>; 2]> {
+    let accesses = accesses.collect_vec();
+    let (mut first, mut last) = (Vec::new(), Vec::new());
+    for dim in 0..described.rank {
+        let mut values = Set::empty(1);
+        for (statement, access) in accesses
+            .iter()
+            .unique_by(|(it, access)| (&it.domain, &access.subscripts[dim], &access.width))
+        {
+            let width = if dim + 1 == described.rank { access.width.clone() } else { 1.into() };
+            let domain = Set::new(statement.depth(), &statement.domain);
+            values = values
+                .union(&shape::cells(&domain, &access.subscripts[dim..=dim], &width)?)
+                .coalesce();
+        }
+        // Past a few cases, a slightly wider box is worth its simpler test.
+        // Not so for the rows of a table, since the guard reads their pointers.
+        let is_exact = dim == 0 && described.memory().is_some_and(|it| it.table.is_some());
+        let values = if !is_exact && values.pieces()? > 3 { Some(values.hull()) } else { None }
+            .filter(|hull| hull.is_bounded() == Ok(true))
+            .unwrap_or(values);
+        let [low, high] = values.bounds(&Aff::var(0))?;
+        first.push(low);
+        last.push(high);
+    }
+    Ok([first, last])
+}
+
+/// Whether a store may hit these bytes, as far as that can be said without knowing row lengths.
+fn may_write(region: &Region, array: ArrayId, offset: &Aff, length: Int) -> isl::Result<bool> {
+    let Some(memory) = region.arrays[array].memory() else { return Ok(false) };
+    for (statement, access) in accesses(region, array).filter(|(_, access)| access.is_write) {
+        let mut parts = access.subscripts.iter().cloned();
+        let Some(first) = parts.next() else { return Ok(true) };
+        let flat = parts
+            .zip(&memory.sizes)
+            .try_fold(first, |sum, (part, size)| Some(sum * size.as_constant()? + part));
+        let Some(start) = flat.map(|cells| cells * memory.unit) else { continue };
+        let end = start.clone() + access.width.clone() * memory.unit;
+        let overlaps =
+            start.at_most(offset.clone() + (length - 1)).and(end.at_least(offset.clone() + 1));
+        let domain = Set::new(statement.depth(), &statement.domain);
+        // A field after an array is hit only by sizes that overrun the array; the guard tells.
+        let hit = domain.such_that(&overlaps).params();
+        if !hit.is_empty()?
+            && (offset.as_constant().is_none_or(|it| it <= 0) || domain.params().is_subset(&hit)?)
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

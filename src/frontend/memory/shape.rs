@@ -1,0 +1,230 @@
+//! Recovers an array's dimensions from the byte offsets of its accesses.
+//!
+//! Subscripts can be compared one by one if each inner subscript spans less than a row, taken over
+//! all accesses. That is proved, or assumed.
+
+use itertools::Itertools;
+use num_integer::Integer;
+
+use crate::frontend::guard::assumptions::Assumptions;
+use crate::frontend::symbolic::Evaluator;
+use crate::isl::{self, Set};
+use crate::model::{Aff, Cond, Int, Monomial, ParamId, Poly};
+
+/// A constant factor only starts a dimension if it is this many times a smaller one.
+const SHORTEST_ROW: Int = 8;
+
+/// One access, in bytes.
+pub struct Touch<'a> {
+    pub domain: &'a Set,
+    pub offset: Poly,
+    pub length: Aff,
+}
+
+pub struct Shape {
+    pub unit: Int,
+    pub sizes: Vec<Aff>,
+    /// For each access.
+    pub subscripts: Vec<Vec<Aff>>,
+    pub within_rows: Cond,
+}
+
+/// The cells from one row to the next.
+type Stride = (Monomial, Int);
+
+/// `hints` are the sizes in bytes of the types that were indexed.
+pub fn find(
+    evaluator: &mut Evaluator,
+    assumptions: &mut Assumptions,
+    touches: &[Touch],
+    hints: &[Int],
+) -> isl::Result<Option<Shape>> {
+    if let Some(shape) = fit(evaluator, assumptions, touches, hints)? {
+        return Ok(Some(shape));
+    }
+    let Some((stride, value)) = likely_unit_stride(evaluator, touches) else { return Ok(None) };
+    let fixed = |touch: &Touch| {
+        touch.offset.terms().fold(Poly::default(), |sum, (monomial, aff)| {
+            let (same, rest): (Monomial, Monomial) = monomial.iter().partition(|&&it| it == stride);
+            sum + same.iter().fold(Poly::term(&rest, aff), |term, _| term * value)
+        })
+    };
+    let touches =
+        touches.iter().map(|it| Touch { offset: fixed(it), length: it.length.clone(), ..*it });
+    let shape = fit(evaluator, assumptions, &touches.collect_vec(), &[])?;
+    let is_unit = Aff::param(stride).equals(value);
+    Ok(shape.map(|it| Shape { within_rows: is_unit.and(it.within_rows), ..it }))
+}
+
+/// In `a[i*s + j*t]` one stride is nearly always that of adjacent elements. This guesses which,
+/// and gives its value then: the first if they count bytes, as Fortran's do, and else the last.
+fn likely_unit_stride(evaluator: &mut Evaluator, touches: &[Touch]) -> Option<(ParamId, Int)> {
+    let touch = touches.iter().find(|it| !it.offset.is_invariant())?;
+    let length = touch.length.as_constant()?;
+    let strides = touch.offset.terms().filter_map(|(monomial, aff)| match monomial[..] {
+        [param] if aff.has_vars() => Some((param, (aff.clone() - aff.constant()).content())),
+        _ => None,
+    });
+    let mut strides = strides.sorted_by_cached_key(|it| evaluator.declared_at(it.0));
+    let first = strides.next()?;
+    let (param, factor) = if first.1 < length { first } else { strides.last()? };
+    (length % factor == 0).then_some((param, length / factor))
+}
+
+fn fit(
+    evaluator: &mut Evaluator,
+    assumptions: &mut Assumptions,
+    touches: &[Touch],
+    hints: &[Int],
+) -> isl::Result<Option<Shape>> {
+    let unit = touches
+        .iter()
+        .fold(0, |gcd: Int, it| gcd.gcd(&it.offset.content()).gcd(&it.length.content()))
+        .max(1);
+    let offsets: Vec<_> = touches.iter().map(|it| it.offset.divided(unit)).collect();
+    let hints = hints.iter().filter(|&bytes| bytes % unit == 0).map(|bytes| bytes / unit);
+    let Some(mut strides) = strides(&offsets, hints) else { return Ok(None) };
+    let everywhere =
+        touches.iter().fold(Set::empty(0), |all, it| all.union(&it.domain.params())).coalesce();
+    'retry: loop {
+        let sizes: Vec<_> = strides
+            .iter()
+            .tuple_windows()
+            .map(|(outer, inner)| size(evaluator, outer, inner))
+            .collect();
+        let mut subscripts = Vec::new();
+        for (touch, offset) in touches.iter().zip(&offsets) {
+            let Some(mut parts) = divide(evaluator, offset, &strides) else { return Ok(None) };
+            for dim in (1..parts.len()).rev() {
+                let rows =
+                    borrow(evaluator, assumptions, touch.domain, &parts[dim], &sizes[dim - 1])?;
+                parts[dim] = parts[dim].clone() + sizes[dim - 1].clone() * rows;
+                parts[dim - 1] = parts[dim - 1].clone() - rows;
+            }
+            subscripts.push(parts);
+        }
+        let mut within_rows = Cond::TRUE;
+        for dim in 1..strides.len() {
+            let mut values = Set::empty(1);
+            for (touch, parts) in touches.iter().zip(&subscripts).unique_by(|(touch, parts)| {
+                (std::ptr::from_ref(touch.domain), &parts[dim], &touch.length)
+            }) {
+                let width =
+                    if dim + 1 == strides.len() { touch.length.floor_div(unit) } else { 1.into() };
+                values = values.union(&cells(touch.domain, &parts[dim..=dim], &width)?).coalesce();
+            }
+            let too_wide = (Aff::var(0) - Aff::var(1)).at_least(sizes[dim - 1].clone());
+            match assumptions.avoiding(
+                evaluator,
+                &values.product(&values).such_that(&too_wide),
+                &everywhere,
+            )? {
+                Some(cond) => within_rows = within_rows.and(cond),
+                None if strides[dim - 1].0.is_empty() => {
+                    strides.remove(dim - 1);
+                    continue 'retry;
+                }
+                None => return Ok(None),
+            }
+        }
+        return Ok(Some(Shape { unit, sizes, subscripts, within_rows }));
+    }
+}
+
+/// The cells from `first` on, `width` of them along the last dimension, over a domain.
+pub fn cells(domain: &Set, first: &[Aff], width: &Aff) -> isl::Result<Set> {
+    Ok(domain.apply(&isl::Map::cells(domain.dims()?, first, width)))
+}
+
+/// The strides of the dimensions, outermost first; each divides the one before.
+fn strides(offsets: &[Poly], hints: impl Iterator<Item = Int>) -> Option<Vec<Stride>> {
+    let terms = || offsets.iter().flat_map(Poly::terms);
+    let moving = terms().filter(|(monomial, aff)| !monomial.is_empty() && aff.has_vars());
+    let mut strides: Vec<Stride> = vec![(Vec::new(), 1)];
+    for monomial in moving.map(|it| it.0).unique().sorted_by_key(|it| it.len()) {
+        let factor =
+            terms().filter(|it| it.0 == monomial).fold(0, |gcd: Int, it| gcd.gcd(&it.1.content()));
+        let below = strides.last()?;
+        quotient(monomial, &below.0)?;
+        strides.push((monomial.clone(), factor));
+    }
+    for at in (1..strides.len() - 1).rev() {
+        strides[at].1 = strides[at].1.gcd(&strides[at + 1].1);
+    }
+    let insert = |strides: &mut Vec<Stride>, stride: Int| {
+        let at = strides.iter().take_while(|it| it.0.is_empty() && it.1 <= stride).count();
+        let fits = at > 0 && stride > strides[at - 1].1 && stride % strides[at - 1].1 == 0;
+        if fits && strides.get(at).is_none_or(|above| above.1 % stride == 0) {
+            strides.insert(at, (Vec::new(), stride));
+        }
+    };
+    hints.sorted().for_each(|hint| insert(&mut strides, hint));
+    for (_, aff) in terms().filter(|(monomial, _)| monomial.is_empty()) {
+        for (small, large) in aff.terms().map(|(_, factor)| factor.abs()).sorted().tuple_windows() {
+            let apart = strides.iter().any(|it| it.0.is_empty() && small < it.1 && it.1 <= large);
+            if large >= SHORTEST_ROW * small && !apart {
+                insert(&mut strides, large);
+            }
+        }
+    }
+    strides.reverse();
+    Some(strides)
+}
+
+fn quotient(monomial: &Monomial, divisor: &Monomial) -> Option<Monomial> {
+    let mut rest = monomial.clone();
+    for param in divisor {
+        rest.remove(rest.iter().position(|it| it == param)?);
+    }
+    Some(rest)
+}
+
+fn size(evaluator: &mut Evaluator, outer: &Stride, inner: &Stride) -> Aff {
+    let monomial = quotient(&outer.0, &inner.0).unwrap_or_default();
+    evaluator.derived(Poly::term(&monomial, &1.into())) * (outer.1 / inner.1)
+}
+
+/// Splits an offset into one subscript for each stride.
+fn divide(evaluator: &mut Evaluator, offset: &Poly, strides: &[Stride]) -> Option<Vec<Aff>> {
+    let (mut rest, mut subscripts) = (offset.clone(), Vec::new());
+    for (divisor, factor) in &strides[..strides.len() - 1] {
+        let nearest = |value: Int| (value.abs() + (factor - 1) / 2) / factor * value.signum();
+        let mut rows = Poly::default();
+        for (monomial, aff) in rest.terms() {
+            let scaled = aff.terms().map(|(atom, by)| Aff::from(atom.clone()) * nearest(by));
+            let scaled = scaled.fold(nearest(aff.constant()).into(), |sum: Aff, term| sum + term);
+            rows = rows
+                + quotient(monomial, divisor)
+                    .map(|it| Poly::term(&it, &scaled))
+                    .unwrap_or_default();
+        }
+        rest = rest - rows.times(&Poly::term(divisor, &(*factor).into()))?;
+        subscripts.push(evaluator.affine(&rows)?);
+    }
+    subscripts.push(evaluator.affine(&rest)?);
+    Some(subscripts)
+}
+
+/// How many rows to add to a subscript so that it can lie within its row: `a[i][m - 1]` first comes
+/// out as `a[i + 1][-1]`.
+fn borrow(
+    evaluator: &Evaluator,
+    assumptions: &mut Assumptions,
+    domain: &Set,
+    subscript: &Aff,
+    size: &Aff,
+) -> isl::Result<Int> {
+    if subscript.constant() == 0
+        && subscript.terms().all(|(atom, by)| by > 0 && Aff::from(atom.clone()).has_vars())
+    {
+        return Ok(0);
+    }
+    for rows in [0, 1, -1, 2, -2] {
+        let moved = subscript.clone() + size.clone() * rows;
+        let outside = Cond::any([moved.clone().at_most(-1), moved.at_least(size.clone())]);
+        if assumptions.avoiding(evaluator, &domain.such_that(&outside), domain)?.is_some() {
+            return Ok(rows);
+        }
+    }
+    Ok(0)
+}

@@ -1,0 +1,5 @@
+//! Stage 1: decides whether a function is worth a look, and simplifies a copy of it.
+
+pub mod extrema;
+pub mod normalise;
+pub mod rotation;

@@ -1,0 +1,6 @@
+//! Stage 6: undoes SSA form, and cuts the needed instructions into statements.
+
+pub mod demand;
+pub mod roots;
+pub mod variables;
+pub mod writer;

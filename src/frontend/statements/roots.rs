@@ -1,0 +1,215 @@
+//! Cuts the needed instructions into statements, as the source had them.
+//!
+//! Each store, and each assignment to a variable, is the root of a statement. Any other value is
+//! computed within the statements that use it, if nothing that it reads changes on the way there.
+//! Failing that it is read back from where it was stored, or it gets a scalar of its own.
+
+use std::collections::{BTreeSet, HashMap};
+
+use itertools::Itertools;
+
+use super::demand::Demand;
+use crate::frontend::domains::{Domains, Reach};
+use crate::frontend::ir::cfg::Cfg;
+use crate::frontend::ir::span::Role;
+use crate::frontend::memory::arrays::Arrays;
+use crate::frontend::refusal::Attempt;
+use crate::frontend::refusal::Obstacle;
+use crate::llvm::{Opcode, Value};
+use crate::model::ArrayId;
+
+/// The most operations that are repeated to save a scalar.
+const REPEATED: usize = 4;
+
+/// A step of the span, in the order of execution.
+pub struct Step<'a> {
+    pub block: usize,
+    pub reach: &'a Reach,
+    /// The instruction; for a copy on an edge, the phi.
+    pub value: Value,
+    /// For a copy, what the phi receives.
+    pub copied: Option<Value>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Storage {
+    Array(ArrayId),
+    Variable(Value),
+}
+
+pub struct Roots<'a> {
+    pub steps: Vec<Step<'a>>,
+    /// The steps that are statements.
+    pub roots: BTreeSet<usize>,
+    /// The variable of each value that has one.
+    pub variables: HashMap<Value, Value>,
+    /// Values that later statements read back, with the store that wrote them.
+    pub stored: HashMap<Value, Value>,
+    at: HashMap<Value, usize>,
+    writes: HashMap<Storage, Vec<usize>>,
+    cfg: &'a Cfg,
+    demand: &'a Demand,
+    arrays: &'a Arrays,
+}
+
+impl<'a> Roots<'a> {
+    pub fn new(
+        cfg: &'a Cfg,
+        domains: &'a Domains,
+        demand: &'a Demand,
+        arrays: &'a Arrays,
+        variables: HashMap<Value, Value>,
+    ) -> Attempt<Self> {
+        let (steps, roots, stored, at, writes) = Default::default();
+        let mut this = Self { steps, roots, variables, stored, at, writes, cfg, demand, arrays };
+        let by_block = demand
+            .iter()
+            .filter(|(_, it)| it.role != Role::Phi)
+            .into_group_map_by(|(_, it)| it.block);
+        for (&block, reach) in &domains.blocks {
+            for &(value, _) in by_block.get(&block).into_iter().flatten() {
+                this.push(Step { block, reach, value, copied: None });
+            }
+            for (&(_, to), reach) in domains.edges.range((block, 0)..(block + 1, 0)) {
+                for (value, copied) in this.copies(block, to)? {
+                    this.push(Step { block, reach, value, copied: Some(copied) });
+                }
+            }
+        }
+        this.place_values();
+        Ok(this)
+    }
+
+    fn push(&mut self, step: Step<'a>) {
+        let at = self.steps.len();
+        let written = match self.demand.needed[&step.value].role {
+            Role::Store => Some(Storage::Array(self.arrays.places[&(step.value, 1)].array)),
+            Role::Fill | Role::Copy => {
+                Some(Storage::Array(self.arrays.places[&(step.value, 0)].array))
+            }
+            _ => self.variables.get(&step.value).map(|&it| Storage::Variable(it)),
+        };
+        if let Some(storage) = written {
+            self.writes.entry(storage).or_default().push(at);
+            self.roots.insert(at);
+        }
+        if step.copied.is_none() {
+            self.at.insert(step.value, at);
+        }
+        self.steps.push(step);
+    }
+
+    /// The assignments to phis along an edge, each before any that overwrites its source.
+    fn copies(&self, from: usize, to: usize) -> Attempt<Vec<(Value, Value)>> {
+        let variable = |value| self.variables.get(&value);
+        let copy = |phi: Value| {
+            let source = phi.incoming_from(self.cfg.blocks[from])?;
+            (variable(source) != Some(variable(phi)?)).then_some((phi, source))
+        };
+        let mut pending = self.cfg.blocks[to].phis().into_iter().filter_map(copy).collect_vec();
+        let mut ordered = Vec::new();
+        while let Some(&(first, _)) = pending.first() {
+            let is_read =
+                |phi| pending.iter().any(|&(_, source)| variable(source) == variable(phi));
+            let next = pending.iter().position(|&(phi, _)| !is_read(phi));
+            ordered.push(pending.remove(next.ok_or_else(|| Obstacle::Swap.at(first))?));
+        }
+        Ok(ordered)
+    }
+
+    /// Decides, users first, where each value is computed.
+    fn place_values(&mut self) {
+        let mut consumers: HashMap<Value, BTreeSet<usize>> = HashMap::new();
+        for at in (0..self.steps.len()).rev() {
+            let Step { value, copied, reach, .. } = self.steps[at];
+            let needed = &self.demand.needed[&value];
+            let mut users = consumers.get(&value).cloned().unwrap_or_default();
+            if !self.roots.contains(&at) {
+                let must_stay = needed.role == Role::Errno || self.demand.live_out.contains(&value);
+                // Computing a stored value again would add dependences that the source lacks.
+                let is_shared = !must_stay && !needed.free && users.len() > 1;
+                if let Some(store) = self.read_back(at, &users).filter(|_| is_shared) {
+                    self.stored.insert(value, self.steps[store].value);
+                    users = [store].into();
+                } else if must_stay || !(needed.free || self.can_sink(at, &users)) {
+                    self.variables.insert(value, value);
+                    self.roots.insert(at);
+                }
+            }
+            let mut inputs = copied.map_or_else(|| needed.inputs.clone(), |source| vec![source]);
+            if self.roots.contains(&at) {
+                users = [at].into();
+                inputs.extend(reach.guard.tests());
+            }
+            inputs.into_iter().for_each(|input| consumers.entry(input).or_default().extend(&users));
+        }
+    }
+
+    fn can_sink(&self, at: usize, users: &BTreeSet<usize>) -> bool {
+        let level = |at: usize| self.cfg.loop_of[self.steps[at].block];
+        let alone = users.len() <= 1 && users.iter().all(|&user| level(user) == level(at));
+        let mut room = REPEATED;
+        self.stays_valid(self.steps[at].value, users, (!alone).then_some(&mut room))
+    }
+
+    /// Whether what a value reads itself, or with `room` what all its operands read, is the same at
+    /// its users.
+    fn stays_valid(
+        &self,
+        value: Value,
+        users: &BTreeSet<usize>,
+        mut room: Option<&mut usize>,
+    ) -> bool {
+        let (needed, at) = (&self.demand.needed[&value], self.at[&value]);
+        if let Some(room) = &mut room {
+            let is_call = value.is_a(Opcode::LLVMCall) && value.intrinsic().is_none();
+            if **room == 0
+                || is_call
+                || value.is_a(Opcode::LLVMFDiv)
+                || value.is_a(Opcode::LLVMFreeze)
+            {
+                return false;
+            }
+            **room -= 1;
+        }
+        let intact = |storage| users.iter().all(|&user| self.is_intact(storage, at, user));
+        (needed.role != Role::Load || intact(Storage::Array(self.arrays.places[&(value, 0)].array)))
+            && needed.inputs.iter().all(|&input| match self.variables.get(&input) {
+                Some(&variable) => intact(Storage::Variable(variable)),
+                None if self.demand.is_free(input) || room.is_none() => true,
+                None => self.stays_valid(input, users, room.as_deref_mut()),
+            })
+    }
+
+    /// The first user, if it stores the value to a place where all other users still find it.
+    fn read_back(&self, at: usize, users: &BTreeSet<usize>) -> Option<usize> {
+        let first = *users.first()?;
+        let store = &self.steps[first];
+        let stores_it = store.copied.is_none()
+            && store.value.is_a(Opcode::LLVMStore)
+            && store.value.operand(0) == self.steps[at].value;
+        let place = self
+            .arrays
+            .places
+            .get(&(store.value, 1))
+            .filter(|it| stores_it && it.cells.is_some())?;
+        let finds_it = |&user: &usize| self.is_intact(Storage::Array(place.array), first, user);
+        let alone = store.block == self.steps[at].block && self.can_sink(at, &[first].into());
+        (alone && users.iter().skip(1).all(finds_it)).then_some(first)
+    }
+
+    /// Whether nothing writes `storage` on a way from step `from` to any run of step `to`.
+    fn is_intact(&self, storage: Storage, from: usize, to: usize) -> bool {
+        let loops = std::iter::successors(self.cfg.loop_of[self.steps[to].block], |&id| {
+            self.cfg.loops[id].parent
+        });
+        let entered = loops
+            .map(|id| &self.cfg.loops[id].blocks)
+            .take_while(|it| !it.contains(&self.steps[from].block))
+            .last();
+        let in_the_way = |&at: &usize| {
+            from < at && (at < to || entered.is_some_and(|it| it.contains(&self.steps[at].block)))
+        };
+        !self.writes.get(&storage).is_some_and(|writes| writes.iter().any(in_the_way))
+    }
+}

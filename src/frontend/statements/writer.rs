@@ -1,0 +1,299 @@
+//! Writes the roots as the model's statements.
+
+use std::collections::HashMap;
+
+use cranelift_entity::PrimaryMap;
+use itertools::Itertools;
+
+use super::demand::Demand;
+use super::roots::{Roots, Step};
+use crate::frontend::domains::Domains;
+use crate::frontend::ir::names::literal;
+use crate::frontend::ir::operations;
+use crate::frontend::ir::span::Role;
+use crate::frontend::limits;
+use crate::frontend::memory::arrays::{Arrays, Site};
+use crate::frontend::refusal::Attempt;
+use crate::frontend::symbolic::Evaluator;
+use crate::isl::Set;
+use crate::llvm::{Opcode, Value};
+use crate::model::unique;
+use crate::model::*;
+
+/// Builds the statements of one span, and the scalars between them.
+pub struct Writer<'a, 'e> {
+    pub evaluator: &'a mut Evaluator<'e>,
+    pub domains: &'a Domains,
+    pub demand: &'a Demand,
+    pub arrays: &'a Arrays,
+    pub roots: &'a Roots<'a>,
+    pub region: &'a mut Region,
+    /// The scalar of each variable; `None` stands for `errno`.
+    pub scalars: HashMap<Option<Value>, ArrayId>,
+}
+
+/// A statement in the making.
+struct Draft {
+    root: Value,
+    nodes: PrimaryMap<NodeId, Node>,
+    accesses: Vec<Access>,
+    known: HashMap<Value, NodeId>,
+    certain: bool,
+}
+
+impl Writer<'_, '_> {
+    pub fn write(mut self) -> Attempt<()> {
+        limits::STATEMENTS.check(self.roots.roots.len())?;
+        for &at in &self.roots.roots {
+            let step = &self.roots.steps[at];
+            if !step.reach.domain.is_empty()? {
+                let statement = self.statement(step)?;
+                self.push(statement)?;
+            }
+        }
+        for &value in &self.demand.live_out {
+            let scalar = self.scalar(value);
+            self.evaluator.binding.outputs.push((value, scalar));
+            if let ArrayKind::Scalar { live_out, .. } = &mut self.region.arrays[scalar].kind {
+                *live_out = true;
+            }
+        }
+        privatise(self.region);
+        Ok(())
+    }
+
+    /// Adds a statement. A rotated loop sets its variables on both sides of its guard, which is one.
+    fn push(&mut self, next: Statement) -> Attempt<()> {
+        let sets_scalar = |it: &Statement| {
+            it.accesses.len() == 1 && self.region.arrays[it.target().array].is_scalar()
+        };
+        let mut recent = self.region.statements.iter().rev().take_while(|(_, it)| sets_scalar(it));
+        if let Some((id, twin)) = recent.find(|(_, it)| it.target().array == next.target().array)
+            && (&twin.accesses, twin.action) == (&next.accesses, next.action)
+            && (&twin.loops, &twin.guard, &twin.nodes) == (&next.loops, &next.guard, &next.nodes)
+        {
+            let both = Cond::any([twin.domain.clone(), next.domain.clone()]);
+            self.region.statements[id].domain =
+                Set::new(next.depth(), &both).coalesce().to_cond()?;
+            return Ok(());
+        }
+        self.region.statements.push(next);
+        Ok(())
+    }
+
+    fn statement(&mut self, step: &Step) -> Attempt<Statement> {
+        let root = step.value;
+        let (nodes, accesses, known) = Default::default();
+        let mut draft =
+            Draft { root, nodes, accesses, known, certain: step.reach.guard.is_conjunction() };
+        let guard = step.reach.guard.map(&mut |&test| {
+            let node = self.node(&mut draft, test);
+            draft.certain = false;
+            node
+        });
+        let action = match (step.copied, self.demand.needed[&root].role) {
+            (None, Role::Store) => {
+                let value = self.node(&mut draft, root.operand(0));
+                Action::Assign { target: self.access(&mut draft, (root, 1), true), value }
+            }
+            (None, Role::Fill) => {
+                let [byte, length] = [1, 2].map(|at| self.node(&mut draft, root.operand(at)));
+                Action::Fill { target: self.access(&mut draft, (root, 0), true), byte, length }
+            }
+            (None, Role::Copy) => {
+                let (length, source) = (
+                    self.node(&mut draft, root.operand(2)),
+                    self.access(&mut draft, (root, 1), false),
+                );
+                Action::Copy { target: self.access(&mut draft, (root, 0), true), source, length }
+            }
+            (copied, role) => {
+                let value = match copied {
+                    Some(source) => self.node(&mut draft, source),
+                    None => self.compute(&mut draft, root),
+                };
+                if role == Role::Errno {
+                    let errno = Array { name: "errno".into(), rank: 0, kind: ArrayKind::Errno };
+                    let errno =
+                        *self.scalars.entry(None).or_insert_with(|| self.region.arrays.push(errno));
+                    if !self.only_roots_set_errno() {
+                        draft.add(Access { certain: false, ..Access::scalar(errno, true) });
+                    }
+                }
+                let target =
+                    Access { certain: draft.certain, ..Access::scalar(self.scalar(root), true) };
+                Action::Assign { target: draft.add(target), value }
+            }
+        };
+        let (cfg, span) = (self.evaluator.cfg, self.evaluator.span);
+        let origin = if step.copied.is_some() { cfg.blocks[step.block].terminator() } else { root };
+        let stored = step.copied.or_else(|| root.is_a(Opcode::LLVMStore).then(|| root.operand(0)));
+        let mut statement = Statement {
+            name: String::new(),
+            location: origin.location(),
+            origin: self.evaluator.binding.id(origin),
+            loops: span
+                .loops_around(cfg, step.block)
+                .iter()
+                .map(|id| self.domains.ids[id])
+                .collect(),
+            domain: step.reach.domain.to_cond()?,
+            nodes: draft.nodes,
+            accesses: draft.accesses,
+            reduction: None,
+            fill: stored
+                .filter(|it| it.is_constant())
+                .and_then(|it| it.repeated_byte(self.evaluator.module)),
+            guard,
+            action,
+        };
+        statement.reduction = operations::reduction(&statement, &self.evaluator.binding);
+        Ok(statement)
+    }
+
+    fn node(&mut self, draft: &mut Draft, value: Value) -> NodeId {
+        if let Some(&node) = draft.known.get(&value) {
+            return node;
+        }
+        let stored = self.roots.stored.get(&value).filter(|&&store| store != draft.root);
+        let node = if self.roots.variables.contains_key(&value) {
+            let read =
+                Access { certain: draft.certain, ..Access::scalar(self.scalar(value), false) };
+            let read = draft.add(read);
+            self.add(draft, value, Operation::Read(read))
+        } else if let Some(&store) = stored {
+            let read = self.access(draft, (store, 1), false);
+            self.add(draft, value, Operation::Read(read))
+        } else {
+            self.compute(draft, value)
+        };
+        draft.known.insert(value, node);
+        node
+    }
+
+    fn compute(&mut self, draft: &mut Draft, value: Value) -> NodeId {
+        let operation = match (self.demand.needed.get(&value), self.demand.counters.get(&value)) {
+            (None, _) => Operation::Invariant(literal(value, self.evaluator.module)),
+            (_, Some(sym)) => {
+                let poly = self.domains.lower(&sym.poly);
+                match &sym.base {
+                    Some(base) => {
+                        let name =
+                            Operation::Invariant(literal(base.pointer, self.evaluator.module));
+                        Operation::Pointer(self.add(draft, base.pointer, name), poly)
+                    }
+                    None => Operation::Index(poly),
+                }
+            }
+            (Some(needed), _) if needed.role == Role::Load => {
+                Operation::Read(self.access(draft, (value, 0), false))
+            }
+            (Some(needed), _) => {
+                let inputs = needed.inputs.iter().map(|&input| self.node(draft, input)).collect();
+                let is_root = needed.role == Role::Errno && self.only_roots_set_errno();
+                Operation::Apply(
+                    if is_root { OpKind::Root } else { operations::kind(value) },
+                    inputs,
+                )
+            }
+        };
+        self.add(draft, value, operation)
+    }
+
+    /// Square roots all set `errno` to `EDOM`, so among themselves they have no order to keep.
+    fn only_roots_set_errno(&self) -> bool {
+        self.demand.iter().all(|(value, it)| it.role != Role::Errno || operations::is_root(value))
+    }
+
+    fn add(&mut self, draft: &mut Draft, value: Value, operation: Operation) -> NodeId {
+        let computed = matches!(&operation, Operation::Apply(kind, _) if *kind != OpKind::Root);
+        let lane_bytes = operations::lane_bytes(value, computed);
+        let values = &self.evaluator.binding.values;
+        let is_same_read =
+            |node: &Node| node.operation == operation && values[node.value].ty() == value.ty();
+        let repeated = draft
+            .nodes
+            .iter()
+            .find(|(_, node)| matches!(operation, Operation::Read(_)) && is_same_read(node));
+        if let Some((node, _)) = repeated {
+            return node;
+        }
+        let (is_integer, value) =
+            (value.ty().int_bits().is_some(), self.evaluator.binding.id(value));
+        draft.nodes.push(Node { operation, value, lane_bytes, is_integer })
+    }
+
+    fn access(&mut self, draft: &mut Draft, site: Site, is_write: bool) -> usize {
+        let place = &self.arrays.places[&site];
+        let address = place.cells.is_none().then(|| self.node(draft, site.0.operand(site.1)));
+        let (subscripts, width) = place.cells.clone().unwrap_or((Vec::new(), 1.into()));
+        let origin = site.0.intrinsic().is_none().then(|| self.evaluator.binding.id(site.0));
+        let certain = draft.certain && address.is_none();
+        draft.add(Access {
+            array: place.array,
+            is_write,
+            subscripts,
+            width,
+            address,
+            certain,
+            origin,
+        })
+    }
+
+    fn scalar(&mut self, value: Value) -> ArrayId {
+        let variable = self.roots.variables[&value];
+        if let Some(&known) = self.scalars.get(&Some(variable)) {
+            return known;
+        }
+        let members =
+            self.demand.order.iter().filter(|it| self.roots.variables.get(it) == Some(&variable));
+        let name =
+            members.into_iter().find_map(|it| it.variable_name()).unwrap_or_else(|| "t".into());
+        let name = unique(name, |name| self.region.arrays.values().any(|it| it.name == name));
+        let bytes = self.evaluator.module.alloc_size(value.ty()).unwrap_or(1) as u32;
+        let kind = ArrayKind::Scalar { bytes, live_out: false };
+        let scalar = self.region.arrays.push(Array { name, rank: 0, kind });
+        self.scalars.insert(Some(variable), scalar);
+        scalar
+    }
+}
+
+impl Draft {
+    fn add(&mut self, access: Access) -> usize {
+        let known = self
+            .accesses
+            .iter()
+            .position(|it| it.is_write == access.is_write && it.same_cells(&access));
+        known.unwrap_or_else(|| {
+            self.accesses.push(access);
+            self.accesses.len() - 1
+        })
+    }
+}
+
+/// Gives each scalar one cell for each iteration of the loops around all its uses. In SSA form a
+/// value that crossed iterations would have a definition before the loop.
+fn privatise(region: &mut Region) {
+    for (id, array) in region.arrays.iter_mut() {
+        if let ArrayKind::Scalar { live_out: false, .. } = array.kind {
+            let mut users = region
+                .statements
+                .values_mut()
+                .filter(|it| it.accesses.iter().any(|it| it.array == id))
+                .collect_vec();
+            let shared = |depth: &usize| {
+                users
+                    .iter()
+                    .map(|it| it.loops.get(*depth))
+                    .all_equal_value()
+                    .is_ok_and(|it| it.is_some())
+            };
+            array.rank = (0..).take_while(shared).count();
+            for access in
+                users.iter_mut().flat_map(|it| &mut it.accesses).filter(|it| it.array == id)
+            {
+                access.subscripts = (0..array.rank).map(Aff::var).collect();
+            }
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! Optimisation remarks, in the terms of LLVM's own.
+
+pub mod record;
+
+/// A place in the source program.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+pub struct Location {
+    /// The file, as the debug information names it.
+    pub file: String,
+    /// The line, from 1.
+    pub line: u32,
+    /// The column, from 1; 0 if unknown.
+    pub column: u32,
+}
+
+/// What a remark says about a transformation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RemarkKind {
+    /// It was applied.
+    Passed,
+    /// It was not applied.
+    Missed,
+    /// A fact that explains another remark.
+    Analysis,
+}
+
+/// One decision about one loop.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Remark {
+    /// Whether the transformation was applied.
+    pub kind: RemarkKind,
+    /// The transformation, under opt's name where opt has one, such as `loop-interchange`.
+    pub pass: &'static str,
+    /// A stable name for the decision, such as `Interchanged`.
+    pub name: &'static str,
+    /// The symbol of the function that holds the loop.
+    pub function: String,
+    /// Where the loop is, if the IR has debug locations.
+    pub location: Option<Location>,
+    /// The decision in words.
+    pub message: String,
+}
+
+/// A remark that any tool may have made.
+#[derive(Debug)]
+pub struct ForeignRemark {
+    pub kind: RemarkKind,
+    pub name: String,
+    pub function: String,
+    pub location: Option<Location>,
+    pub message: String,
+}
+
+impl From<&Remark> for ForeignRemark {
+    fn from(remark: &Remark) -> Self {
+        let Remark { kind, name, function, location, message, .. } = remark.clone();
+        Self { kind, name: name.to_owned(), function, location, message }
+    }
+}
