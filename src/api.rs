@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::cli::flags;
+use crate::driver::flags;
 use crate::remark::record::Record;
 use crate::remark::{self, RemarkKind};
 use crate::{driver, input};

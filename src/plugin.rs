@@ -2,8 +2,7 @@
 
 use anyhow::Result;
 
-use crate::cli::flags;
-use crate::driver::{self, Options};
+use crate::driver::{self, Options, flags};
 use crate::llvm::Module;
 use crate::remark::record::Profile;
 

@@ -11,8 +11,8 @@ use anyhow::{Context, Result};
 use regex::Regex;
 
 use super::contain::contained;
-use super::{flags, output};
-use crate::driver::{self, Options};
+use super::output;
+use crate::driver::{self, Options, flags};
 use crate::remark::Remark;
 use crate::remark::record::Profile;
 use crate::toolchain::Tool;

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::args::{InputArgs, PlanArgs};
+use super::input::InputArgs;
 use super::trace::RunArgs;
 use super::{output, score};
 use crate::cache::CacheSpec;
+use crate::driver::flags::PlanArgs;
 use crate::driver::{self, Options, Study};
 use crate::explain::{self, Measurement, Sizes};
 use crate::llvm::Module;

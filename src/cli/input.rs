@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
@@ -14,6 +14,23 @@ use crate::toolchain::clang;
 
 /// The most IR that one run reads, in GiB.
 const MAX_GIB: u64 = 2;
+
+/// Where the IR comes from.
+#[derive(Clone, Debug, clap::Args)]
+pub struct InputArgs {
+    /// LLVM IR (.ll, .bc), or C or C++ source; stdin if absent or "-"
+    pub input: Option<PathBuf>,
+    /// Flags for clang, when INPUT is source
+    #[arg(last = true, value_name = "CLANG FLAGS")]
+    pub clang_flags: Vec<OsString>,
+}
+
+impl InputArgs {
+    /// The verified module.
+    pub fn load(&self) -> Result<Module> {
+        load(self.input.as_deref(), &self.clang_flags)
+    }
+}
 
 /// Reads IR from `path` or stdin, or has clang make it from source.
 pub fn load(path: Option<&Path>, clang_flags: &[OsString]) -> Result<Module> {

@@ -1,12 +1,10 @@
 //! The command line: parses arguments, and hands them to one module per subcommand.
 
-mod args;
 mod cc;
 mod compare;
 mod contain;
 mod csim;
 mod explain;
-pub mod flags;
 mod input;
 mod lab;
 mod output;

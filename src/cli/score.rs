@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use super::args::PlanArgs;
 use super::output::Output;
 use super::trace::{RunArgs, remark_on};
 use crate::cache::{Breakdown, CacheSpec, Config, Counts, Detail, Policy, Topic, table};
+use crate::driver::flags::PlanArgs;
 use crate::llvm::Module;
 use crate::trace::{Score, Tracer};
 

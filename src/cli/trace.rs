@@ -8,9 +8,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use regex::Regex;
 
-use super::args::{InputArgs, name_and_value};
+use super::input::InputArgs;
 use super::output::Output;
 use crate::cache::{CacheSpec, Origin, lackey};
+use crate::driver::flags::name_and_value;
 use crate::llvm::Module;
 use crate::trace::{Run, Selection, Setup, Sink, TraceError, Tracer};
 

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::args::{InputArgs, PlanArgs};
+use super::input::InputArgs;
 use super::output::Output;
 use super::remarks::RemarkArgs;
 use super::score::ScoreArgs;
 use crate::driver;
+use crate::driver::flags::PlanArgs;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -1,6 +1,7 @@
 //! The pipeline: from a module and options to a changed module and remarks.
 
 mod decide;
+pub mod flags;
 mod options;
 mod remarks;
 mod script;

@@ -1,5 +1,7 @@
 //! What the user asked for.
 
+use std::path::PathBuf;
+
 use regex::Regex;
 
 use crate::cache::CacheSpec;
@@ -18,6 +20,8 @@ pub struct Options {
     pub force: bool,
     /// The text of a schedule.
     pub schedule: Option<String>,
+    /// The file that the schedule was read from.
+    pub schedule_file: Option<PathBuf>,
     pub tune: bool,
     pub registers: Option<u32>,
     pub parallel: bool,

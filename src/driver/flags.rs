@@ -1,30 +1,16 @@
-//! The groups of options that several subcommands share.
+//! The options as words, which the command, the library and the plugin all take.
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
+use clap::Parser;
 use regex::Regex;
 
+use super::Options;
 use crate::cache::CacheSpec;
-use crate::driver::Options;
-use crate::llvm::Module;
 
-/// Where the IR comes from.
-#[derive(Clone, Debug, clap::Args)]
-pub struct InputArgs {
-    /// LLVM IR (.ll, .bc), or C or C++ source; stdin if absent or "-"
-    pub input: Option<PathBuf>,
-    /// Flags for clang, when INPUT is source
-    #[arg(last = true, value_name = "CLANG FLAGS")]
-    pub clang_flags: Vec<std::ffi::OsString>,
-}
-
-impl InputArgs {
-    /// The verified module.
-    pub fn load(&self) -> Result<Module> {
-        super::input::load(self.input.as_deref(), &self.clang_flags)
-    }
-}
+/// The variable that holds the options for a run inside a build.
+pub const VARIABLE: &str = "LXFORM_FLAGS";
 
 /// Which transformations to apply, and for which machine.
 #[derive(Clone, Debug, clap::Args)]
@@ -88,6 +74,7 @@ impl PlanArgs {
             parallel: self.parallel,
             tune: self.tune,
             schedule: self.schedule.as_deref().map(schedule_text).transpose()?,
+            schedule_file: self.schedule.as_deref().and_then(schedule_file).map(PathBuf::from),
             force: self.force,
             function: self.function.clone(),
             cache: self.cache.clone(),
@@ -98,8 +85,12 @@ impl PlanArgs {
     }
 }
 
+fn schedule_file(argument: &str) -> Option<&str> {
+    argument.strip_prefix('@')
+}
+
 fn schedule_text(argument: &str) -> Result<String> {
-    let Some(path) = argument.strip_prefix('@') else { return Ok(argument.to_owned()) };
+    let Some(path) = schedule_file(argument) else { return Ok(argument.to_owned()) };
     let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {path}"))?;
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
@@ -109,4 +100,33 @@ pub fn name_and_value(text: &str) -> Result<(String, i64), String> {
         Some((name, Ok(value))) if !name.is_empty() => Ok((name.to_owned(), value)),
         _ => Err("expected a name and an integer, as in n=64".to_owned()),
     }
+}
+
+#[derive(Parser)]
+#[command(no_binary_name = true, disable_help_flag = true)]
+struct Flags {
+    #[command(flatten)]
+    plan: PlanArgs,
+}
+
+/// Reads words such as `--tile=32`.
+pub fn parse(words: impl IntoIterator<Item = String>) -> Result<Options> {
+    let flags = Flags::try_parse_from(words).map_err(|error| {
+        let text = error.to_string();
+        let complaint = text.split("\n\n").next().unwrap_or_default();
+        anyhow!("{}", complaint.trim_start_matches("error: ").trim_end())
+    })?;
+    flags.plan.options()
+}
+
+/// Reads a line of options, split into words as by a shell.
+pub fn parse_line(line: &str) -> Result<Options> {
+    parse(shlex::split(line).context("a quotation is not closed")?)
+}
+
+/// The options for a run inside a build, where an `optnone` is the user's own.
+pub fn from_environment() -> Result<Options> {
+    let line = std::env::var_os(VARIABLE).filter(|it| !it.is_empty()).unwrap_or("--auto".into());
+    let options = parse_line(&line.to_string_lossy()).context(VARIABLE)?;
+    Ok(Options { keep_optnone: true, ..options })
 }
