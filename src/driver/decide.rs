@@ -70,11 +70,19 @@ pub(super) fn function(
         &setting("target-features"),
         options.cache.as_ref(),
     );
+    if let Ok(bits @ 128..) = setting("prefer-vector-width").parse::<u32>() {
+        machine = machine.narrowed(bits / 8);
+    }
     machine.has_heap = function.setting("no-builtins").is_none()
         && ["malloc", "free"].iter().all(|name| module.can_import(name));
     let begin = |recovered: &crate::frontend::Recovered| {
         isl::budget(OPERATIONS);
-        let region = Rc::new(recovered.region.clone());
+        let mut region = recovered.region.clone();
+        region.restrict(options.limits());
+        if options.schedule.is_some() {
+            region.admit_named_steps();
+        }
+        let region = Rc::new(region);
         let original = Schedule::original(region.clone());
         let verdict = original
             .as_ref()

@@ -45,6 +45,12 @@ pub struct PlanArgs {
     /// Ignore profitability; never ignores legality
     #[arg(long)]
     pub force: bool,
+    /// Write no vector operations
+    #[arg(long)]
+    pub no_vectorize: bool,
+    /// Unroll no loop, and so make no register tiles
+    #[arg(long)]
+    pub no_unroll: bool,
     /// Only the functions whose symbol matches
     #[arg(long, value_name = "REGEX")]
     pub function: Option<Regex>,
@@ -76,6 +82,8 @@ impl PlanArgs {
             schedule: self.schedule.as_deref().map(schedule_text).transpose()?,
             schedule_file: self.schedule.as_deref().and_then(schedule_file).map(PathBuf::from),
             force: self.force,
+            no_vectors: self.no_vectorize,
+            no_unroll: self.no_unroll,
             function: self.function.clone(),
             cache: self.cache.clone(),
             registers: self.registers,

@@ -6,6 +6,7 @@ use regex::Regex;
 
 use crate::cache::CacheSpec;
 use crate::frontend::Interest;
+use crate::model::{Cause, Limits};
 use crate::schedule::{self, Step};
 
 /// The transformations to apply, and to what. Each field is the option of the same name.
@@ -25,6 +26,8 @@ pub struct Options {
     pub tune: bool,
     pub registers: Option<u32>,
     pub parallel: bool,
+    pub no_vectors: bool,
+    pub no_unroll: bool,
     pub keep_optnone: bool,
     pub function: Option<Regex>,
     pub cache: Option<CacheSpec>,
@@ -49,6 +52,15 @@ impl Options {
             Interest::Profitable
         } else {
             Interest::Nests
+        }
+    }
+
+    /// What the options forbid.
+    pub(super) fn limits(&self) -> Limits {
+        Limits {
+            vectors: self.no_vectors.then_some(Cause::Option("--no-vectorize (-fno-vectorize)")),
+            unrolling: self.no_unroll.then_some(Cause::Option("--no-unroll (-fno-unroll-loops)")),
+            ..Limits::default()
         }
     }
 

@@ -330,7 +330,7 @@ fn hints(latch: Value) -> Hints {
             | (Some("llvm.loop.vectorize.width"), Some(1)) => {
                 hints.no_vectorize = true;
             }
-            // Not `unroll.disable`, which clang puts on every loop at `-O1`.
+            (Some("llvm.loop.unroll.disable"), _) => hints.no_unroll = true,
             (Some("llvm.loop.unroll_and_jam.disable"), _) => hints.no_jam = true,
             (Some("llvm.loop.disable_nonforced"), _) => hints.only_forced = true,
             _ => {}

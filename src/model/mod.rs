@@ -1,6 +1,7 @@
 //! A loop region as plain data. It knows neither LLVM nor isl.
 
 mod affine;
+mod limits;
 mod names;
 mod notation;
 mod pieces;
@@ -11,6 +12,7 @@ mod statement;
 use cranelift_entity::entity_impl;
 
 pub use affine::*;
+pub use limits::{Cause, Limits};
 pub use names::unique;
 pub use notation::{Notation, Source};
 pub use poly::{Monomial, Poly};

@@ -68,6 +68,7 @@ pub struct Hints {
     pub no_distribute: bool,
     pub no_vectorize: bool,
     pub no_jam: bool,
+    pub no_unroll: bool,
     /// Only transformations that are asked for by name may be applied.
     pub only_forced: bool,
 }

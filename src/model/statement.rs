@@ -2,7 +2,7 @@
 
 use cranelift_entity::PrimaryMap;
 
-use super::{Aff, ArrayId, Cond, Int, Location, LoopId, NodeId, Poly, ValueId};
+use super::{Aff, ArrayId, Cond, Int, Limits, Location, LoopId, NodeId, Poly, ValueId};
 
 /// One assignment, run once for each point of its domain.
 #[derive(Clone, Debug)]
@@ -25,6 +25,7 @@ pub struct Statement {
     pub reduction: Option<Reduction>,
     /// The byte that it stores throughout its target, if that is a constant.
     pub fill: Option<u8>,
+    pub limits: Limits,
 }
 
 /// A condition on data. Parts are tested in order, and only until the answer is known.
@@ -261,9 +262,10 @@ impl Statement {
         self.nodes.values().find(is_root).map(|it| it.value)
     }
 
-    /// The size of the widest value, if the statement can be computed on vectors.
+    /// The size of the widest value, if the statement can and may be computed on vectors.
     pub fn lane_bytes(&self) -> Option<u32> {
         let plain = matches!(self.action, Action::Assign { .. })
+            && self.limits.vectors.is_none()
             && self.guard.is_conjunction()
             && self.accesses.iter().all(|access| access.address.is_none());
         let sizes = self.nodes.values().map(|node| Some((node, node.lane_bytes?)));

@@ -4,6 +4,7 @@
 mod advice;
 mod legality;
 mod order;
+mod permission;
 mod step;
 mod steps;
 mod storage;

@@ -1,6 +1,7 @@
 //! The steps of the schedule language. `docs/schedules.md` describes them for users.
 
 use super::Schedule;
+use super::permission::{Forbidden, permitted};
 use crate::isl::{Algorithm, OverBudget};
 use crate::model::Int;
 
@@ -124,6 +125,8 @@ pub enum StepError {
     #[error("the map {0}")]
     Map(String),
     #[error(transparent)]
+    Forbidden(#[from] Forbidden),
+    #[error(transparent)]
     Budget(#[from] OverBudget),
 }
 
@@ -217,6 +220,7 @@ impl Schedule {
         }?;
         next.make_names_unique();
         next.check_size()?;
+        permitted(&next)?;
         next.check_marks()?;
         Ok(next)
     }

@@ -50,6 +50,11 @@ impl Machine {
         }
     }
 
+    /// The same processor, kept to vectors of at most this many bytes.
+    pub fn narrowed(self, bytes: u32) -> Machine {
+        Machine { vector_bytes: self.vector_bytes.min(bytes), ..self }
+    }
+
     /// The elements of this size in one vector.
     pub fn lanes(&self, bytes: u32) -> u32 {
         (self.vector_bytes / bytes.max(1)).max(1)

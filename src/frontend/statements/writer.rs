@@ -59,6 +59,7 @@ impl Writer<'_, '_> {
             }
         }
         privatise(self.region);
+        self.region.obey_pragmas();
         Ok(())
     }
 
@@ -141,6 +142,7 @@ impl Writer<'_, '_> {
             nodes: draft.nodes,
             accesses: draft.accesses,
             reduction: None,
+            limits: Limits::default(),
             fill: stored
                 .filter(|it| it.is_constant())
                 .and_then(|it| it.repeated_byte(self.evaluator.module)),

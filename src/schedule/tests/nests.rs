@@ -178,6 +178,7 @@ fn assignment(name: String, cells: &[Cell], loops: &[LoopId], domain: &Cond) -> 
         accesses: cells.iter().enumerate().map(access).collect(),
         reduction: None,
         fill: None,
+        limits: Default::default(),
         name,
         origin,
         nodes,
