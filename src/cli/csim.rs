@@ -95,13 +95,13 @@ pub fn run(args: &Args) -> Result<()> {
     } else {
         Box::new(File::open(&args.trace).context(name.clone())?)
     };
-    let reader = lackey::Reader::new(source);
+    let mut reader = lackey::Reader::new(source);
+    let next = || reader.read().with_context(|| name.clone());
     let mut out = Output::create(None)?;
     let levels = match Counter::new(&config) {
-        Some(counter) if !args.verbose => count(reader, counter),
-        _ => simulate(reader, &config, args, &mut out),
+        Some(counter) if !args.verbose => count(next, counter)?,
+        _ => simulate(next, &config, args, &mut out)?,
     };
-    let levels = levels.context(name)?;
 
     let mut names = Names::default();
     if !args.arrays.is_empty() {
@@ -115,21 +115,21 @@ pub fn run(args: &Args) -> Result<()> {
     output::write(Some(RESULTS.as_ref()), format!("{hits} {misses} {evictions}\n").as_bytes())
 }
 
-fn count(mut reader: lackey::Reader<impl Read>, mut counter: Counter) -> Result<Vec<LevelResult>> {
-    while let Some(access) = reader.read()? {
+fn count(mut next: impl FnMut() -> Result<Option<Access>>, mut counter: Counter) -> Result<Vec<LevelResult>> {
+    while let Some(access) = next()? {
         counter.feed(access);
     }
     Ok(counter.finish())
 }
 
 fn simulate(
-    mut reader: lackey::Reader<impl Read>,
+    mut next: impl FnMut() -> Result<Option<Access>>,
     config: &Config,
     args: &Args,
     out: &mut Output,
 ) -> Result<Vec<LevelResult>> {
     let (mut simulation, mut touches) = (Simulation::new(config), Vec::new());
-    while let Some(access) = reader.read()? {
+    while let Some(access) = next()? {
         touches.clear();
         simulation.feed(access, &args.origin(access.address), |touch| touches.push(touch))?;
         if args.verbose {

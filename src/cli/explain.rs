@@ -78,6 +78,7 @@ fn measure(args: &Args, module: &Module, options: &Options, studies: &[Study]) -
     let done = tracer.and_then(|it| {
         Measurement { module, options, studies, cache, tracer: &it }.fill(&mut misses)
     });
+    misses.doubts.iter().for_each(|doubt| eprintln!("warning: {doubt}"));
     if let Err(error) = done {
         eprintln!("warning: the page lacks cache misses: {error:#}");
         misses.problem = Some(format!("Not measured: {error:#}."));

@@ -134,7 +134,8 @@ impl Report {
 /// Returns the exit status, which is 0 for a wrong transpose too, as the lab's is.
 pub fn run(args: &Args) -> Result<u8> {
     let timeout = Duration::from_secs(args.timeout);
-    let submission = Submission::compile(&args.source, &args.clang_flags, timeout)?;
+    let conditions = lab::Conditions { clang_flags: &args.clang_flags, timeout, confined: false };
+    let submission = Submission::compile(&lab::Compiler::find()?, &args.source, &conditions)?;
     let one_size = args.m.zip(args.n).map(|(m, n)| Shape { m, n });
     let shapes = one_size.map_or(GRADED.map(|it| it.shape).into(), |shape| vec![shape]);
     let mut report = test(args, &submission, &shapes)?;
@@ -185,7 +186,7 @@ fn test(args: &Args, submission: &Submission, shapes: &[Shape]) -> Result<Report
         version: 1,
         submission: submission.graded(),
         functions,
-        warnings: lab::violations(&submission.module).into_iter().map(warning).collect(),
+        warnings: submission.violations.iter().cloned().map(warning).collect(),
         simulator: args.csim.as_deref().map(simulator).transpose()?,
         points: 0.0,
         max_points: GRADED

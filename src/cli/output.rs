@@ -34,8 +34,12 @@ impl Output {
 
     /// Writes `bytes` through to the disk, so that only the renaming is left to fail.
     pub fn fill(&mut self, bytes: &[u8]) -> Result<()> {
-        let written = self.write_all(bytes).and_then(|()| self.flush());
-        written.with_context(|| format!("cannot write {}", self.name))
+        Ok(self.write_all(bytes).and_then(|()| self.flush())?)
+    }
+
+    /// An error that names this file, wherever it comes to be reported.
+    fn blamed(&self, error: io::Error) -> io::Error {
+        io::Error::new(error.kind(), format!("cannot write {}: {error}", self.name))
     }
 
     /// Puts the file in place.
@@ -49,11 +53,11 @@ impl Output {
 
 impl Write for Output {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.writer.write(bytes)
+        self.writer.write(bytes).map_err(|error| self.blamed(error))
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.writer.flush()
+        self.writer.flush().map_err(|error| self.blamed(error))
     }
 }
 

@@ -13,7 +13,7 @@ use super::output::Output;
 use crate::cache::{CacheSpec, Origin, lackey};
 use crate::driver::flags::name_and_value;
 use crate::llvm::Module;
-use crate::trace::{Run, Selection, Setup, Sink, TraceError, Tracer};
+use crate::trace::{Run, Selection, Setup, Sink, TraceError, Tracer, doubts};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -97,6 +97,7 @@ impl RunArgs {
         tracer: &Tracer,
         module: &Module,
         path: Option<&Path>,
+        interest: &[String],
     ) -> Result<Output> {
         let mut out = Output::create(path)?;
         // Unwrapped, a broken pipe is recognised as one.
@@ -104,7 +105,8 @@ impl RunArgs {
             TraceError::Io(error) => anyhow::Error::from(error),
             other => other.into(),
         });
-        remark_on(&run.with_context(|| format!("cannot trace `{}`", tracer.function()))?);
+        let run = run.with_context(|| format!("cannot trace `{}`", tracer.function()))?;
+        remark_on(tracer, &[&run], interest);
         out.fill(&[])?;
         Ok(out)
     }
@@ -114,15 +116,23 @@ pub fn run(args: &Args) -> Result<()> {
     let module = args.input.load()?;
     let cache = args.cache.clone().unwrap_or_default();
     let tracer = args.run.tracer(&module, &cache, args.function.as_ref(), &args.args)?;
-    args.run.write_trace(&tracer, &module, args.output.as_deref())?.commit()
+    let interest = matching(&module, args.function.as_ref());
+    args.run.write_trace(&tracer, &module, args.output.as_deref(), &interest)?.commit()
 }
 
-/// Says what would make a run's numbers misleading.
-pub fn remark_on(run: &Run) {
-    if run.status != 0 {
-        eprintln!("warning: the traced program exited with status {}", run.status);
+/// The functions that `--function` names.
+pub fn matching(module: &Module, pattern: Option<&Regex>) -> Vec<String> {
+    let defined = module.functions().into_iter().filter(|function| function.is_defined());
+    let is_named = |name: &String| pattern.is_some_and(|pattern| pattern.is_match(name));
+    defined.map(|function| function.name()).filter(is_named).collect()
+}
+
+/// Says what would make the numbers of some runs misleading.
+pub fn remark_on(tracer: &Tracer, runs: &[&Run], interest: &[String]) {
+    for doubt in doubts(tracer.function(), runs, interest) {
+        eprintln!("warning: {doubt}");
     }
-    if run.uncounted > 0 {
+    if let Some(run) = runs.last().filter(|run| run.uncounted > 0) {
         eprintln!("note: {} accesses to the stack are left out, as in Cache Lab", run.uncounted);
     }
 }

@@ -10,6 +10,7 @@ use super::remarks::RemarkArgs;
 use super::score::ScoreArgs;
 use crate::driver;
 use crate::driver::flags::PlanArgs;
+use crate::remark::Remark;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -35,8 +36,11 @@ pub fn run(args: &Args) -> Result<()> {
     let profile = args.remarks.profile(&module);
     let before = args.score.keep(&module)?;
     let outcome = driver::optimise(&module, &options)?;
+    for remark in outcome.remarks.iter().filter(|remark| remark.name == Remark::NO_CHANGE) {
+        eprintln!("warning: in {}, {}", remark.function, remark.message);
+    }
     let remarks_file = args.remarks.report(&outcome.remarks, &profile)?;
-    let measured = before.map(|before| args.score.measure(&before, &module, &args.plan));
+    let measured = before.map(|before| args.score.measure(&before, &module, &args.plan, &outcome.remarks));
     let measured = measured.transpose()?.unwrap_or_default();
 
     // Every file is written before any replaces its predecessor.

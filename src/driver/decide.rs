@@ -50,6 +50,16 @@ pub enum Verdict {
     Failed(String),
 }
 
+impl Decision {
+    /// The steps that the user wrote, and that change nothing.
+    pub fn idle_steps(&self) -> Vec<schedule::Idle> {
+        let is_users = self.plan.notes.is_empty() && self.tuning.is_none();
+        let original = self.original.as_ref().filter(|_| is_users);
+        isl::budget(OPERATIONS);
+        original.map_or(Vec::new(), |original| schedule::idle_steps(original, &self.plan.steps))
+    }
+}
+
 impl Study {
     pub fn changes(&self) -> bool {
         self.decisions.iter().any(|it| matches!(it.verdict, Verdict::Transformed { .. }))

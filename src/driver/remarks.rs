@@ -89,6 +89,9 @@ impl Remarks<'_> {
             }
             None => {}
         }
+        for idle in decision.idle_steps() {
+            self.add(Missed, "lxform", Remark::NO_CHANGE, place(None), format!("{idle}."));
+        }
         let mut is_applied = false;
         match &decision.verdict {
             Verdict::Kept => {}

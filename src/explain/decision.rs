@@ -29,9 +29,10 @@ pub fn describe(decision: &Decision, model: Option<&Model>) -> report::Decision 
         Verdict::Refused { illegal, .. } => (report::Verdict::Illegal, illegal.to_string()),
         Verdict::Failed(why) => (report::Verdict::Failed, why.clone()),
     };
+    let idle = decision.idle_steps().into_iter().map(|idle| idle.to_string());
     let mut described = report::Decision {
         verdict,
-        reason,
+        reason: [reason].into_iter().chain(idle).join("; "),
         witness: None,
         remedies: Vec::new(),
         notes,
@@ -65,6 +66,22 @@ pub fn describe(decision: &Decision, model: Option<&Model>) -> report::Decision 
         Verdict::Kept | Verdict::Failed(_) => {}
     }
     described
+}
+
+/// The scalars whose one cell stood in the way of a schedule or of a candidate.
+pub fn cited_scalars(decision: &Decision) -> impl Iterator<Item = String> {
+    let refused = match &decision.verdict {
+        Verdict::Refused { illegal, .. } => Some(illegal),
+        _ => None,
+    };
+    let candidates = decision.plan.notes.iter().filter_map(|note| match &note.outcome {
+        Outcome::Illegal(illegal) => Some(illegal),
+        _ => None,
+    });
+    refused.into_iter().chain(candidates).filter_map(|illegal| match illegal {
+        Illegal::SharedScalar(name, _) => Some(name.clone()),
+        _ => None,
+    })
 }
 
 fn why_kept(decision: &Decision, illegal: &str, unprofitable: &str) -> String {

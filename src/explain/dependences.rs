@@ -10,22 +10,52 @@ use crate::report::explain as report;
 use crate::schedule::{Leaf, Schedule};
 
 /// The part of a dependence that has one vector.
-pub struct Numbered<'a> {
+pub struct Numbered {
     /// `D1`, `D2`, … within the region.
     pub name: String,
-    pub dependence: &'a Dependence,
+    pub dependence: Dependence,
     pub vector: Vector,
+    /// Whether it exists only while all iterations share a scalar's one cell.
+    pub is_shared: bool,
 }
 
-pub fn vectors(original: &Schedule) -> isl::Result<Vec<Numbered<'_>>> {
+pub fn vectors(original: &Schedule) -> isl::Result<Vec<Numbered>> {
     let mut all = Vec::new();
-    let key = |it: &&Dependence| (it.source.statement, it.sink.statement, it.kind);
-    for dependence in original.deps.list.iter().sorted_by_key(key) {
-        for vector in dependence.vectors(&original.region)? {
-            all.push(Numbered { name: format!("D{}", all.len() + 1), dependence, vector });
+    add(&mut all, original, false, |_| true)?;
+    Ok(all)
+}
+
+/// Adds the dependences that the named scalars have besides, as long as they are not expanded.
+pub fn add_shared(
+    all: &mut Vec<Numbered>,
+    original: &Schedule,
+    scalars: &[String],
+) -> isl::Result<()> {
+    let region = &*original.region;
+    for (id, array) in &region.arrays {
+        if array.is_scalar() && scalars.contains(&array.name) {
+            let is_private = |carrier: LoopId| region.loops[carrier].depth < array.rank;
+            let is_new = |vector: &Vector| vector.carrier.is_some_and(is_private);
+            add(all, &original.with_one_cell(id)?, true, is_new)?;
         }
     }
-    Ok(all)
+    Ok(())
+}
+
+fn add(
+    all: &mut Vec<Numbered>,
+    schedule: &Schedule,
+    is_shared: bool,
+    wanted: impl Fn(&Vector) -> bool,
+) -> isl::Result<()> {
+    let key = |dep: &&Dependence| (dep.source.statement, dep.sink.statement, dep.kind);
+    for dependence in schedule.deps.list.iter().sorted_by_key(key) {
+        for vector in dependence.vectors(&schedule.region)?.into_iter().filter(&wanted) {
+            let name = format!("D{}", all.len() + 1);
+            all.push(Numbered { name, dependence: dependence.clone(), vector, is_shared });
+        }
+    }
+    Ok(())
 }
 
 pub fn kind(kind: Kind) -> &'static str {
@@ -42,13 +72,13 @@ fn end(region: &Region, end: End) -> report::End {
     report::End { statement: statement.name.clone(), access }
 }
 
-impl Numbered<'_> {
+impl Numbered {
     pub fn ends(&self) -> (StmtId, StmtId) {
         (self.dependence.source.statement, self.dependence.sink.statement)
     }
 
     pub fn describe(&self, region: &Region) -> report::Dependence {
-        let Numbered { name, dependence, vector } = self;
+        let Numbered { name, dependence, vector, is_shared } = self;
         report::Dependence {
             name: name.clone(),
             kind: kind(dependence.kind),
@@ -59,6 +89,7 @@ impl Numbered<'_> {
             direction: vector.entries.iter().map(|it| it.direction.symbol()).collect(),
             carrier: vector.carrier.map(|id| region.loops[id].name.clone()),
             reduction: dependence.is_reduction,
+            shared: *is_shared,
         }
     }
 
@@ -102,7 +133,8 @@ pub fn graphs(original: &Schedule, vectors: &[Numbered]) -> isl::Result<Vec<repo
     for (path, band) in original.loops() {
         let leaves = band.leaves();
         let Some(id) = band.source.filter(|_| leaves.len() > 1) else { continue };
-        let left = vectors.iter().filter(|it| it.is_left_in(region, id)).chunk_by(|it| it.ends());
+        let left = vectors.iter().filter(|part| part.is_left_in(region, id));
+        let left = left.sorted_by_key(|part| part.ends()).chunk_by(|part| part.ends());
         let edges = left.into_iter().map(|((source, sink), group)| report::Edge {
             source: name(source),
             sink: name(sink),

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::io;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 
 use super::Sizes;
@@ -11,7 +11,7 @@ use crate::cache::{CacheSpec, Config, Counts, Detail, Origin};
 use crate::driver::{self, Options, Study, Verdict};
 use crate::llvm::Module;
 use crate::report::html::{Chart, Map, Maps, Misses};
-use crate::trace::{Array, Score, Storage, Tracer};
+use crate::trace::{Array, Score, Storage, Tracer, doubts};
 
 /// A longer run is stopped, since a page takes several.
 const MOST_ACCESSES: u64 = 20_000_000;
@@ -35,6 +35,14 @@ impl Measurement<'_> {
         let mut levels = Vec::new();
         let mut map = |name, title: &str, module: &Module| {
             let score = self.score(module, Detail::Elements)?;
+            if levels.is_empty() {
+                let studied = self.studies.iter().filter(|study| !study.decisions.is_empty());
+                let studied = studied.map(|study| study.function.clone()).collect_vec();
+                let doubts = doubts(self.tracer.function(), &[&score.run], &studied);
+                let is_void = !studied.iter().any(|name| score.run.reached(name));
+                ensure!(doubts.is_empty() || !is_void, "{}", doubts.join("; "));
+                misses.doubts = doubts;
+            }
             levels.push((name, score.levels[0].counts.misses));
             let title = format!("{title} of {}", self.tracer.function());
             misses.runs.push(maps(title, &score, |array| self.row_bytes(array)));

@@ -58,7 +58,15 @@ fn region(study: &Study, decision: &Decision) -> report::Region {
     let original = decision.original.as_ref().ok_or(isl::OverBudget);
     isl::budget(OPERATIONS);
     let model = Model::new(region, study.machine.clone()).ok();
-    let vectors = omitted.unless("dependences", || dependences::vectors(original?).map(Some));
+    let mut vectors = omitted.unless("dependences", || dependences::vectors(original?).map(Some));
+    let mut nests = Vec::new();
+    if let (Ok(original), Some(vectors)) = (original, &mut vectors) {
+        nests = nests::all(original, model.as_ref(), &mut omitted);
+        let in_orders = nests.iter().flat_map(|nest| &nest.orders).flat_map(|order| &order.expand);
+        let cited = in_orders.cloned().chain(decision::cited_scalars(decision)).collect_vec();
+        omitted.unless("dependences", || dependences::add_shared(vectors, original, &cited));
+        nests.iter_mut().for_each(|nest| nests::add_matrix(nest, region, vectors));
+    }
     let known = || original.and_then(|it| Ok((it, vectors.as_deref().ok_or(isl::OverBudget)?)));
     report::Region {
         loops: source::loops(region, vectors.as_deref()),
@@ -68,8 +76,7 @@ fn region(study: &Study, decision: &Decision) -> report::Region {
         dataflow: omitted.unless("dataflow", || dependences::dataflow(original?)),
         graphs: omitted
             .unless("graphs", || known().and_then(|(it, all)| dependences::graphs(it, all))),
-        nests: known()
-            .map_or(Vec::new(), |(it, all)| nests::all(it, all, model.as_ref(), &mut omitted)),
+        nests,
         decision: decision::describe(decision, model.as_ref()),
         verification: None,
         omitted: omitted.0.into_iter().unique().collect(),

@@ -18,9 +18,9 @@ const MOST_PERMUTED: usize = 5;
 /// The largest factor of a skew.
 const MOST_SKEW: Int = 16;
 
+/// The nests, whose matrices [`add_matrix`] fills in.
 pub fn all(
     original: &Schedule,
-    vectors: &[Numbered],
     model: Option<&Model>,
     omitted: &mut Omitted,
 ) -> Vec<report::Nest> {
@@ -28,14 +28,25 @@ pub fn all(
     let innermost = original.loops().into_iter().filter(|(_, band)| band.is_innermost());
     let describe = |(path, band): (Vec<usize>, &schedule::Band)| {
         let loops = source::chain(region, band.source?);
-        let (names, matrix) = (source::names(region, &loops), matrix(region, &loops, vectors));
+        let names = source::names(region, &loops);
         // A change of order within one nest cannot break a dependence on another.
         let alone = Schedule { roots: vec![original.roots[path[0]].clone()], ..original.clone() };
-        let orders = omitted.unless("orders", || orders(&alone, &names, &matrix, model));
+        let orders = omitted.unless("orders", || orders(&alone, &names, model));
         let bands = omitted.unless("bands", || bands(original, &path, &loops));
-        Some(report::Nest { loops: names, matrix, orders, bands })
+        Some(report::Nest { loops: names, matrix: Vec::new(), orders, bands })
     };
     innermost.filter_map(describe).collect()
+}
+
+/// Gives a nest its direction matrix, and each of its orders the permuted rows.
+pub fn add_matrix(nest: &mut report::Nest, region: &Region, vectors: &[Numbered]) {
+    nest.matrix = matrix(region, &source::ids(region, &nest.loops), vectors);
+    for order in &mut nest.orders {
+        let column = |name| nest.loops.iter().position(|other| other == name);
+        let columns = order.loops.iter().filter_map(column).collect_vec();
+        let permuted = |row: &report::Row| columns.iter().map(|&at| row.direction[at]).collect();
+        order.vectors = nest.matrix.iter().map(permuted).collect();
+    }
 }
 
 /// The distinct vectors of the dependences that have an end directly in one of `loops`.
@@ -60,7 +71,6 @@ fn matrix(region: &Region, loops: &[LoopId], vectors: &[Numbered]) -> Vec<report
 fn orders(
     original: &Schedule,
     names: &[String],
-    matrix: &[report::Row],
     model: Option<&Model>,
 ) -> isl::Result<Vec<report::Order>> {
     let (fixed, mut orders) = (names.len().saturating_sub(MOST_PERMUTED), Vec::new());
@@ -89,10 +99,7 @@ fn orders(
         };
         orders.push(report::Order {
             loops: order.iter().map(|&at| names[at].clone()).collect(),
-            vectors: matrix
-                .iter()
-                .map(|row| order.iter().map(|&at| row.direction[at]).collect())
-                .collect(),
+            vectors: Vec::new(),
             legal: witness.is_none(),
             cycles: model.map(|it| it.cycles(&schedule)).transpose()?.map(|it| it.round() as u64),
             expand,

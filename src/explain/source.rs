@@ -28,6 +28,12 @@ pub fn names(region: &Region, loops: &[LoopId]) -> Vec<String> {
     loops.iter().map(|&id| region.loops[id].name.clone()).collect()
 }
 
+/// The inverse of [`names`].
+pub fn ids(region: &Region, names: &[String]) -> Vec<LoopId> {
+    let id = |name: &String| region.loops.keys().find(|&id| region.loops[id].name == *name);
+    names.iter().filter_map(id).collect()
+}
+
 pub fn declined(it: &Declined) -> report::Declined {
     report::Declined {
         name: it.name.clone(),
@@ -41,7 +47,7 @@ pub fn declined(it: &Declined) -> report::Declined {
 pub fn loops(region: &Region, vectors: Option<&[Numbered]>) -> Vec<report::Loop> {
     let describe = |(id, it): (LoopId, &Loop)| {
         let carried = vectors.into_iter().flatten().filter(|it| it.vector.carrier == Some(id));
-        let carried = carried.collect_vec();
+        let carried = carried.filter(|part| !part.is_shared).collect_vec();
         let value = named(region, &chain(region, id), |notation| notation.aff(&it.value));
         let counter = it.counter.as_ref().filter(|counter| **counter != value);
         report::Loop {

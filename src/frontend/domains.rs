@@ -235,6 +235,13 @@ impl Domains {
             reach.domain = reach.domain.intersect(&runs.resized(reach.domain.dims()?)).coalesce();
             limits::PIECES.check(reach.domain.pieces()?).map_err(Failure::from)?;
         }
+        // Read so, the loop repeats for ever or not at all, which describes none of its work.
+        if let Some(back) = self.edges.get(&(latch, blocks.start))
+            && back.domain.is_empty()?
+            && !entered.domain.is_subset(&ending)?
+        {
+            return Err(Obstacle::NoCounter.at(latch_branch));
+        }
         Ok(())
     }
 

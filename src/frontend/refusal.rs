@@ -50,6 +50,11 @@ pub enum Obstacle {
          the bound before the nest"
     )]
     Bound,
+    #[error(
+        "its test reads no counter that is a local variable; if the counter is a global or behind \
+         a pointer, declare it in the loop's head"
+    )]
+    NoCounter,
     #[error("a check that can end the program depends on data, so it cannot be made in advance")]
     Failure,
     #[error(
@@ -102,7 +107,7 @@ impl Obstacle {
             Self::Call(_) | Self::Helper(_) => "CallInst",
             Self::Ordered | Self::StrictFloat => "OrderedAccess",
             Self::Exits | Self::Failure => "ExitingNotLatch",
-            Self::Bound => "UnsupportedStructureInner",
+            Self::Bound | Self::NoCounter => "UnsupportedStructureInner",
             Self::Swap => "UnsupportedPHIOuter",
             Self::Vectorised => "AlreadyVectorised",
             Self::Unrolled => "AlreadyUnrolled",

@@ -1,5 +1,6 @@
 /* Stands in for Cache Lab's tracegen. It is compiled in front of the student's file. */
 #include <stdio.h>
+#line 1 "(harness)"
 
 typedef void (*lxform_transpose)(int M, int N, int[N][M], int[M][N]);
 
@@ -17,6 +18,22 @@ struct {
   } functions[100];
   int count;
 } lxform_lab[1] = {0};
+
+/* Whether a call that cannot be counted ends the run. In a class's files it always does. */
+static volatile int lxform_strict = LXFORM_CONFINED;
+static const volatile int lxform_table[1024] = {0};
+
+/* screen.rs puts calls of these two into the student's functions. */
+void lxform_refuse(int status) {
+  void _Exit(int);
+  if (lxform_strict)
+    _Exit(status);
+}
+
+void lxform_jump(unsigned long entry, unsigned long length, unsigned long start) {
+  if (entry < length)
+    (void)lxform_table[(start + entry) % 1024];
+}
 
 void registerTransFunction(lxform_transpose code, char *description) {
   int at = lxform_lab->count++;
@@ -74,6 +91,7 @@ int lxform_lab_main(int argc, char **argv) {
   }
   lxform_lab->m = m;
   lxform_lab->n = n;
+  lxform_strict = 1;
 
   /* The five accesses that the real harness adds to each trace, in its order. */
   lxform_lab->start = 1;
@@ -82,6 +100,7 @@ int lxform_lab_main(int argc, char **argv) {
   code(columns, rows, (void *)lxform_lab->a, (void *)lxform_lab->b);
   lxform_lab->end = 1;
 
+  lxform_strict = LXFORM_CONFINED;
   lxform_check(report, m, n);
   return 0;
 }

@@ -1,22 +1,26 @@
 //! Running a student's functions as `test-trans` does.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::time::Duration;
 use std::{fmt, fs, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use serde::Serialize;
 use tempfile::TempDir;
 
+use super::HARNESS_NAME;
+use super::compiler::Compiler;
+use super::rules::{self, Violation};
+use super::screen::{self, Screened, Uncounted};
 use crate::cache::{Access, ArrayId, CacheSpec, Detail, Origin, Simulator};
 use crate::llvm::Module;
 use crate::toolchain::clang;
-use crate::trace::{self, Array, Run, Score, Setup, Storage, TraceError, Tracer};
+use crate::trace::{self, Array, Run, Score, Setup, Site, Storage, TraceError, Tracer};
 
 const HARNESS: &str = include_str!("harness.h");
 const MAIN: &str = "lxform_lab_main";
-const HARNESS_NAME: &str = "(harness)";
 const MAX_FUNCTIONS: usize = 100;
 /// Forty times what the largest transpose needs.
 const MAX_ACCESSES: usize = 5_000_000;
@@ -60,6 +64,8 @@ pub enum Failure {
     #[error("it made more than {MAX_ACCESSES} accesses, probably in an endless loop")]
     Endless,
     #[error(transparent)]
+    Uncounted(Uncounted),
+    #[error(transparent)]
     Run(TraceError),
 }
 
@@ -81,34 +87,57 @@ pub type Attempt = Result<Measured, Failure>;
 
 /// A student's file, compiled with the harness.
 pub struct Submission {
-    pub module: Module,
+    module: Module,
+    screened: Screened,
+    /// The handout's rules that it breaks, and what else its writer should know.
+    pub violations: Vec<Violation>,
     /// Of the registered functions, in order.
     pub descriptions: Vec<String>,
     timeout: Duration,
     scratch: TempDir,
 }
 
+/// How to compile and run a submission.
+pub struct Conditions<'a> {
+    pub clang_flags: &'a [OsString],
+    /// For each run of a function.
+    pub timeout: Duration,
+    /// Whether even the code that is not measured may call only what can be counted.
+    pub confined: bool,
+}
+
 impl Submission {
-    /// `timeout` is for each run of a function.
-    pub fn compile(source: &Path, clang_flags: &[OsString], timeout: Duration) -> Result<Self> {
+    pub fn compile(compiler: &Compiler, source: &Path, conditions: &Conditions) -> Result<Self> {
+        let &Conditions { clang_flags, timeout, confined } = conditions;
         fs::File::open(source).with_context(|| format!("cannot read {}", source.display()))?;
         let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
         let harness = scratch.path().join("lxform-harness.h");
         fs::write(&harness, HARNESS)?;
         // The harness declares all that a student uses of the handout's header, should it be absent.
         fs::write(scratch.path().join("cachelab.h"), "")?;
-        let mut flags: Vec<OsString> = ["-xc", "-std=gnu99", "-include"].map(Into::into).into();
-        flags.extend([harness.into(), "-idirafter".into(), scratch.path().into()]);
-        flags.extend_from_slice(clang_flags);
-        let name = source.display().to_string();
-        let module = crate::input::read(&clang::bitcode_of(source, &flags)?, &name)?;
+        let confined = format!("-DLXFORM_CONFINED={}", u8::from(confined));
+        let plain = clang::BEST_IR.into_iter().chain([&confined, "-c", "-emit-llvm", "-o-", "-include"]);
+        let mut flags: Vec<_> = plain.map(OsStr::new).collect();
+        flags.extend([harness.as_os_str(), "-idirafter".as_ref(), scratch.path().as_os_str()]);
+        flags.extend(clang_flags.iter().map(OsString::as_os_str));
+        let (name, compiled) = (source.display().to_string(), compiler.compile(source, &flags)?);
+        let module = crate::input::read(&compiled.stdout, &name)?;
         let registers = module.function("registerFunctions").is_some_and(|it| it.is_defined());
         ensure!(registers, "{name} does not define registerFunctions");
 
-        let mut submission = Self { module, descriptions: Vec::new(), timeout, scratch };
+        let mut violations = rules::violations(&module);
+        let screened = screen::screen(&module);
+        let tables = screened.tables.iter().unique().cloned();
+        violations.extend(tables.map(|function| Violation::JumpTable { function }));
+        violations.extend(compiled.warnings.into_iter().map(|text| Violation::Compiler { text }));
+        let descriptions = Vec::new();
+        let mut submission = Self { module, screened, violations, descriptions, timeout, scratch };
         let no_function = i32::MAX as usize;
         let listed = submission.run(Shape { m: 1, n: 1 }, no_function, |_, _: &Origin| Ok(()));
-        listed.context("registerFunctions failed")?;
+        let status = listed.context("registerFunctions failed")?.status;
+        if let Some(cause) = submission.screened.cause_of(status) {
+            bail!("registerFunctions failed: {cause}");
+        }
         let mut report = submission.report()?;
         report.pop();
         let count: usize = report.first().context("registerFunctions did not return")?.parse()?;
@@ -130,7 +159,7 @@ impl Submission {
         let cache = CacheSpec::cache_lab();
         let base = trace::place(&cache, &[HARNESS_BYTES])[0];
         let mut simulator = Simulator::new(&cache, detail);
-        let (mut trace, mut inside) = (Vec::new(), false);
+        let (mut trace, mut inside, mut ends) = (Vec::new(), false, 0);
         let run = self.run(shape, function, |access, origin: &Origin| {
             let offset = access.address.wrapping_sub(base);
             inside |= offset == START_MARKER;
@@ -143,11 +172,17 @@ impl Submission {
                 trace.push(access);
             }
             inside &= offset != END_MARKER;
+            ends += usize::from(offset == END_MARKER);
             Ok(())
         });
         let run = match run {
             Ok(mut run) => {
-                for site in run.sites.iter_mut().filter(|site| site.function == MAIN) {
+                let forged = (ends > 1).then_some(Uncounted::Harness);
+                if let Some(cause) = self.screened.cause_of(run.status).or(forged) {
+                    return Ok(Err(Failure::Uncounted(cause)));
+                }
+                let is_ours = |site: &&mut Site| site.to_string().starts_with(HARNESS_NAME);
+                for site in run.sites.iter_mut().filter(is_ours) {
                     (site.function, site.location) = (HARNESS_NAME.to_owned(), None);
                 }
                 Run { arrays: arrays(base, shape), ..run }
@@ -179,7 +214,13 @@ impl Submission {
         fs::write(&report, "")?;
         let argv = vec![format!("{} {} {function}", shape.m, shape.n).into(), report.into()];
         let setup = Setup { argv, timeout: self.timeout, ..Setup::new(&CacheSpec::cache_lab()) };
-        Tracer::unoptimised(MAIN, setup).run(&self.module, sink)
+        Tracer::unoptimised(MAIN, setup).run(&self.module, sink).map_err(|mut error| {
+            // The student cannot look up a line of the harness.
+            if let TraceError::Crash { last, .. } | TraceError::Timeout { last, .. } = &mut error {
+                last.take_if(|site| site.starts_with(HARNESS_NAME));
+            }
+            error
+        })
     }
 
     /// The fields that the last run reported.

@@ -11,7 +11,7 @@ const MAX_LOCALS: usize = 12;
 const ALLOCATORS: [&str; 7] =
     ["malloc", "calloc", "realloc", "reallocarray", "aligned_alloc", "posix_memalign", "mmap"];
 
-/// A rule that `function` breaks.
+/// A rule that is broken, or a reason why the handout's own tools may give another grade.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, thiserror::Error)]
 #[serde(tag = "rule", rename_all = "snake_case")]
 pub enum Violation {
@@ -29,6 +29,13 @@ pub enum Violation {
     Malloc { function: String, name: String },
     #[error("{function} is recursive, which is not allowed")]
     Recursion { function: String },
+    #[error(
+        "{function} has a switch that gcc makes a jump table; its loads are counted, but test-trans \
+         may put the table in another set"
+    )]
+    JumpTable { function: String },
+    #[error("{text}; the handout builds with -Wall -Werror, where a warning stops the build")]
+    Compiler { text: String },
 }
 
 /// What the registered functions and their helpers break. `module` is clang's unoptimised IR, with

@@ -225,6 +225,17 @@ impl Value {
         is_call.then(|| Value(unsafe { LLVMGetCalledValue(self.0) }))?.as_function()
     }
 
+    /// Whether this is the text of inline assembly, which a call runs.
+    pub fn is_assembly(self) -> bool {
+        self.is(LLVMIsAInlineAsm)
+    }
+
+    /// The values of a `switch` that have a case.
+    pub fn cases(self) -> Vec<Value> {
+        let ways = if self.is(LLVMIsASwitchInst) { unsafe { LLVMGetNumSuccessors(self.0) } } else { 0 };
+        (1..ways).map(|way| Value(unsafe { LLVMGetSwitchCaseValue(self.0, way) })).collect()
+    }
+
     /// The name of the intrinsic that is called, without its type suffixes.
     pub fn intrinsic(self) -> Option<String> {
         let id = Some(unsafe { LLVMGetIntrinsicID(self.callee()?.0.0) }).filter(|&id| id != 0)?;

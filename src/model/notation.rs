@@ -158,7 +158,8 @@ impl Source<'_> {
         };
         let arg = |at: usize| self.node(args[at], true, depth + 1);
         match (kind, args.len()) {
-            (OpKind::Convert, 1) => self.node(args[0], nested, depth + 1),
+            (OpKind::Convert(""), 1) => self.node(args[0], nested, depth + 1),
+            (OpKind::Convert(cast), 1) => format!("{cast}{}", arg(0)),
             (OpKind::Infix(symbol), 1) => format!("{symbol}{}", arg(0)),
             (OpKind::Infix(symbol), 2) => enclose(format!("{} {symbol} {}", arg(0), arg(1))),
             (OpKind::MultiplyAdd, 3) => enclose(format!("{} * {} + {}", arg(0), arg(1), arg(2))),

@@ -75,7 +75,8 @@ pub enum Operation {
 pub enum OpKind {
     /// An operator of C, such as `+` or `<=`.
     Infix(&'static str),
-    Convert,
+    /// A change of type, with the cast that C needs for it, if any.
+    Convert(&'static str),
     MultiplyAdd,
     Select,
     /// A square root that sets `errno` for a negative operand, in a region where nothing else does.

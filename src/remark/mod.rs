@@ -57,3 +57,8 @@ impl From<&Remark> for ForeignRemark {
         Self { kind, name: name.to_owned(), function, location, message }
     }
 }
+
+impl Remark {
+    /// The name of the remark on a step of the user's that changes nothing.
+    pub const NO_CHANGE: &str = "NoChange";
+}

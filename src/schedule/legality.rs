@@ -99,7 +99,7 @@ pub fn check(schedule: &Schedule) -> Result<Legal, Illegal> {
 
 impl Schedule {
     /// The schedule with only the dependences of one scalar, as if all iterations shared it.
-    pub(super) fn with_one_cell(&self, scalar: ArrayId) -> Result<Schedule, OverBudget> {
+    pub fn with_one_cell(&self, scalar: ArrayId) -> Result<Schedule, OverBudget> {
         let mut region = (*self.region).clone();
         let accesses = region.statements.values_mut().flat_map(|it| &mut it.accesses);
         accesses.filter(|it| it.array == scalar).for_each(|it| it.subscripts.clear());

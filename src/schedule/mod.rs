@@ -2,6 +2,7 @@
 //! the one check of legality.
 
 mod advice;
+mod idle;
 mod legality;
 mod order;
 mod permission;
@@ -15,6 +16,7 @@ mod tree;
 mod witness;
 
 pub use advice::remedies;
+pub use idle::{Idle, idle_steps};
 pub use legality::{Illegal, Legal, check};
 pub use order::Placed;
 pub use step::{Side, Size, Step, StepError};

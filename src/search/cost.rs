@@ -388,7 +388,7 @@ fn stream(access: &Access) -> (ArrayId, Vec<Aff>) {
 /// The cycles from one operation to the next, and from its operands to its result.
 fn timing(kind: &OpKind) -> (f64, f64) {
     match kind {
-        OpKind::Convert => (0.25, 1.0),
+        OpKind::Convert(_) => (0.25, 1.0),
         OpKind::Infix("/" | "%") => (4.0, 14.0),
         OpKind::Root => (6.0, 18.0),
         OpKind::Call(name) if name == "sqrt" => timing(&OpKind::Root),

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, ensure};
 use super::Tool;
 
 /// IR with type-based alias information and the source's names, whose loops no pass has touched.
-const BEST_IR: [&str; 5] =
+pub const BEST_IR: [&str; 5] =
     ["-O2", "-Xclang", "-disable-llvm-passes", "-g", "-fno-discard-value-names"];
 
 /// Whether the file's name marks it as C or C++.

@@ -1,6 +1,6 @@
 //! Turning a run's events into accesses.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 use std::mem::take;
 
@@ -109,8 +109,9 @@ impl<'a> Decoder<'a> {
         self.probes.sites.get(self.last_site?.0 as usize)
     }
 
-    /// The arrays by id, with the names and element sizes that their accesses suggest.
-    pub fn finish(mut self) -> Vec<Array> {
+    /// The arrays by id, with the names and element sizes that their accesses suggest, and the
+    /// functions that made those.
+    pub fn finish(mut self) -> (Vec<Array>, BTreeSet<String>) {
         (0..self.slots.len()).for_each(|tag| self.retire(tag));
         // A site that serves many arrays, as a helper's does, says less about the name of each.
         let arrays_served = self.uses.keys().counts_by(|&(_, site)| site);
@@ -136,7 +137,8 @@ impl<'a> Decoder<'a> {
                 array.name = format!("{}#{count}", array.name);
             }
         }
-        self.memory.arrays
+        let sites = arrays_served.keys().map(|id| &self.probes.sites[id.0 as usize]);
+        (self.memory.arrays, sites.map(|site| site.function.clone()).collect())
     }
 
     /// Finds the span of an access, and leaves it in the probe's slot.

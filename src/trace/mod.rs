@@ -29,5 +29,5 @@ pub use error::TraceError;
 pub use memory::{Array, Storage};
 pub use placement::{Layout, place};
 
-pub use score::Score;
+pub use score::{Score, doubts};
 pub use tracer::{Run, Setup, Tracer};

@@ -64,3 +64,17 @@ impl Tracer {
         Ok(Score { run, levels: simulation.finish(|_, _| ()) })
     }
 }
+
+/// Why the counts of these runs of `entry` may not be the ones that were wanted: the program failed,
+/// or never came to the functions of `interest`.
+pub fn doubts(entry: &str, runs: &[&Run], interest: &[String]) -> Vec<String> {
+    let failed = runs.iter().find(|run| run.status != 0);
+    let failed = failed.map(|run| format!("the traced program exited with status {}", run.status));
+    let is_idle = |name: &&String| !runs.iter().any(|run| run.reached(name));
+    let idle: Vec<_> = interest.iter().filter(|name| *name != entry).filter(is_idle).collect();
+    let idle = idle.first().map(|first| {
+        let names = idle.iter().map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+        format!("{names} did not run under `{entry}`, and so is not measured; try --entry {first}")
+    });
+    failed.into_iter().chain(idle).collect()
+}

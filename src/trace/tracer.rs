@@ -1,5 +1,6 @@
 //! Running a module, and each later version of it, under the same conditions.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
@@ -51,10 +52,20 @@ pub struct Run {
     pub arrays: Vec<Array>,
     /// By [`SiteId`](crate::cache::SiteId).
     pub sites: Vec<Site>,
+    /// The functions that made a counted access.
+    pub active: BTreeSet<String>,
     /// How many accesses to the stack were left out, as Cache Lab leaves them out.
     pub uncounted: u64,
     /// The program's exit status.
     pub status: i32,
+}
+
+impl Run {
+    /// Whether a function made a counted access, itself or in a part that was split off it.
+    pub fn reached(&self, function: &str) -> bool {
+        let is_part = |rest: &str| rest.is_empty() || rest.starts_with('.');
+        self.active.iter().any(|name| name.strip_prefix(function).is_some_and(is_part))
+    }
 }
 
 /// Runs code with one choice of entry, arguments and placement.
@@ -121,7 +132,8 @@ impl Tracer {
         match end {
             End::Exited(status) => {
                 let uncounted = decoder.skipped;
-                Ok(Run { arrays: decoder.finish(), sites: probes.sites, uncounted, status })
+                let (arrays, active) = decoder.finish();
+                Ok(Run { arrays, sites: probes.sites, active, uncounted, status })
             }
             End::NeverStarted => Err(TraceError::Llvm(stderr)),
             End::Died(status) => {

@@ -122,6 +122,7 @@ fn broken_rules_are_warnings() {
         format!("{} {} {}", it["function"], it["rule"], it.get("name").unwrap_or(&it["count"]))
     };
     let warnings = report["warnings"].as_array().unwrap().iter();
+    let warnings = warnings.filter(|warning| warning["rule"] != "compiler");
     let mut warnings: Vec<_> = warnings.map(|it| brief(it).replace('"', "")).collect();
     warnings.sort();
     let expected = [
@@ -207,4 +208,39 @@ fn a_file_that_cannot_be_graded_is_an_error() {
         assert!(done.status == Some(1) && done.stderr.contains(message), "{}", done.stderr);
     }
     assert_eq!(lab("", &["-M257", "-N1"]).status, Some(2));
+}
+
+#[test]
+fn accesses_that_cannot_be_counted_are_refused_where_they_run() {
+    let helpers = "#include <wchar.h>\n#include <string.h>\nwchar_t *(*copy)() = wmemcpy;";
+    let each = |action| NAIVE.replace("B[j][i] = A[i][j];", action);
+    let bodies = [
+        each("wmemcpy(&B[j][i], &A[i][j], 1);"),
+        each("copy(&B[j][i], &A[i][j], 1L);"),
+        each(r#"__asm__ volatile("" : "=m"(B[j][i]));"#),
+        format!("((volatile char *)A)[-31] = 1; {NAIVE}"),
+        each("memcpy(&B[j][i], &A[i][j], sizeof(int));"),
+        format!(r#"if (M > 99) wmemcpy(*B, *A, 1); printf("%d\n", M); {NAIVE}"#),
+        NAIVE.into(),
+    ];
+    let report = report(&trans_c(helpers, &bodies.each_ref().map(String::as_str)));
+    let result = |at: usize| &report["functions"][at]["results"][0];
+    let reasons = ["calls wmemcpy", "lead to wmemcpy", "inline assembly", "harness's own"];
+    for (at, reason) in reasons.into_iter().enumerate() {
+        assert!(result(at)["error"].as_str().unwrap().contains(reason), "{}", result(at));
+    }
+    let accesses = |at| ["hits", "misses"].map(|key| result(at)[key].as_u64().unwrap()).iter().sum();
+    assert_eq!([4, 5, 6].map(accesses), [2 * 15 + 5_u64; 3]);
+}
+
+#[test]
+fn each_jump_through_a_table_is_a_load() {
+    let switch = |cases: usize| {
+        let cases: String = (0..cases).map(|at| format!("case {at}: t += {at}; break;")).collect();
+        format!("int t = 0; for (int k = 0; k < 9; k++) switch (k) {{ {cases} }} (void)t; {NAIVE}")
+    };
+    let report = report(&trans_c("", &[&switch(4), &switch(6)]));
+    let count = |at: usize, key| report["functions"][at]["results"][0][key].as_u64().unwrap();
+    assert_eq!([0, 1].map(|at| count(at, "hits") + count(at, "misses")), [35, 35 + 6]);
+    assert_eq!(report["warnings"].as_array().unwrap().len(), 1, "{}", report["warnings"]);
 }

@@ -156,7 +156,7 @@ fn apply(kind: &OpKind, node: &Node, operands: &[Value]) -> Value {
         (OpKind::Infix("-"), &[a, b]) => a.checked_sub(b),
         (OpKind::Infix("*"), &[a, b]) => a.checked_mul(b),
         (OpKind::MultiplyAdd, &[a, b, c]) => a.checked_mul(b)?.checked_add(c),
-        (OpKind::Convert, &[a]) if a >= 0 => Some(a),
+        (OpKind::Convert(_), &[a]) if a >= 0 => Some(a),
         _ => None,
     });
     Value { term: hash((node.value, operands.iter().map(|it| it.term).collect_vec())), number }

@@ -34,7 +34,7 @@ pub fn is_complex_arithmetic(call: Value) -> bool {
 }
 
 pub fn kind(value: Value) -> OpKind {
-    let Some(opcode) = value.opcode() else { return OpKind::Convert };
+    let Some(opcode) = value.opcode() else { return OpKind::Convert("") };
     OpKind::Infix(match opcode {
         LLVMAdd | LLVMFAdd => "+",
         LLVMSub | LLVMFSub | LLVMFNeg => "-",
@@ -55,8 +55,37 @@ pub fn kind(value: Value) -> OpKind {
                 name => OpKind::Call(name.unwrap_or_else(|| "call".into())),
             };
         }
-        _ => return OpKind::Convert,
+        _ => return OpKind::Convert(cast(value)),
     })
+}
+
+/// The cast that a conversion is written with. C widens small integers to `int` by itself.
+fn cast(value: Value) -> &'static str {
+    let reads_unsigned = |user: &Value| user.is_a(LLVMZExt) || user.is_a(LLVMUIToFP);
+    let is_unsigned = value.is_a(LLVMFPToUI) || value.users().iter().any(reads_unsigned);
+    let from = value.operands().first().and_then(|operand| operand.ty().int_bits());
+    let from_unsigned = reads_unsigned(&value) && !value.no_unsigned_wrap() && from == Some(32);
+    match (value.opcode(), value.ty().int_bits(), value.ty().float_bytes()) {
+        (Some(LLVMFreeze | LLVMBitCast | LLVMExtractValue), ..) => "",
+        (Some(LLVMZExt | LLVMSExt), Some(..=32), _) => "",
+        (_, _, Some(4)) if from_unsigned => "(float)(unsigned)",
+        (_, _, Some(4)) => "(float)",
+        (_, _, Some(_)) if from_unsigned => "(double)(unsigned)",
+        (_, _, Some(_)) => "(double)",
+        (_, Some(64), _) if from_unsigned => "(long)(unsigned)",
+        (_, Some(bits), _) => match (bits, is_unsigned) {
+            (8, false) => "(signed char)",
+            (8, true) => "(unsigned char)",
+            (16, false) => "(short)",
+            (16, true) => "(unsigned short)",
+            (32, false) => "(int)",
+            (32, true) => "(unsigned)",
+            (64, false) => "(long)",
+            (64, true) => "(unsigned long)",
+            _ => "",
+        },
+        _ => "",
+    }
 }
 
 /// The size of a value's type, if it can be a vector's lane and, when `computed`, if the operation

@@ -119,6 +119,8 @@ pub struct Dependence {
     pub direction: Vec<&'static str>,
     pub carrier: Option<String>,
     pub reduction: bool,
+    /// Whether it exists only while a scalar is not expanded.
+    pub shared: bool,
 }
 
 #[derive(Debug, Serialize)]

@@ -146,7 +146,11 @@ impl Region {
             });
             [
                 it.name.clone(),
-                format!("{}{}", it.kind, if it.reduction { ", reduction" } else { "" }),
+                match (it.reduction, it.shared) {
+                    (true, _) => format!("{}, reduction", it.kind),
+                    (_, true) => format!("{}, unless expanded", it.kind),
+                    _ => it.kind.to_owned(),
+                },
                 it.source.to_string(),
                 it.sink.to_string(),
                 tuple(distance),

@@ -23,6 +23,8 @@ pub struct Page<'a> {
 pub struct Misses {
     pub runs: Vec<Maps>,
     pub chart: Option<Chart>,
+    /// Why the counts may not be the ones that were wanted.
+    pub doubts: Vec<String>,
     /// Why some of it is missing.
     pub problem: Option<String>,
 }
@@ -45,8 +47,9 @@ impl Page<'_> {
         if body.is_empty() {
             body += &aside("No selected function has a loop.");
         }
-        if let Some(Misses { runs, chart, problem }) = &self.misses {
+        if let Some(Misses { runs, chart, doubts, problem }) = &self.misses {
             body += "<h2>Cache misses</h2>\n";
+            body.extend(doubts.iter().map(|doubt| aside(&format!("Warning: {doubt}."))));
             body += &maps::all(runs);
             body.extend(chart.iter().map(Chart::render));
             body.extend(problem.as_deref().map(aside));
