@@ -115,7 +115,10 @@ pub fn run(args: &Args) -> Result<()> {
     output::write(Some(RESULTS.as_ref()), format!("{hits} {misses} {evictions}\n").as_bytes())
 }
 
-fn count(mut next: impl FnMut() -> Result<Option<Access>>, mut counter: Counter) -> Result<Vec<LevelResult>> {
+fn count(
+    mut next: impl FnMut() -> Result<Option<Access>>,
+    mut counter: Counter,
+) -> Result<Vec<LevelResult>> {
     while let Some(access) = next()? {
         counter.feed(access);
     }

@@ -5,6 +5,7 @@ mod compare;
 mod contain;
 mod csim;
 mod explain;
+mod grade;
 mod input;
 mod lab;
 mod output;
@@ -52,6 +53,10 @@ enum Command {
     Csim(csim::Args),
     /// Grade a Cache Lab trans.c; stands in for test-trans and the driver
     Lab(lab::Args),
+    /// Grade a folder of Cache Lab submissions, as CSV
+    Grade(grade::Args),
+    #[command(name = crate::lab::grade::WORKER, hide = true)]
+    GradeOne { paths: Vec<std::path::PathBuf> },
     /// Stand in for clang in a build, with --auto in the middle
     Cc,
     /// Stand in for clang++
@@ -81,6 +86,8 @@ fn run(cli: Cli) -> Result<u8> {
         Some(Command::Compare(args)) => compare::run(&args)?,
         Some(Command::Trace(args)) => trace::run(&args)?,
         Some(Command::Csim(args)) => csim::run(&args)?,
+        Some(Command::Grade(args)) => grade::run(&args)?,
+        Some(Command::GradeOne { paths }) => crate::lab::grade::work(&paths)?,
         Some(Command::Lab(args)) => return lab::run(&args),
         Some(Command::Cc) => return cc::run(Language::C, &[]),
         Some(Command::Cxx) => return cc::run(Language::Cxx, &[]),

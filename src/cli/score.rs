@@ -89,7 +89,13 @@ impl ScoreArgs {
     }
 
     /// Runs what the options ask for, and returns the files for the caller to commit.
-    pub fn measure(&self, before: &Module, after: &Module, plan: &PlanArgs, remarks: &[Remark]) -> Result<Vec<Output>> {
+    pub fn measure(
+        &self,
+        before: &Module,
+        after: &Module,
+        plan: &PlanArgs,
+        remarks: &[Remark],
+    ) -> Result<Vec<Output>> {
         if plan.parallel {
             eprintln!("note: --parallel code is traced in the order of a single thread");
         }
@@ -97,9 +103,15 @@ impl ScoreArgs {
         let tracer = self.run.tracer(before, &cache, plan.function.as_ref(), &plan.args)?;
         let applied = remarks.iter().filter(|remark| remark.kind == RemarkKind::Passed);
         let changed = applied.map(|remark| remark.function.clone());
-        let interest = changed.chain(matching(before, plan.function.as_ref())).unique().collect_vec();
+        let interest =
+            changed.chain(matching(before, plan.function.as_ref())).unique().collect_vec();
         if !self.scores() {
-            return Ok(vec![self.run.write_trace(&tracer, after, self.trace.as_deref(), &interest)?]);
+            return Ok(vec![self.run.write_trace(
+                &tracer,
+                after,
+                self.trace.as_deref(),
+                &interest,
+            )?]);
         }
         let open =
             |path: &Option<PathBuf>| path.as_deref().map(|it| Output::create(Some(it))).transpose();
@@ -111,7 +123,11 @@ impl ScoreArgs {
             (!unchanged).then(|| tracer.score(before, &config)).transpose().context(context(""))?;
         let new = self.score_result(&tracer, after, &config, trace_file.as_mut());
         let new = new.context(context(if unchanged { "" } else { " as transformed" }))?;
-        remark_on(&tracer, &old.iter().chain([&new]).map(|score| &score.run).collect_vec(), &interest);
+        remark_on(
+            &tracer,
+            &old.iter().chain([&new]).map(|score| &score.run).collect_vec(),
+            &interest,
+        );
 
         let report = Report {
             version: 1,

@@ -40,7 +40,8 @@ pub fn run(args: &Args) -> Result<()> {
         eprintln!("warning: in {}, {}", remark.function, remark.message);
     }
     let remarks_file = args.remarks.report(&outcome.remarks, &profile)?;
-    let measured = before.map(|before| args.score.measure(&before, &module, &args.plan, &outcome.remarks));
+    let measured =
+        before.map(|before| args.score.measure(&before, &module, &args.plan, &outcome.remarks));
     let measured = measured.transpose()?.unwrap_or_default();
 
     // Every file is written before any replaces its predecessor.

@@ -19,11 +19,7 @@ const MOST_PERMUTED: usize = 5;
 const MOST_SKEW: Int = 16;
 
 /// The nests, whose matrices [`add_matrix`] fills in.
-pub fn all(
-    original: &Schedule,
-    model: Option<&Model>,
-    omitted: &mut Omitted,
-) -> Vec<report::Nest> {
+pub fn all(original: &Schedule, model: Option<&Model>, omitted: &mut Omitted) -> Vec<report::Nest> {
     let region = &*original.region;
     let innermost = original.loops().into_iter().filter(|(_, band)| band.is_innermost());
     let describe = |(path, band): (Vec<usize>, &schedule::Band)| {

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use crate::toolchain::Tool;
 
 /// clang, with the warnings that the handout's Makefile turns on.
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Compiler(PathBuf);
 
 /// A file that compiled.
@@ -52,9 +53,12 @@ impl Rejected {
     /// The first error, on one line.
     pub fn reason(&self) -> String {
         let unlinked = self.diagnostics.lines().find_map(|line| {
-            line.find("undefined reference").or(line.find("multiple definition")).map(|at| &line[at..])
+            line.find("undefined reference")
+                .or(line.find("multiple definition"))
+                .map(|at| &line[at..])
         });
-        let errors = of_kind(&self.diagnostics, "error").chain(of_kind(&self.diagnostics, "fatal error"));
+        let errors =
+            of_kind(&self.diagnostics, "error").chain(of_kind(&self.diagnostics, "fatal error"));
         let mut reasons = unlinked.map(str::to_owned).into_iter().chain(errors);
         reasons.next().unwrap_or_else(|| "the compiler ran out of time or memory".into())
     }

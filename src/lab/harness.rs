@@ -116,7 +116,8 @@ impl Submission {
         // The harness declares all that a student uses of the handout's header, should it be absent.
         fs::write(scratch.path().join("cachelab.h"), "")?;
         let confined = format!("-DLXFORM_CONFINED={}", u8::from(confined));
-        let plain = clang::BEST_IR.into_iter().chain([&confined, "-c", "-emit-llvm", "-o-", "-include"]);
+        let plain =
+            clang::BEST_IR.into_iter().chain([&confined, "-c", "-emit-llvm", "-o-", "-include"]);
         let mut flags: Vec<_> = plain.map(OsStr::new).collect();
         flags.extend([harness.as_os_str(), "-idirafter".as_ref(), scratch.path().as_os_str()]);
         flags.extend(clang_flags.iter().map(OsString::as_os_str));

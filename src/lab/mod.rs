@@ -1,6 +1,7 @@
 //! CS:APP's Cache Lab: its harness for transposes, its rules and its points.
 
 mod compiler;
+pub mod grade;
 mod harness;
 mod map;
 mod part_a;

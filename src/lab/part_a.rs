@@ -14,7 +14,7 @@ use crate::cache::{Cache, Counts, Kind, Level, lackey};
 /// What all the cases are worth.
 pub const SIMULATOR_POINTS: u32 = 27;
 /// (s, E, b), the trace, and the points for each count that is right.
-const CASES: [([u64; 3], &str, u32); 8] = [
+pub(super) const CASES: [([u64; 3], &str, u32); 8] = [
     ([1, 1, 1], "yi2.trace", 1),
     ([4, 2, 4], "yi.trace", 1),
     ([2, 1, 4], "dave.trace", 1),
@@ -48,15 +48,32 @@ pub fn test_simulator(
             reference(cache, &path).with_context(|| format!("cannot read {}", path.display()))?;
         let found = students(program, cache, &path, timeout);
         let found = found.with_context(|| format!("cannot run {}", program.display()))?;
-        let fields = |it: Counts| [it.hits, it.misses, it.evictions];
-        let right =
-            found.into_iter().flat_map(fields).zip(fields(expected)).filter(|(a, b)| a == b);
-        Ok(SimulatorCase { trace, cache, expected, found, points: weight * right.count() as u32 })
+        let points = weight * right_counts(found.map(fields), fields(expected));
+        Ok(SimulatorCase { trace, cache, expected, found, points })
     };
     CASES.into_iter().map(case).collect()
 }
 
-fn reference([s, e, b]: [u64; 3], trace: &Path) -> Result<Counts> {
+pub(super) fn fields(counts: Counts) -> [u64; 3] {
+    [counts.hits, counts.misses, counts.evictions]
+}
+
+pub(super) fn right_counts(found: Option<[u64; 3]>, expected: [u64; 3]) -> u32 {
+    found.into_iter().flatten().zip(expected).filter(|(a, b)| a == b).count() as u32
+}
+
+/// What a simulator is started with. Students keep the trace's name in short buffers, so it is as
+/// short as the handout's.
+pub(super) fn arguments([s, e, b]: [u64; 3], trace: &str) -> Vec<String> {
+    format!("-s {s} -E {e} -b {b} -t traces/{trace}").split(' ').map(str::to_owned).collect()
+}
+
+/// The counts in the text of `.csim_results`.
+pub(super) fn results(text: &str) -> Option<[u64; 3]> {
+    text.split_whitespace().map_while(|word| word.parse().ok()).next_array()
+}
+
+pub(super) fn reference([s, e, b]: [u64; 3], trace: &Path) -> Result<Counts> {
     let mut cache = Cache::lru(Level::from_bits(s, e, b)?);
     let mut reader = lackey::Reader::new(File::open(trace)?);
     while let Some(access) = reader.read()? {
@@ -76,14 +93,10 @@ fn students(
 ) -> Result<Option<Counts>> {
     let scratch = tempfile::tempdir()?;
     let mut command = Command::new(path::absolute(program)?);
-    for (flag, value) in ["-s", "-E", "-b"].into_iter().zip(cache) {
-        command.arg(flag).arg(value.to_string());
-    }
-    // Students keep the name in short buffers, so it is as short as the handout's.
-    let short = Path::new("traces").join(trace.file_name().unwrap_or_default());
+    let name = trace.file_name().unwrap_or_default().to_string_lossy();
     fs::create_dir(scratch.path().join("traces"))?;
-    fs::copy(trace, scratch.path().join(&short))?;
-    command.arg("-t").arg(short).current_dir(scratch.path());
+    fs::copy(trace, scratch.path().join("traces").join(&*name))?;
+    command.args(arguments(cache, &name)).current_dir(scratch.path());
     let mut child = command.stdin(Stdio::null()).stdout(Stdio::null()).spawn()?;
     let began = Instant::now();
     while child.try_wait()?.is_none() {
@@ -92,7 +105,6 @@ fn students(
         }
         std::thread::sleep(Duration::from_millis(2));
     }
-    let results = fs::read_to_string(scratch.path().join(".csim_results")).unwrap_or_default();
-    let numbers = results.split_whitespace().map_while(|word| word.parse().ok()).next_tuple();
-    Ok(numbers.map(|(hits, misses, evictions)| Counts { hits, misses, evictions }))
+    let text = fs::read_to_string(scratch.path().join(".csim_results")).unwrap_or_default();
+    Ok(results(&text).map(|[hits, misses, evictions]| Counts { hits, misses, evictions }))
 }

@@ -7,7 +7,7 @@ use super::harness::Shape;
 pub struct Graded {
     pub shape: Shape,
     pub max_points: u32,
-    low: u64,
+    pub low: u64,
     high: u64,
 }
 

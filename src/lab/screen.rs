@@ -10,14 +10,32 @@ use crate::llvm::{Builder, CallEffect, Function, Module, Opcode, Value};
 const STATUSES: RangeInclusive<i32> = 100..=250;
 /// Library functions whose accesses the trace has, that touch neither matrix, or that end the run.
 const COUNTED: [&str; 13] = [
-    "memcpy", "memmove", "memset", "malloc", "calloc", "free", "abs", "labs", "exit", "_exit", "_Exit",
-    "abort", "__assert_fail",
+    "memcpy",
+    "memmove",
+    "memset",
+    "malloc",
+    "calloc",
+    "free",
+    "abs",
+    "labs",
+    "exit",
+    "_exit",
+    "_Exit",
+    "abort",
+    "__assert_fail",
 ];
 /// The same, where their pointers are to literals and to the standard streams.
 const PRINTING: [&str; 8] =
     ["printf", "fprintf", "puts", "fputs", "putchar", "putc", "fputc", "fflush"];
-const COUNTED_INTRINSICS: [&str; 7] =
-    ["llvm.mem", "llvm.lifetime.", "llvm.stack", "llvm.va_", "llvm.masked.", "llvm.objectsize", "llvm.threadlocal."];
+const COUNTED_INTRINSICS: [&str; 7] = [
+    "llvm.mem",
+    "llvm.lifetime.",
+    "llvm.stack",
+    "llvm.va_",
+    "llvm.masked.",
+    "llvm.objectsize",
+    "llvm.threadlocal.",
+];
 /// gcc makes a table of a `switch` with this many cases, unless it would have more entries than
 /// this for each.
 const TABLE_CASES: usize = 5;
@@ -53,18 +71,21 @@ fn is_private(name: &str) -> bool {
 
 /// Puts a call of the harness before each such operation in the student's functions.
 pub fn screen(module: &Module) -> Screened {
-    let is_foreign = |function: &Function| !function.is_defined() && !COUNTED.contains(&&*function.name());
+    let is_foreign =
+        |function: &Function| !function.is_defined() && !COUNTED.contains(&&*function.name());
     let escapes = |function: &Function| {
         function.value().users().into_iter().any(|user| {
             user.callee() != Some(*function)
                 || user.operands().iter().filter(|used| **used == function.value()).count() > 1
         })
     };
-    let escaped = module.functions().into_iter().filter(is_foreign).find(escapes).map(Function::name);
-    let is_students = |function: &Function| match function.instructions().into_iter().find_map(Value::location) {
-        Some(location) => location.file != super::HARNESS_NAME,
-        None => true,
-    };
+    let escaped =
+        module.functions().into_iter().filter(is_foreign).find(escapes).map(Function::name);
+    let is_students =
+        |function: &Function| match function.instructions().into_iter().find_map(Value::location) {
+            Some(location) => location.file != super::HARNESS_NAME,
+            None => true,
+        };
     let mut screened = Screened::default();
     for function in module.functions().into_iter().filter(is_students) {
         for instruction in function.instructions() {
@@ -99,7 +120,8 @@ fn uncounted(instruction: Value, escaped: Option<&str>) -> Option<Uncounted> {
     operands.pop();
     let mut pointers = operands.into_iter().filter(|operand| operand.ty().is_pointer());
     let is_text_or_stream = |pointer: Value| {
-        pointer.is_read_only_global() || pointer.is_a(Opcode::LLVMLoad) && pointer.operand(0).is_imported()
+        pointer.is_read_only_global()
+            || pointer.is_a(Opcode::LLVMLoad) && pointer.operand(0).is_imported()
     };
     let name = callee.name();
     let is_counted = match instruction.intrinsic() {
@@ -117,7 +139,8 @@ fn uncounted(instruction: Value, escaped: Option<&str>) -> Option<Uncounted> {
 /// Whether a call takes and gives only floating-point numbers, as those of `<math.h>` do.
 fn is_arithmetic(call: Value) -> bool {
     let operands = call.operands();
-    call.ty().is_float() && operands[..operands.len() - 1].iter().all(|operand| operand.ty().is_float())
+    call.ty().is_float()
+        && operands[..operands.len() - 1].iter().all(|operand| operand.ty().is_float())
 }
 
 impl Screened {
@@ -139,7 +162,8 @@ impl Screened {
 
     /// Adds the load from the table that gcc would jump through.
     fn count_table(&mut self, module: &Module, function: Function, switch: Value) {
-        let cases = switch.cases().into_iter().filter_map(Value::as_int).map(i128::from).collect_vec();
+        let cases =
+            switch.cases().into_iter().filter_map(Value::as_int).map(i128::from).collect_vec();
         let Some((&least, &most)) = cases.iter().minmax().into_option() else { return };
         let length = most - least + 1;
         let is_dense = cases.len() >= TABLE_CASES && length <= TABLE_SPREAD * cases.len() as i128;

@@ -232,7 +232,8 @@ impl Value {
 
     /// The values of a `switch` that have a case.
     pub fn cases(self) -> Vec<Value> {
-        let ways = if self.is(LLVMIsASwitchInst) { unsafe { LLVMGetNumSuccessors(self.0) } } else { 0 };
+        let ways =
+            if self.is(LLVMIsASwitchInst) { unsafe { LLVMGetNumSuccessors(self.0) } } else { 0 };
         (1..ways).map(|way| Value(unsafe { LLVMGetSwitchCaseValue(self.0, way) })).collect()
     }
 

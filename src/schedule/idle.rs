@@ -18,7 +18,8 @@ pub fn idle_steps(original: &Schedule, steps: &[Step]) -> Vec<Idle> {
     };
     for step in &steps[..steps.iter().rposition(only_orders).map_or(0, |last| last + 1)] {
         let Ok(next) = state.then(step) else { break };
-        if only_orders(step) && next.roots == state.roots && Rc::ptr_eq(&next.region, &state.region) {
+        if only_orders(step) && next.roots == state.roots && Rc::ptr_eq(&next.region, &state.region)
+        {
             idle.push(Idle(step.clone()));
         }
         state = next;
@@ -32,9 +33,14 @@ impl fmt::Display for Idle {
         match &self.0 {
             Step::Interchange(names) => {
                 let swapped = Step::Interchange(names.iter().rev().cloned().collect());
-                write!(f, "the loops are already in that order, outermost first; `{swapped}` swaps them")
+                write!(
+                    f,
+                    "the loops are already in that order, outermost first; `{swapped}` swaps them"
+                )
             }
-            Step::Distribute(..) => f.write_str("the statements are already as far apart as that allows"),
+            Step::Distribute(..) => {
+                f.write_str("the statements are already as far apart as that allows")
+            }
             _ => f.write_str("the loops already run so"),
         }
     }

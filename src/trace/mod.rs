@@ -28,6 +28,6 @@ pub use entry::Selection;
 pub use error::TraceError;
 pub use memory::{Array, Storage};
 pub use placement::{Layout, place};
-
+pub use probe::Site;
 pub use score::{Score, doubts};
 pub use tracer::{Run, Setup, Tracer};

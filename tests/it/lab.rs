@@ -229,7 +229,8 @@ fn accesses_that_cannot_be_counted_are_refused_where_they_run() {
     for (at, reason) in reasons.into_iter().enumerate() {
         assert!(result(at)["error"].as_str().unwrap().contains(reason), "{}", result(at));
     }
-    let accesses = |at| ["hits", "misses"].map(|key| result(at)[key].as_u64().unwrap()).iter().sum();
+    let accesses =
+        |at| ["hits", "misses"].map(|key| result(at)[key].as_u64().unwrap()).iter().sum::<u64>();
     assert_eq!([4, 5, 6].map(accesses), [2 * 15 + 5_u64; 3]);
 }
 

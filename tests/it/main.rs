@@ -10,6 +10,7 @@ mod docs;
 mod explain;
 mod files;
 mod generated;
+mod grade;
 mod kernels;
 mod lab;
 mod nests;

@@ -1,0 +1,2 @@
+/* What a student's csim.c uses of the handout's header. */
+void printSummary(int hits, int misses, int evictions);

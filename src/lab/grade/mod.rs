@@ -1,0 +1,102 @@
+//! Grading a class.
+//!
+//! ```text
+//! grade ── confine ── worker ─┬─ clang, then confine ── csim    limits, and a filter of system calls
+//!                             └─ clang, then the lab's harness  limits, and no call that is not counted
+//! ```
+//!
+//! Each submission has a worker process and a folder of its own, so whatever it does costs one row.
+
+mod bench;
+mod handin;
+mod marks;
+mod sheet;
+mod traces;
+
+use std::path::{self, Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{env, fs, thread};
+
+use anyhow::{Context, Result, ensure};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+
+use self::bench::Bench;
+use self::handin::Handin;
+use self::marks::Marks;
+
+/// The subcommand that calls [`work`].
+pub const WORKER: &str = "grade-one";
+/// What a worker finds in its folder, and what it leaves there.
+const ORDER: &str = "order.json";
+const MARKS: &str = "marks.json";
+const WORKER_MEBIBYTES: u64 = 1024;
+
+/// How to grade.
+pub struct Grading<'a> {
+    /// The handout's traces.
+    pub traces: Option<&'a Path>,
+    /// The seconds for each run of a student's code.
+    pub timeout: u64,
+    pub jobs: usize,
+    /// Whether a broken rule or a warning costs its file's points.
+    pub strict: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Order {
+    bench: Bench,
+    strict: bool,
+}
+
+/// The marks of each submission in `class`, as CSV.
+pub fn grade(class: &Path, grading: &Grading) -> Result<Vec<u8>> {
+    let handins = handin::find(class)?;
+    ensure!(!handins.is_empty(), "{} holds no submissions", class.display());
+    let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
+    let bench = Bench::prepare(&path::absolute(scratch.path())?, grading.traces, grading.timeout)?;
+    let (order, next) = (Order { bench, strict: grading.strict }, AtomicUsize::new(0));
+
+    let style = ProgressStyle::with_template("grading [{bar:30}] {pos}/{len}, {eta} left")?;
+    let bar = ProgressBar::new(handins.len() as u64).with_style(style.progress_chars("=> "));
+    let bar = bar.with_finish(ProgressFinish::AndClear);
+    let take_turns = || {
+        let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        let marked = turns.map_while(|at| Some((at, in_worker(handins.get(at)?, &order))));
+        marked.inspect(|_| bar.inc(1)).collect_vec()
+    };
+    let marked = thread::scope(|scope| {
+        let threads =
+            (0..grading.jobs.min(handins.len())).map(|_| scope.spawn(take_turns)).collect_vec();
+        let joined = threads.into_iter().map(|thread| thread.join());
+        joined
+            .flat_map(|done| done.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect_vec()
+    });
+    let marks: Vec<_> =
+        marked.into_iter().sorted_by_key(|row| row.0).map(|row| row.1).try_collect()?;
+    Ok(sheet::sheet(&handins.into_iter().zip(marks).collect_vec())?)
+}
+
+/// An error is the grader's own, and no fault of the submission.
+fn in_worker(handin: &Handin, order: &Order) -> Result<Marks> {
+    let folder = tempfile::tempdir_in(&order.bench.folder)?;
+    fs::write(folder.path().join(ORDER), serde_json::to_vec(order)?)?;
+    let paths: Vec<_> = handin.paths.iter().map(path::absolute).try_collect()?;
+    let mut worker = order.bench.confined(4 * order.bench.timeout + 10, WORKER_MEBIBYTES, None);
+    worker.arg(env::current_exe()?).arg(WORKER).args(paths);
+    let status = worker.current_dir(folder.path()).env("TMPDIR", folder.path()).status()?;
+    let marks = fs::read(folder.path().join(MARKS))
+        .ok()
+        .and_then(|json| serde_json::from_slice(&json).ok());
+    let lost =
+        || Marks::lost(format!("grading it ran out of time or memory, or crashed ({status})"));
+    Ok(marks.unwrap_or_else(lost))
+}
+
+/// The worker: marks the submission at `paths`, as the order in the current folder says.
+pub fn work(paths: &[PathBuf]) -> Result<()> {
+    let Order { bench, strict } = serde_json::from_slice(&fs::read(ORDER).context(ORDER)?)?;
+    Ok(fs::write(MARKS, serde_json::to_vec(&Marks::of(paths, &bench, strict))?)?)
+}
