@@ -12,11 +12,12 @@ fn main() -> io::Result<()> {
     println!("cargo::rustc-env=LXFORM_LLVM_BINDIR={}", ask("--bindir"));
 
     let libdir = ask("--libdir");
-    if !Path::new(&libdir).join("libPollyISL.a").exists() {
+    let isl = Path::new(&libdir).join("libPollyISL.a");
+    if !isl.exists() {
         missing("isl (libPollyISL.a)");
     }
     println!("cargo::rustc-link-search=native={libdir}");
-    println!("cargo::rustc-link-lib=static=PollyISL");
+    link_metered(&isl, Path::new(&ask("--bindir")))?;
 
     let (headers, version) = (ask("--includedir"), ask("--version"));
     if !Path::new(&headers).join("llvm/IR/Module.h").exists() {
@@ -31,6 +32,33 @@ fn main() -> io::Result<()> {
 
     let apple = env::var("CARGO_CFG_TARGET_VENDOR").is_ok_and(|it| it == "apple");
     println!("cargo::rustc-link-lib={}", if apple { "c++" } else { "stdc++" });
+    Ok(())
+}
+
+/// Links a copy of isl whose calls of these functions go through `src/isl/meter.c`.
+fn link_metered(isl: &Path, tools: &Path) -> io::Result<()> {
+    const METERED: [&str; 2] = ["isl_sioimath_mul", "isl_sioimath_gcd"];
+    const DEFINER: &str = "isl_int_sioimath.c.o";
+    const METER: &str = "src/isl/meter.c";
+    const COPY: &str = "liblxform_isl.a";
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    let run = |command: &mut Command| match command.current_dir(&out).status() {
+        Ok(status) if status.success() => Ok(()),
+        outcome => Err(io::Error::other(format!("{command:?} failed: {outcome:?}"))),
+    };
+    // Mach-O puts an underscore before each name.
+    let renamings = METERED.iter().flat_map(|name| {
+        ["", "_"].map(|lead| format!("--redefine-sym={lead}{name}={lead}lxform_metered_{name}"))
+    });
+    run(Command::new(tools.join("llvm-objcopy")).args(renamings).arg(isl).arg(COPY))?;
+    // The definitions keep their names.
+    run(Command::new(tools.join("llvm-ar")).arg("x").arg(isl).arg(DEFINER))?;
+    let meter = cc::Build::new().file(METER).opt_level(2).debug(false).compile_intermediates();
+    run(Command::new(tools.join("llvm-ar")).args(["r", COPY, DEFINER]).args(meter))?;
+    println!("cargo::rerun-if-changed={METER}");
+    println!("cargo::rerun-if-changed={}", isl.display());
+    println!("cargo::rustc-link-search=native={}", out.display());
+    println!("cargo::rustc-link-lib=static=lxform_isl");
     Ok(())
 }
 

@@ -283,6 +283,6 @@ fn parts(schedule: &Schedule, source: Option<LoopId>) -> String {
             if is_free { "parallel" } else { "sequential" }
         )
     };
-    crate::isl::budget(crate::frontend::limits::OPERATIONS);
-    schedule.loops().into_iter().filter(|(_, band)| band.source == source).map(describe).join("; ")
+    let loops = schedule.loops().into_iter().filter(|(_, band)| band.source == source);
+    crate::isl::with_budget(crate::frontend::limits::OPERATIONS, || loops.map(describe).join("; "))
 }

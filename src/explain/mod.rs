@@ -55,7 +55,7 @@ pub fn explain(
 
 fn region(study: &Study, decision: &Decision) -> report::Region {
     let (region, mut omitted) = (&*decision.region, Omitted::default());
-    let original = decision.original.as_ref().ok_or(isl::OverBudget);
+    let original = decision.original.as_ref().ok_or(isl::Error::OverBudget);
     isl::budget(OPERATIONS);
     let model = Model::new(region, study.machine.clone()).ok();
     let mut vectors = omitted.unless("dependences", || dependences::vectors(original?).map(Some));
@@ -67,7 +67,8 @@ fn region(study: &Study, decision: &Decision) -> report::Region {
         omitted.unless("dependences", || dependences::add_shared(vectors, original, &cited));
         nests.iter_mut().for_each(|nest| nests::add_matrix(nest, region, vectors));
     }
-    let known = || original.and_then(|it| Ok((it, vectors.as_deref().ok_or(isl::OverBudget)?)));
+    let known =
+        || original.and_then(|it| Ok((it, vectors.as_deref().ok_or(isl::Error::OverBudget)?)));
     report::Region {
         loops: source::loops(region, vectors.as_deref()),
         statements: source::statements(region),

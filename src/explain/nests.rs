@@ -7,7 +7,7 @@ use itertools::{Itertools, iproduct};
 use super::dependences::Numbered;
 use super::{Omitted, decision, source};
 use crate::deps::Entry;
-use crate::isl::{self, OverBudget, Set};
+use crate::isl::{self, Fault, Set};
 use crate::model::{Aff, Cond, Int, LoopId, Region};
 use crate::report::explain as report;
 use crate::schedule::{self, Illegal, Leaf, Schedule, Step, StepError};
@@ -86,11 +86,13 @@ fn orders(
             match schedule::check(&schedule) {
                 Ok(_) => break None,
                 Err(Illegal::SharedScalar(name, _)) if !expand.contains(&name) => {
-                    schedule =
-                        schedule.then(&Step::Expand(name.clone(), None)).or(Err(OverBudget))?;
+                    schedule = schedule
+                        .then(&Step::Expand(name.clone(), None))
+                        .or(Err(Fault::UnknownTarget))?;
                     expand.push(name);
                 }
-                Err(illegal) => break Some(decision::witness(&illegal).ok_or(OverBudget)?),
+                Err(Illegal::Budget(error)) => return Err(error),
+                Err(illegal) => break Some(decision::witness(&illegal).ok_or(Fault::NoWitness)?),
             }
         };
         orders.push(report::Order {

@@ -1,6 +1,6 @@
 //! Why a loop nest has no description.
 
-use crate::isl::OverBudget;
+use crate::isl;
 use crate::llvm::Value;
 use crate::model::Location;
 
@@ -73,7 +73,7 @@ pub enum Obstacle {
     #[error("it has more than {1} {0}, which is lxform's limit")]
     TooLarge(&'static str, usize),
     #[error(transparent)]
-    Budget(#[from] OverBudget),
+    Budget(#[from] isl::Error),
 }
 
 /// An obstacle and its place.
@@ -124,8 +124,8 @@ impl From<Obstacle> for Failure {
     }
 }
 
-impl From<OverBudget> for Failure {
-    fn from(spent: OverBudget) -> Self {
+impl From<isl::Error> for Failure {
+    fn from(spent: isl::Error) -> Self {
         Obstacle::from(spent).into()
     }
 }

@@ -3,7 +3,9 @@
 use std::ffi::{c_char, c_int, c_uint};
 
 use super::Set;
-use super::object::{OverBudget, Raw, Result, Val, c_text, context, size, truth};
+use super::context::{Raw, context};
+use super::error::{Error, Fault, Result};
+use super::object::{Val, c_text, size, truth};
 use super::read::numbered;
 use super::write::tuple;
 use crate::model::{Aff, Cond, Int, ParamId};
@@ -143,7 +145,7 @@ impl Node {
                     Cond::NonNegative(slack) if slack.slope(var) == Some(-1) => {
                         slack + Aff::var(var)
                     }
-                    _ => return Err(OverBudget),
+                    _ => return Err(Fault::LoopTest.into()),
                 };
                 Ast::For {
                     var,
@@ -174,11 +176,11 @@ impl Node {
             }
             USER => {
                 let (_, arguments) = get!(Expr, isl_ast_node_user_get_expr).operation()?;
-                let (callee, point) = arguments.split_first().ok_or(OverBudget)?;
+                let (callee, point) = arguments.split_first().ok_or(Fault::UnknownNode)?;
                 let point = point.iter().map(Expr::aff).collect::<Result<_>>()?;
                 Ast::Run { input: callee.id()?.1 as usize, point }
             }
-            _ => return Err(OverBudget),
+            _ => return Err(Fault::UnknownNode.into()),
         };
         Ok(vec![ast])
     }
@@ -197,14 +199,14 @@ impl Expr {
     }
 
     fn constant(&self) -> Result<Int> {
-        self.aff()?.as_constant().ok_or(OverBudget)
+        self.aff()?.as_constant().ok_or(Fault::NotAffine.into())
     }
 
     fn operation(&self) -> Result<(&'static str, Vec<Expr>)> {
         let operator = size(isl!(isl_ast_expr_op_get_type(self.0 => Raw) -> c_int))?;
         let count = size(isl!(isl_ast_expr_op_get_n_arg(self.0 => Raw) -> c_int))? as c_uint;
         let get = |at| Expr(isl!(isl_ast_expr_op_get_arg(self.0 => Raw, at as _ => c_int) -> Raw));
-        Ok((OPERATORS.get(operator).ok_or(OverBudget)?, (0..count).map(get).collect()))
+        Ok((OPERATORS.get(operator).ok_or(Fault::NotAffine)?, (0..count).map(get).collect()))
     }
 
     fn aff(&self) -> Result<Aff> {
@@ -223,7 +225,7 @@ impl Expr {
         let (operator, arguments) = self.operation()?;
         let fold = |join: fn(Aff, Aff) -> Aff| {
             let all = arguments.iter().map(Expr::aff).collect::<Result<Vec<_>>>()?;
-            all.into_iter().reduce(join).ok_or(OverBudget)
+            all.into_iter().reduce(join).ok_or(Error::from(Fault::NotAffine))
         };
         Ok(match (operator, &arguments[..]) {
             ("max", _) => fold(Aff::maximum)?,
@@ -231,22 +233,24 @@ impl Expr {
             ("neg", [a]) => -a.aff()?,
             ("+", [a, b]) => a.aff()? + b.aff()?,
             ("-", [a, b]) => a.aff()? - b.aff()?,
-            ("*", [a, b]) => match a.constant() {
-                Ok(factor) => b.aff()? * factor,
-                Err(_) => a.aff()? * b.constant()?,
+            ("*", [a, b]) => match a.aff()?.as_constant() {
+                Some(factor) => b.aff()? * factor,
+                None => a.aff()? * b.constant()?,
             },
             ("/", [a, b]) => a.aff()?.floor_div(b.constant()?),
             ("%", [a, b]) => a.aff()?.modulo(b.constant()?),
             ("?", [cond, yes, no]) => Aff::choose(cond.cond()?, yes.aff()?, no.aff()?),
-            _ => return Err(OverBudget),
+            _ => return Err(Fault::NotAffine.into()),
         })
     }
 
     fn cond(&self) -> Result<Cond> {
-        let Ok((operator, arguments)) = self.operation() else {
+        const OPERATION: usize = 0;
+        if size(isl!(isl_ast_expr_get_type(self.0 => Raw) -> c_int))? != OPERATION {
             return Ok(Cond::from(self.constant()? != 0));
-        };
-        let [a, b] = &arguments[..] else { return Err(OverBudget) };
+        }
+        let (operator, arguments) = self.operation()?;
+        let [a, b] = &arguments[..] else { return Err(Fault::UnknownCondition.into()) };
         Ok(match operator {
             "&&" => a.cond()?.and(b.cond()?),
             "||" => Cond::any([a.cond()?, b.cond()?]),
@@ -255,7 +259,7 @@ impl Expr {
             "<" => a.aff()?.at_most(b.aff()? - 1),
             ">=" => a.aff()?.at_least(b.aff()?),
             ">" => a.aff()?.at_least(b.aff()? + 1),
-            _ => return Err(OverBudget),
+            _ => return Err(Fault::UnknownCondition.into()),
         })
     }
 }

@@ -2,7 +2,10 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint};
 
-use super::object::{IN, OUT, PARAM, Raw, Result, c_text, context, size};
+use super::budget::forget_error;
+use super::context::{Raw, context};
+use super::error::Result;
+use super::object::{IN, OUT, PARAM, c_text, size};
 use super::read::{Each, collect, push};
 use super::{Map, Set};
 use crate::model::ParamId;
@@ -40,6 +43,7 @@ pub fn parse_named(
         |list| isl!(isl_union_map_foreach_map(all => Raw, push => Each, list => Raw) -> c_int),
     );
     isl!(isl_union_map_free(all => Raw) -> Raw);
+    forget_error();
     let Ok(maps) = maps else { return Ok(Err(NamedError::Syntax)) };
     let mut parts = Vec::new();
     for mut map in maps.into_iter().map(Map).collect::<Vec<_>>() {
@@ -75,6 +79,7 @@ impl Set {
             isl!(isl_set_read_from_str(context() => Raw, text.as_ptr() => *const c_char) -> Raw);
         let set = Set(isl!(isl_set_reset_tuple_id(set => Raw) -> Raw));
         let params = size(isl!(isl_set_dim(set.0 => Raw, PARAM => c_int) -> c_int));
+        forget_error();
         (params == Ok(0) && set.dims() == Ok(dims)).then_some(set)
     }
 }

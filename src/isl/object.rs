@@ -1,17 +1,11 @@
-//! Ownership of isl's objects, its context, and the budget.
+//! Ownership of isl's objects, and its answers.
 
-use std::ffi::{CString, c_int, c_long, c_ulong, c_void};
+use std::ffi::{CString, c_int, c_long};
 
+use super::budget::last_error;
+use super::context::Raw;
+use super::error::{Error, Fault, Result};
 use crate::model::Int;
-
-pub(super) type Raw = *mut c_void;
-
-/// isl gave up: the budget is spent, or a number grew too large.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("the analysis takes more steps than lxform allows for one region")]
-pub struct OverBudget;
-
-pub type Result<T> = std::result::Result<T, OverBudget>;
 
 /// isl's kinds of dimension. A set's own are `OUT`.
 pub(super) const PARAM: c_int = 1;
@@ -19,32 +13,22 @@ pub(super) const IN: c_int = 2;
 pub(super) const OUT: c_int = 3;
 pub(super) const DIV: c_int = 4;
 
-/// Calls an isl function, whose C signature is given by the arguments' types.
-macro_rules! isl {
-    ($name:ident($($argument:expr => $ty:ty),*) -> $result:ty) => {{
-        unsafe extern "C" {
-            fn $name($(_: $ty),*) -> $result;
-        }
-        unsafe { $name($($argument),*) }
-    }};
-}
-
 /// Defines an owning handle, which may be null.
 macro_rules! object {
     ($(#[$doc:meta])* $visibility:vis $name:ident, $free:ident $(, $copy:ident)?) => {
         $(#[$doc])*
-        $visibility struct $name(pub(super) $crate::isl::object::Raw);
+        $visibility struct $name(pub(super) $crate::isl::context::Raw);
 
         impl Drop for $name {
             fn drop(&mut self) {
-                isl!($free(self.0 => $crate::isl::object::Raw) -> $crate::isl::object::Raw);
+                isl!($free(self.0 => $crate::isl::context::Raw) -> $crate::isl::context::Raw);
             }
         }
 
         $(impl $name {
             /// A new reference, for a function that consumes its argument.
-            pub(super) fn give(&self) -> $crate::isl::object::Raw {
-                isl!($copy(self.0 => $crate::isl::object::Raw) -> $crate::isl::object::Raw)
+            pub(super) fn give(&self) -> $crate::isl::context::Raw {
+                isl!($copy(self.0 => $crate::isl::context::Raw) -> $crate::isl::context::Raw)
             }
         }
 
@@ -58,29 +42,6 @@ macro_rules! object {
 
 object!(pub(super) Val, isl_val_free);
 
-thread_local! {
-    /// Never freed, since objects may outlive any scope that could own it.
-    static CONTEXT: Raw = {
-        const CONTINUE_ON_ERROR: c_int = 1;
-        let context = isl!(isl_ctx_alloc() -> Raw);
-        isl!(isl_options_set_on_error(context => Raw, CONTINUE_ON_ERROR => c_int) -> c_int);
-        context
-    };
-}
-
-pub(super) fn context() -> Raw {
-    CONTEXT.with(|&context| context)
-}
-
-/// Allows this many more operations on this thread. It counts steps, so results do not depend on
-/// the machine.
-pub fn budget(operations: u32) {
-    super::write::PARSED.take();
-    isl!(isl_ctx_reset_error(context() => Raw) -> ());
-    isl!(isl_ctx_reset_operations(context() => Raw) -> ());
-    isl!(isl_ctx_set_max_operations(context() => Raw, operations.into() => c_ulong) -> ());
-}
-
 pub(super) fn c_text(text: &str) -> CString {
     CString::new(text).unwrap_or_default()
 }
@@ -92,7 +53,7 @@ pub(super) fn truth(answer: c_int) -> Result<bool> {
 
 /// An `isl_size`.
 pub(super) fn size(answer: c_int) -> Result<usize> {
-    answer.try_into().map_err(|_| OverBudget)
+    answer.try_into().map_err(|_| last_error())
 }
 
 impl Val {
@@ -103,12 +64,12 @@ impl Val {
         }
         let compare = |bound| isl!(isl_val_cmp_si(self.0 => Raw, bound => c_long) -> c_int);
         if compare(c_long::MAX) > 0 || compare(c_long::MIN) < 0 {
-            return Err(OverBudget);
+            return Err(Error::NumberTooLarge);
         }
         Ok(Some(isl!(isl_val_get_num_si(self.0 => Raw) -> c_long).into()))
     }
 
     pub(super) fn int(&self) -> Result<Int> {
-        self.finite()?.ok_or(OverBudget)
+        self.finite()?.ok_or(Fault::NotAnInteger.into())
     }
 }

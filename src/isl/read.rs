@@ -2,7 +2,10 @@
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
-use super::object::{DIV, IN, OUT, OverBudget, PARAM, Raw, Result, Val, size, truth};
+use super::budget::last_error;
+use super::context::Raw;
+use super::error::{Fault, Result};
+use super::object::{DIV, IN, OUT, PARAM, Val, size, truth};
 use super::{Map, Set};
 use crate::model::{Aff, Cond, Int, ParamId};
 
@@ -37,10 +40,10 @@ pub(super) fn collect(run: impl FnOnce(*mut c_void) -> c_int) -> Result<Vec<Raw>
 
 /// The number in a name such as `p3`.
 pub(super) fn numbered(name: *const c_char) -> Result<(u8, u32)> {
-    let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }).ok_or(OverBudget)?;
+    let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }).ok_or_else(last_error)?;
     let (letter, number) =
-        name.to_str().ok().and_then(|it| it.split_at_checked(1)).ok_or(OverBudget)?;
-    Ok((letter.as_bytes()[0], number.parse().map_err(|_| OverBudget)?))
+        name.to_str().ok().and_then(|it| it.split_at_checked(1)).ok_or(Fault::UnknownName)?;
+    Ok((letter.as_bytes()[0], number.parse().map_err(|_| Fault::UnknownName)?))
 }
 
 impl IslAff {

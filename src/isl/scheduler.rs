@@ -2,7 +2,9 @@
 
 use std::ffi::{c_char, c_int};
 
-use super::object::{IN, OUT, OverBudget, Raw, Result, c_text, context};
+use super::context::{Raw, context};
+use super::error::{Fault, Result};
+use super::object::{IN, OUT, c_text};
 use super::read::{Each, collect, numbered, push};
 use super::{Map, Set};
 
@@ -63,7 +65,7 @@ pub fn schedule(domains: &[Set], edges: &[Edge], algorithm: Algorithm) -> Result
         let (_, at) =
             numbered(isl!(isl_map_get_tuple_name(map.0 => Raw, IN => c_int) -> *const c_char))?;
         let plain = Map(isl!(isl_map_reset_tuple_id(map.give() => Raw, IN => c_int) -> Raw));
-        *times.get_mut(at as usize).ok_or(OverBudget)? = Some(plain);
+        *times.get_mut(at as usize).ok_or(Fault::UnknownName)? = Some(plain);
     }
     Ok(times)
 }

@@ -3,7 +3,9 @@
 use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::fmt;
 
-use super::object::{IN, OUT, PARAM, Raw, Result, Val, size, truth};
+use super::context::Raw;
+use super::error::Result;
+use super::object::{IN, OUT, PARAM, Val, size, truth};
 use crate::model::{Aff, Cond, Int, ParamId};
 
 object!(
@@ -181,7 +183,7 @@ impl fmt::Debug for Set {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::isl::{OverBudget, budget};
+    use crate::isl::{Error, budget};
 
     fn triangle() -> Set {
         let (i, j, n) = (Aff::var(0), Aff::var(1), Aff::param(ParamId::from_u32(0)));
@@ -206,6 +208,6 @@ mod tests {
     #[test]
     fn a_spent_budget_is_an_error() {
         budget(10);
-        assert_eq!(triangle().complement().is_empty(), Err(OverBudget));
+        assert_eq!(triangle().complement().is_empty(), Err(Error::OverBudget));
     }
 }

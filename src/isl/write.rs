@@ -1,14 +1,17 @@
 //! From the model's expressions to isl's objects, by way of isl's notation. That has no `?:`
-//! within an expression, so choices are written as cases. Too many count as a spent budget.
+//! within an expression, so choices are written as cases.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::ffi::c_char;
 
 use itertools::Itertools;
 
-use super::object::{Raw, c_text, context};
-use super::{Map, Set};
+use super::budget::null_for;
+use super::context::{Raw, context};
+use super::error::Error;
+use super::object::c_text;
+use super::{Map, Set, cache};
 use crate::model::{Aff, Atom, Cond, Notation};
 
 /// The text of an object whose body `print` writes. `Var(n)` is `vn`, and `Param(n)` is `pn`.
@@ -30,29 +33,21 @@ pub(super) fn tuple(vars: std::ops::Range<usize>) -> String {
     format!("[{}]", vars.map(|index| format!("v{index}")).join(","))
 }
 
-thread_local! {
-    /// The same few conditions are asked about again and again, and parsing one is slow.
-    pub(super) static PARSED: RefCell<HashMap<(usize, Cond), Set>> = RefCell::default();
-}
-
 impl Set {
     /// The points of `dims` dimensions that satisfy `cond`.
     pub fn new(dims: usize, cond: &Cond) -> Set {
-        PARSED.with_borrow_mut(|parsed| {
-            let parse = || {
-                let Some(cond) = cond.in_cases() else { return Set(std::ptr::null_mut()) };
-                let text = c_text(&text(|it| format!("{} : {}", tuple(0..dims), it.cond(&cond))));
-                Set(isl!(isl_set_read_from_str(context() => Raw, text.as_ptr() => *const c_char) -> Raw))
-            };
-            parsed.entry((dims, cond.clone())).or_insert_with(parse).clone()
-        })
+        Set(cache::set(dims, cond, || {
+            let Some(cond) = cond.in_cases() else { return null_for(Error::TooManyCases) };
+            let text = c_text(&text(|it| format!("{} : {}", tuple(0..dims), it.cond(&cond))));
+            isl!(isl_set_read_from_str(context() => Raw, text.as_ptr() => *const c_char) -> Raw)
+        }))
     }
 }
 
 impl Map {
     /// The pairs that satisfy `cond`, in which the output's dimensions follow the input's.
     pub fn new(inputs: usize, outputs: usize, cond: &Cond) -> Map {
-        let Some(cond) = cond.in_cases() else { return Map(std::ptr::null_mut()) };
+        let Some(cond) = cond.in_cases() else { return Map(null_for(Error::TooManyCases)) };
         let (from, to) = (tuple(0..inputs), tuple(inputs..inputs + outputs));
         let text = c_text(&text(|it| format!("{from} -> {to} : {}", it.cond(&cond))));
         Map(isl!(isl_map_read_from_str(context() => Raw, text.as_ptr() => *const c_char) -> Raw))

@@ -12,7 +12,7 @@ mod tiles;
 
 pub use program::*;
 
-use crate::isl::{OverBudget, Set};
+use crate::isl::{self, Set};
 use crate::model::{Aff, Cond, Int, StmtId};
 use crate::schedule::{BandKind, Leaf, Legal, StepError};
 
@@ -29,7 +29,7 @@ pub enum Unlowered {
     #[error(transparent)]
     Step(#[from] StepError),
     #[error(transparent)]
-    Budget(#[from] OverBudget),
+    Budget(#[from] isl::Error),
 }
 
 /// A leaf, or the copy that fills a packed tile, with everything in terms of its rows.

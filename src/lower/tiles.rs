@@ -6,7 +6,7 @@
 use itertools::Itertools;
 
 use super::Unit;
-use crate::isl::{self, Map, OverBudget};
+use crate::isl::{self, Map};
 use crate::model::{Aff, Cond, one_var};
 use crate::schedule::BandKind;
 
@@ -43,8 +43,10 @@ pub(super) fn all_are_loops(
         isl::Ast::If { yes, no, .. } => {
             all_are_loops(yes, open, needed).and(all_are_loops(no, open, needed))
         }
-        isl::Ast::Run { input, .. } => {
-            needed[*input].iter().all(|var| open.contains(var)).then_some(()).ok_or(OverBudget)
-        }
+        isl::Ast::Run { input, .. } => needed[*input]
+            .iter()
+            .all(|var| open.contains(var))
+            .then_some(())
+            .ok_or(isl::Error::TileLoop),
     })
 }

@@ -12,7 +12,7 @@ use itertools::iproduct;
 use super::witness::Fault;
 use super::{BandKind, Placed, Schedule, Storage, Witness};
 use crate::deps::{Dependence, Dependences, Kind};
-use crate::isl::{OverBudget, Set};
+use crate::isl::{self, Set};
 use crate::model::{Aff, ArrayId, Cond, StmtId};
 
 /// Proof that a schedule computes what the source does. Only [`check`] makes one.
@@ -40,7 +40,7 @@ pub enum Illegal {
     #[error("{1}")]
     SharedScalar(String, Box<Witness>),
     #[error(transparent)]
-    Budget(#[from] OverBudget),
+    Budget(#[from] isl::Error),
 }
 
 impl Illegal {
@@ -99,7 +99,7 @@ pub fn check(schedule: &Schedule) -> Result<Legal, Illegal> {
 
 impl Schedule {
     /// The schedule with only the dependences of one scalar, as if all iterations shared it.
-    pub fn with_one_cell(&self, scalar: ArrayId) -> Result<Schedule, OverBudget> {
+    pub fn with_one_cell(&self, scalar: ArrayId) -> Result<Schedule, isl::Error> {
         let mut region = (*self.region).clone();
         let accesses = region.statements.values_mut().flat_map(|it| &mut it.accesses);
         accesses.filter(|it| it.array == scalar).for_each(|it| it.subscripts.clear());
@@ -171,7 +171,7 @@ fn faults(
     source: &Placed,
     sink: &Placed,
     pairs: &Set,
-) -> Result<Vec<(Set, Fault)>, OverBudget> {
+) -> Result<Vec<(Set, Fault)>, isl::Error> {
     let mut tied = schedule.restrict(pairs, source.leaf, sink.leaf, 0);
     let mut found = Vec::new();
     for (depth, band) in source.loops[..source.common_depth(sink)].iter().enumerate() {

@@ -2,7 +2,7 @@
 
 use super::Schedule;
 use super::permission::{Forbidden, permitted};
-use crate::isl::{Algorithm, OverBudget};
+use crate::isl::{self, Algorithm};
 use crate::model::Int;
 
 /// One rewrite of a schedule. None is checked for legality until all are done.
@@ -127,7 +127,7 @@ pub enum StepError {
     #[error(transparent)]
     Forbidden(#[from] Forbidden),
     #[error(transparent)]
-    Budget(#[from] OverBudget),
+    Budget(#[from] isl::Error),
 }
 
 impl Step {

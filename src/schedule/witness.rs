@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{Leaf, Schedule};
 use crate::deps::{Dependence, Kind};
-use crate::isl::{self, OverBudget, Set};
+use crate::isl::{self, Set};
 use crate::model::{Aff, Cond, Int, Location, Region, StmtId};
 
 /// A dependence that a schedule breaks, at one pair of instances.
@@ -93,7 +93,7 @@ impl Schedule {
                 fault,
             });
         }
-        Err(OverBudget)
+        Err(isl::Fault::NoWitness.into())
     }
 }
 

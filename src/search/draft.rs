@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::Model;
 use super::cost::pivot;
-use crate::isl::{self, OverBudget};
+use crate::isl;
 use crate::model::{Int, LoopId, Statement, StmtId};
 use crate::schedule::{self, Band, Illegal, Leaf, Node, Schedule, Step, StepError};
 
@@ -62,19 +62,19 @@ pub enum Outcome {
 /// Why a candidate was given up before it was judged.
 pub enum Abandoned {
     Inapplicable,
-    Budget,
+    Budget(isl::Error),
 }
 
-impl From<OverBudget> for Abandoned {
-    fn from(_: OverBudget) -> Self {
-        Abandoned::Budget
+impl From<isl::Error> for Abandoned {
+    fn from(error: isl::Error) -> Self {
+        Abandoned::Budget(error)
     }
 }
 
 impl From<StepError> for Abandoned {
     fn from(error: StepError) -> Self {
-        if matches!(error, StepError::Budget(_)) {
-            Abandoned::Budget
+        if let StepError::Budget(error) = error {
+            Abandoned::Budget(error)
         } else {
             Abandoned::Inapplicable
         }
@@ -114,7 +114,7 @@ impl Draft<'_> {
     ) -> isl::Result<bool> {
         let mut candidate = self.clone();
         match change(&mut candidate) {
-            Err(Abandoned::Budget) => return Err(OverBudget),
+            Err(Abandoned::Budget(error)) => return Err(error),
             Ok(()) if candidate.steps.len() > self.steps.len() => {}
             _ => return Ok(false),
         }

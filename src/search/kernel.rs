@@ -98,7 +98,7 @@ pub fn tile_all(draft: &mut Draft, statements: &[StmtId]) -> Trial {
                     *draft = candidate;
                     break;
                 }
-                Err(Abandoned::Budget) => return Err(Abandoned::Budget),
+                Err(spent @ Abandoned::Budget(_)) => return Err(spent),
                 _ => {}
             }
         }

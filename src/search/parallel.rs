@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::cost::pivot;
 use super::draft::{Abandoned, Draft, Keep, Mechanism, Note, Outcome, Trial};
 use super::tiling;
-use crate::isl::{self, OverBudget};
+use crate::isl;
 use crate::model::{Aff, Int};
 use crate::schedule::{self, Band, BandKind, Illegal, Leaf, Node, Schedule, Step};
 
@@ -58,7 +58,7 @@ struct Site {
 
 impl Site {
     fn of(draft: &Draft, name: &str) -> isl::Result<Site> {
-        let (path, band) = draft.lookup(name).ok_or(OverBudget)?;
+        let (path, band) = draft.lookup(name).ok_or(isl::Fault::UnknownTarget)?;
         let (model, depth, own) = (draft.model, path.len() - 1, alone(&draft.schedule, &path));
         let count = |schedule: &Schedule, leaf: &Leaf| {
             model.instances(leaf.statement) * model.weight(schedule, leaf)

@@ -56,7 +56,7 @@ fn tile_within(draft: &mut Draft, name: &str, sizes: &[i64]) -> Trial {
                 *draft = candidate;
                 return Ok(());
             }
-            Err(Abandoned::Budget) => return Err(Abandoned::Budget),
+            Err(spent @ Abandoned::Budget(_)) => return Err(spent),
             _ => {}
         }
     }

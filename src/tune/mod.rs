@@ -83,7 +83,7 @@ pub enum Untunable {
     #[error("with these sizes an assumption fails, and the original loops would run")]
     Fallback,
     #[error(transparent)]
-    Budget(#[from] isl::OverBudget),
+    Budget(#[from] isl::Error),
 }
 
 /// Tunes one region of `function`, whose order in the source is `original`.

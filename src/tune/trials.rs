@@ -47,7 +47,7 @@ impl<'a> Search<'a> {
         limits: &'a Limits,
         label: &str,
     ) -> Result<Self, Untunable> {
-        let source = code(original).ok_or(Untunable::Budget(isl::OverBudget))?;
+        let source = code(original).ok_or(Untunable::Budget(isl::Error::OverBudget))?;
         let scorer = Scorer::new(&source, setting)?;
         let before = scorer.score(&source, Reads::AsInSource, SAMPLE);
         let template = "tuning {prefix} [{bar:20}] {msg}";

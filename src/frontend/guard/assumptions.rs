@@ -2,8 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use itertools::Itertools;
-
 use super::hoisting::{self, Check};
 use crate::frontend::domains::Domains;
 use crate::frontend::refusal::Obstacle;
@@ -160,6 +158,6 @@ fn bound(
         let bounds = if aff.has_vars() { domain.bounds(aff)? } else { [aff.clone(), aff.clone()] };
         Ok((Poly::term(monomial, &1.into()), bounds))
     };
-    let terms = poly.terms().map(term).try_collect()?;
+    let terms = poly.terms().map(term).collect::<isl::Result<_>>()?;
     Ok(Assumption::Bounded { premise: premise.clone(), terms, low, high })
 }
