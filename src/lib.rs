@@ -10,6 +10,7 @@ mod api;
 mod backend;
 mod cache;
 mod cli;
+mod contracts;
 mod deps;
 mod driver;
 mod explain;

@@ -5,6 +5,7 @@ use itertools::Itertools;
 
 use super::index::Arithmetic;
 use super::{Emitter, Unwritten, Written};
+use crate::contracts;
 use crate::llvm::IntPredicate::{LLVMIntNE, LLVMIntSLT, LLVMIntUGT, LLVMIntULE};
 use crate::llvm::Opcode::*;
 use crate::llvm::Value;
@@ -71,6 +72,12 @@ impl Emitter<'_> {
         value.block().is_some_and(|block| self.binding.blocks.contains(&block))
     }
 
+    /// Whether [`invariant`](Self::invariant) has the value without computing it.
+    pub(super) fn is_at_hand(&self, value: Value) -> bool {
+        let value = self.binding.first_equal(value);
+        self.hoisted.contains_key(&value) || !self.is_inside(value)
+    }
+
     /// An invariant value, computed here if the original computes it within its loops.
     pub(super) fn invariant(&mut self, value: Value) -> Written<Value> {
         let value = self.binding.first_equal(value);
@@ -94,6 +101,7 @@ impl Emitter<'_> {
             _ => self.builder.copy(value, &operands),
         };
         copy.drop_poison_flags();
+        contracts::strip_moved(copy);
         self.hoisted.insert(value, copy);
         Ok(copy)
     }

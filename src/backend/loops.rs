@@ -1,6 +1,9 @@
 //! Loops and branches.
 
+use itertools::Itertools;
+
 use super::{Emitter, Written};
+use crate::contracts::hints;
 use crate::llvm::IntPredicate::LLVMIntSLE;
 use crate::llvm::Opcode::{LLVMAnd, LLVMUDiv};
 use crate::llvm::{Metadata, Value};
@@ -77,37 +80,45 @@ impl Emitter<'_> {
     }
 
     /// The source loop's place and hints, with what is known of the new one.
-    fn hints(&self, it: &For, group: Option<Metadata>) -> Metadata {
-        let module = self.module;
-        let latch = it.source.map(|id| self.binding.values[self.program.region.loops[id].latch]);
+    fn hints(&self, new: &For, group: Option<Metadata>) -> Metadata {
+        let (module, region) = (self.module, &self.program.region);
+        let latch = new.source.map(|id| self.binding.values[region.loops[id].latch]);
         let original = latch.and_then(|latch| latch.metadata("llvm.loop")).map(Metadata::operands);
-        let name = |hint: &Metadata| {
-            hint.operands().first().and_then(|it| it.as_text()).unwrap_or_default()
+        let places = original.into_iter().flatten().filter(|node| node.as_location().is_some());
+
+        // LLVM can unroll any counted loop by a given factor, unless its body has grown.
+        let is_plain = !self.program.has_register_tiles;
+        let mut kept = latch.map(hints::entries).unwrap_or_default();
+        kept.retain(|entry| entry.survives() || (is_plain && entry.name == "unroll.count"));
+        let mut nodes = places.chain(kept.iter().map(|entry| entry.node)).collect_vec();
+        let mut add = |name: &str, operands: &[Metadata]| {
+            let name = [module.md_string(&format!("llvm.loop.{name}"))];
+            let node = module.md_node(&[&name, operands].concat());
+            if !nodes.contains(&node) {
+                nodes.push(node);
+            }
         };
-        let number = |hint: &Metadata| hint.operands().get(1).and_then(|it| it.as_int());
-        // A new order may falsify `parallel_accesses`, and a full unroll needs the old trip count.
-        // A call for vectors lets LLVM reorder floating-point sums, which must be the ones it was meant for.
-        let statements = &self.program.region.statements;
-        let is_own =
-            runs(it).all(|run| statements[run.statement].loops.last() == it.source.as_ref());
-        let survives = |hint: &Metadata| match &*name(hint) {
-            "llvm.loop.parallel_accesses" | "llvm.loop.unroll.full" => false,
-            _ if is_own || it.independent => true,
-            "llvm.loop.vectorize.enable" => number(hint) == Some(0),
-            "llvm.loop.vectorize.width" => number(hint) == Some(1),
-            _ => true,
-        };
-        let mut hints: Vec<_> = original.into_iter().flatten().skip(1).filter(survives).collect();
-        hints.extend(group.map(|group| {
-            module.md_node(&[module.md_string("llvm.loop.parallel_accesses"), group])
-        }));
-        let has_unroll_hint = hints.iter().any(|hint| name(hint).starts_with("llvm.loop.unroll."));
-        if runs(it).any(|run| run.mask != Cond::TRUE) && !has_unroll_hint {
-            hints.push(module.md_node(&[module.md_string("llvm.loop.unroll.disable")]));
-            hints
-                .push(module.md_node(&[module.md_string("llvm.loop.unswitch.nontrivial.disable")]));
+        if let Some(group) = group {
+            add("parallel_accesses", &[group]);
         }
-        module.md_identity(&hints)
+        // What was forbidden of a statement's innermost loop holds for whichever is innermost now.
+        let mut inside = new.body.iter().flat_map(Code::walk);
+        let is_innermost = !inside.any(|code| matches!(code, Code::For(_)));
+        let sources = runs(new).filter_map(|run| region.statements[run.statement].loops.last());
+        let pragmas =
+            sources.filter(|_| is_innermost).map(|&id| region.loops[id].hints).collect_vec();
+        if pragmas.iter().any(|hints| hints.no_vectorize) {
+            add("vectorize.width", &[module.md_int(1)]);
+        }
+        let has_unroll_hint = kept.iter().any(|entry| entry.name.starts_with("unroll."));
+        let is_masked = !has_unroll_hint && runs(new).any(|run| run.mask != Cond::TRUE);
+        if is_masked || pragmas.iter().any(|hints| hints.no_unroll) {
+            add("unroll.disable", &[]);
+        }
+        if is_masked {
+            add("unswitch.nontrivial.disable", &[]);
+        }
+        module.md_identity(&nodes)
     }
 }
 

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::{Emitter, Unwritten, Written};
+use crate::contracts;
 use crate::llvm::{Builder, Value};
 use crate::lower::{BufferId, Place, Store};
 use crate::model::{Access, Aff, ArrayKind, Int, StmtId};
@@ -113,8 +114,11 @@ impl Emitter<'_> {
         // Even independent iterations share a scalar's one cell.
         let is_scalar = matches!(place.store, Store::Buffer(_)) && place.subscripts.is_empty();
         instruction.set_metadata("llvm.access.group", self.group.filter(|_| !is_scalar));
-        if let (Store::Array(_), Some(origin)) = (place.store, access.origin) {
-            instruction.set_metadata("tbaa", self.binding.values[origin].metadata("tbaa"));
+        // One access may stand for several, of any statements, so it says only what all do.
+        if let Store::Array(id) = place.store
+            && let Some(originals) = self.binding.accessors.get(&id)
+        {
+            contracts::share(instruction, originals);
         }
         instruction.aligned(self.alignment(access, place))
     }

@@ -9,8 +9,10 @@ mod guard;
 mod heap;
 mod index;
 mod invariants;
+mod libc;
 mod loops;
 mod memory;
+mod multiply_add;
 mod parallel;
 mod roots;
 mod rows;
@@ -18,8 +20,9 @@ mod splice;
 mod statement;
 mod vector;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use crate::contracts;
 use crate::frontend::Binding;
 use crate::llvm::{Block, Builder, Function, Metadata, Module, Type, Value};
 use crate::lower::{BufferId, Program, Store};
@@ -57,18 +60,21 @@ struct Emitter<'a> {
     group: Option<Metadata>,
     domain_error: Option<roots::DomainError>,
     forks: Vec<parallel::Fork>,
+    /// Whether parallel loops may use other threads in this run of the region.
+    may_fork: Value,
 }
 
-/// Adds `program` to the function that `binding` describes. New functions, which are named after
-/// `name`, are added to `created` even if that fails.
+/// Adds `program` to the function that `binding` describes. New functions, which count as parts of
+/// `whole`, are added to `created` even if that fails.
 pub fn emit(
     module: &Module,
     program: &Program,
     binding: &Binding,
-    name: &str,
+    whole: Function,
     created: &mut Vec<Function>,
 ) -> Written<()> {
     let outputs = splice::Outputs::of(binding);
+    let known_blocks = binding.entry.function().blocks();
     let (original, builder) = splice::open(module, binding);
     let mut emitter = Emitter {
         function: binding.entry.function(),
@@ -84,13 +90,16 @@ pub fn emit(
         group: None,
         domain_error: None,
         forks: Vec::new(),
+        may_fork: module.int(1).constant(1),
         module,
         program,
         binding,
         builder,
         original,
     };
+    emitter.continue_in("lxform.guard");
     emitter.guard()?;
+    emitter.keep_threads_off_errno()?;
 
     // Register tiles and buffers go in a function of their own, so that small sizes, which take the
     // original loops, do not pay for their stack frame.
@@ -109,17 +118,23 @@ pub fn emit(
     emitter.release();
     outputs.join(module, binding, &emitter.builder, &results);
 
+    // The fallback too, so that no result depends on which way the guard goes.
+    let known_blocks = HashSet::<_>::from_iter(known_blocks);
+    let added = emitter.function.blocks().into_iter().filter(|block| !known_blocks.contains(block));
+    multiply_add::pin(module, &added.chain(binding.blocks.iter().copied()).collect::<Vec<_>>());
+    if !emitter.forks.is_empty() || program.buffers.values().any(|buffer| buffer.on_heap) {
+        contracts::withdraw_promises(emitter.function);
+    }
+
     if is_heavy {
         let outlined =
             Function::outline(&body, false, "lxform").ok_or(Unwritten("outlining failed"))?;
-        outlined.value().set_name(&format!("{name}.lxform"));
-        outlined.remove_attribute("alwaysinline");
-        outlined.add_attribute("noinline");
+        contracts::split_off(module, outlined, emitter.function, whole, ".lxform");
         emitter.allow_vectors(outlined);
         emitter.discourage_gathers(outlined);
         created.push(outlined);
     }
-    emitter.start_threads(name, created)
+    emitter.start_threads(whole, created)
 }
 
 impl Emitter<'_> {

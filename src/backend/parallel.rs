@@ -12,8 +12,10 @@
 use itertools::Itertools;
 
 use super::index::Arithmetic;
+use super::libc::{self, Signals};
 use super::{Emitter, Unwritten, Written};
-use crate::llvm::IntPredicate::{LLVMIntNE, LLVMIntSGE, LLVMIntSLT};
+use crate::contracts;
+use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntNE, LLVMIntSGE, LLVMIntSLT, LLVMIntUGT};
 use crate::llvm::Opcode::{LLVMAShr, LLVMAnd, LLVMSDiv, LLVMSub};
 use crate::llvm::{Block, Builder, CallEffect, Function, Module, Type, Value};
 use crate::lower::{Code, For};
@@ -42,6 +44,7 @@ impl Emitter<'_> {
     pub(super) fn parallel_loop(&mut self, it: &For) -> Written<()> {
         let (first, last) = (self.aff(&it.first)?, self.aff(&it.last)?);
         let wanted = self.builder.compare(LLVMIntSLT, first, last);
+        let wanted = self.builder.binary(LLVMAnd, wanted, self.may_fork);
         let least = self.program.least_work(it);
         if least <= 0 {
             return self.fork(it, [first, last], wanted);
@@ -63,6 +66,28 @@ impl Emitter<'_> {
         self.loop_between(it, first, last)?;
         self.builder.jump(after);
         self.builder.move_to(after);
+        Ok(())
+    }
+
+    /// The runtime's system calls set the caller's `errno` while other threads work, so no array
+    /// may be that variable. A pointer that leads there points into it, or just past it.
+    pub(super) fn keep_threads_off_errno(&mut self) -> Written<()> {
+        let mut code = self.program.code.iter().flat_map(Code::walk);
+        if !code.any(|code| matches!(code, Code::For(For { parallel: true, .. }))) {
+            return Ok(());
+        }
+        let arrays = self.program.region.arrays.values().filter_map(|array| array.memory());
+        let bases = arrays.map(|memory| self.binding.values[memory.base]);
+        let unknown = bases.filter(|base| !base.is_global() && base.allocated_type().is_none());
+        let mut errno = None;
+        for base in unknown.filter(|&base| self.is_at_hand(base)).unique().collect_vec() {
+            let errno = *errno
+                .get_or_insert_with(|| self.address_bits(libc::errno(self.module, &self.builder)));
+            let base = self.invariant(base)?;
+            let distance = self.builder.binary(LLVMSub, self.address_bits(base), errno);
+            let is_apart = self.builder.compare(LLVMIntUGT, distance, self.index.constant(4));
+            self.may_fork = self.builder.binary(LLVMAnd, is_apart, self.may_fork);
+        }
         Ok(())
     }
 
@@ -115,14 +140,18 @@ impl Emitter<'_> {
         })
     }
 
-    /// Moves each parallel loop into a function, named after `name`, and has threads call that.
-    pub(super) fn start_threads(&mut self, name: &str, created: &mut Vec<Function>) -> Written<()> {
+    /// Moves each parallel loop into a function of its own, and has threads call that.
+    pub(super) fn start_threads(
+        &mut self,
+        whole: Function,
+        created: &mut Vec<Function>,
+    ) -> Written<()> {
         for fork in std::mem::take(&mut self.forks) {
             let failed = Unwritten("outlining a parallel loop failed");
             let body = Function::outline(&fork.blocks, false, "lxform").ok_or(failed.clone())?;
-            body.value().set_name(&format!("{name}.lxform.range"));
-            body.remove_attribute("alwaysinline");
-            body.add_attribute("noinline");
+            let caller = body.value().users().first().and_then(|call| call.block());
+            let caller = caller.ok_or(failed.clone())?.function();
+            contracts::split_off(self.module, body, caller, whole, ".lxform.range");
             self.allow_vectors(body);
             created.push(body);
 
@@ -130,7 +159,8 @@ impl Emitter<'_> {
                 body.value().users().into_iter().exactly_one().map_err(|_| failed.clone())?;
             let arguments = call.operands()[..body.arguments().len()].to_vec();
             let team = Team::new(self.module, &fork, arguments).ok_or(failed)?;
-            let thread = team.define_thread(&format!("{name}.lxform.thread"), body);
+            let thread = team.define_thread(body);
+            contracts::split_off(self.module, thread, body, whole, ".lxform.thread");
             created.push(thread);
             team.fork_instead_of(call, thread);
         }
@@ -156,17 +186,6 @@ fn pin_thread_locals(before: &Builder, blocks: &[Block]) {
                 instruction.set_operand(at, before.freeze(operand));
             }
         }
-    }
-}
-
-/// The C library's function that returns the address of `errno`.
-fn errno_function(triple: &str) -> &'static str {
-    let is = |systems: &[&str]| systems.iter().any(|it| triple.contains(it));
-    match () {
-        _ if is(&["apple", "freebsd"]) => "__error",
-        _ if is(&["android", "netbsd", "openbsd"]) => "__errno",
-        _ if is(&["windows"]) => "_errno",
-        _ => "__errno_location",
     }
 }
 
@@ -196,20 +215,22 @@ impl<'a> Team<'a> {
         builder.offset(self.slot, slots, self.module.int(32).constant(at as Int), true)
     }
 
-    fn runtime(&self, builder: &Builder, name: &str, result: Type, arguments: &[Value]) -> Value {
-        let ty = result.function(&arguments.iter().map(|it| it.ty()).collect_vec(), false);
-        builder.call_as(ty, self.module.declare(name, ty).value(), arguments)
-    }
-
-    /// What each thread runs: `void (int *thread, int *, void *slots)`.
-    fn define_thread(&self, name: &str, body: Function) -> Function {
+    /// What each thread runs: `void (int *thread, int *member, void *slots, sigset_t *mask)`.
+    fn define_thread(&self, body: Function) -> Function {
         let (module, int, index) = (self.module, self.module.int(32), self.module.int(64));
-        let ty = module.void().function(&[module.pointer(); 3], false);
-        let thread = module.define_like(name, ty, body);
-        let [entry, ask, work, done] =
-            ["entry", "ask", "work", "done"].map(|it| thread.append_block(it));
+        let ty = module.void().function(&[module.pointer(); 4], false);
+        let thread = module.define_private(ty);
+        let [entry, caller, begin, ask, work, done] =
+            ["entry", "caller", "begin", "ask", "work", "done"].map(|it| thread.append_block(it));
         let builder = Builder::at_end(module, entry);
         let [is_last, from, to, stride] = [int, index, index, index].map(|ty| builder.alloca(ty));
+        let member = builder.load(int, thread.arguments()[1]);
+        builder.branch(builder.compare(LLVMIntEQ, member, int.zero()), caller, begin);
+        builder.move_to(caller);
+        Signals::of(module).inspect(|signals| signals.restore(&builder, thread.arguments()[3]));
+        builder.jump(begin);
+
+        builder.move_to(begin);
         let (id, slots) = (builder.load(int, thread.arguments()[0]), thread.arguments()[2]);
         let load = |(at, it): (usize, &Value)| {
             (*it, builder.load(it.ty(), self.slot(&builder, slots, at)).aligned(1))
@@ -221,12 +242,12 @@ impl<'a> Team<'a> {
             .into_iter()
             .chain(bounds.map(|it| it.1))
             .chain([index.constant(self.fork.step), index.constant(1)]);
-        self.runtime(&builder, "__kmpc_dispatch_init_8", module.void(), &start.collect_vec());
+        libc::call(module, &builder, "__kmpc_dispatch_init_8", module.void(), &start.collect_vec());
         builder.jump(ask);
 
         builder.move_to(ask);
         let question = [self.place, id, is_last, from, to, stride];
-        let more = self.runtime(&builder, "__kmpc_dispatch_next_8", int, &question);
+        let more = libc::call(module, &builder, "__kmpc_dispatch_next_8", int, &question);
         builder.branch(builder.compare(LLVMIntNE, more, int.zero()), work, done);
 
         builder.move_to(work);
@@ -262,9 +283,12 @@ impl<'a> Team<'a> {
         let ty = module.void().function(&[module.pointer(), int, module.pointer()], true);
         let start = module.declare("__kmpc_fork_call", ty).value();
         // The runtime's own system calls fail now and then, which the program must not see.
-        let errno = self.runtime(&builder, errno_function(&module.triple()), module.pointer(), &[]);
+        let errno = libc::errno(module, &builder);
         let saved = builder.load(int, errno);
-        builder.call_as(ty, start, &[self.place, int.constant(1), thread.value(), slots]);
+        // Threads that the runtime starts inherit this mask. The caller gets its own back in `thread`.
+        let mask = Signals::of(module).map(|signals| signals.block(&entry, &builder));
+        let mask = mask.unwrap_or(module.pointer().zero());
+        builder.call_as(ty, start, &[self.place, int.constant(2), thread.value(), slots, mask]);
         builder.store(saved, errno);
         builder.jump(after);
     }

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::index::Arithmetic;
 use super::{Emitter, Written};
+use crate::contracts;
 use crate::llvm::{Block, Value};
 use crate::lower::Run;
 use crate::model::{Action, Cond, Guard, NodeId, Operation, Poly, Statement, vars_from};
@@ -143,10 +144,7 @@ impl Emitter<'_> {
                 let operands: Vec<_> =
                     operands.iter().map(|&it| self.node(instance, it)).try_collect()?;
                 let copy = self.builder.copy(original, &operands);
-                // Scopes of an inlined `restrict` held within one iteration of the old order.
-                ["alias.scope", "noalias", "llvm.access.group"]
-                    .iter()
-                    .for_each(|kind| copy.set_metadata(kind, None));
+                contracts::strip_moved(copy);
                 instance.finish(id, copy)
             }
         };

@@ -51,6 +51,10 @@ pub struct PlanArgs {
     /// Unroll no loop, and so make no register tiles
     #[arg(long)]
     pub no_unroll: bool,
+    /// Change only the first N regions of each file (-1: all), and name each on stderr
+    #[arg(long, value_name = "N", allow_negative_numbers = true,
+        value_parser = clap::value_parser!(i64).range(-1..))]
+    pub bisect_limit: Option<i64>,
     /// Only the functions whose symbol matches
     #[arg(long, value_name = "REGEX")]
     pub function: Option<Regex>,
@@ -82,6 +86,7 @@ impl PlanArgs {
             schedule: self.schedule.as_deref().map(schedule_text).transpose()?,
             schedule_file: self.schedule.as_deref().and_then(schedule_file).map(PathBuf::from),
             force: self.force,
+            bisect_limit: self.bisect_limit,
             no_vectors: self.no_vectorize,
             no_unroll: self.no_unroll,
             function: self.function.clone(),

@@ -1,23 +1,26 @@
 //! The pipeline: from a module and options to a changed module and remarks.
 
+mod annotated;
 mod decide;
 pub mod flags;
 mod options;
 mod remarks;
+mod rewrite;
 mod script;
+
+use std::borrow::Cow;
 
 pub use decide::{Decision, Study, Verdict};
 pub use options::Options;
 pub use script::ScheduleError;
 
+use self::annotated::Task;
+use self::rewrite::Rewriter;
 use self::script::Script;
-use crate::backend::{self, Unwritten};
-use crate::frontend::{self, Interest, Normaliser, Recovered};
-use crate::llvm::{Function, Module};
+use crate::contracts;
+use crate::frontend::{self, Interest, Normaliser};
+use crate::llvm::Module;
 use crate::remark::Remark;
-
-/// Promotes the new scalars to registers, and removes tests that always pass with their fallbacks.
-const TIDY: &str = "instsimplify,simplifycfg,sroa,instsimplify,simplifycfg,adce";
 
 /// What a run did.
 #[derive(Debug, Default)]
@@ -39,9 +42,9 @@ pub enum Error {
 /// Transforms `module` in place.
 pub fn optimise(module: &Module, options: &Options) -> Result<Outcome, Error> {
     let mut outcome = Outcome::default();
-    for study in examine(module, options, options.transforms(), true)? {
+    for (study, options) in examine(module, options, Some(Rewriter::new(module, options)))? {
         outcome.changed |= study.changes();
-        outcome.remarks.extend(remarks::of(&study, options));
+        outcome.remarks.extend(remarks::of(&study, &options));
     }
     if !options.keep_optnone {
         module.functions().iter().for_each(|function| function.remove_attribute("optnone"));
@@ -54,101 +57,71 @@ pub fn optimise(module: &Module, options: &Options) -> Result<Outcome, Error> {
 
 /// What [`optimise`] would do, function by function. An illegal schedule is a verdict here.
 pub fn study(module: &Module, options: &Options) -> Result<Vec<Study>, Error> {
-    examine(module, options, true, false)
+    Ok(examine(module, options, None)?.into_iter().map(|(study, _)| study).collect())
 }
 
-/// Works on a copy of each function, which replaces it only if all of its new loops are written.
-fn examine(
+/// Each function's study, with the options that held for it.
+fn examine<'a>(
     module: &Module,
-    options: &Options,
-    wanted: bool,
-    rewrite: bool,
-) -> Result<Vec<Study>, Error> {
+    options: &'a Options,
+    mut rewriter: Option<Rewriter>,
+) -> Result<Vec<(Study, Cow<'a, Options>)>, Error> {
     let mut script = options.schedule.as_deref().map(Script::parse).transpose()?;
-    let is_selected = |it: &Function| {
-        options.function.as_ref().is_none_or(|pattern| pattern.is_match(&it.name()))
-    };
-    let is_open = |it: &Function| !(options.keep_optnone && it.has_attribute("optnone"));
-    let functions = module
-        .functions()
-        .into_iter()
-        .filter(|it| wanted && is_selected(it) && is_open(it) && frontend::has_loops(*it));
-    let functions: Vec<_> = functions.collect();
-    let mut normaliser = Normaliser::new(module, !functions.is_empty());
+    let annotations = contracts::annotations(module);
+    let tasks = annotated::tasks(module, options, &annotations, rewriter.is_none());
+    let mut normaliser = None;
     let mut studies = Vec::new();
-    for function in functions {
-        let interest = if rewrite { options.interest() } else { Interest::All };
-        if let Some(survey) = frontend::dismiss(module, &mut normaliser, function, interest) {
-            studies.push(decide::function(module, function, &survey, options, None)?);
-            continue;
-        }
-        let copy = normaliser.prepare(function);
-        let mut survey = copy.clone().map_or_else(
-            |why| frontend::decline_all(function, why),
-            |copy| frontend::survey(module, copy),
-        );
-        if let (Some(script), Ok(copy)) = (&script, &copy) {
-            script.sizes().for_each(|name| survey.add_size(module, *copy, name));
-        }
-        let decided = decide::function(module, function, &survey, options, script.as_mut());
-        let mut study =
-            decided.and_then(|it| if rewrite { script::insist(it, options) } else { Ok(it) });
-        match (copy, &mut study) {
-            (Ok(copy), Ok(study)) if rewrite && study.changes() => {
-                replace(module, function, copy, &survey.regions, study)
-            }
-            (Ok(copy), _) => copy.erase(),
-            (Err(_), _) => {}
-        }
-        studies.push(study?);
+    for task in tasks {
+        let normaliser = normaliser.get_or_insert_with(|| {
+            Normaliser::new(module, options.keep_optnone, annotations.keys().copied().collect())
+        });
+        let study = task.with_script(script.as_mut(), |script| {
+            function(module, &task, normaliser, script, rewriter.as_mut())
+        })?;
+        studies.push((study, task.options));
     }
     script.map(Script::finish).transpose()?;
     Ok(studies)
 }
 
-fn replace(
+/// Works on a copy of the function, which replaces it only if all of its new loops are written.
+fn function(
     module: &Module,
-    function: Function,
-    copy: Function,
-    regions: &[Recovered],
-    study: &mut Study,
-) {
-    let mut created = Vec::new();
-    // Last to first, since a region's guard may use the results of those before it.
-    let written =
-        study.decisions.iter().zip(regions).rev().try_for_each(|(decision, recovered)| {
-            match &decision.verdict {
-                Verdict::Transformed { program, .. } => backend::emit(
-                    module,
-                    program,
-                    &recovered.binding,
-                    &study.function,
-                    &mut created,
-                ),
-                _ => Ok(()),
-            }
-        });
-    let valid = written.and_then(|()| {
-        created
-            .iter()
-            .chain([&copy])
-            .all(|it| it.is_valid())
-            .then_some(())
-            .ok_or(Unwritten("invalid IR"))
-    });
-    if let Err(fault) = valid {
-        copy.erase();
-        Function::erase_all(created);
-        let changed = study
-            .decisions
-            .iter_mut()
-            .filter(|it| matches!(it.verdict, Verdict::Transformed { .. }));
-        changed.for_each(|it| it.verdict = Verdict::Failed(fault.to_string()));
-        return;
+    task: &Task,
+    normaliser: &mut Normaliser,
+    script: Option<&mut Script>,
+    rewriter: Option<&mut Rewriter>,
+) -> Result<Study, ScheduleError> {
+    let (function, options) = (task.function, &*task.options);
+    let interest = if rewriter.is_some() { options.interest() } else { Interest::All };
+    let admitted = task.admit(module);
+    if admitted.is_ok()
+        && let Some(survey) = frontend::dismiss(module, normaliser, function, interest)
+    {
+        return decide::function(module, function, &survey, options, None);
     }
-    created
-        .iter()
-        .chain([&copy])
-        .for_each(|it| it.run_passes(TIDY).expect("the pipeline is a constant"));
-    function.adopt(copy);
+    let copy = match admitted.map_err(Into::into).and_then(|()| normaliser.prepare(function)) {
+        Ok(copy) => copy,
+        Err(obstacle) => {
+            let survey = frontend::decline_all(function, obstacle);
+            return decide::function(module, function, &survey, options, script);
+        }
+    };
+    let mut survey = frontend::survey(module, copy);
+    for name in script.iter().flat_map(|script| script.sizes()) {
+        survey.add_size(module, copy, name);
+    }
+    let mut study = decide::function(module, function, &survey, options, script);
+    if let Some(rewriter) = rewriter {
+        study.iter_mut().for_each(|study| rewriter.keep_within_frame(function, study));
+        study = study.and_then(|study| script::insist(study, options));
+        if let Ok(study) = &mut study {
+            rewriter.replace(function, copy, &survey.regions, study);
+        }
+        if study.as_ref().is_ok_and(Study::changes) {
+            return study;
+        }
+    }
+    copy.erase();
+    study
 }

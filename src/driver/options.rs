@@ -28,6 +28,7 @@ pub struct Options {
     pub parallel: bool,
     pub no_vectors: bool,
     pub no_unroll: bool,
+    pub bisect_limit: Option<i64>,
     pub keep_optnone: bool,
     pub function: Option<Regex>,
     pub cache: Option<CacheSpec>,
@@ -52,6 +53,23 @@ impl Options {
             Interest::Profitable
         } else {
             Interest::Nests
+        }
+    }
+
+    /// The same options, with these steps in place of any transformation.
+    pub(super) fn with_schedule(&self, steps: &str) -> Options {
+        let [interchange, distribute, fuse, auto, tune, parallel] = [false; 6];
+        let (tile, schedule) = (None, Some(steps.to_owned()));
+        Options {
+            interchange,
+            tile,
+            distribute,
+            fuse,
+            auto,
+            schedule,
+            tune,
+            parallel,
+            ..self.clone()
         }
     }
 

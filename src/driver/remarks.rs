@@ -92,6 +92,7 @@ impl Remarks<'_> {
         for idle in decision.idle_steps() {
             self.add(Missed, "lxform", Remark::NO_CHANGE, place(None), format!("{idle}."));
         }
+        self.limits(decision, place(None));
         let mut is_applied = false;
         match &decision.verdict {
             Verdict::Kept => {}
@@ -137,6 +138,22 @@ impl Remarks<'_> {
             .filter(|note| is_applied || !matches!(note.outcome, Outcome::Applied(..)))
         {
             self.note(note, place(note.source));
+        }
+    }
+
+    /// What the planner was not allowed to try.
+    fn limits(&mut self, decision: &Decision, place: Option<Location>) {
+        let limits = decision.region.limits();
+        if let Some(cause) = limits.planning {
+            let message =
+                format!("Cannot transform the loops unless the steps are named: {cause}.");
+            return self.add(Missed, "lxform", "Disabled", place, message);
+        }
+        let verbs =
+            [(limits.vectors, "vectorise"), (limits.unrolling, "unroll"), (limits.packing, "pack")];
+        for (cause, verb) in verbs.into_iter().filter_map(|(cause, verb)| Some((cause?, verb))) {
+            let message = format!("lxform may not {verb} here: {cause}.");
+            self.add(Analysis, "lxform", "Forbidden", place.clone(), message);
         }
     }
 

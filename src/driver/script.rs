@@ -15,6 +15,9 @@ pub enum ScheduleError {
     Illegal { function: String, illegal: Illegal, advice: String },
     #[error("the schedule for {0} cannot be carried out: {1}")]
     Failed(String, String),
+    /// The file and line of an annotation, and what is wrong with its steps.
+    #[error("{0}:{1}: {2}")]
+    Annotation(String, u32, Box<ScheduleError>),
 }
 
 pub struct Script<'a> {

@@ -88,7 +88,7 @@ fn why_kept(decision: &Decision, illegal: &str, unprofitable: &str) -> String {
     let reasons = [(illegal, "would break a dependence"), (unprofitable, "would not pay")];
     let reasons = reasons.into_iter().filter(|(names, _)| !names.is_empty());
     match reasons.map(|(names, why)| format!("{names} {why}")).join("; ") {
-        _ if decision.region.loops.values().any(|it| it.hints.only_forced) => {
+        _ if decision.region.limits().planning.is_some() => {
             "a pragma allows only transformations that are asked for by name".into()
         }
         reasons if reasons.is_empty() => "nothing that was asked for applies to these loops".into(),

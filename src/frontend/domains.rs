@@ -9,9 +9,10 @@ use super::Obstacle;
 use super::limits;
 use super::refusal::{Attempt, Failure};
 use super::symbolic::{Evaluator, NeedKind, Needs};
+use crate::contracts::hints;
 use crate::isl::{Map, Set};
 use crate::llvm::{Opcode, Value};
-use crate::model::{Aff, Atom, Cond, Guard, Hints, Loop, LoopId, Poly, Premise};
+use crate::model::{Aff, Atom, Cond, Guard, Loop, LoopId, Poly, Premise};
 
 /// The iterations in which a block or an edge is reached.
 #[derive(Clone)]
@@ -313,7 +314,7 @@ impl Domains {
             location: cfg.location(id),
             descends: matches!(counter, Some((_, _, -1))),
             latch: evaluator.binding.id(latch),
-            hints: hints(latch),
+            hints: hints::of(latch),
             parent,
             depth,
             value,
@@ -322,26 +323,4 @@ impl Domains {
         self.ids.insert(id, self.loops.push(described));
         depth
     }
-}
-
-fn hints(latch: Value) -> Hints {
-    let mut hints = Hints::default();
-    for hint in latch.metadata("llvm.loop").iter().flat_map(|node| node.operands()) {
-        let parts = hint.operands();
-        match (
-            parts.first().and_then(|it| it.as_text()).as_deref(),
-            parts.get(1).and_then(|it| it.as_int()),
-        ) {
-            (Some("llvm.loop.distribute.enable"), Some(0)) => hints.no_distribute = true,
-            (Some("llvm.loop.vectorize.enable"), Some(0))
-            | (Some("llvm.loop.vectorize.width"), Some(1)) => {
-                hints.no_vectorize = true;
-            }
-            (Some("llvm.loop.unroll.disable"), _) => hints.no_unroll = true,
-            (Some("llvm.loop.unroll_and_jam.disable"), _) => hints.no_jam = true,
-            (Some("llvm.loop.disable_nonforced"), _) => hints.only_forced = true,
-            _ => {}
-        }
-    }
-    hints
 }

@@ -1,5 +1,6 @@
 //! Why a loop nest has no description.
 
+use crate::contracts::Objection;
 use crate::isl;
 use crate::llvm::Value;
 use crate::model::Location;
@@ -35,8 +36,8 @@ pub enum Obstacle {
         "LLVM has already unrolled it; make the IR with -O2 -Xclang -disable-llvm-passes instead"
     )]
     Unrolled,
-    #[error("the function uses strict floating point, so its operations must keep their order")]
-    StrictFloat,
+    #[error(transparent)]
+    Contract(#[from] Objection),
     #[error("the function calls setjmp, or another function that returns twice")]
     ReturnsTwice,
     #[error("the function jumps into the middle of a loop, or to a computed label")]
@@ -105,7 +106,12 @@ impl Obstacle {
     pub fn remark_name(&self) -> &'static str {
         match self {
             Self::Call(_) | Self::Helper(_) => "CallInst",
-            Self::Ordered | Self::StrictFloat => "OrderedAccess",
+            Self::Ordered => "OrderedAccess",
+            Self::Contract(Objection::Declared { name, .. }) if name == "strictfp" => {
+                "OrderedAccess"
+            }
+            Self::Contract(Objection::Off) => "Disabled",
+            Self::Contract(_) => "Contract",
             Self::Exits | Self::Failure => "ExitingNotLatch",
             Self::Bound | Self::NoCounter => "UnsupportedStructureInner",
             Self::Swap => "UnsupportedPHIOuter",

@@ -32,7 +32,7 @@ unsafe extern "C" {
     ) -> LLVMValueRef;
 }
 
-fn attribute_kind(name: &str) -> u32 {
+pub(super) fn attribute_kind(name: &str) -> u32 {
     unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) }
 }
 
@@ -63,6 +63,12 @@ impl Function {
     /// Whether the body is in this module.
     pub fn is_defined(self) -> bool {
         unsafe { LLVMIsDeclaration(self.raw()) == 0 }
+    }
+
+    /// Whether the body is in this module, and is more than a copy of another's for inlining.
+    pub fn is_emitted(self) -> bool {
+        let linkage = unsafe { LLVMGetLinkage(self.raw()) };
+        self.is_defined() && linkage != llvm_sys::LLVMLinkage::LLVMAvailableExternallyLinkage
     }
 
     /// The arguments, in order.
@@ -143,7 +149,8 @@ impl Function {
         unsafe { LLVMVerifyFunction(self.raw(), action) == 0 }
     }
 
-    /// Adds a copy of this function to the module.
+    /// Adds a copy of this function to the module. They share their debug information, so the module
+    /// is not valid until the copy is adopted or erased.
     pub fn copy(self) -> Function {
         Function(Value(unsafe { lxform_copy_function(self.raw()) }))
     }

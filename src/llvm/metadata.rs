@@ -32,6 +32,11 @@ impl Module {
         })
     }
 
+    /// A 32-bit integer.
+    pub fn md_int(&self, number: i32) -> Metadata {
+        Metadata(self.int(32).constant(number.into()))
+    }
+
     /// A tuple.
     pub fn md_node(&self, operands: &[Metadata]) -> Metadata {
         let mut raw: Vec<_> = operands.iter().map(|it| it.raw()).collect();

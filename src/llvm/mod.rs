@@ -6,6 +6,7 @@
 //! has no types for metadata operands and tokens.
 #![allow(unsafe_code)]
 
+mod attributes;
 mod builder;
 mod function;
 mod instruction;
@@ -16,6 +17,7 @@ mod metadata;
 mod module;
 mod plugin;
 mod remarks;
+mod rounding;
 pub mod run;
 mod threads;
 mod types;
@@ -23,6 +25,7 @@ mod value;
 
 use std::ffi::{CString, c_char};
 
+pub use attributes::SavedDeclarations;
 pub use builder::Builder;
 pub use function::{Block, Function};
 pub use instruction::{CallEffect, GepIndex};

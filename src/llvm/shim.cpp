@@ -6,6 +6,7 @@
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Operator.h"
@@ -18,9 +19,24 @@ using namespace llvm;
 
 extern "C" {
 
+// The copy has the same subprogram, since static variables and local types name that as their scope.
 LLVMValueRef lxform_copy_function(LLVMValueRef function) {
+  Function &from = *unwrap<Function>(function);
+  Function *to = Function::Create(from.getFunctionType(), from.getLinkage(), from.getAddressSpace(),
+                                  from.getName() + ".copy", from.getParent());
+  to->copyAttributesFrom(&from);
+  to->copyMetadata(&from, 0);
   ValueToValueMapTy map;
-  return wrap(CloneFunction(unwrap<Function>(function), map));
+  for (auto [old, now] : zip(from.args(), to->args())) {
+    now.setName(old.getName());
+    map[&old] = &now;
+  }
+  SmallVector<ReturnInst *> returns;
+  CloneFunctionBodyInto(*to, from, map, RF_NoModuleLevelChanges, returns);
+  DenseMap<DIAssignID *, DIAssignID *> assignments;
+  for (Instruction &instruction : instructions(*to))
+    at::remapAssignID(assignments, instruction);
+  return wrap(to);
 }
 
 // Gives `function` the body and attributes of `copy`, and deletes `copy`.

@@ -1,22 +1,16 @@
 //! What it takes to hand code to other threads: private definitions, and thread-local operands.
 
-use llvm_sys::LLVMAttributeFunctionIndex as WHOLE;
 use llvm_sys::LLVMLinkage::{LLVMInternalLinkage, LLVMPrivateLinkage};
 use llvm_sys::core::*;
 
 use super::{Function, Module, Type, Value, c_string};
 
 impl Module {
-    /// A new function, local to the module and so far without a body, that has the attributes of `like`.
-    pub fn define_like(&self, name: &str, ty: Type, like: Function) -> Function {
-        let like = like.value().0;
+    /// A new function, local to the module and so far without a name or a body.
+    pub fn define_private(&self, ty: Type) -> Function {
         unsafe {
-            let raw = LLVMAddFunction(self.raw(), c_string(name).as_ptr(), ty.0);
+            let raw = LLVMAddFunction(self.raw(), c"".as_ptr(), ty.0);
             LLVMSetLinkage(raw, LLVMInternalLinkage);
-            let count = LLVMGetAttributeCountAtIndex(like, WHOLE) as usize;
-            let mut attributes = vec![std::ptr::null_mut(); count];
-            LLVMGetAttributesAtIndex(like, WHOLE, attributes.as_mut_ptr());
-            attributes.into_iter().for_each(|it| LLVMAddAttributeAtIndex(raw, WHOLE, it));
             Function(Value(raw))
         }
     }

@@ -1,12 +1,14 @@
 //! What may not be done to a statement, and who says so. `schedule::permitted` enforces it.
 
-use super::Region;
+use super::{Action, Region, Statement};
 
 /// Why something is forbidden.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Cause {
     #[error("a pragma forbids it")]
     Pragma,
+    #[error("a pragma has LLVM vectorise a loop in a way that lxform may not")]
+    VectorPragma,
     /// clang writes this for a pragma on each loop, and for `-O1` and `-fno-unroll-loops` too.
     #[error("unrolling is off for all of these loops, by pragmas, -fno-unroll-loops or -O1")]
     UnrollingOff,
@@ -74,15 +76,26 @@ impl Region {
         let is_blanket = self.loops.values().all(|source| source.hints.no_unroll);
         let unrolling = if is_blanket { Cause::UnrollingOff } else { Cause::Pragma };
         for statement in self.statements.values_mut() {
-            for hints in statement.loops.iter().map(|&id| self.loops[id].hints) {
+            for (counter, &id) in statement.loops.iter().enumerate() {
+                let hints = self.loops[id].hints;
+                let is_licensed = hints.asks_for_vectors && needs_licence(statement, counter);
                 statement.limits = statement.limits.and(Limits {
                     vectors: hints.no_vectorize.then_some(Cause::Pragma),
                     unrolling: (hints.no_jam.then_some(Cause::Pragma))
                         .or(hints.no_unroll.then_some(unrolling)),
-                    planning: hints.only_forced.then_some(Cause::Pragma),
+                    planning: (hints.only_forced.then_some(Cause::Pragma))
+                        .or(is_licensed.then_some(Cause::VectorPragma)),
                     ..Limits::default()
                 });
             }
         }
     }
+}
+
+/// Whether vectors along this counter rest on a pragma's word: that a floating-point sum may be
+/// reordered, or that computed addresses differ. New loops would lose that word, and the speed.
+fn needs_licence(statement: &Statement, counter: usize) -> bool {
+    let Action::Assign { value, .. } = statement.action else { return false };
+    let target = statement.target();
+    target.address.is_some() || !(target.uses(counter) || statement.nodes[value].is_integer)
 }

@@ -62,13 +62,14 @@ pub struct Loop {
     pub hints: Hints,
 }
 
-/// What `#pragma clang loop` forbids.
+/// What `#pragma clang loop` says.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Hints {
     pub no_distribute: bool,
     pub no_vectorize: bool,
     pub no_jam: bool,
     pub no_unroll: bool,
+    pub asks_for_vectors: bool,
     /// Only transformations that are asked for by name may be applied.
     pub only_forced: bool,
 }

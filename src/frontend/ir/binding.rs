@@ -23,6 +23,8 @@ pub struct Binding {
     pub reached: HashMap<Value, Cond>,
     /// The phis of `exit`, and the values used after it, with the scalars that hold them.
     pub outputs: Vec<(Value, ArrayId)>,
+    /// All the instructions that touch each array in memory, in no order.
+    pub accessors: HashMap<ArrayId, Vec<Value>>,
     ids: HashMap<Value, ValueId>,
 }
 
@@ -30,8 +32,8 @@ impl Binding {
     pub(in crate::frontend) fn new(cfg: &Cfg, span: &Span) -> Self {
         let blocks = span.blocks.iter().map(|&block| cfg.blocks[block]).collect();
         let (entry, exit) = (cfg.blocks[span.entry], cfg.blocks[span.exit]);
-        let (values, same, reached, outputs, ids) = Default::default();
-        Self { entry, exit, blocks, values, same, reached, outputs, ids }
+        let (values, same, reached, outputs, accessors, ids) = Default::default();
+        Self { entry, exit, blocks, values, same, reached, outputs, accessors, ids }
     }
 
     /// The invariant instruction that `value` repeats, or else itself.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::cfg::Cfg;
 use super::operations;
+use crate::contracts;
 use crate::frontend::limits;
 use crate::frontend::refusal::Obstacle;
 use crate::frontend::refusal::{Attempt, Failure};
@@ -90,6 +91,8 @@ impl Span {
         {
             limits::INSTRUCTIONS.check(count).map_err(Failure::from)?;
             role(instruction, module).map_err(|obstacle| obstacle.at(instruction))?;
+            contracts::admit_instruction(instruction)
+                .map_err(|objection| Obstacle::from(objection).at(instruction))?;
         }
         Ok(())
     }

@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
+use crate::contracts;
 use crate::frontend::ir::cfg::Cfg;
 use crate::frontend::ir::objects::object_size;
 use crate::frontend::limits;
 use crate::frontend::refusal::Obstacle;
-use crate::llvm::{Builder, CallEffect, Function, Module, Opcode, Value};
+use crate::llvm::{Builder, CallEffect, Function, Module, Opcode, SavedDeclarations, Value};
 
 /// `early-cse` hands stored values to later loads; `roots` reads them back.
 const SIMPLIFY: &str = "lower-expect,sroa,early-cse,instsimplify,simplifycfg";
@@ -21,30 +22,38 @@ const HELPER_DEPTH: usize = 12;
 /// The most instructions that inlining may add to one function.
 const GROWTH: usize = 30_000;
 
-/// Prepares functions of one module.
+/// Prepares functions of one module. Once it is dropped, all else is as it was.
 pub struct Normaliser<'m> {
     module: &'m Module,
     /// Functions whose `noinline` came with `optnone`, and so says nothing.
     unoptimised: HashSet<Function>,
+    /// Functions whose loops have orders of their own, and so stay where they are.
+    annotated: HashSet<Function>,
     /// The size of each function that may be inlined.
     helpers: HashMap<Function, Option<usize>>,
+    _declarations: SavedDeclarations<'m>,
+}
+
+impl Drop for Normaliser<'_> {
+    fn drop(&mut self) {
+        hold_multiply_adds(self.module, false);
+    }
 }
 
 impl<'m> Normaliser<'m> {
-    /// If it is `needed`, this tells the module's declarations what library functions do.
-    pub fn new(module: &'m Module, needed: bool) -> Self {
-        if needed {
-            module.run_passes("inferattrs").expect("the pipeline is a constant");
-        }
-        let unoptimised = module.functions().into_iter().filter(|it| it.has_attribute("optnone"));
-        Self { module, unoptimised: unoptimised.collect(), helpers: HashMap::new() }
+    /// Tells the module's declarations what library functions do, for as long as it lives.
+    pub fn new(module: &'m Module, keep_optnone: bool, annotated: HashSet<Function>) -> Self {
+        let _declarations = module.save_declarations();
+        module.run_passes("inferattrs").expect("the pipeline is a constant");
+        hold_multiply_adds(module, true);
+        let is_unoptimised =
+            |function: &Function| !keep_optnone && function.has_attribute("optnone");
+        let unoptimised = module.functions().into_iter().filter(is_unoptimised).collect();
+        Self { module, unoptimised, annotated, helpers: HashMap::new(), _declarations }
     }
 
     /// A simplified copy of `function`, which the caller adopts or erases.
     pub fn prepare(&mut self, function: Function) -> Result<Function, Obstacle> {
-        if function.has_attribute("strictfp") {
-            return Err(Obstacle::StrictFloat);
-        }
         if function.blocks().into_iter().any(|block| block.is_address_taken()) {
             return Err(Obstacle::Irreducible);
         }
@@ -57,6 +66,10 @@ impl<'m> Normaliser<'m> {
         run(copy, SIMPLIFY);
         if self.inline_helpers(copy) {
             run(copy, AFTER_INLINING);
+        }
+        if let Err(objection) = contracts::admit_rounding(copy) {
+            copy.erase();
+            return Err(objection.into());
         }
         unfold_switches(copy);
         unsink_stores(self.module, copy);
@@ -113,9 +126,10 @@ impl<'m> Normaliser<'m> {
         let refuses = function.has_attribute("noinline") && !unoptimised;
         // Without optimisation `noinline` may be the user's, so loops move only out of private code.
         let deepest = usize::from(!unoptimised || !function.value().is_exported());
-        let is_special =
-            ["strictfp", "presplitcoroutine"].iter().any(|it| function.has_attribute(it))
-                || function.setting("instrument-function-entry").is_some();
+        let is_special = function.has_attribute("presplitcoroutine")
+            || function.setting("instrument-function-entry").is_some()
+            || (levels > 0 && self.annotated.contains(&function))
+            || contracts::admit(self.module, function, levels == 0).is_err();
         if refuses || is_special || levels > deepest {
             return None;
         }
@@ -142,6 +156,18 @@ impl<'m> Normaliser<'m> {
         let size = Some(size).filter(|&size| size <= HELPER_SIZE && !cfg.doomed[0]);
         self.helpers.insert(function, size);
         size
+    }
+}
+
+/// LLVM folds no call that is `nobuiltin`. It would round `llvm.fmuladd` of constants once, whatever
+/// the target does.
+fn hold_multiply_adds(module: &Module, holds: bool) {
+    let intrinsics = module
+        .functions()
+        .into_iter()
+        .filter(|function| !function.is_defined() && function.name().starts_with("llvm.fmuladd."));
+    for call in intrinsics.flat_map(|intrinsic| intrinsic.value().users()) {
+        call.set_call_attribute("nobuiltin", holds);
     }
 }
 

@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::demand::Demand;
 use super::roots::{Roots, Step};
+use crate::contracts;
 use crate::frontend::domains::Domains;
 use crate::frontend::ir::names::literal;
 use crate::frontend::ir::operations;
@@ -59,8 +60,21 @@ impl Writer<'_, '_> {
             }
         }
         privatise(self.region);
-        self.region.obey_pragmas();
+        self.apply_contracts();
+        let sites = self.arrays.places.iter().map(|(site, place)| (place.array, site.0));
+        self.evaluator.binding.accessors = sites.into_group_map();
         Ok(())
+    }
+
+    fn apply_contracts(&mut self) {
+        let binding = &self.evaluator.binding;
+        let function = binding.entry.function();
+        self.region.obey_pragmas();
+        self.region.restrict(contracts::limits(self.evaluator.module, function));
+        for statement in self.region.statements.values_mut() {
+            let values = statement.nodes.values().map(|node| binding.values[node.value]);
+            statement.limits = statement.limits.and(contracts::rounding_limits(function, values));
+        }
     }
 
     /// Adds a statement. A rotated loop sets its variables on both sides of its guard, which is one.
@@ -231,15 +245,18 @@ impl Writer<'_, '_> {
         let (subscripts, width) = place.cells.clone().unwrap_or((Vec::new(), 1.into()));
         let origin = site.0.intrinsic().is_none().then(|| self.evaluator.binding.id(site.0));
         let certain = draft.certain && address.is_none();
-        draft.add(Access {
-            array: place.array,
-            is_write,
-            subscripts,
-            width,
-            address,
-            certain,
-            origin,
-        })
+        let access =
+            Access { array: place.array, is_write, subscripts, width, address, certain, origin };
+        // A merged access speaks for both, though data may skip the first.
+        let values = &self.evaluator.binding.values;
+        let claims = |access: &Access| {
+            let instruction = values[access.origin?];
+            let is_store = instruction.is_a(Opcode::LLVMStore);
+            let data = if is_store { instruction.operand(0) } else { instruction };
+            Some((data.ty(), instruction.alignment()))
+        };
+        let ours = claims(&access);
+        draft.merge(access, |known| claims(known) == ours)
     }
 
     fn scalar(&mut self, value: Value) -> ArrayId {
@@ -262,10 +279,14 @@ impl Writer<'_, '_> {
 
 impl Draft {
     fn add(&mut self, access: Access) -> usize {
-        let known = self
-            .accesses
-            .iter()
-            .position(|it| it.is_write == access.is_write && it.same_cells(&access));
+        self.merge(access, |_| true)
+    }
+
+    /// Adds an access, unless one of the same cells `is_like` it.
+    fn merge(&mut self, access: Access, is_like: impl Fn(&Access) -> bool) -> usize {
+        let known = self.accesses.iter().position(|known| {
+            known.is_write == access.is_write && known.same_cells(&access) && is_like(known)
+        });
         known.unwrap_or_else(|| {
             self.accesses.push(access);
             self.accesses.len() - 1

@@ -1,0 +1,76 @@
+//! Which functions to work on, and with which options, given their annotations.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use super::script::Script;
+use super::{Options, ScheduleError, Study};
+use crate::contracts::{self, Annotation, Objection};
+use crate::frontend;
+use crate::llvm::{Function, Module};
+
+/// One function, and what is asked for it.
+pub struct Task<'a, 'o> {
+    pub function: Function,
+    pub options: Cow<'o, Options>,
+    annotation: Option<&'a Annotation>,
+}
+
+/// The selected functions for which something is asked; with `all`, those with loops besides.
+pub fn tasks<'a, 'o>(
+    module: &Module,
+    options: &'o Options,
+    annotations: &'a HashMap<Function, Annotation>,
+    all: bool,
+) -> Vec<Task<'a, 'o>> {
+    let is_selected = |function: &Function| {
+        function.is_defined()
+            && options.function.as_ref().is_none_or(|pattern| pattern.is_match(&function.name()))
+            && !(options.keep_optnone && function.has_attribute("optnone"))
+    };
+    let task = |function| {
+        // `--schedule` means exactly its steps.
+        let counts = |said: &&Annotation| options.schedule.is_none() || **said == Annotation::Off;
+        let annotation = annotations.get(&function).filter(counts);
+        let options = match annotation {
+            Some(Annotation::Auto) => Cow::Owned(Options { auto: true, ..options.clone() }),
+            Some(Annotation::Steps(steps, _)) => Cow::Owned(options.with_schedule(steps)),
+            Some(Annotation::Off) | None => Cow::Borrowed(options),
+        };
+        Task { function, options, annotation }
+    };
+    // Steps for a function without loops are an error, which the script reports.
+    let is_wanted = |task: &Task| {
+        matches!(task.annotation, Some(Annotation::Steps(..)))
+            || ((all || task.options.transforms()) && frontend::has_loops(task.function))
+    };
+    module.functions().into_iter().filter(is_selected).map(task).filter(is_wanted).collect()
+}
+
+impl Task<'_, '_> {
+    /// Whether the function may get new loops.
+    pub fn admit(&self, module: &Module) -> Result<(), Objection> {
+        if self.annotation == Some(&Annotation::Off) {
+            return Err(Objection::Off);
+        }
+        let options = &self.options;
+        let insists = options.force || options.schedule.is_some() || self.annotation.is_some();
+        contracts::admit(module, self.function, insists)
+    }
+
+    /// Runs `work` with the function's own steps if it has any, and else with the `common` ones.
+    pub fn with_script(
+        &self,
+        common: Option<&mut Script>,
+        work: impl FnOnce(Option<&mut Script>) -> Result<Study, ScheduleError>,
+    ) -> Result<Study, ScheduleError> {
+        let Some(Annotation::Steps(steps, place)) = self.annotation else { return work(common) };
+        let study = Script::parse(steps).and_then(|mut own| {
+            let study = work(Some(&mut own))?;
+            own.finish().map(|()| study)
+        });
+        study.map_err(|error| {
+            ScheduleError::Annotation(place.file.clone(), place.line, error.into())
+        })
+    }
+}

@@ -1,0 +1,103 @@
+//! Puts a function's new loops in place, all or nothing.
+
+use super::{Decision, Options, Study, Verdict};
+use crate::backend::{self, Unwritten};
+use crate::contracts;
+use crate::frontend::Recovered;
+use crate::llvm::{Function, Module};
+use crate::lower::Program;
+
+/// Promotes the new scalars to registers, and removes tests that always pass with their fallbacks.
+const TIDY: &str = "instsimplify,simplifycfg,sroa,instsimplify,simplifycfg,adce";
+
+/// Rewrites the functions of one module.
+pub struct Rewriter<'a> {
+    module: &'a Module,
+    options: &'a Options,
+    /// The regions so far that had a plan, for `--bisect-limit`.
+    planned: i64,
+}
+
+impl<'a> Rewriter<'a> {
+    pub fn new(module: &'a Module, options: &'a Options) -> Self {
+        Self { module, options, planned: 0 }
+    }
+
+    /// Withdraws the plans whose buffers would take the function's frame past its limit.
+    pub fn keep_within_frame(&self, function: Function, study: &mut Study) {
+        let Some(room) = contracts::frame_room(self.module, function) else { return };
+        for decision in &mut study.decisions {
+            let Some(bytes) = program(decision).map(stack_bytes) else { continue };
+            if bytes > room.into() {
+                decision.verdict = Verdict::Failed(format!(
+                    "their buffers take {bytes} bytes, and -Wframe-larger-than leaves {room}"
+                ));
+            }
+        }
+    }
+
+    /// Writes the plans of `study` into `copy`, which replaces `function` if any plan is left.
+    pub fn replace(
+        &mut self,
+        function: Function,
+        copy: Function,
+        regions: &[Recovered],
+        study: &mut Study,
+    ) {
+        self.bisect(study);
+        if !study.changes() {
+            return;
+        }
+        let mut created = Vec::new();
+        // Last to first, since a region's guard may use the results of those before it.
+        let mut plans = study.decisions.iter().zip(regions).rev();
+        let written = plans.try_for_each(|(decision, recovered)| {
+            program(decision).map_or(Ok(()), |program| {
+                backend::emit(self.module, program, &recovered.binding, function, &mut created)
+            })
+        });
+        let parts = || created.iter().chain([&copy]);
+        let valid = written.and_then(|()| {
+            parts().all(|part| part.is_valid()).then_some(()).ok_or(Unwritten("invalid IR"))
+        });
+        if let Err(fault) = valid {
+            Function::erase_all(created);
+            let changed = study.decisions.iter_mut().filter(|decision| program(decision).is_some());
+            changed.for_each(|decision| decision.verdict = Verdict::Failed(fault.to_string()));
+            return;
+        }
+        parts().for_each(|part| part.run_passes(TIDY).expect("the pipeline is a constant"));
+        function.adopt(copy);
+    }
+
+    /// Numbers the plans and names each, as opt does its passes. Those past the limit are withdrawn.
+    fn bisect(&mut self, study: &mut Study) {
+        let Some(limit) = self.options.bisect_limit else { return };
+        for decision in study.decisions.iter_mut().filter(|decision| program(decision).is_some()) {
+            self.planned += 1;
+            let runs = limit < 0 || self.planned <= limit;
+            let first = decision.region.loops.values().next();
+            let place = first.and_then(|source| source.location.as_ref());
+            eprintln!(
+                "BISECT: {}running lxform ({}) on {} in {}{}",
+                if runs { "" } else { "NOT " },
+                self.planned,
+                first.map_or("a region", |source| &source.name),
+                study.function,
+                place.map(|at| format!(" ({}:{})", at.file, at.line)).unwrap_or_default(),
+            );
+            if !runs {
+                decision.verdict = Verdict::Failed(format!("they are past --bisect-limit {limit}"));
+            }
+        }
+    }
+}
+
+fn program(decision: &Decision) -> Option<&Program> {
+    if let Verdict::Transformed { program, .. } = &decision.verdict { Some(program) } else { None }
+}
+
+fn stack_bytes(program: &Program) -> i128 {
+    let on_stack = program.buffers.values().filter(|buffer| !buffer.on_heap);
+    on_stack.map(|buffer| buffer.cells().unwrap_or(1) * buffer.unit).sum()
+}
