@@ -1,10 +1,13 @@
 //! Finds LLVM 22 and its isl, and compiles the C++ that reaches what LLVM's C API lacks.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::{Command, exit};
 use std::{env, fs, io};
 
 const PACKAGES: &str = "llvm-22-dev clang-22 libpolly-22-dev libzstd-dev";
+/// The sources that become shared libraries inside the command, for compilers to load.
+const CARRIED: [&str; 2] = ["relay", "preload"];
 
 fn main() -> io::Result<()> {
     let Some(llvm_config) = find_llvm_config() else { missing("LLVM 22") };
@@ -26,7 +29,7 @@ fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=src/llvm");
     let mut sources: Vec<_> =
         fs::read_dir("src/llvm")?.map(|it| Ok(it?.path())).collect::<io::Result<_>>()?;
-    sources.retain(|path| path.extension().is_some_and(|it| it == "cpp"));
+    sources.retain(|path| path.extension().is_some_and(|kind| kind == "cpp" || kind == "c"));
     sources.sort();
     sources.iter().try_for_each(|source| compile(source, &headers, &version))?;
 
@@ -62,27 +65,58 @@ fn link_metered(isl: &Path, tools: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Makes an archive of one self-contained source file, unless the last build did: LLVM's headers
-/// take seconds to compile, and most edits beside the file are to Rust.
+/// Makes a library of one source file, unless the last build did: LLVM's headers take seconds to
+/// compile, and most edits beside the file are to Rust.
 fn compile(source: &Path, headers: &str, version: &str) -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    let name = format!("lxform_{}", source.file_stem().unwrap_or_default().display());
+    let stem = source.file_stem().unwrap_or_default().to_string_lossy();
+    let name = format!("lxform_{stem}");
     let mut build = cc::Build::new();
-    build.cpp(true).std("c++17").debug(false).cargo_metadata(false).file(source);
-    build.flags(["-fno-rtti", "-fno-exceptions", "-isystem", headers]);
+    build.debug(false).cargo_metadata(false).file(source);
+    if source.extension().is_some_and(|kind| kind == "cpp") {
+        build.cpp(true).std("c++17").flags(["-fno-rtti", "-fno-exceptions", "-isystem", headers]);
+    }
 
     let compiler = build.get_compiler();
     let (program, flags) = (compiler.path().display(), compiler.args());
-    let recipe = format!("{version} {program} {flags:?}\n{}", fs::read_to_string(source)?);
+    let recipe = format!("{version} {program} {flags:?}\n{}", with_own_headers(source)?);
     let stamp = out.join(&name).with_extension("recipe");
+    let is_carried = CARRIED.contains(&&*stem);
+    let shared = out.join(format!("{stem}.so"));
     if !fs::read_to_string(&stamp).is_ok_and(|last| last == recipe) {
         fs::write(&stamp, "")?;
-        build.compile(&name);
+        if is_carried {
+            link_shared(compiler.to_command(), source, &shared)?;
+        } else {
+            build.compile(&name);
+        }
         fs::write(&stamp, recipe)?;
     }
-    println!("cargo::rustc-link-search=native={}", out.display());
-    println!("cargo::rustc-link-lib=static={name}");
+    if is_carried {
+        let digest = BuildHasherDefault::<DefaultHasher>::new().hash_one(fs::read(shared)?);
+        println!("cargo::rustc-env=LXFORM_CARRIED_{stem}={stem}-{digest:016x}.so");
+    } else {
+        println!("cargo::rustc-link-search=native={}", out.display());
+        println!("cargo::rustc-link-lib=static={name}");
+    }
     Ok(())
+}
+
+/// The text of a source, and of the headers beside it that it names.
+fn with_own_headers(source: &Path) -> io::Result<String> {
+    let text = fs::read_to_string(source)?;
+    let names = text.lines().filter_map(|line| line.strip_prefix("#include \"")?.strip_suffix('"'));
+    let own = names.filter_map(|name| fs::read_to_string(source.with_file_name(name)).ok());
+    Ok(own.collect::<String>() + &text)
+}
+
+/// LLVM's symbols are left for the compiler that loads the library to supply. They are bound at
+/// once, so that a compiler that lacks one fails when it is tried and not in the middle of a build.
+fn link_shared(mut compiler: Command, source: &Path, library: &Path) -> io::Result<()> {
+    compiler.args(["-shared", "-fPIC", "-s", "-Wl,-z,now,-Bsymbolic-functions,--as-needed"]);
+    let status = compiler.arg(source).arg("-ldl").arg("-o").arg(library).status()?;
+    let failure = || io::Error::other(format!("cannot compile {}", source.display()));
+    status.success().then_some(()).ok_or_else(failure)
 }
 
 fn find_llvm_config() -> Option<PathBuf> {

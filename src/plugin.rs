@@ -4,19 +4,28 @@ use anyhow::Result;
 
 use crate::driver::{self, Options, flags};
 use crate::llvm::Module;
+use crate::llvm::host::{Pass, Tuning, export_pass};
 use crate::remark::record::Profile;
 
-/// Transforms the host's module. `parameters` are the text inside
-/// `lxform<…>`; they are absent when clang's own pipeline runs the pass.
-pub fn run(module: &Module, parameters: Option<&str>) -> Result<()> {
-    let options = match parameters.filter(|it| !it.is_empty()) {
+struct Lxform;
+
+export_pass!(Lxform);
+
+impl Pass for Lxform {
+    fn run(module: &Module, parameters: Option<&str>, tuning: Tuning) -> Result<(), String> {
+        transform(module, parameters, tuning).map_err(|error| format!("{error:#}"))
+    }
+}
+
+fn transform(module: &Module, parameters: Option<&str>, tuning: Tuning) -> Result<()> {
+    let options = match parameters.filter(|text| !text.is_empty()) {
         // Inside a compiler, optnone is the user's word or the host's business.
         Some(text) => Options { keep_optnone: true, ..flags::parse(text.split(';').map(as_flag))? },
         None => flags::from_environment()?,
     };
     let sites = if module.host_wants_hotness() { module.sites() } else { Vec::new() };
     let profile = Profile::new(&sites);
-    let outcome = driver::optimise(module, &options)?;
+    let outcome = driver::optimise(module, &options.within(tuning))?;
     outcome.remarks.iter().for_each(|remark| module.raise(&profile.record(remark)));
     Ok(())
 }

@@ -5,16 +5,17 @@ use std::panic::{self, AssertUnwindSafe, PanicHookInfo};
 
 use anyhow::Result;
 
-use crate::llvm::isolate;
+use crate::llvm::process::isolate;
 
 /// A mistake in the command line that the parser cannot see.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Usage(pub &'static str);
 
-/// Runs `work` in a child process, and returns the exit status.
+/// Runs `work` in a child process, and ends with its status. Returns only if there can be no child.
 pub fn contained(work: impl FnOnce() -> Result<u8>) -> u8 {
-    isolate::in_child(|| status_of(work)).unwrap_or_else(|crash| failure(&crash.into()))
+    let report = |crash: isolate::Crash| failure(&crash.into());
+    report(isolate::supervise(|| status_of(work), report).into())
 }
 
 /// Runs `work`, reports its error or panic, and returns the exit status.

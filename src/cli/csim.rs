@@ -15,6 +15,7 @@ use crate::cache::{
     Access, ArrayId, Breakdown, CacheSpec, Config, Counter, Counts, Level, LevelResult, Names,
     Origin, Outcome, Simulation, Touch, Verdict, lackey,
 };
+use crate::input::ledger;
 
 /// Where the lab's graders look for the counts.
 const RESULTS: &str = ".csim_results";
@@ -88,6 +89,7 @@ pub fn through_link(mut args: Vec<OsString>) -> Vec<OsString> {
 
 pub fn run(args: &Args) -> Result<()> {
     let config = args.config()?;
+    ledger::note(&args.trace);
     let stdin = args.trace == Path::new("-");
     let name = if stdin { "<stdin>".to_owned() } else { args.trace.display().to_string() };
     let source: Box<dyn Read> = if stdin {

@@ -8,9 +8,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::contain::Usage;
-use crate::input;
+use crate::input::{self, ledger};
 use crate::llvm::Module;
-use crate::toolchain::clang;
+use crate::toolchain::source;
 
 /// The most IR that one run reads, in GiB.
 const MAX_GIB: u64 = 2;
@@ -18,10 +18,10 @@ const MAX_GIB: u64 = 2;
 /// Where the IR comes from.
 #[derive(Clone, Debug, clap::Args)]
 pub struct InputArgs {
-    /// LLVM IR (.ll, .bc), or C or C++ source; stdin if absent or "-"
+    /// LLVM IR (.ll, .bc), or C, C++, Fortran or Rust source; stdin if absent or "-"
     pub input: Option<PathBuf>,
-    /// Flags for clang, when INPUT is source
-    #[arg(last = true, value_name = "CLANG FLAGS")]
+    /// Flags for the compiler, when INPUT is source
+    #[arg(last = true, value_name = "COMPILER FLAGS")]
     pub clang_flags: Vec<OsString>,
 }
 
@@ -32,20 +32,21 @@ impl InputArgs {
     }
 }
 
-/// Reads IR from `path` or stdin, or has clang make it from source.
+/// Reads IR from `path` or stdin, or has a compiler make it from source.
 pub fn load(path: Option<&Path>, clang_flags: &[OsString]) -> Result<Module> {
     let no_input = "no input: name a file, or pipe IR in. For more, try `lxform --help`";
     ensure!(path.is_some() || !io::stdin().is_terminal(), Usage(no_input));
+    ledger::note(path.unwrap_or("-".as_ref()));
     let path = path.filter(|&path| path != "-");
-    let source = path.filter(|path| clang::is_source(path));
-    let stray_flags = "the flags after `--` are for clang, which runs only on a C or C++ file";
+    let source = path.filter(|path| source::is_source(path));
+    let stray_flags = "the flags after `--` are for the compiler, which runs only on a source file";
     ensure!(source.is_some() || clang_flags.is_empty(), Usage(stray_flags));
 
     let name = path.map_or("<stdin>".into(), |path| path.display().to_string());
     let unreadable = || format!("cannot read {name}");
     let file = path.map(File::open).transpose().with_context(unreadable)?;
     let bytes = match (source, file) {
-        (Some(source), _) => clang::bitcode_of(source, clang_flags)?,
+        (Some(source), _) => source::bitcode_of(source, clang_flags)?,
         (None, Some(file)) => read_all(file).with_context(unreadable)?,
         (None, None) => read_all(io::stdin()).with_context(unreadable)?,
     };

@@ -1,6 +1,5 @@
 //! The command line: parses arguments, and hands them to one module per subcommand.
 
-mod cc;
 mod compare;
 mod contain;
 mod csim;
@@ -14,21 +13,25 @@ mod score;
 mod trace;
 mod transform;
 
-use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use anyhow::Result;
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use anyhow::{Result, bail};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use cc::Language;
+use crate::driver::flags;
+use crate::input::ledger;
+use crate::llvm::process;
+use crate::toolchain::wrapper::{self, Compiler};
 
 const EXAMPLES: &str = "\
 Examples:
   lxform kernel.c --auto -pass-remarks=. -o kernel.ll
   lxform kernel.c --auto --score -o /dev/null
   clang-22 -S -emit-llvm -o - kernel.c | lxform --interchange | clang-22 -O2 -x ir - -o kernel
-  make CC='lxform cc' CFLAGS=-O2";
+  make CC='lxform cc' CFLAGS=-O2
+  cmake -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_CXX_COMPILER_LAUNCHER=lxform
+  RUSTC_WRAPPER=lxform cargo build --release";
 
 /// Reorders the loops in LLVM IR for the cache and the vector units, keeping results bit for bit
 #[derive(Debug, Parser)]
@@ -62,6 +65,8 @@ enum Command {
     /// Stand in for clang++
     #[command(name = "c++")]
     Cxx,
+    /// Stand in for flang
+    Fc,
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -69,10 +74,15 @@ enum Command {
 /// Runs the `lxform` command on the process's arguments.
 pub fn main() -> ExitCode {
     let args: Vec<_> = csim::through_link(std::env::args_os().collect());
-    ExitCode::from(match compiler(&args) {
-        Some((language, args)) => contain::status_of(|| cc::run(language, args)),
+    // A compiler's arguments bypass our parser, `--help` too.
+    ExitCode::from(match Compiler::asked_for(&args) {
+        Some(found) => contain::status_of(|| {
+            let (compiler, args) = found?;
+            process::end_as(wrapper::run(&compiler, args)?)
+        }),
         None => {
             let matches = command().get_matches_from(remarks::with_two_dashes(args));
+            note_inputs(&matches);
             let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
             contain::contained(|| run(cli))
         }
@@ -89,8 +99,9 @@ fn run(cli: Cli) -> Result<u8> {
         Some(Command::Grade(args)) => grade::run(&args)?,
         Some(Command::GradeOne { paths }) => crate::lab::grade::work(&paths)?,
         Some(Command::Lab(args)) => return lab::run(&args),
-        Some(Command::Cc) => return cc::run(Language::C, &[]),
-        Some(Command::Cxx) => return cc::run(Language::Cxx, &[]),
+        Some(Command::Cc | Command::Cxx | Command::Fc) => {
+            bail!(contain::Usage("a compiler's name must be the first argument"))
+        }
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut command(), "lxform", &mut script);
@@ -105,18 +116,11 @@ fn command() -> clap::Command {
     Cli::command().version(version)
 }
 
-/// The arguments for clang, if this run stands in for it. They bypass our parser, `--help` too.
-/// A link named `lxform-cc` or `lxform-c++` serves builds that want a compiler of one word.
-fn compiler(args: &[OsString]) -> Option<(Language, &[OsString])> {
-    let language = |name: &str| match name {
-        "cc" => Some(Language::C),
-        "c++" => Some(Language::Cxx),
-        _ => None,
-    };
-    let (program, rest) = args.split_first()?;
-    let link = Path::new(program).file_name().and_then(|it| it.to_str()?.strip_prefix("lxform-"));
-    match link.and_then(language) {
-        Some(language) => Some((language, rest)),
-        None => Some((language(rest.first()?.to_str()?)?, &rest[1..])),
-    }
+/// Enters the files that options name for reading in the ledger, whichever subcommand has them.
+fn note_inputs(matches: &ArgMatches) {
+    let matches = matches.subcommand().map_or(matches, |(_, inner)| inner);
+    let values = |id| matches.try_get_raw(id).ok().flatten().into_iter().flatten();
+    let schedules = values("schedule").filter_map(|text| flags::schedule_file(text.to_str()?));
+    let files = ["stdin", "argv", "csim"].into_iter().flat_map(values).map(Path::new);
+    files.chain(schedules.map(Path::new)).for_each(ledger::note);
 }

@@ -1,12 +1,17 @@
-//! Output files that appear whole or not at all.
+//! Output files that appear whole or not at all, and never in the place of an input.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
 use tempfile::TempPath;
+
+use crate::input::ledger;
+use crate::llvm::process::litter;
 
 /// As many links as Linux follows.
 const MAX_LINKS: usize = 40;
@@ -15,9 +20,21 @@ const MAX_LINKS: usize = 40;
 pub struct Output {
     name: String,
     writer: BufWriter<File>,
-    /// The draft and the file that it will replace. Devices and pipes are written in place.
-    rename: Option<(TempPath, PathBuf)>,
+    /// Devices and pipes are written in place.
+    draft: Option<Draft>,
 }
+
+/// What will replace a file.
+struct Draft {
+    /// Absent where the file system lets a draft go without one, so that not even `kill -9` can
+    /// leave it behind.
+    name: Option<TempPath>,
+    directory: PathBuf,
+    target: PathBuf,
+}
+
+/// The targets of the drafts that are open.
+static TARGETS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 impl Output {
     /// Opens `path`, or stdout if it is absent or `-`.
@@ -28,8 +45,8 @@ impl Output {
             Some(path) => open(path),
             None => io::stdout().as_fd().try_clone_to_owned().map(|it| (it.into(), None)),
         };
-        let (file, rename) = opened.with_context(|| format!("cannot write {name}"))?;
-        Ok(Self { name, writer: BufWriter::new(file), rename })
+        let (file, draft) = opened.with_context(|| format!("cannot write {name}"))?;
+        Ok(Self { name, writer: BufWriter::new(file), draft })
     }
 
     /// Writes `bytes` through to the disk, so that only the renaming is left to fail.
@@ -45,9 +62,8 @@ impl Output {
     /// Puts the file in place.
     pub fn commit(mut self) -> Result<()> {
         self.fill(&[])?;
-        let Some((draft, path)) = self.rename else { return Ok(()) };
-        let renamed = draft.persist(path).map_err(|failure| failure.error);
-        renamed.with_context(|| format!("cannot write {}", self.name))
+        let Some(draft) = self.draft else { return Ok(()) };
+        draft.commit(self.writer.get_ref()).with_context(|| format!("cannot write {}", self.name))
     }
 }
 
@@ -68,7 +84,8 @@ pub fn write(path: Option<&Path>, bytes: &[u8]) -> Result<()> {
     output.commit()
 }
 
-fn open(path: &Path) -> io::Result<(File, Option<(TempPath, PathBuf)>)> {
+fn open(path: &Path) -> io::Result<(File, Option<Draft>)> {
+    spare_inputs(path)?;
     let mut path = path.to_owned();
     for _ in 0..MAX_LINKS {
         // These name a descriptor, even when they lead to an ordinary file.
@@ -80,21 +97,71 @@ fn open(path: &Path) -> io::Result<(File, Option<(TempPath, PathBuf)>)> {
         match fs::read_link(&path) {
             Ok(target) => path = directory.join(target),
             Err(_) => {
-                let (file, draft) = draft_in(directory)?;
+                let (file, draft) = Draft::open(directory, &path)?;
                 if let Ok(old) = fs::metadata(&path) {
                     file.set_permissions(old.permissions())?;
                 }
-                return Ok((file, Some((draft, path))));
+                return Ok((file, Some(draft)));
             }
         }
     }
     Err(io::Error::from_raw_os_error(libc::ELOOP))
 }
 
-fn draft_in(directory: &Path) -> io::Result<(File, TempPath)> {
-    // Opened here so that the mode follows the umask, and an error does not name the draft.
-    let draft = tempfile::Builder::new()
-        .prefix(".lxform")
-        .make_in(directory, |path| File::create_new(path))?;
-    Ok(draft.into_parts())
+fn spare_inputs(path: &Path) -> io::Result<()> {
+    let refusal = |input: PathBuf| format!("that would overwrite the input {}", input.display());
+    ledger::find(path).map_or(Ok(()), |input| Err(io::Error::other(refusal(input))))
+}
+
+impl Draft {
+    fn open(directory: &Path, path: &Path) -> io::Result<(File, Self)> {
+        let directory = fs::canonicalize(Path::new(".").join(directory))?;
+        let is_folder = path.as_os_str().as_encoded_bytes().ends_with(b"/");
+        let name = path.file_name().filter(|_| !is_folder).ok_or(io::ErrorKind::IsADirectory)?;
+        let target = directory.join(name);
+        if targets().contains(&target) {
+            return Err(io::Error::other("it is named for two outputs"));
+        }
+        let nameless =
+            OpenOptions::new().write(true).custom_flags(libc::O_TMPFILE).open(&directory);
+        let (file, name) = match nameless {
+            Ok(file) if Path::new("/proc/self/fd").exists() => (file, None),
+            _ => hidden(&directory, |path| File::create_new(path))
+                .map(|(file, name)| (file, Some(name)))?,
+        };
+        targets().push(target.clone());
+        Ok((file, Self { name, directory, target }))
+    }
+
+    fn commit(mut self, file: &File) -> io::Result<()> {
+        // The run may have read more files since the draft was opened.
+        spare_inputs(&self.target)?;
+        let name = match self.name.take() {
+            Some(name) => name,
+            None => hidden(&self.directory, |path| litter::link(file, path))?.1,
+        };
+        name.persist(&self.target).map_err(|failure| failure.error)
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        targets().retain(|target| *target != self.target);
+    }
+}
+
+fn targets() -> MutexGuard<'static, Vec<PathBuf>> {
+    TARGETS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Has `make` create a file under an unused name. So the mode follows the umask, and an error does
+/// not name the draft.
+fn hidden<T>(
+    directory: &Path,
+    make: impl FnMut(&Path) -> io::Result<T>,
+) -> io::Result<(T, TempPath)> {
+    let (made, name) =
+        tempfile::Builder::new().prefix(".lxform").make_in(directory, make)?.into_parts();
+    litter::remove_at_end(&name)?;
+    Ok((made, name))
 }

@@ -98,7 +98,8 @@ impl PlanArgs {
     }
 }
 
-fn schedule_file(argument: &str) -> Option<&str> {
+/// The file that the argument of `--schedule` names, if it does.
+pub fn schedule_file(argument: &str) -> Option<&str> {
     argument.strip_prefix('@')
 }
 

@@ -6,6 +6,7 @@ use regex::Regex;
 
 use crate::cache::CacheSpec;
 use crate::frontend::Interest;
+use crate::llvm::host::Tuning;
 use crate::model::{Cause, Limits};
 use crate::schedule::{self, Step};
 
@@ -37,6 +38,12 @@ pub struct Options {
 }
 
 impl Options {
+    /// These options inside a compiler, where lxform does to loops only what the compiler may.
+    pub fn within(self, host: Tuning) -> Self {
+        let no_vectors = self.no_vectors || !host.vectorises;
+        Self { no_vectors, no_unroll: self.no_unroll || !host.unrolls, ..self }
+    }
+
     /// Whether any transformation is asked for.
     pub fn transforms(&self) -> bool {
         let flags =

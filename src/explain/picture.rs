@@ -66,7 +66,7 @@ pub fn files(explanation: &Explanation) -> Files {
             "rs",
         ];
         let (path, extension) = (Path::new(name), Path::new(name).extension()?);
-        let is_source = crate::toolchain::clang::is_source(path)
+        let is_source = crate::toolchain::source::is_source(path)
             || others.iter().any(|it| extension.eq_ignore_ascii_case(it));
         fs::metadata(path)
             .ok()

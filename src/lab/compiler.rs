@@ -6,7 +6,9 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 
+use crate::input::ledger;
 use crate::toolchain::Tool;
+use crate::toolchain::source::{as_argument, noting_headers};
 
 /// clang, with the warnings that the handout's Makefile turns on.
 #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
@@ -34,13 +36,13 @@ impl Compiler {
 
     /// `flags` come after the source, so they may name libraries.
     pub fn compile(&self, source: &Path, flags: &[&OsStr]) -> Result<Compiled> {
-        // clang has no way to end its options, and reads `@name` as a file of more of them.
-        let like_option = matches!(source.as_os_str().as_encoded_bytes(), [b'-' | b'@', ..]);
+        ledger::note(source);
         let mut command = Command::new(&self.0);
         command.args(["-std=gnu99", "-Wall", "-fno-show-column", "-xc"]);
-        command.arg(Path::new(if like_option { "." } else { "" }).join(source)).arg("-xnone");
-        let output = command.args(flags).stdin(Stdio::null()).output();
-        let output = output.with_context(|| format!("cannot run {}", self.0.display()))?;
+        command.arg(as_argument(source)).arg("-xnone");
+        let output = noting_headers(command.args(flags).stdin(Stdio::null()), |clang| {
+            clang.output().with_context(|| format!("cannot run {}", self.0.display()))
+        })?;
         let diagnostics = String::from_utf8_lossy(&output.stderr).into_owned();
         if !output.status.success() {
             return Err(Rejected { file: source.display().to_string(), diagnostics }.into());

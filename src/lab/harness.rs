@@ -16,7 +16,8 @@ use super::rules::{self, Violation};
 use super::screen::{self, Screened, Uncounted};
 use crate::cache::{Access, ArrayId, CacheSpec, Detail, Origin, Simulator};
 use crate::llvm::Module;
-use crate::toolchain::clang;
+use crate::llvm::process::litter;
+use crate::toolchain::source::BEST_IR;
 use crate::trace::{self, Array, Run, Score, Setup, Site, Storage, TraceError, Tracer};
 
 const HARNESS: &str = include_str!("harness.h");
@@ -110,14 +111,13 @@ impl Submission {
     pub fn compile(compiler: &Compiler, source: &Path, conditions: &Conditions) -> Result<Self> {
         let &Conditions { clang_flags, timeout, confined } = conditions;
         fs::File::open(source).with_context(|| format!("cannot read {}", source.display()))?;
-        let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
+        let scratch = litter::scratch_dir().context("cannot make a temporary directory")?;
         let harness = scratch.path().join("lxform-harness.h");
         fs::write(&harness, HARNESS)?;
         // The harness declares all that a student uses of the handout's header, should it be absent.
         fs::write(scratch.path().join("cachelab.h"), "")?;
         let confined = format!("-DLXFORM_CONFINED={}", u8::from(confined));
-        let plain =
-            clang::BEST_IR.into_iter().chain([&confined, "-c", "-emit-llvm", "-o-", "-include"]);
+        let plain = BEST_IR.into_iter().chain([&confined, "-c", "-emit-llvm", "-o-", "-include"]);
         let mut flags: Vec<_> = plain.map(OsStr::new).collect();
         flags.extend([harness.as_os_str(), "-idirafter".as_ref(), scratch.path().as_os_str()]);
         flags.extend(clang_flags.iter().map(OsString::as_os_str));

@@ -91,7 +91,7 @@ fn students(
     trace: &Path,
     timeout: Duration,
 ) -> Result<Option<Counts>> {
-    let scratch = tempfile::tempdir()?;
+    let scratch = crate::llvm::process::litter::scratch_dir()?;
     let mut command = Command::new(path::absolute(program)?);
     let name = trace.file_name().unwrap_or_default().to_string_lossy();
     fs::create_dir(scratch.path().join("traces"))?;

@@ -8,14 +8,16 @@
 
 mod attributes;
 mod builder;
+mod demangle;
 mod function;
+pub mod host;
 mod instruction;
-pub mod isolate;
 pub mod jit;
 mod linkage;
 mod metadata;
 mod module;
-mod plugin;
+pub mod process;
+pub mod relay;
 mod remarks;
 mod rounding;
 pub mod run;
@@ -27,6 +29,7 @@ use std::ffi::{CString, c_char};
 
 pub use attributes::SavedDeclarations;
 pub use builder::Builder;
+pub use demangle::demangle;
 pub use function::{Block, Function};
 pub use instruction::{CallEffect, GepIndex};
 pub use llvm_sys::{LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode};
@@ -35,6 +38,9 @@ pub use module::Module;
 pub use remarks::{bitcode_producer, read_remarks, write_remarks};
 pub use types::Type;
 pub use value::Value;
+
+/// The one release of LLVM whose tools can read what lxform writes.
+pub const MAJOR: u32 = 22;
 
 /// The version of the LLVM library that is loaded, such as `22.1.8`.
 pub fn version() -> String {

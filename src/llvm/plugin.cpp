@@ -1,25 +1,27 @@
-// The C++ side of plugin.rs: a module pass, and its place in the host's pipelines.
+// The C++ side of host.rs: a module pass, and its place in the host's pipelines.
+
+#include "pipeline.h"
 
 #include "llvm/IR/Module.h"
-#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Plugins/PassPlugin.h"
 
-using namespace llvm;
+using namespace lxform;
 
 static_assert(LLVM_PLUGIN_API_VERSION == 2 && sizeof(PassPluginLibraryInfo) == 5 * sizeof(void *),
-              "PluginInfo in plugin.rs mirrors this version");
+              "PluginInfo in host.rs mirrors this version");
 
 // Null parameters mean that clang scheduled the pass.
-using RunPass = void (*)(LLVMModuleRef, const char *Parameters);
+using RunPass = void (*)(LLVMModuleRef, const char *Parameters, const Tuning *);
 
 namespace {
 
 struct LxformPass : PassInfoMixin<LxformPass> {
   RunPass Run;
   std::optional<std::string> Parameters;
+  Tuning Host;
 
-  LxformPass(RunPass Run, std::optional<std::string> Parameters)
-      : Run(Run), Parameters(std::move(Parameters)) {}
+  LxformPass(RunPass Run, std::optional<std::string> Parameters, Tuning Host = {})
+      : Run(Run), Parameters(std::move(Parameters)), Host(Host) {}
 
   static StringRef name() { return "lxform"; }
 
@@ -30,7 +32,7 @@ struct LxformPass : PassInfoMixin<LxformPass> {
   }
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &) {
-    Run(wrap(&M), Parameters ? Parameters->c_str() : nullptr);
+    Run(wrap(&M), Parameters ? Parameters->c_str() : nullptr, &Host);
     // Even if no loop changed, declarations may have gained attributes.
     return PreservedAnalyses::none();
   }
@@ -50,9 +52,10 @@ extern "C" void lxform_register_pass(PassBuilder *Builder, RunPass Run) {
       });
   // At the start the loops are still the ones that were written, and all of LLVM's clean-up,
   // unrolling and vectorisation is still to come.
-  Builder->registerPipelineStartEPCallback([Run](ModulePassManager &Passes, OptimizationLevel Level) {
-    if (Level.getSpeedupLevel() > 0 && !Level.isOptimizingForSize())
-      Passes.addPass(LxformPass(Run, std::nullopt));
+  Tuning Host = tuningOf(*Builder);
+  Builder->registerPipelineStartEPCallback([=](ModulePassManager &Passes, OptimizationLevel Level) {
+    if (isForSpeed(Level))
+      Passes.addPass(LxformPass(Run, std::nullopt, Host));
   });
 }
 

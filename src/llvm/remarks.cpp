@@ -1,42 +1,21 @@
 // The C++ side of remarks.rs: LLVM's C API can read remarks, but neither write nor raise them.
+// The other functions that return text are here too.
+
+#include "remark.h"
 
 #include "llvm/Analysis/BlockFrequencyInfo.h"
 #include "llvm/Analysis/BranchProbabilityInfo.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/Bitcode/BitcodeReader.h"
-#include "llvm/IR/DebugInfoMetadata.h"
-#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/Dominators.h"
-#include "llvm/IR/Module.h"
 #include "llvm/Remarks/Remark.h"
 #include "llvm/Remarks/RemarkSerializer.h"
 
 using namespace llvm;
 
 namespace lxform {
-
-// The mirrors of these types are in remarks.rs.
-struct Text {
-  const char *Data;
-  size_t Size;
-  Text(StringRef S = "") : Data(S.data()), Size(S.size()) {}
-  operator StringRef() const { return {Data, Size}; }
-};
-
-struct Place {
-  Text Function, File;
-  uint32_t Line = 0, Column = 0;
-  bool Located = false, Counted = false;
-  uint64_t Count = 0;
-};
-
-enum Kind : uint32_t { Passed, Missed, Analysis };
-
-struct Remark {
-  Place At;
-  Text Pass, Name, Message;
-  Kind Is;
-};
 
 using TextSink = void (*)(void *, const char *, size_t);
 using SiteSink = void (*)(void *, const Place *, uint32_t Depth, bool IsLoop);
@@ -50,6 +29,18 @@ extern "C" void lxform_producer(const char *Data, size_t Size, TextSink Sink, vo
   if (!Producer)
     return consumeError(Producer.takeError());
   Sink(To, Producer->data(), Producer->size());
+}
+
+extern "C" void lxform_write_exact_bitcode(LLVMModuleRef M, TextSink Sink, void *To) {
+  std::string Bytes;
+  raw_string_ostream Stream(Bytes);
+  WriteBitcodeToFile(*unwrap(M), Stream, /*ShouldPreserveUseListOrder=*/true);
+  Sink(To, Bytes.data(), Bytes.size());
+}
+
+extern "C" void lxform_demangle(const char *Data, size_t Size, TextSink Sink, void *To) {
+  std::string Name = demangle({Data, Size});
+  Sink(To, Name.data(), Name.size());
 }
 
 extern "C" void lxform_serialise_remarks(const Remark *All, size_t Count, bool Bitstream,
@@ -78,40 +69,7 @@ extern "C" void lxform_serialise_remarks(const Remark *All, size_t Count, bool B
   Sink(To, Bytes.data(), Bytes.size());
 }
 
-static DiagnosticLocation locate(const Place &At, DISubprogram *Function) {
-  if (!At.Located || !Function)
-    return {};
-  LLVMContext &Context = Function->getContext();
-  DILocalScope *Scope = Function;
-  if (Function->getFilename() != StringRef(At.File)) {
-    DIFile *File = DIFile::get(Context, At.File, Function->getDirectory());
-    Scope = DILexicalBlockFile::get(Context, Function, File, 0);
-  }
-  return DebugLoc(DILocation::get(Context, At.Line, At.Column, Scope));
-}
-
-extern "C" void lxform_raise_remark(LLVMModuleRef M, const Remark *In) {
-  Function *F = unwrap(M)->getFunction(In->At.Function);
-  if (!F || F->isDeclaration())
-    return;
-  LLVMContext &Context = F->getContext();
-  auto Raise = [&](DiagnosticInfoIROptimization &&Out) {
-    if (In->At.Count < Context.getDiagnosticsHotnessThreshold())
-      return;
-    if (In->At.Counted)
-      Out.setHotness(In->At.Count);
-    Out.insert(StringRef(In->Message));
-    Context.diagnose(Out);
-  };
-  std::string Pass = StringRef(In->Pass).str();
-  DiagnosticLocation At = locate(In->At, F->getSubprogram());
-  if (In->Is == Passed)
-    Raise(OptimizationRemark(Pass.c_str(), In->Name, At, &F->front()));
-  else if (In->Is == Missed)
-    Raise(OptimizationRemarkMissed(Pass.c_str(), In->Name, At, &F->front()));
-  else
-    Raise(OptimizationRemarkAnalysis(Pass.c_str(), In->Name, At, &F->front()));
-}
+extern "C" void lxform_raise_remark(LLVMModuleRef M, const Remark *In) { raiseRemark(*unwrap(M), *In); }
 
 extern "C" bool lxform_wants_hotness(LLVMModuleRef M) {
   return unwrap(M)->getContext().getDiagnosticsHotnessRequested();

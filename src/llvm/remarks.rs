@@ -41,11 +41,12 @@ struct RawRemark<'a> {
     kind: u32,
 }
 
-type TextSink = unsafe extern "C" fn(*mut c_void, *const u8, usize);
+pub(super) type TextSink = unsafe extern "C" fn(*mut c_void, *const u8, usize);
 type SiteSink = unsafe extern "C" fn(*mut c_void, &Place, u32, bool);
 
 unsafe extern "C" {
     fn lxform_producer(data: *const u8, size: usize, sink: TextSink, to: *mut c_void);
+    fn lxform_write_exact_bitcode(module: LLVMModuleRef, sink: TextSink, to: *mut c_void);
     fn lxform_serialise_remarks(
         all: *const RawRemark,
         count: usize,
@@ -89,17 +90,22 @@ impl<'a> From<&Record<'a>> for RawRemark<'a> {
             pass: Text::new(remark.pass),
             name: Text::new(remark.name),
             message: Text::new(&remark.message),
-            kind: match remark.kind {
-                RemarkKind::Passed => 0,
-                RemarkKind::Missed => 1,
-                RemarkKind::Analysis => 2,
-            },
+            kind: kind_number(remark.kind),
         }
     }
 }
 
+/// `lxform::Kind` in remark.h.
+pub(super) fn kind_number(kind: RemarkKind) -> u32 {
+    match kind {
+        RemarkKind::Passed => 0,
+        RemarkKind::Missed => 1,
+        RemarkKind::Analysis => 2,
+    }
+}
+
 /// The bytes that `write` sends to its sink.
-fn collect(write: impl FnOnce(TextSink, *mut c_void)) -> Vec<u8> {
+pub(super) fn collect(write: impl FnOnce(TextSink, *mut c_void)) -> Vec<u8> {
     unsafe extern "C" fn append(to: *mut c_void, data: *const u8, size: usize) {
         unsafe { (*to.cast::<Vec<u8>>()).extend(std::slice::from_raw_parts(data, size)) }
     }
@@ -181,6 +187,11 @@ unsafe fn take_entry(entry: LLVMRemarkEntryRef) -> ForeignRemark {
 }
 
 impl Module {
+    /// The module as bitcode that keeps the order of each value's uses, which steers later passes.
+    pub fn to_exact_bitcode(&self) -> Vec<u8> {
+        collect(|sink, to| unsafe { lxform_write_exact_bitcode(self.raw(), sink, to) })
+    }
+
     /// Each loop, outer before inner, followed by the calls directly inside it.
     pub fn sites(&self) -> Vec<Site> {
         unsafe extern "C" fn push(to: *mut c_void, at: &Place, depth: u32, is_loop: bool) {

@@ -1,8 +1,8 @@
-//! Remarks on their way out: with profile counts, and worded as opt and clang print them.
+//! Remarks on their way out: with profile counts, and worded as opt prints them.
 
 use std::collections::HashMap;
 
-use super::{Location, Remark, RemarkKind};
+use super::{Location, Remark};
 
 /// A place that a remark can name: a loop, or a call inside one.
 #[derive(Clone, Debug)]
@@ -50,12 +50,6 @@ impl Record<'_> {
         format!("remark: {}: {}", self.place(), self.message())
     }
 
-    /// `a.c:4:5: remark: MESSAGE [-Rpass=PASS]`
-    pub fn as_clang_prints(&self) -> String {
-        let Remark { kind, pass, .. } = self.remark;
-        format!("{}: remark: {} [{}={pass}]", self.place(), self.message(), kind.clang_flag())
-    }
-
     fn place(&self) -> String {
         match &self.remark.location {
             Some(Location { file, line, column }) => format!("{file}:{line}:{column}"),
@@ -66,16 +60,5 @@ impl Record<'_> {
     fn message(&self) -> String {
         let hotness = self.hotness.map(|count| format!(" (hotness: {count})"));
         format!("{}{}", self.remark.message, hotness.unwrap_or_default())
-    }
-}
-
-impl RemarkKind {
-    /// The option with which clang prints remarks of this kind.
-    pub fn clang_flag(self) -> &'static str {
-        match self {
-            Self::Passed => "-Rpass",
-            Self::Missed => "-Rpass-missed",
-            Self::Analysis => "-Rpass-analysis",
-        }
     }
 }

@@ -1,24 +1,24 @@
 //! LLVM's own programs: finding them, and running them.
 
-pub mod clang;
-pub mod jobs;
 pub mod opt;
+pub mod source;
+pub mod wrapper;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::LazyLock;
-use std::{env, fmt};
+use std::{env, fmt, fs};
 
-use regex::Regex;
+use crate::llvm::{MAJOR as LLVM_MAJOR, process};
 
-/// The one release of LLVM whose tools can read what lxform writes.
-pub const LLVM_MAJOR: u32 = 22;
+/// Where the programs of the LLVM that lxform was built against are.
+const LLVM_BINDIR: &str = env!("LXFORM_LLVM_BINDIR");
 
 /// A program that lxform runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
     Clang,
+    Flang,
     Opt,
 }
 
@@ -43,7 +43,7 @@ impl Tool {
                 other => other,
             });
         }
-        let built_with = Path::new(env!("LXFORM_LLVM_BINDIR")).join(self.to_string());
+        let built_with = Path::new(LLVM_BINDIR).join(self.to_string());
         let suffixed = format!("{self}-{LLVM_MAJOR}");
         self.first_of([suffixed.into(), self.to_string().into(), built_with.into()])
     }
@@ -66,6 +66,7 @@ impl Tool {
     fn variable(self) -> &'static str {
         match self {
             Self::Clang => "LXFORM_CLANG",
+            Self::Flang => "LXFORM_FLANG",
             Self::Opt => "LXFORM_OPT",
         }
     }
@@ -73,6 +74,7 @@ impl Tool {
     fn hint(self) -> String {
         let package = match self {
             Self::Clang => "clang",
+            Self::Flang => "flang",
             Self::Opt => "llvm",
         };
         format!("install {package}-{LLVM_MAJOR}, or set {} to its path", self.variable())
@@ -83,14 +85,45 @@ impl fmt::Display for Tool {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
             Self::Clang => "clang",
+            Self::Flang => "flang",
             Self::Opt => "opt",
         })
     }
 }
 
 fn major_version(program: &Path) -> Option<u32> {
-    static VERSION: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?:clang|LLVM) version (\d+)\.").expect("a valid pattern"));
-    let output = Command::new(program).arg("--version").stdin(Stdio::null()).output().ok()?;
-    VERSION.captures(&String::from_utf8_lossy(&output.stdout))?[1].parse().ok()
+    // Asking costs as much as compiling a small file.
+    if own_program(program).is_some() {
+        return Some(LLVM_MAJOR);
+    }
+    let banner = banner(Command::new(program).arg("--version"))?;
+    let after = |words| Some(banner.split_once(words)?.1);
+    let version =
+        ["clang version ", "flang version ", "LLVM version "].into_iter().find_map(after)?;
+    version.split('.').next()?.parse().ok()
+}
+
+/// What a program prints when it is asked about itself.
+fn banner(question: &mut Command) -> Option<String> {
+    let output = question.stdin(Stdio::null()).output().ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// The file that running `program` would start, with its links followed.
+fn locate(program: &Path) -> Option<PathBuf> {
+    if program.components().count() > 1 {
+        return fs::canonicalize(program).ok();
+    }
+    let path = env::var_os("PATH")?;
+    let mut candidates = env::split_paths(&path).map(|folder| folder.join(program));
+    fs::canonicalize(candidates.find(|file| process::may_execute(file))?).ok()
+}
+
+/// The real name of `program`, if it belongs to the LLVM that lxform was built against. A folder
+/// that is not LLVM's alone, such as `/usr/bin`, proves nothing.
+fn own_program(program: &Path) -> Option<String> {
+    let (real, folder) = (locate(program)?, fs::canonicalize(LLVM_BINDIR).ok()?);
+    let name = real.strip_prefix(&folder).ok()?.to_str()?;
+    let is_private = folder.to_str()?.contains(&format!("llvm-{LLVM_MAJOR}/"));
+    (is_private || name.ends_with(&format!("-{LLVM_MAJOR}"))).then(|| name.to_owned())
 }

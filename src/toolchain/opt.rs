@@ -18,7 +18,7 @@ pub const PIPELINES: [&str; 2] = [
 
 /// What loop-interchange says about `bitcode` in `pipeline`.
 pub fn interchange(opt: &Path, pipeline: &str, bitcode: &[u8]) -> Result<Vec<ForeignRemark>> {
-    let mut input = tempfile::tempfile().context("cannot make a temporary file")?;
+    let mut input = llvm::process::nameless_file().context("cannot make a temporary file")?;
     input.write_all(bitcode)?;
     input.rewind()?;
     let mut command = Command::new(opt);

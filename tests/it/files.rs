@@ -121,8 +121,8 @@ fn the_outputs_name_chooses_its_form() {
     let scratch = Scratch::new();
     scratch.lxform().args(["-o", "a.bc"]).run_on(SMALL);
     assert!(fs::read(scratch.path("a.bc")).unwrap().starts_with(b"BC\xC0\xDE"));
-    scratch.lxform().args(["a.bc", "-S", "-o", "a.bc"]).run();
-    assert!(scratch.read("a.bc").contains(SMALL));
+    scratch.lxform().args(["a.bc", "-S", "-o", "b.bc"]).run();
+    assert!(scratch.read("b.bc").contains(SMALL));
     for stdout in ["-", "/dev/stdout"] {
         assert!(scratch.lxform().args(["-o", stdout]).run_on(SMALL).text().contains(SMALL));
     }

@@ -1,10 +1,10 @@
 //! The source's names for IR values.
 
-use crate::llvm::{GepIndex, Module, Opcode, Value};
+use crate::llvm::{GepIndex, Module, Opcode, Value, demangle};
 
 /// A name for a value that a schedule can spell: the source's, the IR's, or its position's.
 pub fn identifier(value: Value, module: &Module) -> Option<String> {
-    let ir_name = || Some(value.name()).filter(|name| !name.is_empty());
+    let ir_name = || Some(source_name(&value.name())).filter(|name| !name.is_empty());
     let argument = || value.as_argument().map(|(_, at)| format!("arg{}", at + 1));
     let name = match value.opcode() {
         Some(Opcode::LLVMLoad) => {
@@ -14,6 +14,11 @@ pub fn identifier(value: Value, module: &Module) -> Option<String> {
     }?;
     let name = name.replace(|letter: char| !letter.is_alphanumeric(), "_");
     Some(if name.starts_with(char::is_numeric) { format!("_{name}") } else { name })
+}
+
+/// A variable's symbol without its mangling and its scopes.
+fn source_name(symbol: &str) -> String {
+    demangle(symbol).rsplit("::").next().unwrap_or(symbol).to_owned()
 }
 
 /// The name of a global, or of the pointer to a struct with the offset of the field.

@@ -8,7 +8,7 @@ use crate::contracts;
 use crate::frontend::limits;
 use crate::frontend::refusal::Obstacle;
 use crate::frontend::refusal::{Attempt, Failure};
-use crate::llvm::{CallEffect, Module, Opcode, Value};
+use crate::llvm::{CallEffect, Module, Opcode, Value, demangle};
 
 /// Blocks with one way in and one way out. It starts at the branch that ends `entry`, and ends
 /// after the phis of `exit`.
@@ -176,8 +176,8 @@ fn call_role(call: Value) -> Result<Role, Obstacle> {
         _ if operations::is_complex_arithmetic(call) => Ok(Role::Pure),
         (_, CallEffect::Errno) if !call.ty().is_void() => Ok(Role::Errno),
         _ => Err(match call.callee() {
-            Some(it) if it.is_defined() => Obstacle::Helper(format!("`{}`", it.name())),
-            Some(it) => Obstacle::Call(format!("`{}`", it.name())),
+            Some(it) if it.is_defined() => Obstacle::Helper(format!("`{}`", demangle(&it.name()))),
+            Some(it) => Obstacle::Call(format!("`{}`", demangle(&it.name()))),
             None => Obstacle::Call("a function through a pointer, or assembly".into()),
         }),
     }

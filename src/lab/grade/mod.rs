@@ -25,6 +25,8 @@ use serde::{Deserialize, Serialize};
 use self::bench::Bench;
 use self::handin::Handin;
 use self::marks::Marks;
+use crate::input::ledger;
+use crate::llvm::process::litter;
 
 /// The subcommand that calls [`work`].
 pub const WORKER: &str = "grade-one";
@@ -54,7 +56,9 @@ struct Order {
 pub fn grade(class: &Path, grading: &Grading) -> Result<Vec<u8>> {
     let handins = handin::find(class)?;
     ensure!(!handins.is_empty(), "{} holds no submissions", class.display());
-    let scratch = tempfile::tempdir().context("cannot make a temporary directory")?;
+    let paths = handins.iter().flat_map(|handin| &handin.paths).map(PathBuf::as_path);
+    paths.chain(grading.traces).for_each(ledger::note_tree);
+    let scratch = litter::scratch_dir().context("cannot make a temporary directory")?;
     let bench = Bench::prepare(&path::absolute(scratch.path())?, grading.traces, grading.timeout)?;
     let (order, next) = (Order { bench, strict: grading.strict }, AtomicUsize::new(0));
 

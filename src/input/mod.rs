@@ -1,11 +1,13 @@
 //! From the bytes of a file to a verified module, or to the reason why not.
 
+pub mod ledger;
+
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use crate::llvm::{self, Module};
-use crate::toolchain::LLVM_MAJOR;
+use crate::llvm::process::isolate;
+use crate::llvm::{self, MAJOR as LLVM_MAJOR, Module};
 
 const UTF8_BOM: &[u8] = b"\xEF\xBB\xBF";
 /// What the reader may use, far above its needs: this much, and some for each byte of input.
@@ -43,7 +45,7 @@ pub fn read(bytes: &[u8], name: &str) -> Result<Module, InputError> {
     }
     let verdict = format!("{name} is damaged, or not valid IR: LLVM could not read it");
     let memory = READER_MEMORY + READER_MEMORY_PER_BYTE * bytes.len() as u64;
-    llvm::isolate::during(&verdict, memory, || parse(bytes, name))?
+    isolate::during(&verdict, memory, || parse(bytes, name))?
 }
 
 fn parse(bytes: &[u8], name: &str) -> Result<Module, InputError> {

@@ -1,0 +1,69 @@
+// A remark as it crosses from Rust, and how a host compiler is told of it.
+
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/Module.h"
+
+namespace lxform {
+using namespace llvm;
+
+// The mirrors of these types are in remarks.rs.
+struct Text {
+  const char *Data;
+  size_t Size;
+  Text(StringRef S = "") : Data(S.data()), Size(S.size()) {}
+  operator StringRef() const { return {Data, Size}; }
+};
+
+struct Place {
+  Text Function, File;
+  uint32_t Line = 0, Column = 0;
+  bool Located = false, Counted = false;
+  uint64_t Count = 0;
+};
+
+enum Kind : uint32_t { Passed, Missed, Analysis };
+
+struct Remark {
+  Place At;
+  Text Pass, Name, Message;
+  Kind Is;
+};
+
+static DiagnosticLocation locate(const Place &At, DISubprogram *Function) {
+  if (!At.Located || !Function)
+    return {};
+  LLVMContext &Context = Function->getContext();
+  DILocalScope *Scope = Function;
+  if (Function->getFilename() != StringRef(At.File)) {
+    DIFile *File = DIFile::get(Context, At.File, Function->getDirectory());
+    Scope = DILexicalBlockFile::get(Context, Function, File, 0);
+  }
+  return DebugLoc(DILocation::get(Context, At.Line, At.Column, Scope));
+}
+
+// The host filters, prints and saves the remark as one of its own.
+static void raiseRemark(Module &M, const Remark &In) {
+  Function *F = M.getFunction(In.At.Function);
+  if (!F || F->isDeclaration())
+    return;
+  LLVMContext &Context = F->getContext();
+  auto Raise = [&](DiagnosticInfoIROptimization &&Out) {
+    if (In.At.Count < Context.getDiagnosticsHotnessThreshold())
+      return;
+    if (In.At.Counted)
+      Out.setHotness(In.At.Count);
+    Out.insert(StringRef(In.Message));
+    Context.diagnose(Out);
+  };
+  std::string Pass = StringRef(In.Pass).str();
+  DiagnosticLocation At = locate(In.At, F->getSubprogram());
+  if (In.Is == Passed)
+    Raise(OptimizationRemark(Pass.c_str(), In.Name, At, &F->front()));
+  else if (In.Is == Missed)
+    Raise(OptimizationRemarkMissed(Pass.c_str(), In.Name, At, &F->front()));
+  else
+    Raise(OptimizationRemarkAnalysis(Pass.c_str(), In.Name, At, &F->front()));
+}
+
+} // namespace lxform
