@@ -40,20 +40,20 @@ pub struct Args {
 #[command(next_help_heading = "Running the input")]
 pub struct RunArgs {
     /// Run this function, not main
-    #[arg(long, value_name = "SYMBOL")]
+    #[arg(long, value_name = "SYMBOL", hide_short_help = true)]
     entry: Option<String>,
     /// An argument for main; repeat it for more
-    #[arg(long, value_name = "WORD", allow_hyphen_values = true)]
+    #[arg(long, value_name = "WORD", allow_hyphen_values = true, hide_short_help = true)]
     argv: Vec<OsString>,
     /// What the program reads as stdin
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
     stdin: Option<PathBuf>,
     /// The time allowed for each run
-    #[arg(long, value_name = "SECONDS", default_value_t = Setup::DEFAULT_TIMEOUT_SECONDS,
+    #[arg(long, value_name = "SECONDS", default_value_t = Setup::DEFAULT_TIMEOUT_SECONDS, hide_short_help = true,
         value_parser = clap::value_parser!(u64).range(1..))]
     timeout: u64,
     /// The longest trace to write; a record takes about 14 bytes
-    #[arg(long, value_name = "N", default_value_t = 250_000_000)]
+    #[arg(long, value_name = "N", default_value_t = 250_000_000, hide_short_help = true)]
     max_records: u64,
 }
 

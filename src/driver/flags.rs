@@ -62,13 +62,13 @@ pub struct PlanArgs {
     #[arg(long, value_name = "SPEC")]
     pub cache: Option<CacheSpec>,
     /// The most values that --tune may hold at once
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", hide_short_help = true)]
     pub registers: Option<u32>,
     /// A size for running a function that no main calls
     #[arg(long = "arg", value_name = "NAME=VALUE", value_parser = name_and_value)]
     pub args: Vec<(String, i64)>,
     /// Leave optnone on functions, which stops the next compiler optimising them
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     pub keep_optnone: bool,
 }
 

@@ -1,6 +1,6 @@
 // Remarks name functions and variables as the source does, even without debug information.
 // holds: lxform c++ -O2 -Rpass-missed=interchange -c $FILE 2>&1 | grep -qF 'it calls `grid::visit(int)`'
-// holds: lxform c++ -O2 -Rpass-analysis=interchange -c $FILE 2>&1 | grep -q 'writes cells\['
+// holds: LXFORM_FLAGS=--interchange lxform c++ -O2 -Rpass-analysis=interchange -c $FILE 2>&1 | grep -q 'writes cells\['
 namespace grid {
 void visit(int);
 double cells[256][256];
