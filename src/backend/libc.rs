@@ -17,7 +17,7 @@ fn is_any(module: &Module, words: &[&str]) -> bool {
 }
 
 /// The function that returns the address of `errno`.
-pub fn errno_function(module: &Module) -> &'static str {
+fn errno_function(module: &Module) -> &'static str {
     match () {
         _ if is_any(module, &["apple", "freebsd"]) => "__error",
         _ if is_any(module, &["android", "netbsd", "openbsd"]) => "__errno",
@@ -29,6 +29,15 @@ pub fn errno_function(module: &Module) -> &'static str {
 /// The address of this thread's `errno`.
 pub fn errno(module: &Module, at: &Builder) -> Value {
     call(module, at, errno_function(module), module.pointer(), &[])
+}
+
+/// Adds a library in IR to the module. In its text `SIZE` stands for `size_t`, `WORD` for the bytes
+/// in a pointer, and `ERRNO` for the function that finds `errno`.
+pub fn link(module: &Module, library: &str) {
+    let bytes = module.pointer_bytes();
+    let text = library.replace("SIZE", &format!("i{}", 8 * bytes));
+    let text = text.replace("WORD", &bytes.to_string());
+    module.link_privately(&text.replace("ERRNO", errno_function(module)));
 }
 
 /// A system's numbers for signal masks.

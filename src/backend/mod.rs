@@ -5,6 +5,7 @@
 //!            └──── original ────┘
 //! ```
 
+mod check;
 mod guard;
 mod heap;
 mod index;
@@ -33,6 +34,13 @@ use crate::model::{ArrayId, ParamId};
 #[error("lxform could not write the new loops ({0}), which is a fault in lxform")]
 pub struct Unwritten(pub &'static str);
 
+/// What the new code is to find out about itself as it runs.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Probes {
+    /// Whether it computes what the original does.
+    pub check: bool,
+}
+
 type Written<T> = Result<T, Unwritten>;
 
 struct Emitter<'a> {
@@ -41,6 +49,8 @@ struct Emitter<'a> {
     binding: &'a Binding,
     builder: Builder<'a>,
     function: Function,
+    /// The function of the source, of which `function` is a copy.
+    whole: Function,
     /// The type of all index arithmetic.
     index: Type,
     /// Where a failed test goes.
@@ -71,6 +81,7 @@ pub fn emit(
     program: &Program,
     binding: &Binding,
     whole: Function,
+    probes: Probes,
     created: &mut Vec<Function>,
 ) -> Written<()> {
     let outputs = splice::Outputs::of(binding);
@@ -91,6 +102,7 @@ pub fn emit(
         domain_error: None,
         forks: Vec::new(),
         may_fork: module.int(1).constant(1),
+        whole,
         module,
         program,
         binding,
@@ -100,6 +112,7 @@ pub fn emit(
     emitter.continue_in("lxform.guard");
     emitter.guard()?;
     emitter.keep_threads_off_errno()?;
+    let rehearsal = probes.check.then(|| emitter.rehearse()).transpose()?;
 
     // Register tiles and buffers go in a function of their own, so that small sizes, which take the
     // original loops, do not pay for their stack frame.
@@ -115,14 +128,22 @@ pub fn emit(
     let results = emitter.results();
     let body = emitter.blocks.clone();
     emitter.continue_in("lxform.done");
+    if let Some(rehearsal) = rehearsal {
+        emitter.compare(rehearsal, &body, &results)?;
+    }
     emitter.release();
     outputs.join(module, binding, &emitter.builder, &results);
 
-    // The fallback too, so that no result depends on which way the guard goes.
     let known_blocks = HashSet::<_>::from_iter(known_blocks);
-    let added = emitter.function.blocks().into_iter().filter(|block| !known_blocks.contains(block));
-    multiply_add::pin(module, &added.chain(binding.blocks.iter().copied()).collect::<Vec<_>>());
-    if !emitter.forks.is_empty() || program.buffers.values().any(|buffer| buffer.on_heap) {
+    let mut added = emitter.function.blocks();
+    added.retain(|block| !known_blocks.contains(block));
+    if probes.check {
+        check::strict::impose(module, emitter.function, &added);
+    }
+    // The fallback too, so that no result depends on which way the guard goes.
+    multiply_add::pin(module, &[&added[..], &binding.blocks].concat());
+    let has_heap = program.buffers.values().any(|buffer| buffer.on_heap);
+    if probes.check || has_heap || !emitter.forks.is_empty() {
         contracts::withdraw_promises(emitter.function);
     }
 
@@ -134,7 +155,7 @@ pub fn emit(
         emitter.discourage_gathers(outlined);
         created.push(outlined);
     }
-    emitter.start_threads(whole, created)
+    emitter.start_threads(created)
 }
 
 impl Emitter<'_> {

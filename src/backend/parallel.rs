@@ -141,17 +141,13 @@ impl Emitter<'_> {
     }
 
     /// Moves each parallel loop into a function of its own, and has threads call that.
-    pub(super) fn start_threads(
-        &mut self,
-        whole: Function,
-        created: &mut Vec<Function>,
-    ) -> Written<()> {
+    pub(super) fn start_threads(&mut self, created: &mut Vec<Function>) -> Written<()> {
         for fork in std::mem::take(&mut self.forks) {
             let failed = Unwritten("outlining a parallel loop failed");
             let body = Function::outline(&fork.blocks, false, "lxform").ok_or(failed.clone())?;
             let caller = body.value().users().first().and_then(|call| call.block());
             let caller = caller.ok_or(failed.clone())?.function();
-            contracts::split_off(self.module, body, caller, whole, ".lxform.range");
+            contracts::split_off(self.module, body, caller, self.whole, ".lxform.range");
             self.allow_vectors(body);
             created.push(body);
 
@@ -160,7 +156,7 @@ impl Emitter<'_> {
             let arguments = call.operands()[..body.arguments().len()].to_vec();
             let team = Team::new(self.module, &fork, arguments).ok_or(failed)?;
             let thread = team.define_thread(body);
-            contracts::split_off(self.module, thread, body, whole, ".lxform.thread");
+            contracts::split_off(self.module, thread, body, self.whole, ".lxform.thread");
             created.push(thread);
             team.fork_instead_of(call, thread);
         }

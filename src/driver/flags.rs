@@ -51,6 +51,9 @@ pub struct PlanArgs {
     /// Unroll no loop, and so make no register tiles
     #[arg(long)]
     pub no_unroll: bool,
+    /// Make the program run each changed region both ways, and abort if they differ
+    #[arg(long)]
+    pub check: bool,
     /// Change only the first N regions of each file (-1: all), and name each on stderr
     #[arg(long, value_name = "N", allow_negative_numbers = true,
         value_parser = clap::value_parser!(i64).range(-1..))]
@@ -75,7 +78,7 @@ pub struct PlanArgs {
 impl PlanArgs {
     /// The driver's options, with a schedule's file read.
     pub fn options(&self) -> Result<Options> {
-        Ok(Options {
+        let mut options = Options {
             auto: self.auto,
             interchange: self.interchange,
             tile: self.tile.clone(),
@@ -86,6 +89,7 @@ impl PlanArgs {
             schedule: self.schedule.as_deref().map(schedule_text).transpose()?,
             schedule_file: self.schedule.as_deref().and_then(schedule_file).map(PathBuf::from),
             force: self.force,
+            check: self.check,
             bisect_limit: self.bisect_limit,
             no_vectors: self.no_vectorize,
             no_unroll: self.no_unroll,
@@ -94,7 +98,10 @@ impl PlanArgs {
             registers: self.registers,
             args: self.args.clone(),
             keep_optnone: self.keep_optnone,
-        })
+        };
+        // With nothing changed, these would report that all is well.
+        options.auto |= !options.transforms() && (self.check || self.bisect_limit.is_some());
+        Ok(options)
     }
 }
 

@@ -29,6 +29,7 @@ pub struct Options {
     pub parallel: bool,
     pub no_vectors: bool,
     pub no_unroll: bool,
+    pub check: bool,
     pub bisect_limit: Option<i64>,
     pub keep_optnone: bool,
     pub function: Option<Regex>,

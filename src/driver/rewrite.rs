@@ -1,7 +1,7 @@
 //! Puts a function's new loops in place, all or nothing.
 
 use super::{Decision, Options, Study, Verdict};
-use crate::backend::{self, Unwritten};
+use crate::backend::{self, Probes, Unwritten};
 use crate::contracts;
 use crate::frontend::Recovered;
 use crate::llvm::{Function, Module};
@@ -48,12 +48,19 @@ impl<'a> Rewriter<'a> {
         if !study.changes() {
             return;
         }
-        let mut created = Vec::new();
+        let (probes, mut created) = (Probes { check: self.options.check }, Vec::new());
         // Last to first, since a region's guard may use the results of those before it.
         let mut plans = study.decisions.iter().zip(regions).rev();
         let written = plans.try_for_each(|(decision, recovered)| {
             program(decision).map_or(Ok(()), |program| {
-                backend::emit(self.module, program, &recovered.binding, function, &mut created)
+                backend::emit(
+                    self.module,
+                    program,
+                    &recovered.binding,
+                    function,
+                    probes,
+                    &mut created,
+                )
             })
         });
         let parts = || created.iter().chain([&copy]);

@@ -6,7 +6,7 @@ use llvm_sys::core::*;
 use llvm_sys::debuginfo::LLVMInstructionGetDebugLoc;
 use llvm_sys::prelude::*;
 
-use super::{Block, Function, IntPredicate, Module, Opcode, Type, Value};
+use super::{Block, FloatPredicate, Function, IntPredicate, Module, Opcode, Type, Value};
 
 const UNNAMED: *const c_char = c"".as_ptr();
 
@@ -103,6 +103,11 @@ impl<'m> Builder<'m> {
         Value(unsafe { LLVMBuildICmp(self.raw, predicate, a.0, b.0, UNNAMED) })
     }
 
+    /// A floating-point comparison.
+    pub fn compare_floats(&self, predicate: FloatPredicate, a: Value, b: Value) -> Value {
+        Value(unsafe { LLVMBuildFCmp(self.raw, predicate, a.0, b.0, UNNAMED) })
+    }
+
     /// The comparison that `like` makes, of other operands.
     pub fn compare_like(&self, like: Value, a: Value, b: Value) -> Value {
         like.int_predicate().map(|predicate| self.compare(predicate, a, b)).unwrap_or_else(|| {
@@ -115,8 +120,7 @@ impl<'m> Builder<'m> {
 
     /// Whether a floating-point value is below zero, which neither -0 nor a NaN is.
     pub fn is_negative(&self, value: Value) -> Value {
-        let (less, zero) = (llvm_sys::LLVMRealPredicate::LLVMRealOLT, value.ty().zero());
-        Value(unsafe { LLVMBuildFCmp(self.raw, less, value.0, zero.0, UNNAMED) })
+        self.compare_floats(FloatPredicate::LLVMRealOLT, value, value.ty().zero())
     }
 
     /// `condition ? a : b`.
@@ -228,6 +232,11 @@ impl<'m> Builder<'m> {
     /// Ends the block with a two-way branch.
     pub fn branch(&self, condition: Value, yes: Block, no: Block) -> Value {
         Value(unsafe { LLVMBuildCondBr(self.raw, condition.0, yes.0, no.0) })
+    }
+
+    /// Ends a block whose end is never reached.
+    pub fn unreachable(&self) -> Value {
+        Value(unsafe { LLVMBuildUnreachable(self.raw) })
     }
 
     /// Ends the block with a return.

@@ -23,6 +23,7 @@ pub struct Block(pub(super) LLVMBasicBlockRef);
 unsafe extern "C" {
     fn lxform_copy_function(function: LLVMValueRef) -> LLVMValueRef;
     fn lxform_adopt_body(function: LLVMValueRef, copy: LLVMValueRef);
+    fn lxform_copy_blocks(blocks: *mut LLVMBasicBlockRef, count: usize);
     fn lxform_split_before(instruction: LLVMValueRef) -> LLVMBasicBlockRef;
     fn lxform_outline(
         blocks: *const LLVMBasicBlockRef,
@@ -229,6 +230,21 @@ impl Block {
     pub fn is_address_taken(self) -> bool {
         let users = Value(unsafe { LLVMBasicBlockAsValue(self.0) }).users();
         users.into_iter().any(|user| user.is(LLVMIsABlockAddress))
+    }
+
+    /// Copies of `blocks`, in their function, that use one another where the originals do. Phis
+    /// outside them know nothing of the copies.
+    pub fn copy_all(blocks: &[Block]) -> Vec<Block> {
+        let mut raw: Vec<_> = blocks.iter().map(|block| block.0).collect();
+        unsafe { lxform_copy_blocks(raw.as_mut_ptr(), raw.len()) };
+        raw.into_iter().map(Block).collect()
+    }
+
+    /// Changes where the block branches to, and no phi.
+    pub fn redirect(self, mut change: impl FnMut(Block) -> Block) {
+        for (at, to) in (0..).zip(self.successors()) {
+            unsafe { LLVMSetSuccessor(self.terminator().0, at, change(to).0) }
+        }
     }
 
     /// Moves `instruction` and all after it to a new block, to which the old one then branches.

@@ -32,7 +32,9 @@ pub use builder::Builder;
 pub use demangle::demangle;
 pub use function::{Block, Function};
 pub use instruction::{CallEffect, GepIndex};
-pub use llvm_sys::{LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode};
+pub use llvm_sys::{
+    LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode, LLVMRealPredicate as FloatPredicate,
+};
 pub use metadata::Metadata;
 pub use module::Module;
 pub use remarks::{bitcode_producer, read_remarks, write_remarks};

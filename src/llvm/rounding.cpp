@@ -70,3 +70,8 @@ extern "C" bool lxform_rounding(LLVMValueRef wrapped, LLVMTypeRef type, Rounding
                                (triple.isPPC() && !lowering->isTypeLegal(MVT::v2f64));
   return true;
 }
+
+// The C API can only add flags.
+extern "C" void lxform_clear_fast_math_flags(LLVMValueRef instruction) {
+  unwrap<Instruction>(instruction)->copyFastMathFlags(FastMathFlags());
+}

@@ -1,7 +1,7 @@
 //! How a function's target computes with floating-point numbers, by its code generator's own word.
 
 use llvm_sys::LLVMTypeKind::*;
-use llvm_sys::core::{LLVMCanValueUseFastMathFlags, LLVMGetFastMathFlags, LLVMSetFastMathFlags};
+use llvm_sys::core::{LLVMCanValueUseFastMathFlags, LLVMGetFastMathFlags};
 use llvm_sys::prelude::{LLVMTypeRef, LLVMValueRef};
 
 use super::{Function, Type, Value};
@@ -20,6 +20,7 @@ pub struct Rounding {
 
 unsafe extern "C" {
     fn lxform_rounding(function: LLVMValueRef, ty: LLVMTypeRef, answer: *mut Rounding) -> bool;
+    fn lxform_clear_fast_math_flags(instruction: LLVMValueRef);
 }
 
 impl Function {
@@ -54,7 +55,7 @@ impl Value {
                 LLVMCanValueUseFastMathFlags(self.0) != 0 && LLVMGetFastMathFlags(self.0) != 0
             };
         if has_any {
-            unsafe { LLVMSetFastMathFlags(self.0, 0) }
+            unsafe { lxform_clear_fast_math_flags(self.0) }
         }
         has_any
     }

@@ -206,6 +206,19 @@ const char *lxform_intrinsic_name(unsigned id, size_t *length) {
   return name.data();
 }
 
+// Replaces each of `blocks`, in that array, by a copy.
+void lxform_copy_blocks(LLVMBasicBlockRef *blocks, size_t count) {
+  ValueToValueMapTy map;
+  SmallVector<BasicBlock *> copies;
+  for (LLVMBasicBlockRef &slot : MutableArrayRef(blocks, count)) {
+    BasicBlock *block = unwrap(slot);
+    copies.push_back(CloneBasicBlock(block, map, ".copy", block->getParent()));
+    map[block] = copies.back();
+    slot = wrap(copies.back());
+  }
+  remapInstructionsInBlocks(copies, map);
+}
+
 LLVMBasicBlockRef lxform_split_before(LLVMValueRef instruction) {
   Instruction *first = unwrap<Instruction>(instruction);
   return wrap(first->getParent()->splitBasicBlock(first));

@@ -22,6 +22,11 @@ impl Module {
         Type(unsafe { LLVMPointerTypeInContext(self.context(), 0) })
     }
 
+    /// The type `double`.
+    pub fn double(&self) -> Type {
+        Type(unsafe { LLVMDoubleTypeInContext(self.context()) })
+    }
+
     /// The type of no value.
     pub fn void(&self) -> Type {
         Type(unsafe { LLVMVoidTypeInContext(self.context()) })

@@ -86,3 +86,8 @@ fn plans() {
 fn teaching() {
     hold("teaching");
 }
+
+#[test]
+fn doubts() {
+    hold("doubts");
+}
