@@ -10,6 +10,7 @@ mod api;
 mod backend;
 mod cache;
 mod cli;
+mod clock;
 mod contracts;
 mod deps;
 mod driver;

@@ -48,6 +48,9 @@ pub fn run(args: &Args) -> Result<()> {
     let mut options = args.plan.options()?;
     options.auto |= !options.transforms();
     let module = args.input.load()?;
+    if options.by_clock {
+        options = options.with_schedule(&crate::clock::tune(&module, &options)?.schedule);
+    }
     let studies = driver::study(&module, &options)?;
     let sizes = args.verify.then(|| Sizes::strict(&options.args, &studies)).transpose()?;
     let explanation = explain::explain(&studies, sizes.as_ref())?;

@@ -3,13 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use itertools::Itertools;
 
 use super::input::InputArgs;
 use super::output::Output;
 use super::remarks::RemarkArgs;
 use super::score::ScoreArgs;
-use crate::driver;
+use crate::clock;
 use crate::driver::flags::PlanArgs;
+use crate::driver::{self, Study};
+use crate::explain::{self, Stage};
 use crate::remark::Remark;
 
 #[derive(Debug, clap::Args)]
@@ -22,6 +25,12 @@ pub struct Args {
     /// Write text IR, whatever the output's name
     #[arg(short = 'S')]
     text: bool,
+    /// Write the chosen steps, for --schedule @FILE
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    save_schedule: Option<PathBuf>,
+    /// Print what these stages make of each region on stderr
+    #[arg(long, value_enum, value_name = "STAGE", value_delimiter = ',', hide_short_help = true)]
+    print: Vec<Stage>,
     #[command(flatten)]
     plan: PlanArgs,
     #[command(flatten)]
@@ -31,11 +40,21 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let options = args.plan.options()?;
+    let mut options = args.plan.options()?;
     let module = args.input.load()?;
     let profile = args.remarks.profile(&module);
     let before = args.score.keep(&module)?;
+    if options.by_clock {
+        let tuned = clock::tune(&module, &options)?;
+        if args.print.contains(&Stage::Candidates) {
+            tuned.trials.iter().for_each(|trial| eprintln!("{trial}"));
+        }
+        options = options.with_schedule(&tuned.schedule);
+    }
     let outcome = driver::optimise(&module, &options)?;
+    for (study, &stage) in outcome.studies.iter().cartesian_product(&args.print) {
+        eprint!("{}", explain::print(study, stage));
+    }
     for remark in outcome.remarks.iter().filter(|remark| remark.name == Remark::NO_CHANGE) {
         eprintln!("warning: in {}, {}", remark.function, remark.message);
     }
@@ -50,5 +69,20 @@ pub fn run(args: &Args) -> Result<()> {
     let named_bc = path.and_then(Path::extension).is_some_and(|it| it.eq_ignore_ascii_case("bc"));
     let ir = if named_bc && !args.text { module.to_bitcode() } else { module.to_text().into() };
     output.fill(&ir)?;
-    remarks_file.into_iter().chain(measured).chain([output]).try_for_each(Output::commit)
+    let saved =
+        args.save_schedule.as_deref().map(|path| save(path, &outcome.studies)).transpose()?;
+    remarks_file
+        .into_iter()
+        .chain(measured)
+        .chain(saved)
+        .chain([output])
+        .try_for_each(Output::commit)
+}
+
+/// A line for each function that changed.
+fn save(path: &Path, studies: &[Study]) -> Result<Output> {
+    let mut file = Output::create(Some(path))?;
+    let lines = studies.iter().filter_map(explain::replay).map(|line| line + "\n");
+    file.fill(lines.collect::<String>().as_bytes())?;
+    Ok(file)
 }

@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use super::script::Script;
+use super::versions::Versions;
 use super::{Options, ScheduleError};
-use crate::frontend::{Declined, Survey};
+use crate::frontend::{Declined, Divider, Recovered, Survey};
 use crate::isl;
 use crate::llvm::{Function, Module};
 use crate::lower::{self, Program};
@@ -51,6 +52,10 @@ pub enum Verdict {
 }
 
 impl Decision {
+    pub fn changes(&self) -> bool {
+        matches!(self.verdict, Verdict::Transformed { .. })
+    }
+
     /// The steps that the user wrote, and that change nothing.
     pub fn idle_steps(&self) -> Vec<schedule::Idle> {
         let is_users = self.plan.notes.is_empty() && self.tuning.is_none();
@@ -62,81 +67,117 @@ impl Decision {
 
 impl Study {
     pub fn changes(&self) -> bool {
-        self.decisions.iter().any(|it| matches!(it.verdict, Verdict::Transformed { .. }))
+        self.decisions.iter().any(Decision::changes)
     }
 }
 
+/// Regions of `survey` may be replaced by their parts, so that it has one for each decision.
 pub(super) fn function(
     module: &Module,
     function: Function,
-    survey: &Survey,
+    survey: &mut Survey,
     options: &Options,
     script: Option<&mut Script>,
 ) -> Result<Study, ScheduleError> {
+    let (machine, regions) = (machine(module, function, options), survey.regions.len());
+    let planner = Planner { module, function, options, machine: machine.clone(), regions };
+    let declined = survey.declined.clone();
+    let mut study = Study { function: function.name(), decisions: Vec::new(), declined, machine };
+    let copy = survey.regions.first().map(|first| first.binding.entry.function());
+    let divider = copy.filter(|_| !options.tune).and_then(|copy| Divider::new(module, copy));
+    if let Some(script) = script {
+        study.decisions = survey.regions.iter().map(|recovered| planner.begin(recovered)).collect();
+        isl::budget(OPERATIONS);
+        script.assign(&mut study)?;
+        study.decisions.iter_mut().for_each(|decision| planner.conclude(decision));
+    } else if let Some(divider) = divider {
+        let decide = &|recovered: &Recovered| planner.decide(recovered);
+        let mut versions =
+            Versions { divider, decide, is_reluctant: !options.auto || options.force };
+        let settled = survey.regions.drain(..).flat_map(|whole| versions.settle(whole));
+        (survey.regions, study.decisions) = settled.unzip();
+    } else {
+        study.decisions =
+            survey.regions.iter().map(|recovered| planner.decide(recovered)).collect();
+    }
+    Ok(study)
+}
+
+fn machine(module: &Module, function: Function, options: &Options) -> Machine {
     let setting = |key| function.setting(key).unwrap_or_default();
-    let mut machine = Machine::new(
-        &module.triple(),
-        &setting("target-cpu"),
-        &setting("target-features"),
-        options.cache.as_ref(),
-    );
+    let (cpu, features) = (setting("target-cpu"), setting("target-features"));
+    let mut machine = Machine::new(&module.triple(), &cpu, &features, options.cache.as_ref());
     if let Ok(bits @ 128..) = setting("prefer-vector-width").parse::<u32>() {
         machine = machine.narrowed(bits / 8);
     }
     machine.has_heap = function.setting("no-builtins").is_none()
         && ["malloc", "free"].iter().all(|name| module.can_import(name));
-    let begin = |recovered: &crate::frontend::Recovered| {
+    machine
+}
+
+/// Decides on the regions of one function.
+struct Planner<'a> {
+    module: &'a Module,
+    function: Function,
+    options: &'a Options,
+    machine: Machine,
+    regions: usize,
+}
+
+impl Planner<'_> {
+    /// Finds the dependences.
+    fn begin(&self, recovered: &Recovered) -> Decision {
         isl::budget(OPERATIONS);
         let mut region = recovered.region.clone();
-        region.restrict(options.limits());
-        if options.schedule.is_some() {
+        region.restrict(self.options.limits());
+        if self.options.schedule.is_some() {
             region.admit_named_steps();
         }
         let region = Rc::new(region);
-        let original = Schedule::original(region.clone());
-        let verdict = original
-            .as_ref()
-            .map_or_else(|spent| Verdict::Failed(spent.to_string()), |_| Verdict::Kept);
-        Decision { region, original: original.ok(), plan: Plan::default(), tuning: None, verdict }
-    };
-    let mut study = Study {
-        function: function.name(),
-        decisions: survey.regions.iter().map(begin).collect(),
-        declined: survey.declined.clone(),
-        machine,
-    };
-    let is_scripted = script.is_some();
-    isl::budget(OPERATIONS);
-    script.map(|script| script.assign(&mut study)).transpose()?;
-    for (decision, recovered) in study.decisions.iter_mut().zip(&survey.regions) {
-        let Some(original) = &decision.original else { continue };
+        let (original, verdict) = match Schedule::original(region.clone()) {
+            Ok(original) => (Some(original), Verdict::Kept),
+            Err(spent) => (None, Verdict::Failed(spent.to_string())),
+        };
+        Decision { region, original, plan: Plan::default(), tuning: None, verdict }
+    }
+
+    fn decide(&self, recovered: &Recovered) -> Decision {
+        let (mut decision, options) = (self.begin(recovered), self.options);
+        let Some(original) = &decision.original else { return decision };
         if options.tune {
             let request = tune::Request {
                 cache: options.cache.as_ref(),
                 args: &options.args,
                 registers: options.registers,
-                regions: survey.regions.len(),
+                regions: self.regions,
                 operations: OPERATIONS,
-                machine: &study.machine,
+                machine: &self.machine,
             };
-            decision.tuning = Some(tune::region(module, function, recovered, original, &request));
+            decision.tuning =
+                Some(tune::region(self.module, self.function, recovered, original, &request));
         }
         if let Some(Ok(tuning)) = &decision.tuning {
             decision.plan.steps = tuning.steps.clone();
-        } else if !is_scripted {
+        } else {
             isl::budget(OPERATIONS);
-            match Model::new(&decision.region, study.machine.clone())
+            match Model::new(&decision.region, self.machine.clone())
                 .and_then(|model| search::plan(original, &options.goals(), &model))
             {
                 Ok(plan) => decision.plan = plan,
                 Err(spent) => decision.verdict = Verdict::Failed(spent.to_string()),
             }
         }
-        if !decision.plan.steps.is_empty() {
-            decision.verdict = carry_out(original, &decision.plan, &study.machine);
+        self.conclude(&mut decision);
+        decision
+    }
+
+    fn conclude(&self, decision: &mut Decision) {
+        if let Some(original) =
+            decision.original.as_ref().filter(|_| !decision.plan.steps.is_empty())
+        {
+            decision.verdict = carry_out(original, &decision.plan, &self.machine);
         }
     }
-    Ok(study)
 }
 
 /// Plans are replayed from their steps, so that printing them as a schedule gives the same IR.

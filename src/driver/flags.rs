@@ -35,9 +35,10 @@ pub struct PlanArgs {
     /// Run independent iterations on OpenMP threads
     #[arg(long)]
     pub parallel: bool,
-    /// Search for the fewest simulated misses
-    #[arg(long)]
-    pub tune: bool,
+    /// Search for the fewest simulated misses, or with =time run the best candidates
+    #[arg(long, value_enum, value_name = "GOAL", num_args = 0..=1, require_equals = true,
+        default_missing_value = "misses", hide_possible_values = true)]
+    pub tune: Option<Objective>,
     /// Exactly these steps (or those in @FILE), or an error
     #[arg(long, value_name = "STEPS",
         conflicts_with_all = ["auto", "interchange", "tile", "distribute", "fuse", "tune"])]
@@ -75,17 +76,27 @@ pub struct PlanArgs {
     pub keep_optnone: bool,
 }
 
+/// What `--tune` minimises.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Objective {
+    Misses,
+    Time,
+}
+
 impl PlanArgs {
     /// The driver's options, with a schedule's file read.
     pub fn options(&self) -> Result<Options> {
+        let by_clock = self.tune == Some(Objective::Time);
         let mut options = Options {
-            auto: self.auto,
+            auto: self.auto || by_clock,
             interchange: self.interchange,
             tile: self.tile.clone(),
             distribute: self.distribute,
             fuse: self.fuse,
             parallel: self.parallel,
-            tune: self.tune,
+            tune: self.tune == Some(Objective::Misses),
+            by_clock,
+            is_thorough: false,
             schedule: self.schedule.as_deref().map(schedule_text).transpose()?,
             schedule_file: self.schedule.as_deref().and_then(schedule_file).map(PathBuf::from),
             force: self.force,

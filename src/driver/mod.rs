@@ -7,6 +7,7 @@ mod options;
 mod remarks;
 mod rewrite;
 mod script;
+mod versions;
 
 use std::borrow::Cow;
 
@@ -18,13 +19,14 @@ use self::annotated::Task;
 use self::rewrite::Rewriter;
 use self::script::Script;
 use crate::contracts;
-use crate::frontend::{self, Interest, Normaliser};
+use crate::frontend::{self, Divider, Interest, Normaliser};
 use crate::llvm::Module;
 use crate::remark::Remark;
 
 /// What a run did.
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Outcome {
+    pub studies: Vec<Study>,
     pub remarks: Vec<Remark>,
     /// Whether any loop was rewritten.
     pub changed: bool,
@@ -37,6 +39,11 @@ pub enum Error {
     Schedule(#[from] ScheduleError),
     #[error("the optimised IR is not valid, which is a fault in lxform: {0}")]
     InvalidOutput(String),
+    #[error(
+        "--tune=time runs the program, which only `lxform` and `lxform explain` do; \
+         keep their result with --save-schedule, and give that to --schedule"
+    )]
+    NeedsClock,
 }
 
 /// Transforms `module` in place.
@@ -45,6 +52,7 @@ pub fn optimise(module: &Module, options: &Options) -> Result<Outcome, Error> {
     for (study, options) in examine(module, options, Some(Rewriter::new(module, options)))? {
         outcome.changed |= study.changes();
         outcome.remarks.extend(remarks::of(&study, &options));
+        outcome.studies.push(study);
     }
     if !options.keep_optnone {
         module.functions().iter().for_each(|function| function.remove_attribute("optnone"));
@@ -66,6 +74,9 @@ fn examine<'a>(
     options: &'a Options,
     mut rewriter: Option<Rewriter>,
 ) -> Result<Vec<(Study, Cow<'a, Options>)>, Error> {
+    if options.by_clock {
+        return Err(Error::NeedsClock);
+    }
     let mut script = options.schedule.as_deref().map(Script::parse).transpose()?;
     let annotations = contracts::annotations(module);
     let tasks = annotated::tasks(module, options, &annotations, rewriter.is_none());
@@ -96,22 +107,26 @@ fn function(
     let interest = if rewriter.is_some() { options.interest() } else { Interest::All };
     let admitted = task.admit(module);
     if admitted.is_ok()
-        && let Some(survey) = frontend::dismiss(module, normaliser, function, interest)
+        && let Some(mut survey) = frontend::dismiss(module, normaliser, function, interest)
     {
-        return decide::function(module, function, &survey, options, None);
+        return decide::function(module, function, &mut survey, options, None);
     }
     let copy = match admitted.map_err(Into::into).and_then(|()| normaliser.prepare(function)) {
         Ok(copy) => copy,
         Err(obstacle) => {
-            let survey = frontend::decline_all(function, obstacle);
-            return decide::function(module, function, &survey, options, script);
+            let mut survey = frontend::decline_all(function, obstacle);
+            return decide::function(module, function, &mut survey, options, script);
         }
     };
     let mut survey = frontend::survey(module, copy);
-    for name in script.iter().flat_map(|script| script.sizes()) {
-        survey.add_size(module, copy, name);
+    if let Some(script) = &script {
+        let written = script.versions(&function.name());
+        if let Some(divider) = (!written.is_empty()).then(|| Divider::new(module, copy)).flatten() {
+            survey.regions = versions::as_written(divider, survey.regions, &written);
+        }
+        script.sizes().for_each(|name| survey.add_size(module, copy, name));
     }
-    let mut study = decide::function(module, function, &survey, options, script);
+    let mut study = decide::function(module, function, &mut survey, options, script);
     if let Some(rewriter) = rewriter {
         study.iter_mut().for_each(|study| rewriter.keep_within_frame(function, study));
         study = study.and_then(|study| script::insist(study, options));

@@ -25,6 +25,10 @@ pub struct Options {
     /// The file that the schedule was read from.
     pub schedule_file: Option<PathBuf>,
     pub tune: bool,
+    /// `--tune=time`, which the command turns into a schedule before the driver runs.
+    pub by_clock: bool,
+    /// Whether the search keeps more candidates than it needs to choose one.
+    pub is_thorough: bool,
     pub registers: Option<u32>,
     pub parallel: bool,
     pub no_vectors: bool,
@@ -65,7 +69,7 @@ impl Options {
     }
 
     /// The same options, with these steps in place of any transformation.
-    pub(super) fn with_schedule(&self, steps: &str) -> Options {
+    pub fn with_schedule(&self, steps: &str) -> Options {
         let [interchange, distribute, fuse, auto, tune, parallel] = [false; 6];
         let (tile, schedule) = (None, Some(steps.to_owned()));
         Options {
@@ -76,6 +80,7 @@ impl Options {
             auto,
             schedule,
             tune,
+            by_clock: false,
             parallel,
             ..self.clone()
         }
@@ -105,6 +110,7 @@ impl Options {
             auto,
             force,
             parallel,
+            is_thorough: self.is_thorough,
             tile: self.tile.clone(),
         }
     }

@@ -55,12 +55,19 @@ impl<'a> Script<'a> {
             .filter_map(|(_, size)| if let Size::Named(name) = size { Some(&**name) } else { None })
     }
 
+    /// The loops of each `version` step that is meant for this function.
+    pub fn versions(&self, function: &str) -> Vec<&[String]> {
+        let ours = self.lines.iter().filter(|line| line.is_for(function));
+        ours.filter_map(
+            |line| if let Step::Version(names) = &line.step { Some(&names[..]) } else { None },
+        )
+        .collect()
+    }
+
     /// Steps without `NAME:` go to every function that has all the loops they name.
     pub fn assign(&mut self, study: &mut Study) -> Result<(), ScheduleError> {
         self.functions.push(study.function.clone());
-        let is_ours =
-            |line: &Line| line.function.as_ref().is_none_or(|name| *name == study.function);
-        let ours = self.lines.iter().positions(is_ours).collect_vec();
+        let ours = self.lines.iter().positions(|line| line.is_for(&study.function)).collect_vec();
         let mut states =
             study.decisions.iter().map(|it| (it.original.clone(), Vec::new())).collect_vec();
         for &at in &ours {

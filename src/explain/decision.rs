@@ -102,9 +102,8 @@ fn note(note: &Note) -> report::Note {
         Outcome::Unprofitable(both) => ("unprofitable", &[][..], cycles(*both), None),
         Outcome::Illegal(illegal) => ("illegal", &[][..], None, witness(illegal)),
     };
-    let mechanism = serde_json::to_value(note.mechanism).unwrap_or_default();
     report::Note {
-        mechanism: mechanism.as_str().unwrap_or_default().into(),
+        mechanism: note.mechanism.name(),
         name: note.name.clone(),
         steps: steps.iter().map(Step::to_string).collect(),
         outcome,
@@ -149,8 +148,5 @@ pub fn replay(study: &Study) -> Option<String> {
         general.extend(steps.iter().filter(|step| step.anchor().is_none()));
         steps
     });
-    let (steps, name) = (steps.format("; ").to_string(), &study.function);
-    let is_word = name.chars().all(|it| it.is_ascii_alphanumeric() || "_.$".contains(it));
-    let quote = if is_word { "" } else { "\"" };
-    (!steps.is_empty()).then(|| format!("{quote}{name}{quote}: {steps}"))
+    schedule::text(&study.function, steps)
 }

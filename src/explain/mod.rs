@@ -10,11 +10,14 @@ mod misses;
 mod nests;
 mod picture;
 mod source;
+mod stages;
 mod verify;
 
+pub use decision::replay;
 use itertools::Itertools;
 pub use misses::{Measurement, maps};
 pub use picture::{files, pictures};
+pub use stages::{Stage, print};
 pub use verify::{Sizes, VerifyError};
 
 use crate::driver::{Decision, Study};

@@ -6,6 +6,7 @@ mod guard;
 mod ir;
 pub mod limits;
 mod memory;
+mod parts;
 mod prepare;
 mod refusal;
 mod sizes;
@@ -17,6 +18,7 @@ use std::collections::HashSet;
 
 pub use ir::binding::Binding;
 use itertools::Itertools;
+pub use parts::Divider;
 pub use prepare::normalise::Normaliser;
 pub use refusal::{Obstacle, Refusal};
 pub use triage::{Interest, dismiss};

@@ -48,6 +48,15 @@ impl Type {
 }
 
 impl Value {
+    /// Whether this is an instruction whose fast-math flags let it be regrouped.
+    pub fn may_reassociate(self) -> bool {
+        self.block().is_some()
+            && unsafe {
+                LLVMCanValueUseFastMathFlags(self.0) != 0
+                    && LLVMGetFastMathFlags(self.0) & llvm_sys::LLVMFastMathAllowReassoc != 0
+            }
+    }
+
     /// Removes an instruction's fast-math flags, and tells whether it had any.
     pub fn take_fast_math_flags(self) -> bool {
         let has_any = self.block().is_some()

@@ -232,6 +232,7 @@ pub(super) fn copy_statement(program: &mut Program, id: StmtId, access: usize) -
             .map(|is_write| Access { is_write, ..model.accesses[access].clone() })
             .into(),
         reduction: None,
+        reassociates: false,
         fill: None,
         nodes,
         ..model.clone()

@@ -1,6 +1,7 @@
 //! A run of sibling loop nests, and what must hold for the description to be true.
 
 use cranelift_entity::PrimaryMap;
+use itertools::Itertools;
 
 use super::{
     Access, Aff, ArrayId, Cond, Int, Location, LoopId, ParamId, Poly, Statement, StmtId, ValueId,
@@ -258,6 +259,26 @@ impl Region {
         statement: &'a Statement,
     ) -> impl Iterator<Item = &'a Access> + Clone {
         statement.accesses.iter().filter(|it| self.arrays[it.array].memory().is_some())
+    }
+
+    /// The loops directly inside `parent`, or else the outermost.
+    pub fn children(&self, parent: Option<LoopId>) -> Vec<LoopId> {
+        self.loops.keys().filter(|&id| self.loops[id].parent == parent).collect()
+    }
+
+    pub fn outermost_names(&self) -> Vec<String> {
+        self.children(None).into_iter().map(|id| self.loops[id].name.clone()).collect()
+    }
+
+    /// The loop with this name, or with a counter that no other has, or with this name in another
+    /// letter case.
+    pub fn loop_named(&self, name: &str) -> Option<LoopId> {
+        let only = |is_it: &dyn Fn(&Loop) -> bool| {
+            self.loops.keys().filter(|&id| is_it(&self.loops[id])).exactly_one().ok()
+        };
+        only(&|source| source.name == name)
+            .or_else(|| only(&|source| source.counter.as_deref() == Some(name)))
+            .or_else(|| only(&|source| source.name.eq_ignore_ascii_case(name)))
     }
 
     /// The number of loops around both statements.

@@ -23,6 +23,8 @@ pub struct Statement {
     /// All reads happen before the writes.
     pub accesses: Vec<Access>,
     pub reduction: Option<Reduction>,
+    /// Whether it is a floating-point update whose flags let LLVM reorder its instances.
+    pub reassociates: bool,
     /// The byte that it stores throughout its target, if that is a constant.
     pub fill: Option<u8>,
     pub limits: Limits,

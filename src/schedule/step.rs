@@ -43,6 +43,8 @@ pub enum Step {
     Idiom(String),
     /// The least instances of statements, and iterations of loops or of products such as `L1*L2`, that are worth the new code.
     Cutoff(Vec<(String, Int)>),
+    /// Consecutive nests that are a region by themselves. The driver divides regions beforehand.
+    Version(Vec<String>),
     /// An affine schedule, in isl's notation.
     Map(String),
     /// The schedule that an algorithm finds.
@@ -74,10 +76,14 @@ pub enum StepError {
     UnknownScalar(String),
     #[error("there is no integer argument or global `{0}`")]
     UnknownSize(String),
-    #[error("several loops count with `{0}`; name one as L1, L2, …")]
+    #[error("`{0}` is ambiguous, as several loops go by it; name one as L1, L2, …")]
     Ambiguous(String),
     #[error("{0} and {1} are in different regions, which are scheduled apart")]
     Apart(String, String),
+    #[error(
+        "`{0}` must be consecutive loops of the source, in no other version, that can be analysed alone"
+    )]
+    NoVersion(String),
     #[error("{0} visits tiles of a size that is read at run time, and must stay as it is")]
     Unsized(String),
     #[error("`{0}` is named twice")]
@@ -135,7 +141,7 @@ impl Step {
     pub fn anchor(&self) -> Option<&str> {
         use Step::*;
         match self {
-            Interchange(names) | Matrix(names, _) | Fuse(names) => {
+            Interchange(names) | Matrix(names, _) | Fuse(names) | Version(names) => {
                 names.first().map(String::as_str)
             }
             Tile(sizes) | Cutoff(sizes) | Sequence(sizes, _) => {
@@ -216,6 +222,7 @@ impl Schedule {
             Step::Sequence(sizes, sequences) => next.sequence(sizes, sequences),
             Step::Idiom(name) => next.mark(name, super::BandKind::Idiom),
             Step::Cutoff(least) => next.cutoff(least),
+            Step::Version(names) => next.version(names),
             Step::Map(text) => next.map(text),
         }?;
         next.make_names_unique();
@@ -223,6 +230,12 @@ impl Schedule {
         permitted(&next)?;
         next.check_marks()?;
         Ok(next)
+    }
+
+    fn version(&self, names: &[String]) -> Result<(), StepError> {
+        let named = names.iter().map(|name| self.region.loop_named(name));
+        let is_whole = named.eq(self.region.children(None).into_iter().map(Some));
+        if is_whole { Ok(()) } else { Err(StepError::NoVersion(names.join(" "))) }
     }
 
     fn check_size(&self) -> Result<(), StepError> {

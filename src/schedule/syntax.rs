@@ -20,6 +20,12 @@ pub struct Line {
     pub offset: usize,
 }
 
+impl Line {
+    pub fn is_for(&self, function: &str) -> bool {
+        self.function.as_ref().is_none_or(|name| name == function)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("expected {expected}")]
 pub struct SyntaxError {
@@ -28,12 +34,12 @@ pub struct SyntaxError {
 }
 
 const VERBS: &str = "a step: interchange, reverse, skew, matrix, collapse, tile, distribute, fuse, shift, \
-     peel, interior, unroll-jam, vectorize, parallel, expand, pack, split, stage, sequence, idiom, cutoff, map, \
+     peel, interior, unroll-jam, vectorize, parallel, expand, pack, split, stage, sequence, idiom, cutoff, version, map, \
      pluto or feautrier";
 
 /// A comment; a function's name and colon; a map; a word or number; any other sign.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?:#|//)[^\r\n]*|(?:"[^"\n]*"|[\w.$]+)[ \t]*:|(?:\[[^\[\]]*\]\s*->\s*)?\{[^}]*\}|[-+]?\d[\w-]*|\w[\w-]*|[^\s\u{feff}]|[\r\n]"#;
+    let pattern = r#"(?:#|//)[^\r\n]*|(?:"[^"\n]*"|[\w.$]+)[ \t]*:|(?:\[[^\[\]]*\]\s*->\s*)?\{[^}]*\}|[-+]?\d[\w-]*|[\w$][\w$-]*|[^\s\u{feff}]|[\r\n]"#;
     Regex::new(pattern).expect("the pattern is a constant")
 });
 
@@ -64,6 +70,14 @@ pub fn parse(text: &str) -> Result<Vec<Line>, SyntaxError> {
         }
     }
     Ok(lines)
+}
+
+/// The line that gives these steps to one function, if there are any.
+pub fn text<'a>(function: &str, steps: impl IntoIterator<Item = &'a Step>) -> Option<String> {
+    let is_word =
+        function.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.$".contains(letter));
+    let (steps, quote) = (steps.into_iter().join("; "), if is_word { "" } else { "\"" });
+    (!steps.is_empty()).then(|| format!("{quote}{function}{quote}: {steps}"))
 }
 
 type Parsed<T> = Result<T, SyntaxError>;
@@ -110,6 +124,7 @@ impl<'a> Parser<'a> {
             "sequence" => self.sequence()?,
             "idiom" => Step::Idiom(self.name()?),
             "cutoff" => self.cutoff()?,
+            "version" => Step::Version(self.names(1)?),
             "map" => Step::Map(
                 self.take("a map such as `{ S1[i,j] -> [j,i] }`", |it| {
                     it.len() > 1 && it.ends_with('}')
@@ -284,7 +299,8 @@ impl<'a> Parser<'a> {
 }
 
 fn is_name(token: &str) -> bool {
-    token.starts_with(|it: char| it.is_alphabetic() || it == '_') && !token.ends_with(':')
+    token.starts_with(|letter: char| letter.is_alphabetic() || "_$".contains(letter))
+        && !token.ends_with(':')
 }
 
 /// Prints as [`parse`] reads it.
@@ -342,6 +358,7 @@ impl fmt::Display for Step {
             }
             Step::Idiom(name) => write!(f, "idiom {name}"),
             Step::Cutoff(least) => write!(f, "cutoff {}", sized(least)),
+            Step::Version(names) => write!(f, "version {}", names.join(" ")),
             Step::Map(text) => write!(f, "map {text}"),
         }
     }

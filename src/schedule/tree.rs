@@ -81,13 +81,13 @@ pub struct Leaf {
     pub rows: Vec<Aff>,
     /// See [`offset`](Leaf::offset).
     pub offsets: BTreeMap<Tiles, Aff>,
-    /// Whether these are the few instances that `interior` split off.
-    pub is_border: bool,
+    /// If these are a few instances that were split off, about how many iterations wide they are.
+    pub edge: Option<Int>,
 }
 
 impl Leaf {
     pub fn new(statement: StmtId, filter: Cond, rows: Vec<Aff>) -> Leaf {
-        Leaf { statement, filter, rows, offsets: BTreeMap::new(), is_border: false }
+        Leaf { statement, filter, rows, offsets: BTreeMap::new(), edge: None }
     }
 
     /// How far an instance is from the start of the first of these tiles. It is never negative.
@@ -215,20 +215,22 @@ impl Schedule {
         all
     }
 
-    /// The path of the loop with this name, or with a counter that no other loop has.
+    /// The path of the loop with this name, or with a counter that no other loop has, or with this
+    /// name in another letter case.
     pub fn find(&self, name: &str) -> Result<Vec<usize>, StepError> {
         let loops = self.loops();
-        let source = |band: &Band| {
-            band.source.map(|id| &self.region.loops[id]).filter(|it| it.name == band.name)
+        let counts = |band: &Band| {
+            let source = band.source.map(|id| &self.region.loops[id]);
+            source.is_some_and(|own| own.name == band.name && own.counter.as_deref() == Some(name))
         };
-        let named = loops.iter().find(|(_, band)| band.name.eq_ignore_ascii_case(name));
-        let counted = loops
-            .iter()
-            .filter(|(_, band)| source(band).is_some_and(|it| it.counter.as_deref() == Some(name)));
-        match named.map_or_else(|| counted.collect_vec(), |it| vec![it])[..] {
-            [(path, _)] => Ok(path.clone()),
-            [] => Err(StepError::UnknownLoop(name.into())),
-            _ => Err(StepError::Ambiguous(name.into())),
+        let ways: [&dyn Fn(&Band) -> bool; 3] =
+            [&|band| band.name == name, &counts, &|band| band.name.eq_ignore_ascii_case(name)];
+        let found =
+            ways.iter().map(|is_it| loops.iter().filter(|(_, band)| is_it(band)).collect_vec());
+        match found.into_iter().find(|found| !found.is_empty()).as_deref() {
+            Some([(path, _)]) => Ok(path.clone()),
+            Some(_) => Err(StepError::Ambiguous(name.into())),
+            None => Err(StepError::UnknownLoop(name.into())),
         }
     }
 

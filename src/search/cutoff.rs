@@ -1,53 +1,130 @@
-//! The sizes below which the guard and the edges of tiles cost more than the new order saves.
+//! The sizes from which a plan beats the original, as tests that are cheap at run time.
+//!
+//! Each variable first gets the least value from which the plan wins while the others are typical.
+//! Sizes that are small together may still lose, so tests of products are added until no sample does.
 
 use itertools::Itertools;
 
-use super::cost::pivot;
-use super::draft::{Draft, Mechanism, Outcome};
+use super::draft::Draft;
+use super::measure::Measure;
+use crate::isl;
 use crate::model::Int;
-use crate::schedule::{BandKind, Placed, Schedule};
 
-/// The operands of a `cutoff` step, which all concern the changed statement that runs most often.
-pub fn least_sizes(draft: &Draft, original: &Schedule) -> Vec<(String, Int)> {
-    let (before, region) = (original.placed(), &draft.schedule.region);
-    let is_new = |it: &Placed| {
-        !before.iter().any(|old| old.leaf == it.leaf && old.loops[..] == it.loops[..])
-    };
-    // A loop that is only cut at its tests keeps its leaves.
-    let (changed, others): (Vec<_>, Vec<_>) = draft.schedule.placed().into_iter().partition(is_new);
-    let heaviest = if changed.is_empty() { others } else { changed }.into_iter().max_by(|a, b| {
-        let [a, b] = [a, b].map(|it| (draft.model.instances(it.leaf.statement), it.loops.len()));
-        a.0.total_cmp(&b.0).then(a.1.cmp(&b.1))
-    });
-    let Some(heaviest) = heaviest else { return Vec::new() };
-    let (statement, rows) = (draft.statement(heaviest.leaf), &heaviest.leaf.rows);
-    let instances = [0, 64, 1024, 4096][statement.depth().min(3)];
-    let lanes = heaviest.loops.iter().zip(rows).filter_map(|(band, row)| {
-        let BandKind::Vector(lanes) = band.kind else { return None };
-        // After a skew, the lanes run along the counter that has no loop of its own.
-        let has_loop = |counter| rows.iter().any(|it| it.is_linear() && pivot(it) == Some(counter));
-        let used = (0..statement.depth()).filter(|&it| row.uses(it));
-        let is_long =
-            |counter| draft.model.extent(heaviest.leaf.statement, counter) >= (lanes / 2) as f64;
-        let counter = used.max_by_key(|&it| (!has_loop(it), is_long(it)))?;
-        Some((region.loops[statement.loops[counter]].name.clone(), lanes / 2))
-    });
-    let beyond = beyond_the_cache(draft, &heaviest);
-    [(statement.name.clone(), instances)].into_iter().chain(lanes).chain(beyond).collect()
+/// The values of a variable that are tried. Those just past a power of two have the worst remainders.
+const LADDER: [f64; 27] = [
+    1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 8.0, 9.0, 12.0, 16.0, 17.0, 24.0, 32.0, 33.0, 48.0, 64.0, 100.0,
+    128.0, 200.0, 256.0, 400.0, 640.0, 1000.0, 4e3, 16e3, 64e3, 256e3,
+];
+/// The points at which several variables are small together.
+const SAMPLES: usize = 300;
+/// The most variables whose products are tested.
+const FACTORS: usize = 5;
+/// The most tests of products.
+const PRODUCTS: usize = 3;
+
+pub enum Cutoff {
+    /// The plan wins at all sizes.
+    Always,
+    /// The operands of a `cutoff` step.
+    From(Vec<(String, Int)>),
+    /// No such tests keep it from losing.
+    Never,
 }
 
-/// Fusion and time tiles save nothing but misses, so the data of one sweep must not fit in the cache.
-fn beyond_the_cache(draft: &Draft, heaviest: &Placed) -> Option<(String, Int)> {
-    let applied = draft.notes.iter().filter(|it| matches!(it.outcome, Outcome::Applied(..)));
-    if !applied.clone().all(|it| matches!(it.mechanism, Mechanism::Fuse | Mechanism::TimeTile)) {
-        return None;
+/// A product of variables, and the least that it may be.
+type Test = (Vec<usize>, f64);
+
+pub fn derive(draft: &Draft, measure: &Measure) -> isl::Result<Cutoff> {
+    let (unknowns, outline) = (&draft.model.unknowns, draft.model.outline(&draft.schedule)?);
+    let (typical, share) =
+        (unknowns.typical(), |values: &[f64]| measure.worst_share(&outline, values));
+    if share(&typical) > 1.0 {
+        return Ok(Cutoff::Never);
     }
-    let statement = draft.statement(heaviest.leaf);
-    let is_swept = |&counter: &usize| {
-        draft.schedule.region.in_memory(statement).any(|it| super::cost::advances(it, counter))
+    let ladders = (0..typical.len()).map(|at| {
+        let wins = |&&value: &&f64| {
+            let mut values = typical.clone();
+            values[at] = value;
+            share(&values) <= 1.0
+        };
+        let below = LADDER.iter().rev().filter(|&&value| value < typical[at]);
+        [typical[at]].into_iter().chain(below.take_while(wins).copied()).collect_vec()
+    });
+    let ladders = ladders.collect_vec();
+    let least = |(at, ladder): (usize, &Vec<f64>)| (vec![at], ladder[ladder.len() - 1]);
+    let mut tests = ladders.iter().enumerate().map(least).filter(|test| test.1 > 1.0).collect_vec();
+    let mut points =
+        samples(&ladders).into_iter().map(|values| (share(&values), values)).collect_vec();
+    for remaining in (0..=PRODUCTS).rev() {
+        if points.iter().all(|(share, _)| *share <= 1.0) {
+            break;
+        }
+        let Some(test) = product_test(&points, &typical, remaining <= 1) else {
+            return Ok(Cutoff::Never);
+        };
+        points.retain(|(_, values)| product(&test.0, values) >= test.1);
+        tests.retain(|earlier| earlier.0 != test.0);
+        tests.push(test);
+    }
+    let name = |&at: &usize| &draft.schedule.region.loops[unknowns.variables[at].source].name;
+    let operand = |(factors, least): &Test| (factors.iter().map(name).join("*"), *least as Int);
+    Ok(if tests.is_empty() {
+        Cutoff::Always
+    } else {
+        Cutoff::From(tests.iter().map(operand).collect())
+    })
+}
+
+/// Points of the grid: all if they are few, and else its corners and a fixed scattering.
+fn samples(ladders: &[Vec<f64>]) -> Vec<Vec<f64>> {
+    if ladders.iter().map(|ladder| ladder.len() as f64).product::<f64>() <= SAMPLES as f64 {
+        return ladders
+            .iter()
+            .map(|ladder| ladder.iter().copied())
+            .multi_cartesian_product()
+            .collect();
+    }
+    let ends = ladders.iter().map(|ladder| [ladder[ladder.len() - 1], ladder[0]]);
+    let diagonal = (0..LADDER.len()).map(|rung| {
+        ladders.iter().map(|ladder| ladder[ladder.len().saturating_sub(1 + rung)]).collect()
+    });
+    let mut state = 1u64;
+    let mut draw = |ladder: &Vec<f64>| {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        // Squaring favours the small values, which are last.
+        let place = ((state >> 40) as f64 / f64::from(1 << 24)).powi(2);
+        ladder[ladder.len() - 1 - (place * ladder.len() as f64) as usize]
     };
-    let swept = (0..statement.depth()).filter(is_swept);
-    let names = swept.map(|it| &draft.schedule.region.loops[statement.loops[it]].name).join("*");
-    let bytes = draft.cell_bytes(&heaviest.loops.first()?.leaves());
-    (!names.is_empty()).then(|| (names, (0.5 * draft.model.machine.caches[1] / bytes) as Int))
+    let scattered = std::iter::repeat_with(|| ladders.iter().map(&mut draw).collect());
+    ends.multi_cartesian_product().take(32).chain(diagonal).chain(scattered).take(SAMPLES).collect()
+}
+
+/// The test that excludes the most losing points for the gain that it gives up, and lets the typical
+/// sizes pass. If `is_last`, it must exclude them all.
+fn product_test(points: &[(f64, Vec<f64>)], typical: &[f64], is_last: bool) -> Option<Test> {
+    let (losers, winners): (Vec<_>, Vec<_>) = points.iter().partition(|(share, _)| *share > 1.0);
+    let all = (0..typical.len()).collect_vec();
+    let subsets = all.iter().copied().take(FACTORS).powerset().skip(1).chain([all.clone()]);
+    let tests = subsets.flat_map(|factors| {
+        let sizes = losers.iter().map(|(_, values)| product(&factors, values));
+        let sizes = sizes.sorted_by(f64::total_cmp).collect_vec();
+        // The ladder has gaps, so the test lies a step above the largest loser that it excludes.
+        let test =
+            |count: usize| ((factors.clone(), (sizes[count - 1] * 1.25).floor() + 1.0), count);
+        [sizes.len(), sizes.len().div_ceil(2)].map(test)
+    });
+    let worth = |((factors, least), count): &(Test, usize)| {
+        let lost = winners.iter().filter(|(_, values)| product(factors, values) < *least);
+        let lost: f64 = lost.map(|(share, _)| 1.0 - share).sum();
+        // A further test costs time in every call.
+        *count as f64 / (lost + 0.1 * winners.len() as f64 + 0.01 * factors.len() as f64)
+    };
+    let tests = tests.filter(|((factors, least), count)| {
+        product(factors, typical) >= *least && (!is_last || *count == losers.len())
+    });
+    tests.max_by(|a, b| worth(a).total_cmp(&worth(b))).map(|(test, _)| test)
+}
+
+fn product(factors: &[usize], values: &[f64]) -> f64 {
+    factors.iter().map(|&at| values[at]).product()
 }

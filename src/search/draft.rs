@@ -1,15 +1,17 @@
-//! A plan in the making: steps are tried, judged, and kept if they pay.
+//! A plan in the making, and the questions and moves that several strategies share.
+
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::Model;
 use super::cost::pivot;
+use super::{Goals, Model, Note};
 use crate::isl;
-use crate::model::{Int, LoopId, Statement, StmtId};
-use crate::schedule::{self, Band, Illegal, Leaf, Node, Schedule, Step, StepError};
+use crate::model::{Access, Aff, Cond, Int, Statement, StmtId};
+use crate::schedule::{Band, Leaf, Node, Schedule, Step, StepError};
 
-/// A candidate must save this share of the time of the whole region, or of its own loops.
-const WORTHWHILE: f64 = 0.03;
+/// A shorter interior, such as that of a filter's window, would fill no vector.
+pub const SHORTEST_INTERIOR: Int = 12;
 
 #[derive(Clone)]
 pub struct Draft<'a> {
@@ -17,49 +19,10 @@ pub struct Draft<'a> {
     pub steps: Vec<Step>,
     pub notes: Vec<Note>,
     pub model: &'a Model,
-    /// Whether to keep whatever is legal.
-    pub force: bool,
-    /// Whether any mechanism may be used, rather than only the one that was asked for.
-    pub auto: bool,
+    pub goals: &'a Goals,
 }
 
-/// One decision about one loop.
-#[derive(Clone, Debug)]
-pub struct Note {
-    pub mechanism: Mechanism,
-    /// The loop's name when the decision was made.
-    pub name: String,
-    pub source: Option<LoopId>,
-    pub outcome: Outcome,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Mechanism {
-    Interchange,
-    Distribute,
-    Idiom,
-    Fuse,
-    Tile,
-    TimeTile,
-    RegisterTile,
-    Jam,
-    Wavefront,
-    Split,
-    Interior,
-    Parallel,
-}
-
-#[derive(Clone, Debug)]
-pub enum Outcome {
-    /// With these steps, and the estimated cycles before and after.
-    Applied(Vec<Step>, [f64; 2]),
-    /// The estimated cycles without it and with it.
-    Unprofitable([f64; 2]),
-    Illegal(Illegal),
-}
-
-/// Why a candidate was given up before it was judged.
+/// Why a proposal was given up before its legality was checked.
 pub enum Abandoned {
     Inapplicable,
     Budget(isl::Error),
@@ -81,93 +44,35 @@ impl From<StepError> for Abandoned {
     }
 }
 
-pub type Trial = Result<(), Abandoned>;
+pub type Trial<T = ()> = Result<T, Abandoned>;
 
-/// When a legal candidate is kept.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Keep {
-    IfFaster,
-    UnlessSlower,
-    Always,
-}
+impl<'a> Draft<'a> {
+    /// The search sees only the true dependences of scalars, and declares its buffers at the end.
+    pub fn new(original: &Schedule, model: &'a Model, goals: &'a Goals) -> Self {
+        let scalars = original.region.arrays.iter().filter(|(_, array)| array.is_scalar());
+        let schedule =
+            Schedule { expanded: scalars.map(|(id, _)| id).collect(), ..original.clone() };
+        Draft { schedule, steps: Vec::new(), notes: Vec::new(), model, goals }
+    }
 
-impl Draft<'_> {
     pub fn apply(&mut self, step: Step) -> Trial {
-        if let Step::UnrollJam(name, _) = &step
-            && let Some((_, band)) = self.lookup(name)
-            && self.is_hinted(&band.leaves(), |hints| hints.no_jam)
-        {
-            return Err(Abandoned::Inapplicable);
-        }
         self.schedule = self.schedule.then(&step)?;
         self.steps.push(step);
         Ok(())
     }
 
-    /// Tries the steps that `change` applies, on behalf of `band`, and notes what came of them.
-    pub fn consider(
-        &mut self,
-        mechanism: Mechanism,
-        band: &Band,
-        keep: Keep,
-        change: impl FnOnce(&mut Self) -> Trial,
-    ) -> isl::Result<bool> {
-        let mut candidate = self.clone();
-        match change(&mut candidate) {
-            Err(Abandoned::Budget(error)) => return Err(error),
-            Ok(()) if candidate.steps.len() > self.steps.len() => {}
-            _ => return Ok(false),
+    /// A copy with the steps that `change` applies, if it succeeds and applies any.
+    pub fn with(&self, change: impl FnOnce(&mut Self) -> Trial) -> isl::Result<Option<Self>> {
+        let mut changed = self.clone();
+        match change(&mut changed) {
+            Err(Abandoned::Budget(error)) => Err(error),
+            Ok(()) if changed.steps.len() > self.steps.len() => Ok(Some(changed)),
+            _ => Ok(None),
         }
-        let outcome = match schedule::check(&candidate.schedule) {
-            Err(Illegal::Budget(spent)) => return Err(spent),
-            Err(illegal) => Outcome::Illegal(illegal),
-            Ok(legal) if legal.needs_heap() && !self.model.machine.has_heap => return Ok(false),
-            Ok(_) => {
-                let cycles = self.compare(&candidate.schedule)?;
-                let steps = candidate.steps[self.steps.len()..].to_vec();
-                let pays = keep == Keep::Always
-                    || self.force
-                    || keep == Keep::UnlessSlower && cycles[1] <= cycles[0]
-                    || cycles[1] < (1.0 - WORTHWHILE) * cycles[0];
-                if pays { Outcome::Applied(steps, cycles) } else { Outcome::Unprofitable(cycles) }
-            }
-        };
-        let kept = matches!(outcome, Outcome::Applied(..));
-        if kept {
-            *self = candidate;
-        }
-        self.notes.push(Note { mechanism, name: band.name.clone(), source: band.source, outcome });
-        Ok(kept)
-    }
-
-    /// The cycles of the nests that differ, now and in `candidate`.
-    fn compare(&self, candidate: &Schedule) -> isl::Result<[f64; 2]> {
-        let changed = |ours: &Schedule, theirs: &Schedule| {
-            let roots =
-                ours.roots.iter().filter(|root| !theirs.roots.contains(root)).cloned().collect();
-            self.model.cycles(&Schedule { roots, ..ours.clone() })
-        };
-        Ok([changed(&self.schedule, candidate)?, changed(candidate, &self.schedule)?])
     }
 
     pub fn statement(&self, leaf: &Leaf) -> &Statement {
         &self.schedule.region.statements[leaf.statement]
-    }
-
-    /// The bytes for one point of the space that these leaves sweep, over all their arrays.
-    pub fn cell_bytes(&self, leaves: &[&Leaf]) -> f64 {
-        let (region, arrays) = (&self.schedule.region, &self.schedule.region.arrays);
-        let in_memory = leaves.iter().flat_map(|leaf| region.in_memory(self.statement(leaf)));
-        // Planes that take turns, as in `u[t % 2]`, count apart.
-        let planes = in_memory
-            .unique_by(|it| (it.array, it.subscripts.first().filter(|it| !it.is_linear())));
-        planes.map(|it| arrays[it.array].unit() as f64).sum::<f64>().max(1.0)
-    }
-
-    /// The points, a power of two, whose data fills this share of the first cache.
-    pub fn strip_length(&self, leaves: &[&Leaf], share: f64) -> Int {
-        let points = share * self.model.machine.caches[0] / self.cell_bytes(leaves);
-        1 << (points.max(2.0) as Int).ilog2()
     }
 
     /// The names of all loops, outer ones first. Steps move loops about, but keep their names.
@@ -176,10 +81,52 @@ impl Draft<'_> {
     }
 
     /// The path and a copy of a loop, if it is still there.
-    pub fn lookup(&self, name: &str) -> Option<(Vec<usize>, Band)> {
-        let path = self.schedule.find(name).ok()?;
-        let band = self.schedule.band(&path).clone();
-        Some((path, band))
+    pub fn lookup(&self, name: &str) -> Trial<(Vec<usize>, Band)> {
+        let mut loops = self.schedule.loops().into_iter();
+        let found = loops.find(|(_, band)| band.name == name);
+        found.map(|(path, band)| (path, band.clone())).ok_or(Abandoned::Inapplicable)
+    }
+
+    /// The bytes for one point of the space that these leaves sweep, over all their arrays.
+    pub fn cell_bytes(&self, leaves: &[&Leaf]) -> f64 {
+        let (region, arrays) = (&self.schedule.region, &self.schedule.region.arrays);
+        let in_memory = leaves.iter().flat_map(|leaf| region.in_memory(self.statement(leaf)));
+        // Planes that take turns, as in `u[t % 2]`, count apart.
+        let planes = in_memory.unique_by(|access| {
+            (access.array, access.subscripts.first().filter(|plane| !plane.is_linear()))
+        });
+        planes.map(|access| arrays[access.array].unit() as f64).sum::<f64>().max(1.0)
+    }
+
+    /// The points, a power of two, whose data fills this share of the first cache.
+    pub fn strip_length(&self, leaves: &[&Leaf], share: f64) -> Int {
+        let points = share * self.model.machine.caches[0] / self.cell_bytes(leaves);
+        1 << (points.max(2.0) as Int).ilog2()
+    }
+
+    /// The side, a power of two, of `count` square tiles that fit in the first cache.
+    pub fn square_side(&self, leaves: &[&Leaf], count: f64) -> Int {
+        let accesses = leaves.iter().flat_map(|leaf| &self.statement(leaf).accesses);
+        let units = accesses.map(|access| self.schedule.region.arrays[access.array].unit());
+        let cells = self.model.machine.caches[0] / count / units.max().unwrap_or(8) as f64;
+        1 << (cells.sqrt().max(2.0) as Int).ilog2()
+    }
+
+    /// The lanes that one register gives these leaves, if they all have a vector form.
+    pub fn lanes(&self, leaves: &[&Leaf]) -> Option<u32> {
+        let mut each = leaves.iter().map(|leaf| self.statement(leaf).lane_bytes());
+        let widest = each.try_fold(1, |most, bytes| Some(bytes?.max(most)))?;
+        Some(self.model.machine.lanes(widest))
+    }
+
+    /// The accesses in memory that a counter moves.
+    pub fn moving<'s>(
+        &'s self,
+        leaf: &Leaf,
+        counter: usize,
+    ) -> impl Iterator<Item = &'s Access> + use<'s> {
+        let accesses = self.schedule.region.in_memory(self.statement(leaf));
+        accesses.filter(move |access| access.uses(counter))
     }
 
     /// See [`Model::window`].
@@ -191,32 +138,101 @@ impl Draft<'_> {
     pub fn is_window(&self, band: &Band, depth: usize) -> bool {
         let is_short = |leaf: &&Leaf| {
             let window = self.window(leaf.statement);
-            window > 0 && leaf.rows[depth..].iter().filter_map(pivot).all(|it| it >= window)
+            let mut counters = leaf.rows[depth..].iter().filter_map(pivot);
+            window > 0 && counters.all(|counter| counter >= window)
         };
         band.leaves().iter().all(is_short)
     }
 
-    /// Whether LLVM will find no loop left in the one at `depth`.
-    pub fn is_last(&self, band: &Band, depth: usize) -> bool {
-        let mut inner = band.body.iter().filter_map(Node::as_loop);
-        inner.all(|it| it.kind.lanes().is_some() || self.is_window(it, depth + 1))
+    /// Whether two loops touch an array in common.
+    pub fn share_arrays(&self, first: &Band, second: &Band) -> bool {
+        let arrays = |band: &Band| {
+            let accesses =
+                band.leaves().into_iter().flat_map(|leaf| &self.statement(leaf).accesses);
+            accesses.map(|access| access.array).collect::<BTreeSet<_>>()
+        };
+        !arrays(first).is_disjoint(&arrays(second))
     }
 
-    /// Whether a `#pragma clang loop` around any of these leaves says `no`.
-    pub fn is_hinted(&self, leaves: &[&Leaf], no: impl Fn(crate::model::Hints) -> bool) -> bool {
-        leaves
-            .iter()
-            .flat_map(|leaf| &self.statement(leaf).loops)
-            .any(|&id| no(self.schedule.region.loops[id].hints))
+    /// Gives each group of leaves a copy of the loop.
+    pub fn distribute<'l>(
+        &mut self,
+        name: &str,
+        groups: impl IntoIterator<Item = Vec<&'l Leaf>>,
+    ) -> Trial {
+        let names = |group: Vec<&Leaf>| {
+            group.iter().map(|leaf| self.statement(leaf).name.clone()).collect()
+        };
+        let groups = groups.into_iter().map(names).collect();
+        self.apply(Step::Distribute(name.into(), groups))
+    }
+
+    /// Fuses with the least shift that is legal, or with none, for the legality check to say why not.
+    pub fn fuse(&mut self, first: &Band, second: &Band, depth: usize) -> Trial {
+        /// A longer delay would leave little in common between two loops.
+        const LONGEST_SHIFT: Int = 64;
+        let direction = |band: &Band| {
+            band.leaves()[0].rows[depth].terms().map(|(_, factor)| factor).sum::<Int>().signum()
+        };
+        match self.schedule.least_shift(&first.leaves(), &second.leaves(), depth)? {
+            Some(shift @ 1..=LONGEST_SHIFT) => {
+                self.apply(Step::Shift(second.name.clone(), shift))?
+            }
+            _ if direction(first) != direction(second) => return Err(Abandoned::Inapplicable),
+            _ => {}
+        }
+        self.apply(Step::Fuse(vec![first.name.clone(), second.name.clone()]))
+    }
+
+    /// Makes a loop's body one loop: its tallest loops are fused, and the rest sunk into them.
+    pub fn merge_body(&mut self, name: &str) -> Trial {
+        loop {
+            let (path, band) = self.lookup(name)?;
+            match band.inner_loops().max_set_by_key(|inner| inner.height())[..] {
+                [first, second, ..] => self.fuse(first, second, path.len())?,
+                [only] if band.body.len() > 1 => {
+                    return self.apply(Step::Interchange(vec![name.into(), only.name.clone()]));
+                }
+                _ => return Ok(()),
+            }
+        }
+    }
+
+    /// Leaves only its interior to a loop, if it has borders. Fails if that would be little.
+    pub fn split_borders(&mut self, name: &str) -> Trial {
+        let (path, band) = self.lookup(name)?;
+        let depth = path.len() - 1;
+        if band.leaves().iter().all(|leaf| self.schedule.straight(leaf, depth) == Cond::TRUE) {
+            return Ok(());
+        }
+        let [all, borders] = self.schedule.borders(&path);
+        if borders.is_empty()? {
+            return Ok(());
+        }
+        let inside = all.subtract(&borders).coalesce();
+        let moved = |at| Aff::var(at) + if at == depth { SHORTEST_INTERIOR } else { 0 };
+        if inside.intersect(&inside.image(&(0..=depth).map(moved).collect_vec())).is_empty()? {
+            return Err(Abandoned::Inapplicable);
+        }
+        self.apply(Step::Interior(name.into()))
     }
 }
 
 impl Band {
-    /// Whether it, and all in it, are plain loops without tiles, and more than a border.
-    pub(super) fn is_plain(&self) -> bool {
+    pub(super) fn inner_loops(&self) -> impl Iterator<Item = &Band> + Clone {
+        self.body.iter().filter_map(Node::as_loop)
+    }
+
+    /// The levels in the nest that it starts.
+    pub(super) fn height(&self) -> usize {
+        1 + self.inner_loops().map(Band::height).max().unwrap_or(0)
+    }
+
+    /// Whether this loop at `depth`, and all in it, have no tiles or lanes and are more than an edge.
+    pub(super) fn is_plain(&self, depth: usize) -> bool {
         let leaves = self.leaves();
-        leaves.iter().all(|leaf| leaf.rows.iter().all(|row| row.is_linear()))
-            && !leaves.iter().all(|leaf| leaf.is_border)
+        leaves.iter().all(|leaf| leaf.rows[depth..].iter().all(Aff::is_linear))
+            && !leaves.iter().all(|leaf| leaf.edge.is_some())
             && self.packs.is_empty()
     }
 }

@@ -1,31 +1,30 @@
-//! Chooses steps. Whatever it chooses goes before the same judge as a user's schedule.
+//! Chooses steps. Whatever it chooses goes through the same legality check as a user's schedule.
+//!
+//! Under `--auto`, [strategies] propose steps for a subtree, and the [beam] keeps those that the
+//! [cost] model prefers. The other options are [requests] for one transformation.
 
-mod borders;
-mod channels;
+mod beam;
 mod cost;
 mod cutoff;
 mod draft;
-mod fission;
-mod interchange;
-mod jam;
-mod kernel;
-mod machine;
+mod measure;
+mod note;
 mod order;
-mod parallel;
-mod tiling;
-mod time;
-mod vectors;
+mod reorder;
+mod requests;
+mod shape;
+mod site;
+mod strategies;
+mod strips;
 
-pub use cost::Model;
-pub use draft::{Mechanism, Note, Outcome};
-use itertools::Itertools;
-pub use machine::Machine;
+pub use cost::{Machine, Model};
+pub use note::{Mechanism, Note, Outcome};
 
-use self::draft::{Draft, Keep};
-use self::order::Aim;
+use self::cutoff::Cutoff;
+use self::draft::Draft;
+use self::measure::Measure;
 use crate::isl;
-use crate::model::Int;
-use crate::schedule::{Leaf, Schedule, Step, Storage};
+use crate::schedule::{Schedule, Step, Storage};
 
 /// Which transformations to look for.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +36,8 @@ pub struct Goals {
     pub auto: bool,
     pub force: bool,
     pub parallel: bool,
+    /// Whether to keep more candidates, for the clock to choose among.
+    pub is_thorough: bool,
 }
 
 /// Steps to apply to the source's order, and why.
@@ -44,110 +45,77 @@ pub struct Goals {
 pub struct Plan {
     pub steps: Vec<Step>,
     pub notes: Vec<Note>,
+    /// The complete candidates of the search, best first.
+    pub candidates: Vec<Candidate>,
+    /// Whether the search ran out of budget, so that this is only the best plan until then.
+    pub is_cut_short: bool,
+}
+
+impl Plan {
+    /// Puts a step before all others, here and in each candidate.
+    pub fn prefix(&mut self, step: &Step) {
+        let lists = self.candidates.iter_mut().map(|candidate| &mut candidate.steps);
+        let lists = lists.chain([&mut self.steps]).filter(|steps| !steps.is_empty());
+        lists.for_each(|steps| steps.insert(0, step.clone()));
+    }
+}
+
+/// A legal plan without its cutoff.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    pub steps: Vec<Step>,
+    /// Its estimated time, as a share of the original's.
+    pub score: f64,
 }
 
 pub fn plan(original: &Schedule, goals: &Goals, model: &Model) -> isl::Result<Plan> {
-    if original.region.loops.values().any(|it| it.hints.only_forced) {
+    if original.region.limits().planning.is_some() {
         return Ok(Plan::default());
     }
-    // The search sees only true dependences between scalars; what it needs is declared at the end.
-    let mut schedule = original.clone();
-    schedule.expanded =
-        original.region.arrays.iter().filter(|(_, it)| it.is_scalar()).map(|(id, _)| id).collect();
-    let mut draft = Draft {
-        schedule,
-        steps: Vec::new(),
-        notes: Vec::new(),
-        model,
-        force: goals.force,
-        auto: goals.auto,
+    let measure = Measure::new(model, original)?;
+    let start = Draft::new(original, model, goals);
+    let found = match goals.auto {
+        true => beam::search(start, &measure)?,
+        false => beam::Found { drafts: vec![start], is_cut_short: false },
     };
-    if goals.auto {
-        automatic(&mut draft)?;
+    let mut finalists = Vec::new();
+    for mut draft in found.drafts {
+        requests::carry_out(&mut draft, goals)?;
+        finalists.push((measure.score(&draft)?, draft));
     }
-    if goals.interchange && !goals.auto {
-        interchange::all(&mut draft, Aim::Strides, Keep::Always)?;
+    if !goals.force {
+        finalists.sort_by(|a, b| a.0.total_cmp(&b.0));
     }
-    if goals.fuse {
-        fission::fuse_all(&mut draft, true)?;
+    let mut plan = Plan { is_cut_short: found.is_cut_short, ..Plan::default() };
+    for (score, draft) in finalists.iter().filter(|(_, draft)| !draft.steps.is_empty()) {
+        plan.candidates.push(Candidate { steps: declared(draft)?, score: *score });
     }
-    if let Some(sizes) = &goals.tile {
-        tiling::all(&mut draft, sizes)?;
-    }
-    if goals.distribute {
-        fission::distribute_all(&mut draft)?;
-    }
-    if goals.parallel {
-        parallel::all(&mut draft);
-    }
-    finish(draft, original, goals)
-}
-
-/// Everything that pays, in the order of what it gains.
-fn automatic(draft: &mut Draft) -> isl::Result<()> {
-    for root in draft.schedule.roots.clone() {
-        let statements = root.leaves().iter().map(|leaf| leaf.statement).collect_vec();
-        let is_deep = root.leaves().iter().any(|leaf| leaf.rows.len() > 2);
-        let has_window = root.leaves().iter().any(|it| draft.window(it.statement) < it.rows.len());
-        let tile = |draft: &mut Draft| kernel::tile_all(draft, &statements);
-        let is_done = (is_deep
-            && interchange::nest(draft, &root, Aim::Kernels, Keep::IfFaster, tile)?)
-            || channels::all(draft, &root)?
-            || vectors::outer_loops(draft, &root)?
-            || vectors::scattered_sums(draft, &root)?;
-        if !is_done {
-            // An inner loop of unknown length may be a pixel's three channels. The order of the
-            // loops around it then matters, though the estimate is the same.
-            let may_be_short = |leaf: &&Leaf| {
-                leaf.rows.len() > 2
-                    && draft.model.known_extent(leaf.statement, leaf.rows.len() - 1).is_none()
-            };
-            let keep = if root.leaves().iter().all(may_be_short) {
-                Keep::UnlessSlower
-            } else {
-                Keep::IfFaster
-            };
-            if interchange::nest(draft, &root, Aim::Strides, keep, |_| Ok(()))? && has_window {
-                vectors::outer_loops(draft, &root)?;
+    let best = finalists.swap_remove(0).1;
+    let has_cutoff = !goals.force && (goals.auto || goals.parallel || goals.tile.is_some());
+    let is_requested = goals.fuse || goals.distribute || goals.parallel || goals.tile.is_some();
+    plan.notes = best.notes.clone();
+    if !best.steps.is_empty() {
+        match if has_cutoff { cutoff::derive(&best, &measure)? } else { Cutoff::Always } {
+            Cutoff::Never if !is_requested => plan.notes.iter_mut().for_each(Note::withdraw),
+            Cutoff::Never | Cutoff::Always => plan.steps = declared(&best)?,
+            Cutoff::From(least) => {
+                plan.steps = [vec![Step::Cutoff(least)], declared(&best)?].concat();
             }
         }
     }
-    fission::free_vectors(draft)?;
-    tiling::against_the_grain(draft)?;
-    fission::fuse_all(draft, false)?;
-    fission::fuse_streams(draft)?;
-    vectors::inner_loops(draft)?;
-    jam::all(draft)?;
-    time::all(draft)?;
-    borders::innermost(draft)
+    if goals.auto || goals.interchange {
+        reorder::explain_kept_orders(&Draft::new(original, model, goals), &mut plan.notes)?;
+    }
+    Ok(plan)
 }
 
-fn finish(draft: Draft, original: &Schedule, goals: &Goals) -> isl::Result<Plan> {
-    let has_cutoff = !goals.force && (goals.auto || goals.parallel || goals.tile.is_some());
-    let least =
-        (has_cutoff && !draft.steps.is_empty()).then(|| cutoff::least_sizes(&draft, original));
-    let Draft { schedule, mut steps, mut notes, model, .. } = draft;
-    if steps.is_empty() {
-        return Ok(Plan { steps, notes });
-    }
-    let mut first = Vec::new();
-    if let Some(least) = least {
-        let is_known_small = |&(ref name, count): &(String, Int)| {
-            original.find_statement(name).is_ok_and(|id| model.instances(id) < count as f64)
-        };
-        if goals.auto && least.iter().any(is_known_small) {
-            notes.iter_mut().for_each(|note| note.outcome = Outcome::Unprofitable([0.0; 2]));
-            return Ok(Plan { steps: Vec::new(), notes });
-        }
-        if !least.is_empty() && !original.region.params.is_empty() {
-            first.push(Step::Cutoff(least));
+/// A draft's steps, after an `expand` for each scalar that needs a buffer.
+fn declared(draft: &Draft) -> isl::Result<Vec<Step>> {
+    let mut steps = Vec::new();
+    for &id in &draft.schedule.expanded {
+        if !Storage::of(&draft.schedule, id)?.fits_registers {
+            steps.push(Step::Expand(draft.schedule.region.arrays[id].name.clone(), None));
         }
     }
-    for &id in &schedule.expanded {
-        if !Storage::of(&schedule, id)?.fits_registers {
-            first.push(Step::Expand(schedule.region.arrays[id].name.clone(), None));
-        }
-    }
-    steps.splice(..0, first);
-    Ok(Plan { steps, notes })
+    Ok([steps, draft.steps.clone()].concat())
 }

@@ -8,7 +8,7 @@ use itertools::{Itertools, iproduct};
 
 use super::cost::pivot;
 use super::draft::Draft;
-use super::kernel::Shape;
+use super::shape::Shape;
 use crate::isl;
 use crate::model::{Aff, Int, Region, StmtId};
 use crate::schedule::{Band, Leaf, Node};
@@ -31,22 +31,27 @@ struct Search<'a> {
     fuel: usize,
 }
 
-/// The nests that are to replace `root`, unless it is as good as it is.
-pub fn arrange(draft: &Draft, root: &Node, aim: Aim) -> isl::Result<Option<Vec<Node>>> {
+/// The nests that are to replace the loop at `depth`, unless it is as good as it is.
+pub fn arrange(
+    draft: &Draft,
+    band: &Band,
+    depth: usize,
+    aim: Aim,
+) -> isl::Result<Option<Vec<Node>>> {
     let mut search = Search { draft, aim, fuel: 400 };
-    let leaves = root.leaves();
-    let is_content = |leaf: &&Leaf| {
-        search.wishes(leaf.statement, &(0..leaf.rows.len()).collect_vec()).is_sorted()
-    };
-    let has_kernel =
-        aim == Aim::Kernels && leaves.iter().any(|leaf| search.kernel(leaf, 0).is_some());
-    if aim != Aim::Perfect && !has_kernel && leaves.iter().all(is_content) {
+    let leaves = band.leaves();
+    let is_content =
+        |leaf: &&Leaf| search.wishes(leaf.statement, &search.unused(leaf, depth)).is_sorted();
+    let has_kernel = leaves.iter().any(|leaf| search.kernel(leaf, depth).is_some());
+    if aim == Aim::Kernels && !has_kernel || aim == Aim::Strides && leaves.iter().all(is_content) {
         return Ok(None);
     }
-    let bare = leaves.iter().map(|&leaf| Leaf { rows: Vec::new(), ..leaf.clone() }).collect_vec();
-    let Some(nodes) = search.level(&bare, 0)? else { return Ok(None) };
+    let bare = |&leaf: &&Leaf| Leaf { rows: leaf.rows[..depth].to_vec(), ..leaf.clone() };
+    let Some(nodes) = search.level(&leaves.iter().map(bare).collect_vec(), depth)? else {
+        return Ok(None);
+    };
     let is_moved = nodes.iter().flat_map(Node::leaves).any(|leaf| !leaves.contains(&leaf));
-    Ok((is_moved || aim == Aim::Perfect || has_kernel).then_some(nodes))
+    Ok((is_moved || aim != Aim::Strides).then_some(nodes))
 }
 
 /// The counters of a statement, from the one it wants outermost to the one it wants innermost.
@@ -56,17 +61,20 @@ pub fn by_stride(draft: &Draft, statement: StmtId, counters: &[usize]) -> Vec<us
     let step =
         |counter| draft.model.step_bytes(region, region.statements[statement].target(), counter);
     let fills_gaps = |counter| {
-        let span = draft.model.known_extent(statement, counter).map(|it| it * step(counter));
+        let span =
+            draft.model.known_extent(statement, counter).map(|extent| extent * step(counter));
         region.statements[statement].target().is_contiguous_in(counter)
             && counters.iter().any(|&other| other != counter && Some(step(other)) == span)
     };
-    let kin = kin(region, statement);
+    let partners = partners(region, statement);
     let cost = |&counter: &usize| {
-        let lines: f64 = kin.iter().map(|&it| draft.model.stride_cost(region, it, counter)).sum();
+        let lines: f64 =
+            partners.iter().map(|&id| draft.model.stride_cost(region, id, counter)).sum();
         let short = (1.0 / draft.model.extent(statement, counter) - 1.0 / 16.0).max(0.0);
         let short = if fills_gaps(counter) { 0.0 } else { short };
         // Of loops that both leave the line, the one with longer steps goes outside.
-        let steps = kin.iter().filter_map(|&it| draft.model.shortest_step(region, it, counter));
+        let steps =
+            partners.iter().filter_map(|&id| draft.model.shortest_step(region, id, counter));
         let bytes = steps.reduce(f64::min).unwrap_or(0.0);
         (-((lines + short) * 1024.0) as i64, -(bytes.max(draft.model.machine.line) as i64))
     };
@@ -75,20 +83,23 @@ pub fn by_stride(draft: &Draft, statement: StmtId, counters: &[usize]) -> Vec<us
 
 /// A statement, and those of the same loops that it shares temporaries with. They want one order,
 /// since in two each temporary would need an array.
-fn kin(region: &Region, statement: StmtId) -> Vec<StmtId> {
-    let (own, mut kin) = (&region.statements[statement], vec![statement]);
+fn partners(region: &Region, statement: StmtId) -> Vec<StmtId> {
+    let (own, mut all) = (&region.statements[statement], vec![statement]);
     let temporaries = |id: StmtId| {
-        let arrays = region.statements[id].accesses.iter().map(|it| it.array);
-        arrays.filter(|&it| region.arrays[it].is_scalar() && region.arrays[it].rank == own.depth())
+        let arrays = region.statements[id].accesses.iter().map(|access| access.array);
+        arrays.filter(|&array| {
+            region.arrays[array].is_scalar() && region.arrays[array].rank == own.depth()
+        })
     };
     let mut next = 0;
-    while let Some(&known) = kin.get(next) {
-        let shares = |&id: &StmtId| temporaries(id).any(|it| temporaries(known).contains(&it));
-        let found = region.statements.keys().filter(|it| region.statements[*it].loops == own.loops);
-        kin.extend(found.filter(|it| !kin.contains(it)).filter(shares).collect_vec());
+    while let Some(&known) = all.get(next) {
+        let shares =
+            |&id: &StmtId| temporaries(id).any(|array| temporaries(known).contains(&array));
+        let found = region.statements.keys().filter(|&id| region.statements[id].loops == own.loops);
+        all.extend(found.filter(|id| !all.contains(id)).filter(shares).collect_vec());
         next += 1;
     }
-    kin
+    all
 }
 
 impl Search<'_> {
@@ -99,14 +110,14 @@ impl Search<'_> {
         // A window stays where it is: LLVM writes it out, and vectorises the loop around it.
         let window = self.draft.window(statement);
         let is_square = self.draft.schedule.region.statements[statement].depth() > window + 1;
-        let stays = self.aim == Aim::Strides && (self.draft.auto || is_square);
-        let (outer, inner): (Vec<_>, _) = counters.iter().partition(|&&it| it < window || !stays);
+        let stays = self.aim == Aim::Strides && (self.draft.goals.auto || is_square);
+        let (outer, inner): (Vec<_>, _) = counters.iter().partition(|&&at| at < window || !stays);
         [by_stride(self.draft, statement, &outer), inner].concat()
     }
 
     fn unused(&self, leaf: &Leaf, depth: usize) -> Vec<usize> {
         (0..self.draft.statement(leaf).depth())
-            .filter(|&it| !leaf.rows[..depth].iter().any(|row| row.uses(it)))
+            .filter(|&at| !leaf.rows[..depth].iter().any(|row| row.is_linear() && row.uses(at)))
             .collect()
     }
 
@@ -121,9 +132,11 @@ impl Search<'_> {
     fn level(&mut self, leaves: &[Leaf], depth: usize) -> isl::Result<Option<Vec<Node>>> {
         let (schedule, region) = (&self.draft.schedule, &self.draft.schedule.region);
         let tied = |a: &Leaf, b: &Leaf| {
-            let shared =
-                &self.draft.statement(a).loops[..region.common_depth(a.statement, b.statement)];
-            shared.iter().skip(depth).any(|&id| region.loops[id].hints.no_distribute)
+            let (loops, shared) =
+                (&self.draft.statement(a).loops, region.common_depth(a.statement, b.statement));
+            let open = self.unused(a, depth).into_iter().filter(|&counter| counter < shared);
+            open.map(|counter| &region.loops[loops[counter]])
+                .any(|source| source.hints.no_distribute)
         };
         let mut nodes = Vec::new();
         for group in schedule.components(&leaves.iter().collect_vec(), depth, tied)? {
@@ -146,7 +159,7 @@ impl Search<'_> {
         let sum = self.kernel(&leader, depth).map(|shape| shape.sums[0]);
         let wishes = self.wishes(leader.statement, &self.unused(&leader, depth));
         // The loop that is wanted outermost may have to run backwards there.
-        let may_reverse = self.draft.auto && self.aim == Aim::Strides && wishes.len() == 2;
+        let may_reverse = self.draft.goals.auto && self.aim == Aim::Strides && wishes.len() == 2;
         let first = [(wishes[0], 1), (wishes[0], if may_reverse { -1 } else { 1 })];
         let forwards = |counter| (counter, 1);
         let others = wishes.iter().copied().map(forwards);
@@ -213,7 +226,7 @@ impl Search<'_> {
             let backwards = schedule.distance(source, sink, depth).at_most(-1);
             if schedule
                 .remaining(source, sink, depth)?
-                .map(|it| it.meets(&backwards))
+                .map(|pairs| pairs.meets(&backwards))
                 .transpose()?
                 == Some(true)
             {
@@ -242,7 +255,7 @@ impl Search<'_> {
         let (ours, theirs) = (a.leaves(), b.leaves());
         let mut all = ours.iter().chain(&theirs);
         let in_source = |leaf: &Leaf| {
-            pivot(&leaf.rows[depth]).map(|it| self.draft.statement(leaf).loops[it]) == a.source
+            pivot(&leaf.rows[depth]).map(|at| self.draft.statement(leaf).loops[at]) == a.source
         };
         let stays_apart = match self.aim {
             Aim::Perfect => all.clone().any(|leaf| {

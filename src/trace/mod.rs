@@ -24,10 +24,11 @@ mod score;
 mod tracer;
 
 pub use decode::Sink;
-pub use entry::Selection;
+pub use entry::{Entry, Selection};
 pub use error::TraceError;
 pub use memory::{Array, Storage};
 pub use placement::{Layout, place};
 pub use probe::Site;
+pub use program::add_call;
 pub use score::{Score, doubts};
 pub use tracer::{Run, Setup, Tracer};

@@ -68,6 +68,34 @@ pub fn build(module: Module, entry: &Entry, long_running: bool) -> Result<Progra
     Ok(Program { module, probes, openmp })
 }
 
+/// Readies `module` to be linked as a program. For a bare function it defines `lxform_call`, which
+/// gets its buffers from `lxform_buffer`.
+pub fn add_call(module: &Module, entry: &Entry) -> Result<(), TraceError> {
+    define_globals(module, entry)?;
+    let Some(given) = &entry.arguments else { return Ok(()) };
+    let unknown = || TraceError::UnknownEntry(entry.function.clone());
+    let function = module.function(&entry.function).ok_or_else(unknown)?;
+    module.function("main").inspect(|main| main.value().set_name("lxform.main"));
+    function.remove_attribute("alwaysinline");
+    function.add_attribute("noinline");
+    let (int, pointer) = (module.int(32), module.pointer());
+    let call = module.declare("lxform_call", module.void().function(&[], false));
+    let (at, mut buffers) = (Builder::at_end(module, call.append_block("")), 0..);
+    let argument = |(parameter, given): (Value, &Argument)| match *given {
+        Argument::Number(value) => parameter.ty().number(value).unwrap_or(parameter.ty().zero()),
+        Argument::Buffer { size, .. } => {
+            let find = module.declare("lxform_buffer", pointer.function(&[int], false));
+            let buffer = at.call(find, &[int.constant(buffers.next().unwrap_or(0))]);
+            size.map(|(bits, value)| at.store(module.int(bits).constant(value.into()), buffer));
+            buffer
+        }
+    };
+    let arguments: Vec<_> = function.arguments().into_iter().zip(given).map(argument).collect();
+    at.call_by_convention(function, &arguments);
+    at.ret(None);
+    Ok(())
+}
+
 /// Sets the globals that `entry` names. A bare function's undefined globals become zeros.
 fn define_globals(module: &Module, entry: &Entry) -> Result<(), TraceError> {
     for global in module.globals() {

@@ -77,10 +77,17 @@ pub struct Tracer {
     buffers: Vec<Extent>,
 }
 
+impl Entry {
+    /// What to run in `module`, which must be for this machine.
+    pub fn of(module: &Module, selection: &Selection) -> Result<Self, TraceError> {
+        Entry::choose(&program::runnable_copy(module, PROMOTE)?, selection)
+    }
+}
+
 impl Tracer {
     /// Chooses what to run in `module`. A bare function is run once, to size its buffers.
     pub fn new(module: &Module, selection: &Selection, setup: Setup) -> Result<Self, TraceError> {
-        let entry = Entry::choose(&program::runnable_copy(module, PROMOTE)?, selection)?;
+        let entry = Entry::of(module, selection)?;
         let mut tracer = Self { setup, entry, promotion: PROMOTE, buffers: Vec::new() };
         if tracer.entry.buffers() > 0 {
             tracer.buffers = tracer.measure_buffers(module)?;

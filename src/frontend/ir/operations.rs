@@ -159,3 +159,10 @@ fn only_user(statement: &Statement, node: NodeId) -> Option<(NodeId, usize)> {
     let first = uses.next().filter(|_| !statement.guard.tests().contains(&&node));
     first.filter(|_| uses.next().is_none())
 }
+
+/// Whether a statement updates its target in floating point, by an operation that may be regrouped.
+pub fn reassociates(statement: &Statement, binding: &Binding) -> bool {
+    let Action::Assign { target, value } = statement.action else { return false };
+    binding.values[statement.nodes[value].value].may_reassociate()
+        && statement.reads().any(|read| read.same_cells(&statement.accesses[target]))
+}

@@ -156,6 +156,7 @@ impl Writer<'_, '_> {
             nodes: draft.nodes,
             accesses: draft.accesses,
             reduction: None,
+            reassociates: false,
             limits: Limits::default(),
             fill: stored
                 .filter(|it| it.is_constant())
@@ -164,6 +165,7 @@ impl Writer<'_, '_> {
             action,
         };
         statement.reduction = operations::reduction(&statement, &self.evaluator.binding);
+        statement.reassociates = operations::reassociates(&statement, &self.evaluator.binding);
         Ok(statement)
     }
 

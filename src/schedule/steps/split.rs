@@ -8,6 +8,9 @@ use crate::isl::{self, Set};
 use crate::model::{Aff, Atom, Cond, Int};
 use crate::schedule::{Leaf, Node, Schedule, Side, StepError};
 
+/// The iterations that a border is taken to have.
+const BORDER: Int = 2;
+
 impl Schedule {
     /// The loop at `path` with only the instances that `keep` describes.
     fn part(&self, path: &[usize], keep: impl Fn(&Leaf) -> Cond) -> isl::Result<Option<Node>> {
@@ -64,7 +67,7 @@ impl Schedule {
             let mut part = self.part(&path, |leaf| cond.at(&leaf.rows[..=depth]))?;
             for node in part.iter_mut().filter(|_| is_border) {
                 rename(node, "p");
-                node.leaves_mut().into_iter().for_each(|leaf| leaf.is_border = true);
+                node.leaves_mut().into_iter().for_each(|leaf| leaf.edge = Some(BORDER));
             }
             parts.extend(part);
         }
@@ -128,10 +131,11 @@ impl Schedule {
             let carry = |part: &Option<Node>| {
                 part.as_ref().map_or(Ok(false), |it| self.carries(&it.leaves(), depth))
             };
-            if let Some(at) = self.part(&path, |leaf| gap(leaf).equals(0))?
+            if let Some(mut at) = self.part(&path, |leaf| gap(leaf).equals(0))?
                 && !carry(&before)?
                 && !carry(&after)?
             {
+                at.leaves_mut().into_iter().for_each(|leaf| leaf.edge = Some(1));
                 self.replace(&path, [before, Some(at), after].into_iter().flatten());
                 return Ok(());
             }
@@ -157,7 +161,7 @@ impl Schedule {
             .exactly_one()
             .ok();
         let leaf = leaf.ok_or_else(|| StepError::NotInside(statement.into(), name.into()))?.clone();
-        let bulk =
+        let (bulk, width) =
             self.bulk(&path, &leaf, side)?.ok_or_else(|| StepError::NothingToSplit(name.into()))?;
         let body = |part: Option<Node>| {
             part.into_iter()
@@ -165,9 +169,11 @@ impl Schedule {
                 .flatten()
                 .collect_vec()
         };
-        let rest = body(
+        let mut rest = body(
             self.part(&path, |it| if it.statement == id { bulk.negated() } else { Cond::TRUE })?,
         );
+        let others = rest.iter_mut().flat_map(Node::leaves_mut);
+        others.filter(|leaf| leaf.statement == id).for_each(|leaf| leaf.edge = Some(width));
         let mut moved =
             body(self.part(&path, |it| Cond::from(it.statement == id).and(bulk.clone()))?);
         moved.iter_mut().for_each(|node| rename(node, "b"));
@@ -176,7 +182,8 @@ impl Schedule {
         Ok(())
     }
 
-    fn bulk(&self, path: &[usize], leaf: &Leaf, side: Side) -> isl::Result<Option<Cond>> {
+    /// The instances that can move to one side, and the width of the edge that they leave behind.
+    fn bulk(&self, path: &[usize], leaf: &Leaf, side: Side) -> isl::Result<Option<(Cond, Int)>> {
         let statement = &self.region.statements[leaf.statement];
         let Some((Atom::Floor(offset, size), _)) = leaf.rows[path.len() - 1].terms().next() else {
             return Ok(None);
@@ -194,7 +201,8 @@ impl Schedule {
         let candidates = choices.take(4).multi_cartesian_product().map(Cond::all);
         for candidate in candidates.sorted_by_key(|it| it.conjuncts().len()) {
             if !bound.meets(&candidate)? && self.domain(leaf).meets(&candidate)? {
-                return Ok(Some(candidate));
+                let width = size * (1 + candidate.conjuncts().len() as Int);
+                return Ok(Some((candidate, width)));
             }
         }
         Ok(None)

@@ -177,6 +177,7 @@ fn assignment(name: String, cells: &[Cell], loops: &[LoopId], domain: &Cond) -> 
         action: Action::Assign { target, value },
         accesses: cells.iter().enumerate().map(access).collect(),
         reduction: None,
+        reassociates: false,
         fill: None,
         limits: Default::default(),
         name,

@@ -9,6 +9,13 @@ const SHARED_CACHE: u64 = 16 << 20;
 #[derive(Clone, Debug)]
 pub struct Machine {
     pub vector_bytes: u32,
+    /// The bytes in a vector that LLVM's own vectoriser makes.
+    pub automatic_bytes: u32,
+    /// Whether vectors have instructions of their own for products, minima and choices of integers.
+    pub has_integer_vectors: bool,
+    /// The bytes in the smallest element that can be loaded and stored under a mask.
+    pub narrowest_mask: u32,
+    pub has_slow_masked_stores: bool,
     pub registers: u32,
     /// Whether a multiply and an add are one instruction, which needs no spare register.
     pub fused: bool,
@@ -23,7 +30,7 @@ impl Machine {
     /// `cpu` and `features` are a function's `target-cpu` and `target-features`.
     pub fn new(triple: &str, cpu: &str, features: &str, cache: Option<&CacheSpec>) -> Machine {
         let has =
-            |feature: &str| features.split(',').any(|it| it.strip_prefix('+') == Some(feature));
+            |feature: &str| features.split(',').any(|flag| flag.strip_prefix('+') == Some(feature));
         let is_arm = triple.starts_with("aarch64") || triple.starts_with("arm64");
         let (vector_bytes, registers) = match () {
             _ if is_arm => (16, 32),
@@ -39,9 +46,26 @@ impl Machine {
             _ if has("avx512f") => 1 << 20,
             _ => 512 << 10,
         };
-        let third = cache.map_or(SHARED_CACHE, |_| levels.get(2).map_or(second, |it| it.size()));
+        let third =
+            cache.map_or(SHARED_CACHE, |_| levels.get(2).map_or(second, |level| level.size()));
         Machine {
             vector_bytes,
+            automatic_bytes: if cpu.starts_with("znver") {
+                vector_bytes
+            } else {
+                vector_bytes.min(32)
+            },
+            has_integer_vectors: is_arm || has("sse4.1"),
+            narrowest_mask: match () {
+                _ if has("avx512bw") => 1,
+                _ if has("avx") => 4,
+                _ => u32::MAX,
+            },
+            // Code for a level of the instruction set must also suit AMD's cores before Zen 4.
+            has_slow_masked_stores: !has("avx512f")
+                && ["znver", "x86-64", "bdver", "btver"]
+                    .iter()
+                    .any(|family| cpu.starts_with(family)),
             registers,
             has_heap: true,
             fused: is_arm || has("fma"),
@@ -52,7 +76,8 @@ impl Machine {
 
     /// The same processor, kept to vectors of at most this many bytes.
     pub fn narrowed(self, bytes: u32) -> Machine {
-        Machine { vector_bytes: self.vector_bytes.min(bytes), ..self }
+        let vector_bytes = self.vector_bytes.min(bytes);
+        Machine { vector_bytes, automatic_bytes: vector_bytes, ..self }
     }
 
     /// The elements of this size in one vector.

@@ -6,12 +6,13 @@
 
 use itertools::Itertools;
 
-use super::cost::pivot;
-use super::draft::{Abandoned, Draft, Keep, Mechanism, Note, Outcome, Trial};
-use super::tiling;
+use super::Keep;
 use crate::isl;
 use crate::model::{Aff, Int};
 use crate::schedule::{self, Band, BandKind, Illegal, Leaf, Node, Schedule, Step};
+use crate::search::cost::pivot;
+use crate::search::draft::{Abandoned, Draft, Trial};
+use crate::search::{Mechanism, Note, Outcome};
 
 /// The isl operations for each nest. If they run out, the nest stays on one thread.
 const OPERATIONS: u32 = 2_000_000;
@@ -46,7 +47,7 @@ fn inner_loops(nodes: &[Node]) -> Vec<String> {
 }
 
 /// A loop, and what one run of it is estimated to do.
-struct Site {
+struct Workload {
     path: Vec<usize>,
     band: Band,
     trips: f64,
@@ -56,13 +57,11 @@ struct Site {
     is_open: bool,
 }
 
-impl Site {
-    fn of(draft: &Draft, name: &str) -> isl::Result<Site> {
-        let (path, band) = draft.lookup(name).ok_or(isl::Fault::UnknownTarget)?;
+impl Workload {
+    fn of(draft: &Draft, name: &str) -> isl::Result<Workload> {
+        let (path, band) = draft.lookup(name).map_err(|_| isl::Fault::UnknownTarget)?;
         let (model, depth, own) = (draft.model, path.len() - 1, alone(&draft.schedule, &path));
-        let count = |schedule: &Schedule, leaf: &Leaf| {
-            model.instances(leaf.statement) * model.weight(schedule, leaf)
-        };
+        let count = |schedule: &Schedule, leaf: &Leaf| model.instances(schedule, leaf);
         let in_one_run = |leaf: &Leaf| {
             count(&draft.schedule, leaf)
                 / (0..depth).map(|at| model.trips(leaf, at)).product::<f64>()
@@ -71,7 +70,7 @@ impl Site {
         let instances: f64 = leaves.iter().map(|it| in_one_run(it)).sum();
         let each = model.cycles(&own)? / leaves.iter().map(|it| count(&own, it)).sum::<f64>();
         let values = draft.schedule.values(&path);
-        Ok(Site {
+        Ok(Workload {
             trips: leaves.iter().map(|it| model.trips(it, depth)).fold(1.0, f64::max),
             is_open: values.greatest(&Aff::var(0))?.and(values.least(&Aff::var(0))?).is_none(),
             cycles: instances * each,
@@ -94,12 +93,11 @@ impl Site {
     /// The step that runs `name`, which is this loop or made from it, on threads.
     fn step(&self, draft: &Draft, name: String) -> Step {
         let least = (FORK * self.instances / self.cycles).clamp(64.0, 1e9).log2().round();
-        Step::Parallel(name, if draft.force { 0 } else { 1 << least as u32 })
+        Step::Parallel(name, if draft.goals.force { 0 } else { 1 << least as u32 })
     }
 
     fn note(&self, outcome: Outcome) -> Note {
-        let (name, source) = (self.band.name.clone(), self.band.source);
-        Note { mechanism: Mechanism::Parallel, name, source, outcome }
+        Note::new(Mechanism::Parallel, &self.band, outcome)
     }
 }
 
@@ -112,29 +110,29 @@ fn alone(schedule: &Schedule, path: &[usize]) -> Schedule {
 
 /// Puts this loop, or loops in it, on threads.
 fn spread(draft: &mut Draft, name: &str) -> isl::Result<()> {
-    let site = Site::of(draft, name)?;
-    let is_free = !draft.schedule.carries(&site.band.leaves(), site.depth())?;
+    let load = Workload::of(draft, name)?;
+    let is_free = !draft.schedule.carries(&load.band.leaves(), load.depth())?;
     if !is_free {
-        explain(draft, &site)?;
+        explain(draft, &load)?;
     }
-    if !draft.force && !site.may_pay() {
-        let too_small = Outcome::Unprofitable([site.cycles, (site.cycles + FORK) / 2.0]);
-        draft.notes.extend(is_free.then(|| site.note(too_small)));
+    if !draft.goals.force && !load.may_pay() {
+        let too_small = Outcome::Unprofitable([load.cycles, (load.cycles + FORK) / 2.0]);
+        draft.notes.extend(is_free.then(|| load.note(too_small)));
         return Ok(());
     }
-    if is_free && (site.trips >= MANY || draft.force) && mark(draft, &site)? {
+    if is_free && (load.trips >= MANY || draft.goals.force) && mark(draft, &load)? {
         return Ok(());
     }
     let mut inside = draft.clone();
-    inner_loops(&site.band.body).iter().try_for_each(|name| spread(&mut inside, name))?;
-    let work = work_per_fork(&inside, &site)?;
+    inner_loops(&load.band.body).iter().try_for_each(|name| spread(&mut inside, name))?;
+    let work = work_per_fork(&inside, &load)?;
     // A wavefront has larger tiles, and fewer barriers, the further out it is.
     let has_waves = inside.steps[draft.steps.len()..].iter().any(|it| matches!(it, Step::Skew(..)));
     let is_done = if is_free {
-        work < AMPLE / 4.0 && site.trips >= 2.0 && mark(draft, &site)?
+        work < AMPLE / 4.0 && load.trips >= 2.0 && mark(draft, &load)?
     } else {
-        (work < AMPLE && hoist(draft, &site)?)
-            || ((work < FORK || has_waves) && (divide(draft, &site)? || wavefront(draft, &site)?))
+        (work < AMPLE && hoist(draft, &load)?)
+            || ((work < FORK || has_waves) && (divide(draft, &load)? || wavefront(draft, &load)?))
     };
     if !is_done {
         *draft = inside;
@@ -142,38 +140,35 @@ fn spread(draft: &mut Draft, name: &str) -> isl::Result<()> {
     Ok(())
 }
 
-/// The cycles in one run of the parallel loop that has most of the work of `site`; 0 if most of that
+/// The cycles in one run of the parallel loop that has most of the work of `load`; 0 if most of that
 /// is left to one thread.
-fn work_per_fork(draft: &Draft, site: &Site) -> isl::Result<f64> {
+fn work_per_fork(draft: &Draft, load: &Workload) -> isl::Result<f64> {
     let (model, schedule) = (draft.model, &draft.schedule);
     let weight = |band: &Band| -> f64 {
-        band.leaves()
-            .iter()
-            .map(|it| model.instances(it.statement) * model.weight(schedule, it))
-            .sum()
+        band.leaves().iter().map(|leaf| model.instances(schedule, leaf)).sum()
     };
     let threaded = schedule
         .loops()
         .into_iter()
-        .filter(|(path, band)| path.starts_with(&site.path) && band.kind == BandKind::Parallel)
+        .filter(|(path, band)| path.starts_with(&load.path) && band.kind == BandKind::Parallel)
         .map(|(_, band)| (weight(band), band))
         .collect_vec();
     let covered: f64 = threaded.iter().map(|it| it.0).sum();
     match threaded.iter().max_by(|a, b| a.0.total_cmp(&b.0)) {
-        Some((_, heaviest)) if covered >= 0.6 * weight(&site.band) => {
-            Ok(Site::of(draft, &heaviest.name)?.cycles)
+        Some((_, heaviest)) if covered >= 0.6 * weight(&load.band) => {
+            Ok(Workload::of(draft, &heaviest.name)?.cycles)
         }
         _ => Ok(0.0),
     }
 }
 
 /// Notes why a loop cannot run in parallel as it stands.
-fn explain(draft: &mut Draft, site: &Site) -> isl::Result<()> {
-    let mut own = alone(&draft.schedule, &site.path);
-    own.band_mut(&vec![0; site.path.len()]).kind = BandKind::Parallel;
+fn explain(draft: &mut Draft, load: &Workload) -> isl::Result<()> {
+    let mut own = alone(&draft.schedule, &load.path);
+    own.band_mut(&vec![0; load.path.len()]).kind = BandKind::Parallel;
     match schedule::check(&own) {
         Err(Illegal::Budget(spent)) => return Err(spent),
-        Err(illegal) => draft.notes.push(site.note(Outcome::Illegal(illegal))),
+        Err(illegal) => draft.notes.push(load.note(Outcome::Illegal(illegal))),
         Ok(_) => {}
     }
     Ok(())
@@ -182,48 +177,48 @@ fn explain(draft: &mut Draft, site: &Site) -> isl::Result<()> {
 /// Keeps a change if it is legal. If not, the loop has its witness already.
 fn attempt(
     draft: &mut Draft,
-    site: &Site,
+    load: &Workload,
     change: impl FnOnce(&mut Draft) -> Trial,
 ) -> isl::Result<bool> {
     let mut candidate = draft.clone();
-    let is_kept = candidate.consider(Mechanism::Parallel, &site.band, Keep::Always, change)?;
+    let is_kept = candidate.consider(Mechanism::Parallel, &load.band, Keep::Always, change)?;
     if is_kept {
         *draft = candidate;
     }
     Ok(is_kept)
 }
 
-fn mark(draft: &mut Draft, site: &Site) -> isl::Result<bool> {
-    attempt(draft, site, |draft| draft.apply(site.step(draft, site.band.name.clone())))
+fn mark(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
+    attempt(draft, load, |draft| draft.apply(load.step(draft, load.band.name.clone())))
 }
 
 /// If no dependence at all crosses the iterations of an inner loop, strips of it can run outermost,
 /// with one fork for the whole nest.
-fn hoist(draft: &mut Draft, site: &Site) -> isl::Result<bool> {
-    let leaves = site.band.leaves();
-    let nest = site.band.perfect_nest();
+fn hoist(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
+    let leaves = load.band.leaves();
+    let nest = load.band.perfect_nest();
     let open = nest.iter().take_while(|it| it.kind == BandKind::Sequential && it.packs.is_empty());
-    for (depth, band) in (site.depth()..).zip(open).skip(1) {
+    for (depth, band) in (load.depth()..).zip(open).skip(1) {
         let mut crosses = false;
         for (source, sink) in leaves.iter().cartesian_product(&leaves) {
             let apart = draft.schedule.distance(source, sink, depth).equals(0).negated();
-            let pairs = draft.schedule.remaining(source, sink, site.depth())?;
+            let pairs = draft.schedule.remaining(source, sink, load.depth())?;
             crosses = crosses || pairs.map_or(Ok(false), |it| it.meets(&apart))?;
         }
         if crosses {
             continue;
         }
-        let inner = Site::of(draft, &band.name)?;
+        let inner = Workload::of(draft, &band.name)?;
         let size = strip(draft, &inner);
-        if inner.trips < 2.0 * size as f64 && !draft.force {
+        if inner.trips < 2.0 * size as f64 && !draft.goals.force {
             continue;
         }
-        let hoisted = attempt(draft, site, |draft| {
+        let hoisted = attempt(draft, load, |draft| {
             draft.apply(Step::Tile(vec![(band.name.clone(), size)]))?;
             let strips = draft.schedule.band(&inner.path).name.clone();
-            let others = nest[..depth - site.depth()].iter().map(|it| it.name.clone());
+            let others = nest[..depth - load.depth()].iter().map(|it| it.name.clone());
             draft.apply(Step::Interchange([strips.clone()].into_iter().chain(others).collect()))?;
-            draft.apply(site.step(draft, strips))
+            draft.apply(load.step(draft, strips))
         })?;
         if hoisted {
             return Ok(true);
@@ -233,36 +228,33 @@ fn hoist(draft: &mut Draft, site: &Site) -> isl::Result<bool> {
 }
 
 /// The iterations of a loop that stay together on one thread.
-fn strip(draft: &Draft, site: &Site) -> Int {
-    let leaf = site.band.leaves()[0];
-    let (target, row) = (draft.statement(leaf).target(), &leaf.rows[site.depth()]);
-    let is_along_rows = site.band.is_innermost()
+fn strip(draft: &Draft, load: &Workload) -> Int {
+    let leaf = load.band.leaves()[0];
+    let (target, row) = (draft.statement(leaf).target(), &leaf.rows[load.depth()]);
+    let is_along_rows = load.band.is_innermost()
         || pivot(row).is_some_and(|it| row.is_linear() && target.is_contiguous_in(it));
     let size = if is_along_rows {
         STRIP_BYTES / draft.schedule.region.arrays[target.array].unit()
     } else {
-        (site.trips / MANY).min(MANY) as Int
+        (load.trips / MANY).min(MANY) as Int
     };
-    if draft.force { size.min(site.trips as Int / 2) } else { size }.max(1)
+    if draft.goals.force { size.min(load.trips as Int / 2) } else { size }.max(1)
 }
 
 /// Makes several loops of one, if none of them then carries a dependence. Distribution frees
 /// statements that only wait for one another, and splitting frees all but a pivot's iteration.
-fn divide(draft: &mut Draft, site: &Site) -> isl::Result<bool> {
-    let name = site.band.name.clone();
-    if draft.is_hinted(&site.band.leaves(), |hints| hints.no_distribute) {
-        return Ok(false);
-    }
+fn divide(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
+    let name = load.band.name.clone();
     for step in [Step::Distribute(name.clone(), Vec::new()), Step::SplitIteration(name)] {
-        let is_divided = attempt(draft, site, |draft| {
-            let (parent, at) = (&site.path[..site.depth()], site.path[site.depth()]);
+        let is_divided = attempt(draft, load, |draft| {
+            let (parent, at) = (&load.path[..load.depth()], load.path[load.depth()]);
             let before = draft.schedule.body(parent).len();
             draft.apply(step)?;
             let siblings = draft.schedule.body(parent);
             let added = siblings.len().checked_sub(before).filter(|&it| it > 0);
             for name in inner_loops(&siblings[at..=at + added.ok_or(Abandoned::Inapplicable)?]) {
-                let part = Site::of(draft, &name)?;
-                if part.instances < MINOR * site.instances {
+                let part = Workload::of(draft, &name)?;
+                if part.instances < MINOR * load.instances {
                     continue;
                 } else if draft.schedule.carries(&part.band.leaves(), part.depth())? {
                     return Err(Abandoned::Inapplicable);
@@ -280,23 +272,23 @@ fn divide(draft: &mut Draft, site: &Site) -> isl::Result<bool> {
 
 /// Skews and tiles two loops so that dependences lead only to later tiles of each. The tiles whose
 /// numbers have the same sum are then independent.
-fn wavefront(draft: &mut Draft, site: &Site) -> isl::Result<bool> {
-    let (outer, depth) = (&site.band.name, site.depth());
-    if site.cycles < AMPLE && !site.is_open && !draft.force {
+fn wavefront(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
+    let (outer, depth) = (&load.band.name, load.depth());
+    if load.cycles < AMPLE && !load.is_open && !draft.goals.force {
         return Ok(false);
     }
-    attempt(draft, site, |draft| {
-        if site.band.is_plain() {
-            tiling::merge_body(draft, outer)?;
+    attempt(draft, load, |draft| {
+        if load.band.is_plain(0) {
+            draft.merge_body(outer)?;
         }
-        let Site { band, cycles, .. } = Site::of(draft, outer)?;
-        if cycles > TOLERANCE * site.cycles && !draft.force {
+        let Workload { band, cycles, .. } = Workload::of(draft, outer)?;
+        if cycles > TOLERANCE * load.cycles && !draft.goals.force {
             return Err(Abandoned::Inapplicable);
         }
         let nest = band.perfect_nest();
         let second =
             nest.get(1).filter(|it| it.kind == BandKind::Sequential && band.packs.is_empty());
-        let inner = Site::of(draft, &second.ok_or(Abandoned::Inapplicable)?.name)?;
+        let inner = Workload::of(draft, &second.ok_or(Abandoned::Inapplicable)?.name)?;
         let factor = draft.schedule.least_skew(&band.leaves(), depth, depth, depth + 1)?;
         if let factor @ 1.. = factor.ok_or(Abandoned::Inapplicable)? {
             draft.apply(Step::Skew(inner.band.name.clone(), vec![(outer.clone(), factor)]))?;
@@ -310,7 +302,7 @@ fn wavefront(draft: &mut Draft, site: &Site) -> isl::Result<bool> {
             _ if !band.leaves()[0].rows[depth].is_linear() => inner.trips,
             _ => 8.0 * FORK * inner.trips / inner.cycles,
         };
-        let height = is_flat.then(|| (outer.clone(), at_most(128.0, site.trips, 4.0)));
+        let height = is_flat.then(|| (outer.clone(), at_most(128.0, load.trips, 4.0)));
         let width = (
             inner.band.name.clone(),
             at_most(width, inner.trips, if is_flat { 2.0 } else { MANY }),
@@ -318,8 +310,8 @@ fn wavefront(draft: &mut Draft, site: &Site) -> isl::Result<bool> {
         draft.apply(Step::Tile(height.into_iter().chain([width]).collect()))?;
 
         let name = |path: &[usize]| draft.schedule.band(path).name.clone();
-        let (waves, tiles) = (name(&site.path), name(&inner.path));
+        let (waves, tiles) = (name(&load.path), name(&inner.path));
         draft.apply(Step::Skew(waves, vec![(tiles.clone(), 1)]))?;
-        draft.apply(site.step(draft, tiles))
+        draft.apply(load.step(draft, tiles))
     })
 }

@@ -1,0 +1,58 @@
+//! How an access moves through its array as the counters do.
+
+use crate::model::{Access, Aff, Int, Region};
+
+/// Rows of a constant length up to this many bytes count as part of the row around them, as a
+/// pixel's channels do.
+const SHORT_ROW: f64 = 256.0;
+
+/// One dimension of an access.
+pub struct Dimension {
+    /// The cells that a step of each counter moves, away from any border.
+    pub slopes: Vec<f64>,
+    /// The cells in the dimension, if that is a constant.
+    pub length: Option<f64>,
+}
+
+/// The dimensions of an access in a statement of this depth, outermost first.
+pub fn flattened(region: &Region, access: &Access, depth: usize) -> Vec<Dimension> {
+    let array = &region.arrays[access.array];
+    let sizes = array.memory().map_or(&[][..], |memory| &memory.sizes);
+    let dimension = |(dim, subscript): (usize, &Aff)| {
+        let size = (dim + sizes.len()).checked_sub(array.rank).and_then(|at| sizes.get(at));
+        Dimension {
+            slopes: (0..depth).map(|counter| slope(subscript, counter)).collect(),
+            length: size.and_then(Aff::as_constant).map(|cells| cells as f64),
+        }
+    };
+    let mut dims: Vec<_> = access.subscripts.iter().enumerate().map(dimension).collect();
+    while let [.., outer, inner] = &mut dims[..]
+        && let Some(cells) = inner.length.filter(|cells| cells * array.unit() as f64 <= SHORT_ROW)
+    {
+        for (far, near) in outer.slopes.iter_mut().zip(&inner.slopes) {
+            *far = *far * cells + near;
+        }
+        outer.length = outer.length.map(|rows| rows * cells);
+        dims.pop();
+    }
+    dims
+}
+
+/// A subscript that only goes round a few values does not move at all.
+fn slope(subscript: &Aff, counter: usize) -> f64 {
+    let straight =
+        subscript.slope(counter).or_else(|| subscript.interior(counter).0.slope(counter));
+    straight.map_or_else(|| f64::from(!returns(subscript, counter)), |cells| cells as f64)
+}
+
+fn returns(subscript: &Aff, counter: usize) -> bool {
+    const PERIODS: Int = 12;
+    let later = [vec![0; counter], vec![PERIODS]].concat();
+    subscript.evaluate(&later, &[]) == subscript.evaluate(&[], &[])
+}
+
+/// Whether a counter takes an access ever further, and not only round a few planes, as in `u[t % 2]`.
+pub fn advances(access: &Access, counter: usize) -> bool {
+    let stays = |subscript: &Aff| slope(subscript, counter) == 0.0;
+    access.address.is_some() || !access.subscripts.iter().all(stays)
+}

@@ -1,0 +1,100 @@
+//! The time spent waiting for three levels of cache, from the lines that each loop touches.
+//!
+//! A loop whose iterations each fit in a cache misses there once for each line, and any other
+//! starts afresh in each iteration. Data that fits as a whole is taken to be there already, since
+//! small nests matter only when they are called again and again.
+
+use super::Machine;
+use super::piece::{Piece, Stream};
+use super::sizes::Sizes;
+use crate::model::ArrayId;
+
+/// The cycles for a line from the next level, after a miss in each cache.
+const PENALTIES: [f64; 3] = [1.5, 3.0, 6.0];
+/// How much dearer a line is when the prefetcher cannot see it coming.
+const UNPREFETCHED: f64 = 2.5;
+/// The share of a cache that data can fill before conflicts evict it.
+const USABLE: f64 = 0.7;
+
+pub fn cycles(machine: &Machine, pieces: &[Piece], sizes: &Sizes) -> f64 {
+    let traffic = Traffic { machine, sizes };
+    let (lines, _) = traffic.touched(pieces, 0);
+    let missing = (0..PENALTIES.len()).take_while(|&cache| lines > traffic.capacity(cache));
+    traffic.nodes(pieces, 0, missing.count())
+}
+
+struct Traffic<'a> {
+    machine: &'a Machine,
+    sizes: &'a Sizes,
+}
+
+impl Traffic<'_> {
+    fn capacity(&self, cache: usize) -> f64 {
+        USABLE * self.machine.caches[cache] / self.machine.line
+    }
+
+    /// The cycles of the nodes at `depth`, which find nothing of theirs in the first `caches`.
+    fn nodes(&self, pieces: &[Piece], depth: usize, caches: usize) -> f64 {
+        let node = |pieces: &[Piece]| {
+            let is_loop = pieces[0].path.len() > depth + 1;
+            let lines = if is_loop { self.touched(pieces, depth + 1).0 } else { 0.0 };
+            let afresh = (0..caches).take_while(|&cache| lines > self.capacity(cache)).count();
+            let penalty: f64 = PENALTIES[afresh..caches].iter().sum();
+            let once = if penalty > 0.0 { penalty * self.touched(pieces, depth).1 } else { 0.0 };
+            once + self.nodes(pieces, depth + 1, afresh)
+        };
+        let nodes = pieces.chunk_by(|a, b| a.path[depth] == b.path[depth]);
+        if caches == 0 { 0.0 } else { nodes.map(node).sum() }
+    }
+
+    /// The lines that one iteration of the first `depth` loops touches, and the price of fetching
+    /// them in every iteration. Accesses that move alike through one array share their lines.
+    fn touched(&self, pieces: &[Piece], depth: usize) -> (f64, f64) {
+        let mut all: Vec<((ArrayId, u32), f64, f64)> = Vec::new();
+        for piece in pieces {
+            let times = piece.space.iterations(depth, piece.extents(self.sizes));
+            let times = times * piece.weight(self.sizes);
+            for stream in piece.streams.iter().filter(|stream| stream.is_array) {
+                let (moving, runs, length) = self.runs(piece, stream, depth);
+                let (key, lines) = ((stream.array, moving), runs * length);
+                let price = times * lines * if length < 2.0 { UNPREFETCHED } else { 1.0 };
+                match all.iter_mut().find(|(other, ..)| *other == key) {
+                    Some(most) => *most = (key, lines.max(most.1), price.max(most.2)),
+                    None => all.push((key, lines, price)),
+                }
+            }
+        }
+        all.iter().fold((0.0, 0.0), |(lines, price), one| (lines + one.1, price + one.2))
+    }
+
+    /// The dimensions that move, as bits; the runs of neighbouring bytes; and the lines in each.
+    fn runs(&self, piece: &Piece, stream: &Stream, depth: usize) -> (u32, f64, f64) {
+        let (space, extents) = (&piece.space, piece.extents(self.sizes));
+        let (mut run, mut runs, mut stride) = (stream.unit * stream.width, 1.0, stream.unit);
+        let mut moving = 0;
+        for (dim, length) in self.sizes.shapes[stream.array].iter().enumerate().rev() {
+            let (mut span, mut count) = (1.0, 1.0);
+            for (axis, steps) in stream.steps.iter().enumerate() {
+                if let Some(step) = steps.get(dim).filter(|&&step| step > 0.0) {
+                    let range = space.range(axis, depth, extents);
+                    (span, count) = (span + step * (range - 1.0), count * range);
+                }
+            }
+            let cells = f64::min(span, count);
+            if cells > 1.0 {
+                moving |= 1 << dim.min(31);
+                // Runs grow while steps stay within them; after that they multiply.
+                let step = stride * (span - 1.0) / (cells - 1.0);
+                if step <= run.max(self.machine.line) {
+                    run += stride * (span - 1.0);
+                } else {
+                    runs *= cells;
+                }
+            }
+            stride *= length;
+        }
+        let moved = (0..space.axes.len()).filter(|axis| stream.moves & (1 << axis) != 0);
+        let points: f64 = moved.map(|axis| space.range(axis, depth, extents)).product();
+        (moving, runs.min(points), (run / self.machine.line).max(1.0))
+    }
+}

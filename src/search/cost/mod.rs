@@ -1,0 +1,209 @@
+//! The cost model: the cycles that a schedule takes, as a function of the run-time sizes.
+//!
+//! A schedule is first reduced to an [`Outline`], which is plain numbers and needs isl no more. That
+//! is then evaluated at many [`Sizes`]. The source's own order is estimated in the same way, as the
+//! code that LLVM will make of it.
+
+mod access;
+mod body;
+mod machine;
+mod memory;
+mod operations;
+mod piece;
+mod pipeline;
+mod sizes;
+mod space;
+
+pub use access::advances;
+use itertools::Itertools;
+pub use machine::Machine;
+pub use operations::may_split;
+pub use sizes::{Sizes, Unknowns};
+pub use space::pivot;
+
+use self::body::{Body, Memo, UNROLLED};
+use self::piece::Piece;
+use self::pipeline::Pipeline;
+use self::sizes::TYPICAL_TRIPS;
+use self::space::Space;
+use crate::isl;
+use crate::model::{Access, Aff, ArrayId, Assumption, Region, StmtId};
+use crate::schedule::{Leaf, Schedule};
+
+/// The share by which the estimate of a loop that lxform has rewritten may be too low.
+const ERROR: f64 = 0.15;
+/// The shares of instances that pass a test of data, for none of which a plan may lose.
+const DENSITIES: [f64; 3] = [1.0, 0.1, 0.0];
+
+pub struct Model {
+    pub machine: Machine,
+    pub unknowns: Unknowns,
+    /// Large sizes, at which strategies shape their proposals.
+    pub typical: Sizes,
+    densities: &'static [f64],
+    memo: Memo,
+}
+
+/// A schedule, ready to be evaluated.
+pub struct Outline {
+    pieces: Vec<Piece>,
+    bodies: Vec<Body>,
+    /// The cycles of the run-time checks, but for the test of rows.
+    checks: f64,
+    /// The arrays whose rows are tested.
+    tables: Vec<ArrayId>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Estimate {
+    pub cycles: f64,
+    /// How many more there may be.
+    pub error: f64,
+}
+
+impl Model {
+    pub fn new(region: &Region, machine: Machine) -> isl::Result<Model> {
+        let unknowns = Unknowns::of(region)?;
+        let tests_data = region.statements.values().any(|each| !each.guard.tests().is_empty());
+        Ok(Model {
+            typical: unknowns.at(&unknowns.typical()),
+            densities: &DENSITIES[..if tests_data { DENSITIES.len() } else { 1 }],
+            memo: Memo::default(),
+            machine,
+            unknowns,
+        })
+    }
+
+    /// The loops as LLVM gets them if lxform does nothing.
+    pub fn source(&self, original: &Schedule) -> isl::Result<Outline> {
+        self.loops(original, true)
+    }
+
+    /// The new loops, behind their run-time checks.
+    pub fn outline(&self, schedule: &Schedule) -> isl::Result<Outline> {
+        /// The cycles to call the function that holds register tiles and buffers.
+        const CALL: f64 = 20.0;
+        let mut outline = self.loops(schedule, false)?;
+        let mut streams = outline.pieces.iter().flat_map(|piece| &piece.streams);
+        let is_heavy = streams.any(|stream| !stream.is_array && !stream.is_register)
+            || schedule.loops().iter().any(|(_, band)| band.kind.lanes().is_some());
+        outline.checks = if is_heavy { CALL } else { 4.0 };
+        for assumption in &schedule.region.assumptions {
+            outline.checks += if matches!(assumption, Assumption::Holds(..)) { 1.5 } else { 4.0 };
+            if let Assumption::RowsApart { tables, .. } = assumption {
+                outline.tables.extend(tables.iter().map(|table| table.array));
+            }
+        }
+        Ok(outline)
+    }
+
+    fn loops(&self, schedule: &Schedule, is_source: bool) -> isl::Result<Outline> {
+        let placed = schedule.placed();
+        let pieces = placed.iter().map(|own| Piece::new(schedule, &placed, own, &self.unknowns));
+        let pieces = pieces.collect_vec();
+        let bodies = body::bodies(self, schedule, (&placed, &pieces), is_source)?;
+        Ok(Outline { pieces, bodies, checks: 0.0, tables: Vec::new() })
+    }
+
+    pub fn estimate(&self, outline: &Outline, sizes: &Sizes) -> Estimate {
+        /// The cycles to test one row of a table whose rows are in no order.
+        const ROW: f64 = 60.0;
+        let rows = outline.tables.iter().filter_map(|&array| sizes.shapes[array].first());
+        let checks = outline.checks + ROW * rows.sum::<f64>();
+        let misses = memory::cycles(&self.machine, &outline.pieces, sizes);
+        let pipeline = Pipeline { machine: &self.machine, pieces: &outline.pieces, sizes };
+        outline.bodies.iter().fold(Estimate { cycles: checks + misses, error: 0.0 }, |sum, body| {
+            let cycles = pipeline.cycles(body);
+            let error = if body.is_unchanged { 0.0 } else { ERROR * cycles };
+            Estimate { cycles: sum.cycles + cycles, error: sum.error + error }
+        })
+    }
+
+    /// These values of the variables, with each density of data that matters.
+    pub fn cases(&self, values: &[f64]) -> Vec<Sizes> {
+        let sizes = self.unknowns.at(values);
+        self.densities.iter().map(|&density| Sizes { density, ..sizes.clone() }).collect()
+    }
+
+    /// The cycles of a schedule's loops at typical sizes.
+    pub fn cycles(&self, schedule: &Schedule) -> isl::Result<f64> {
+        Ok(self.estimate(&self.loops(schedule, false)?, &self.typical).cycles)
+    }
+
+    /// How many values a counter typically takes.
+    pub fn extent(&self, statement: StmtId, counter: usize) -> f64 {
+        self.typical.extents[statement][counter]
+    }
+
+    /// The most values that a counter takes, if constants bound that.
+    pub fn known_extent(&self, statement: StmtId, counter: usize) -> Option<f64> {
+        self.unknowns.extents[statement][counter].most
+    }
+
+    /// The same, if it takes that many whatever the sizes.
+    fn fixed_extent(&self, statement: StmtId, counter: usize) -> Option<f64> {
+        let extent = self.unknowns.extents[statement][counter];
+        extent.most.filter(|_| extent.variable.is_none())
+    }
+
+    /// The typical instances of a leaf of `schedule`.
+    pub fn instances(&self, schedule: &Schedule, leaf: &Leaf) -> f64 {
+        let placed = schedule.placed();
+        let own = placed.iter().find(|own| own.leaf == leaf);
+        let piece = own.map(|own| Piece::new(schedule, &placed, own, &self.unknowns));
+        let share = piece.map_or(1.0, |piece| piece.share(&self.typical));
+        share * self.typical.extents[leaf.statement].iter().product::<f64>()
+    }
+
+    /// The typical iterations of the loop at `depth` around a leaf.
+    pub fn trips(&self, leaf: &Leaf, depth: usize) -> f64 {
+        let extents = &self.typical.extents[leaf.statement];
+        Space::of(&leaf.rows, extents.len()).trips(depth, extents)
+    }
+
+    /// Where a statement's window starts, or else its depth. That is its innermost loops, if they are
+    /// so short that LLVM writes them out, and keep its target within a line.
+    pub fn window(&self, region: &Region, statement: StmtId) -> usize {
+        let (depth, target) =
+            (region.statements[statement].depth(), region.statements[statement].target());
+        let copies = (0..depth).rev().scan(1.0, |copies, counter| {
+            let step = self.step_bytes(region, target, counter);
+            let extent = self.known_extent(statement, counter);
+            *copies *= extent.filter(|extent| extent * step <= self.machine.line)?;
+            Some(*copies)
+        });
+        depth - copies.take_while(|&copies| copies <= UNROLLED).count()
+    }
+
+    /// The lines that one instance is the first to touch, if `counter` is that of the innermost loop.
+    pub fn stride_cost(&self, region: &Region, statement: StmtId, counter: usize) -> f64 {
+        // Accesses that differ by constants share their lines.
+        let stream = |access: &&Access| {
+            let moving = |subscript: &Aff| subscript.clone() - subscript.constant();
+            (access.is_write, access.array, access.subscripts.iter().map(moving).collect_vec())
+        };
+        let streams = region.in_memory(&region.statements[statement]).unique_by(stream);
+        let bytes = streams.map(|access| self.step_bytes(region, access, counter));
+        bytes.map(|bytes| (bytes / self.machine.line).min(1.0)).sum()
+    }
+
+    /// The bytes that every access in memory moves, at least, when `counter` takes a step.
+    pub fn shortest_step(&self, region: &Region, statement: StmtId, counter: usize) -> Option<f64> {
+        let accesses = region.in_memory(&region.statements[statement]);
+        accesses.map(|access| self.step_bytes(region, access, counter)).reduce(f64::min)
+    }
+
+    /// The bytes that an access typically moves when `counter` takes a step.
+    pub fn step_bytes(&self, region: &Region, access: &Access, counter: usize) -> f64 {
+        let array = &region.arrays[access.array];
+        let sizes = array.memory().map_or(&[][..], |memory| &memory.sizes);
+        let (mut bytes, mut stride) = (0.0, array.unit() as f64);
+        for (dim, subscript) in access.subscripts.iter().enumerate().rev() {
+            bytes += stride * subscript.slope(counter).unwrap_or(1).abs() as f64;
+            let size = dim.checked_sub(array.rank - sizes.len());
+            let size = size.and_then(|at| sizes.get(at)?.as_constant());
+            stride *= size.map_or(TYPICAL_TRIPS, |cells| cells as f64);
+        }
+        if access.address.is_some() { self.machine.line } else { bytes }
+    }
+}

@@ -1,0 +1,204 @@
+//! What single operations ask of a core.
+
+use std::ops::{Add, AddAssign, Mul};
+
+use super::Machine;
+use crate::model::{Node, NodeId, OpKind, Operation, Region, Statement};
+
+/// The use of each resource that can limit a loop.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Demand {
+    /// Micro-operations.
+    pub issue: f64,
+    /// Cycles of the floating-point and vector units, and of the multiplier.
+    pub arithmetic: f64,
+    /// Cycles of the divider.
+    pub divider: f64,
+    pub loads: f64,
+    pub stores: f64,
+}
+
+impl Demand {
+    pub const NONE: Demand =
+        Demand { issue: 0.0, arithmetic: 0.0, divider: 0.0, loads: 0.0, stores: 0.0 };
+    pub const LOAD: Demand = Demand { issue: 0.7, loads: 1.0, ..Demand::NONE };
+    pub const STORE: Demand = Demand { issue: 1.0, stores: 1.0, ..Demand::NONE };
+
+    /// Plain instructions, such as tests and address arithmetic.
+    pub const fn issue(count: f64) -> Demand {
+        Demand { issue: count, ..Demand::NONE }
+    }
+
+    /// Instructions for the floating-point and vector units, of which there are two.
+    pub const fn arithmetic(count: f64) -> Demand {
+        Demand { issue: count, arithmetic: count / 2.0, ..Demand::NONE }
+    }
+
+    /// The time at the busiest resource.
+    pub fn cycles(self) -> f64 {
+        let each = [self.arithmetic, self.divider, self.loads / 2.0, self.stores];
+        each.into_iter().fold(self.issue / 4.0, f64::max)
+    }
+}
+
+impl Add for Demand {
+    type Output = Demand;
+    fn add(self, other: Demand) -> Demand {
+        Demand {
+            issue: self.issue + other.issue,
+            arithmetic: self.arithmetic + other.arithmetic,
+            divider: self.divider + other.divider,
+            loads: self.loads + other.loads,
+            stores: self.stores + other.stores,
+        }
+    }
+}
+
+impl AddAssign for Demand {
+    fn add_assign(&mut self, other: Demand) {
+        *self = *self + other;
+    }
+}
+
+impl Mul<f64> for Demand {
+    type Output = Demand;
+    fn mul(self, times: f64) -> Demand {
+        Demand {
+            issue: self.issue * times,
+            arithmetic: self.arithmetic * times,
+            divider: self.divider * times,
+            loads: self.loads * times,
+            stores: self.stores * times,
+        }
+    }
+}
+
+/// The costs of one operation.
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    pub scalar: Demand,
+    /// For one full register.
+    pub vector: Demand,
+    /// The cycles from its operands to its result.
+    pub latency: f64,
+}
+
+/// The timing of `kind` on `operands`, which gives `node`.
+pub fn timing(
+    machine: &Machine,
+    statement: &Statement,
+    node: &Node,
+    kind: &OpKind,
+    operands: &[NodeId],
+) -> Timing {
+    let inputs = || operands.iter().map(|&id| &statement.nodes[id]);
+    let is_integer = node.is_integer && inputs().all(|input| input.is_integer);
+    let bytes = inputs().chain([node]).filter_map(|value| value.lane_bytes).max().unwrap_or(8);
+    let lanes = f64::from(machine.lanes(bytes));
+    let by_literal = inputs().next_back().is_some_and(
+        |last| matches!(&last.operation, Operation::Invariant(name) if name.parse::<i64>().is_ok()),
+    );
+    let float = |count, latency| Timing {
+        scalar: Demand::arithmetic(count),
+        vector: Demand::arithmetic(count),
+        latency,
+    };
+    // Three units add integer vectors.
+    let integer = |scalar, vector: f64, latency| Timing {
+        scalar: Demand::issue(scalar),
+        vector: Demand { arithmetic: vector / 3.0, ..Demand::issue(vector) },
+        latency,
+    };
+    let divide = |cycles: f64, latency| {
+        let wide = (f64::from(machine.vector_bytes) / 24.0).max(1.0);
+        let of = |divider| Demand { divider, ..Demand::issue(1.0) };
+        Timing { scalar: of(cycles), vector: of(cycles * wide), latency }
+    };
+    let lane_by_lane = |scalar: Demand, latency| Timing {
+        scalar,
+        vector: (scalar + Demand::issue(4.0)) * lanes,
+        latency,
+    };
+    let baseline = f64::from(!machine.has_integer_vectors);
+    match kind {
+        OpKind::Convert(_) if is_integer => integer(0.2, 0.7, 0.0),
+        OpKind::Convert(_) => float(1.0, 4.0),
+        OpKind::Infix("/" | "%") if is_integer && by_literal && bytes <= 4 => {
+            integer(4.0, 7.0, 6.0)
+        }
+        OpKind::Infix("/" | "%") if is_integer && by_literal => {
+            lane_by_lane(Demand::issue(4.0), 6.0)
+        }
+        OpKind::Infix("/" | "%") if is_integer => {
+            lane_by_lane(Demand { divider: 8.0, ..Demand::issue(6.0) }, 16.0)
+        }
+        OpKind::Infix("/") => divide(if bytes > 4 { 4.5 } else { 3.2 }, 13.0),
+        OpKind::Root => divide(if bytes > 4 { 8.0 } else { 4.5 }, 18.0),
+        OpKind::Infix("*") if is_integer => {
+            let vector = if bytes > 4 { 6.0 } else { 1.5 + 3.5 * baseline };
+            let scalar = Demand { arithmetic: 1.0, ..Demand::issue(1.0) };
+            Timing { scalar, vector: Demand::arithmetic(vector), latency: 3.0 }
+        }
+        // LLVM regroups sums of integers, so that few of their terms wait.
+        OpKind::Infix("+" | "-") if is_integer => integer(1.0, 1.0, 0.5),
+        OpKind::Select => integer(1.0, 1.0 + 2.0 * baseline, 1.0),
+        OpKind::Infix(_) if is_integer => integer(1.0, 1.0, 1.0),
+        // A negation is part of the multiply-add that follows it.
+        OpKind::Infix("-") if operands.len() == 1 => float(0.0, 0.0),
+        OpKind::Infix("%") => lane_by_lane(Demand::issue(80.0), 40.0),
+        OpKind::Infix(_) => float(1.0, 3.5),
+        OpKind::MultiplyAdd => float(if machine.fused { 1.0 } else { 2.0 }, 4.0),
+        OpKind::Call(name) => match name.as_str() {
+            "sqrt" => timing(machine, statement, node, &OpKind::Root, operands),
+            "address" => integer(1.0, 2.0, 1.0),
+            _ if is_integer && node.lane_bytes.is_some() => integer(2.0, 1.0 + 3.0 * baseline, 2.0),
+            _ if node.lane_bytes.is_some() => float(1.5, 3.0),
+            _ => lane_by_lane(Demand::issue(80.0), 40.0),
+        },
+    }
+}
+
+/// The cycles from a read of a scalar, or of the array that the statement writes, to that write.
+pub fn latency(machine: &Machine, region: &Region, statement: &Statement) -> f64 {
+    if statement.reduction.is_some() {
+        return 1.0;
+    }
+    let mut ready: Vec<Option<f64>> = Vec::new();
+    for node in statement.nodes.values() {
+        ready.push(match &node.operation {
+            Operation::Read(at) => {
+                let array = statement.accesses[*at].array;
+                let is_own = array == statement.target().array || region.arrays[array].is_scalar();
+                is_own.then_some(0.0)
+            }
+            Operation::Apply(kind, operands) => {
+                let last = operands.iter().filter_map(|id| ready[id.as_u32() as usize]);
+                let own = timing(machine, statement, node, kind, operands).latency;
+                last.reduce(f64::max).map(|cycles| cycles + own)
+            }
+            _ => None,
+        });
+    }
+    ready.into_iter().flatten().fold(1.0, f64::max)
+}
+
+/// Whether LLVM's vectoriser may keep partial results of a statement's updates in its lanes. Besides
+/// what lxform may reorder, those are integer updates under a choice.
+pub fn may_split(statement: &Statement) -> bool {
+    let (mut is_carried, mut is_plain) = (Vec::new(), true);
+    for node in statement.nodes.values() {
+        is_carried.push(match &node.operation {
+            Operation::Read(at) => statement.accesses[*at].same_cells(statement.target()),
+            Operation::Apply(kind, operands) => {
+                let follows = operands.iter().any(|id| is_carried[id.as_u32() as usize]);
+                let scales = matches!(kind, OpKind::Infix("*" | "/" | "%" | "<<" | ">>"));
+                is_plain &= !follows || node.is_integer && !scales;
+                follows
+            }
+            _ => false,
+        });
+    }
+    statement.reduction.is_some()
+        || statement.reassociates
+        || is_plain && is_carried.contains(&true)
+}

@@ -1,0 +1,316 @@
+//! The time that a body spends in the core, at some sizes.
+//!
+//! An iteration takes as long as its busiest resource or its longest dependent chain. To that come
+//! the cost of entering the loop, the masks of partial register tiles, the scalar remainder of
+//! LLVM's vectors, and the copies that pack operands.
+
+use super::Machine;
+use super::body::{Body, Copies, Member, Op, OpClass};
+use super::operations::Demand;
+use super::piece::{Piece, Stream};
+use super::sizes::Sizes;
+
+/// The cycles to enter and leave a scalar loop, and one that LLVM has vectorised.
+const ENTRY: f64 = 2.5;
+const VECTOR_ENTRY: f64 = 4.0;
+/// The micro-operations that count and branch in each iteration.
+const COUNTING: f64 = 1.2;
+/// The micro-operations that a core looks ahead. Within them, the chains of short loops overlap.
+const LOOKAHEAD: f64 = 120.0;
+/// The cycles from a store to a load of the same cell.
+const FORWARDING: f64 = 6.0;
+/// The addresses that fit in the integer registers of a loop.
+const POINTERS: f64 = 11.0;
+/// The cycles to start threads and wait for them.
+const FORK: f64 = 5000.0;
+
+pub struct Pipeline<'a> {
+    pub machine: &'a Machine,
+    pub pieces: &'a [Piece],
+    pub sizes: &'a Sizes,
+}
+
+/// What one iteration of a loop asks for.
+#[derive(Clone, Copy, Default)]
+struct Work {
+    each: Demand,
+    /// What is hoisted out of the loop.
+    once: Demand,
+    /// The cycles of the longest chain into the next iteration.
+    chain: f64,
+    /// The rows that it walks.
+    pointers: f64,
+}
+
+/// How many of a member's copies exist, in one kind of tile.
+#[derive(Clone, Copy)]
+struct Tile<'a> {
+    member: &'a Member,
+    piece: &'a Piece,
+    /// The axis of the body's loop.
+    inner: Option<usize>,
+    /// The copies that are partial, as bits.
+    partial: u32,
+    is_masked: bool,
+    /// The lanes that LLVM gives the loop.
+    automatic: Option<f64>,
+}
+
+impl Pipeline<'_> {
+    pub fn cycles(&self, body: &Body) -> f64 {
+        let runs = |member: &Member| {
+            let piece = &self.pieces[member.piece];
+            let passes = if member.skips_loop { self.sizes.density } else { 1.0 };
+            let iterations = piece.space.iterations(body.depth, piece.extents(self.sizes));
+            passes * iterations * piece.weight(self.sizes)
+        };
+        let packing: f64 = body.members.iter().map(|member| self.packing(member)).sum();
+        let lead = body.members.iter().max_by(|a, b| runs(a).total_cmp(&runs(b)));
+        let Some((lead, inner)) = lead.zip(body.depth.checked_sub(1)) else { return 0.0 };
+        let (iterations, piece) = (runs(lead), &self.pieces[lead.piece]);
+        if iterations == 0.0 {
+            return packing;
+        }
+        let work = |automatic, is_ramp| {
+            body.members.iter().fold(Work::default(), |mut all, member| {
+                let own = self.work(body, member, automatic, is_ramp);
+                all.include(own, runs(member) / iterations);
+                all
+            })
+        };
+        let (scalar, trips) =
+            (work(None, false), piece.space.trips(inner, piece.extents(self.sizes)));
+        if !body.is_innermost {
+            return packing + iterations * (scalar.each + scalar.once * (1.0 / trips)).cycles();
+        }
+        let mut run = ENTRY + scalar.once.cycles() + scalar.time(trips, !lead.is_carried_outside);
+        if let Some(lanes) = body.lanes {
+            // LLVM leaves the loop scalar if vectors would not pay when every test holds.
+            let (vector, rest) = (work(Some(lanes), false), trips % lanes.clamp(4.0, 8.0));
+            let dense = Pipeline { sizes: &Sizes { density: 1.0, ..self.sizes.clone() }, ..*self };
+            let rival =
+                body.members.iter().map(|member| dense.work(body, member, None, false).each);
+            if vector.each.cycles() < lanes * rival.fold(Demand::NONE, |a, b| a + b).cycles() {
+                let vectors =
+                    vector.time(((trips - rest) / lanes).ceil(), true) + vector.once.cycles();
+                run = if body.is_written_out { 0.0 } else { VECTOR_ENTRY }
+                    + vectors
+                    + scalar.time(rest, true);
+            }
+        }
+        if lead.is_carried_outside {
+            let outer = piece.space.axis_at[inner - 1];
+            let jammed = lead.copies.iter().filter(|copies| Some(copies.axis) == outer);
+            run = run.max(
+                lead.latency * jammed.map(|copies| copies.count).product::<f64>() + FORWARDING,
+            );
+        }
+        let ramp = self.ramp(body, lead);
+        if ramp > 0.0 {
+            run += work(None, true).time(ramp.min(2.0 * trips), false);
+        }
+        packing
+            + iterations / trips * run
+            + piece.forks(self.sizes).map_or(0.0, |forks| forks * FORK)
+    }
+
+    /// The masked iterations at both ends of a loop along which jammed rows run behind one another.
+    fn ramp(&self, body: &Body, member: &Member) -> f64 {
+        let space = &self.pieces[member.piece].space;
+        let Some(inner) = space.axis_at[body.depth - 1] else { return 0.0 };
+        let lag = |copies: &Copies| {
+            let direction = &space.axes[copies.axis].direction;
+            let along: f64 = space.axes[inner].counters.iter().map(|&at| direction[at].abs()).sum();
+            if copies.axis == inner { 0.0 } else { 2.0 * along * (copies.count - 1.0) }
+        };
+        member.copies.iter().map(lag).sum()
+    }
+
+    /// The mean over the full and partial tiles of a member.
+    fn work(&self, body: &Body, member: &Member, automatic: Option<f64>, is_ramp: bool) -> Work {
+        let piece = &self.pieces[member.piece];
+        let (inner, mut mean) = (piece.space.axis_at[body.depth - 1], Work::default());
+        let mut chain = 0.0;
+        for partial in 0..1 << member.copies.len().min(4) {
+            let chance = |(at, copies): (usize, &Copies)| {
+                let extent = piece.space.extent(copies.axis, piece.extents(self.sizes));
+                let full = (extent / copies.count).floor() / (extent / copies.count).ceil();
+                if partial >> at & 1 == 1 { 1.0 - full } else { full }
+            };
+            let chance: f64 = member.copies.iter().take(4).enumerate().map(chance).product();
+            if chance > 0.0 {
+                // LLVM does not vectorise a masked tile, which then runs once for each lane.
+                let is_masked = partial != 0 || is_ramp;
+                let times = automatic.filter(|_| is_masked).unwrap_or(1.0);
+                let automatic = automatic.filter(|_| !is_masked);
+                let own = self.tile(Tile { member, piece, inner, partial, is_masked, automatic });
+                mean.include(own, chance * times);
+                chain += chance * own.chain;
+            }
+        }
+        mean.each += Demand::issue(2.0 * f64::from(body.tests_counter));
+        Work { chain, ..mean }
+    }
+
+    fn tile(&self, tile: Tile) -> Work {
+        let Tile { member, piece, inner, .. } = tile;
+        let active = |at: usize| {
+            let copies = member.copies[at];
+            let extent = piece.space.extent(copies.axis, piece.extents(self.sizes));
+            let points =
+                if tile.partial >> at & 1 == 1 { extent % copies.count } else { copies.count };
+            if copies.is_vector { (points / member.width).ceil() } else { points }
+        };
+        let count = |varies: u32| -> f64 {
+            let each = member.copies.iter().enumerate();
+            each.filter(|(_, copies)| varies >> copies.axis & 1 == 1)
+                .map(|(at, _)| active(at))
+                .product()
+        };
+        let explicit = member.copies.iter().find(|copies| copies.is_vector);
+        let vector = explicit
+            .map(|copies| (copies.axis, member.width.min(copies.count)))
+            .or(inner.zip(tile.automatic));
+        // lxform skips a vector none of whose lanes passes; LLVM skips nothing.
+        let passes = match vector {
+            _ if member.skips_loop || tile.automatic.is_some() => 1.0,
+            Some((_, lanes)) => 1.0 - (1.0 - self.sizes.density).powf(lanes),
+            None => self.sizes.density,
+        };
+        let registers = tile.automatic.map_or(1.0, |lanes| lanes / member.automatic_width);
+        // Under masks or tests each copy has a block of its own, and shares nothing.
+        let is_apart = tile.is_masked || member.is_guarded && explicit.is_some();
+        let mut work = Work::default();
+        for op in member.operations.iter().filter(|op| !op.is_repeated || is_apart) {
+            let along = vector.filter(|(axis, _)| op.varies >> axis & 1 == 1);
+            let demand =
+                self.operation(&tile, op, along) * if along.is_some() { registers } else { 1.0 };
+            let is_moving = inner.is_none_or(|axis| op.varies >> axis & 1 == 1);
+            let times = count(if is_apart && is_moving { u32::MAX } else { op.varies });
+            let demand = demand * (times * if op.is_guarded { passes } else { 1.0 });
+            if is_moving {
+                work.each += demand
+            } else {
+                work.once += demand
+            }
+            if let (OpClass::Load(at) | OpClass::Store(at), true) = (&op.kind, is_moving) {
+                let stream = &piece.streams[*at];
+                let rows =
+                    (0..piece.space.axes.len()).filter(|&axis| stream.stride(axis).is_none());
+                if stream.is_array && stream.packed_at.is_none() && !op.is_repeated {
+                    work.pointers = work.pointers.max(count(rows.map(|axis| 1 << axis).sum()));
+                }
+            }
+        }
+        let all = count(u32::MAX);
+        let tests = f64::from(member.is_guarded) * if explicit.is_some() { 2.5 } else { 1.0 };
+        work.each += Demand::issue(tests * all);
+        if tile.is_masked {
+            let written = |copies: &Copies| {
+                if copies.is_vector { (copies.count / member.width).ceil() } else { copies.count }
+            };
+            work.each +=
+                Demand::issue(2.0 * member.copies.iter().map(written).product::<f64>() + all);
+        }
+        if member.waits && !(member.is_reduction && tile.automatic.is_some()) {
+            let Some(OpClass::Store(target)) = member.operations.last().map(|op| &op.kind) else {
+                return work;
+            };
+            work.chain = passes * member.latency * count(!piece.streams[*target].moves);
+        }
+        work
+    }
+
+    /// One scalar, or one vector of so many lanes along an axis.
+    fn operation(&self, tile: &Tile, op: &Op, along: Option<(usize, f64)>) -> Demand {
+        let (stream, is_store) = match (&op.kind, along) {
+            (OpClass::Compute(timing), None) => return timing.scalar,
+            (OpClass::Compute(_), Some(_)) if tile.member.is_idiom && tile.automatic.is_some() => {
+                return Demand::arithmetic(0.5);
+            }
+            (OpClass::Compute(timing), Some(_)) => return timing.vector,
+            (OpClass::Load(at), _) => (&tile.piece.streams[*at], false),
+            (OpClass::Store(at), _) => (&tile.piece.streams[*at], true),
+        };
+        let plain = if is_store { Demand::STORE } else { Demand::LOAD };
+        if stream.is_register {
+            return Demand::arithmetic(f64::from(is_store && op.is_guarded && along.is_some()));
+        }
+        let bends = |axis: usize| 4.0 * f64::from(stream.irregular >> axis & 1);
+        let finds_row = |axis: usize| f64::from(stream.changes_row >> axis & 1);
+        let one = |axis| plain + Demand::LOAD * finds_row(axis) + Demand::issue(bends(axis));
+        let Some((axis, lanes)) = along.filter(|(axis, _)| stream.moves >> axis & 1 == 1) else {
+            return match (along, tile.inner) {
+                // A sum that LLVM has split stays in a register.
+                (Some(_), _) => Demand::arithmetic(1.0),
+                (None, Some(axis)) if stream.packed_at.is_none() => one(axis),
+                _ => plain,
+            };
+        };
+        let is_own = !stream.is_array || stream.packed_at.is_some();
+        let is_masked = (op.is_guarded || tile.is_masked) && !is_own;
+        let lanes = tile.automatic.map_or(lanes, |_| tile.member.automatic_width);
+        match stream.stride(axis) {
+            _ if is_own => plain,
+            Some(1.0) if is_masked => self.masked(stream, lanes, is_store),
+            Some(1.0) => plain,
+            // LLVM loads a few interleaved streams whole, and shuffles them apart.
+            Some(stride) if tile.automatic.is_some() && stride <= 4.0 && !is_masked => {
+                plain + Demand::arithmetic(stride)
+            }
+            _ if is_masked => (one(axis) + Demand::arithmetic(1.0) + Demand::issue(4.0)) * lanes,
+            _ => (one(axis) + Demand::arithmetic(1.2) + Demand::issue(0.5)) * lanes,
+        }
+    }
+
+    fn masked(&self, stream: &Stream, lanes: f64, is_store: bool) -> Demand {
+        let plain = if is_store { Demand::STORE } else { Demand::LOAD };
+        match () {
+            _ if stream.unit * stream.width < f64::from(self.machine.narrowest_mask) => {
+                (plain + Demand::issue(4.0)) * lanes
+            }
+            _ if is_store && self.machine.has_slow_masked_stores => plain * (1.5 * lanes),
+            _ => plain + Demand::arithmetic(1.0),
+        }
+    }
+
+    /// The time to copy a member's packed operands.
+    fn packing(&self, member: &Member) -> f64 {
+        /// The cycles to start on a copy.
+        const START: f64 = 20.0;
+        let piece = &self.pieces[member.piece];
+        let (space, extents) = (&piece.space, piece.extents(self.sizes));
+        let copy = |stream: &Stream| {
+            let depth = stream.packed_at? + 1;
+            let moving = (0..space.axes.len()).filter(|axis| stream.moves >> axis & 1 == 1);
+            let elements: f64 = moving.map(|axis| space.range(axis, depth, extents)).product();
+            let lanes = member.copies.iter().find(|copies| copies.is_vector);
+            let each = match lanes.filter(|lanes| stream.stride(lanes.axis) == Some(1.0)) {
+                Some(lanes) => {
+                    (2.0 + 1.5 * lanes.count / member.width)
+                        / space.range(lanes.axis, depth, extents)
+                }
+                None => 1.3,
+            };
+            Some(space.iterations(depth, extents) * (START + elements * each))
+        };
+        piece.weight(self.sizes) * piece.streams.iter().filter_map(copy).sum::<f64>()
+    }
+}
+
+impl Work {
+    fn include(&mut self, other: Work, times: f64) {
+        self.each += other.each * times;
+        self.once += other.once * times;
+        self.chain = self.chain.max(other.chain * times);
+        self.pointers += other.pointers * times;
+    }
+
+    /// The cycles of this many iterations. If the loop's runs are independent, their chains overlap.
+    fn time(&self, trips: f64, overlaps: bool) -> f64 {
+        let spills = Demand::LOAD * (self.pointers - POINTERS).max(0.0);
+        let each = self.each + spills + Demand::issue(COUNTING);
+        let together = if overlaps { 1.0 + LOOKAHEAD / (trips * each.issue + 10.0) } else { 1.0 };
+        trips * each.cycles().max(self.chain / together)
+    }
+}

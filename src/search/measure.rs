@@ -1,0 +1,94 @@
+//! One number for a draft: its time as a share of the original's, over several cases of sizes and data.
+
+use super::Model;
+use super::cost::{Estimate, Outline, Sizes};
+use super::draft::Draft;
+use crate::isl;
+use crate::schedule::Schedule;
+
+/// The values of one variable that stand for a short loop, and of all for a small problem.
+const SHORT: f64 = 3.0;
+const SMALL: f64 = 100.0;
+/// The weight of the typical sizes. The other cases share the rest.
+const TYPICAL_WEIGHT: f64 = 0.8;
+
+pub struct Measure<'a> {
+    model: &'a Model,
+    /// What LLVM makes of the original.
+    source: Outline,
+    /// Choices of sizes, the typical first. Each has the original's cycles for each density of data.
+    cases: Vec<Vec<(Sizes, f64)>>,
+}
+
+impl<'a> Measure<'a> {
+    pub fn new(model: &'a Model, original: &Schedule) -> isl::Result<Self> {
+        let (source, typical) = (model.source(original)?, model.unknowns.typical());
+        let shortened = |at| {
+            let mut values = typical.clone();
+            values[at] = SHORT;
+            values
+        };
+        let small = typical.iter().map(|value| value.min(SMALL)).collect();
+        let points = [typical.clone(), small].into_iter().chain((0..typical.len()).map(shortened));
+        let case = |values: Vec<f64>| {
+            let timed = |sizes| (model.estimate(&source, &sizes).cycles, sizes);
+            model
+                .cases(&values)
+                .into_iter()
+                .map(timed)
+                .map(|(cycles, sizes)| (sizes, cycles))
+                .collect()
+        };
+        let cases = points.map(case).collect();
+        Ok(Measure { model, source, cases })
+    }
+
+    /// Under 1 only if the draft gains at the typical sizes whatever the data, and by more than the
+    /// model's error. Where it loses at other sizes it counts as the original, which a cutoff will run.
+    pub fn score(&self, draft: &Draft) -> isl::Result<f64> {
+        if draft.steps.is_empty() {
+            return Ok(1.0);
+        }
+        let outline = self.model.outline(&draft.schedule)?;
+        let of_case = |case: &Vec<(Sizes, f64)>| {
+            let each = case
+                .iter()
+                .map(|(sizes, before)| share(self.model.estimate(&outline, sizes), *before).ln());
+            let (sum, worst) =
+                each.fold((0.0, f64::MIN), |(sum, worst), one| (sum + one, one.max(worst)));
+            if worst > 0.0 { worst } else { sum / case.len() as f64 }
+        };
+        let typical = of_case(&self.cases[0]);
+        if typical > 0.0 {
+            return Ok(typical.exp());
+        }
+        let others: f64 = self.cases[1..].iter().map(|case| of_case(case).min(0.0)).sum();
+        let others = others / (self.cases.len() - 1) as f64;
+        Ok((TYPICAL_WEIGHT * typical + (1.0 - TYPICAL_WEIGHT) * others).exp())
+    }
+
+    /// The estimated cycles at the typical sizes, for a remark.
+    pub fn cycles(&self, draft: &Draft) -> isl::Result<f64> {
+        let (sizes, before) = &self.cases[0][0];
+        if draft.steps.is_empty() {
+            return Ok(*before);
+        }
+        Ok(self.model.estimate(&self.model.outline(&draft.schedule)?, sizes).cycles)
+    }
+
+    /// The most time that `outline` may take at these values of the variables, whatever the data, as a
+    /// share of the original's.
+    pub fn worst_share(&self, outline: &Outline, values: &[f64]) -> f64 {
+        let of = |sizes: &Sizes| {
+            share(
+                self.model.estimate(outline, sizes),
+                self.model.estimate(&self.source, sizes).cycles,
+            )
+        };
+        self.model.cases(values).iter().map(of).fold(0.0, f64::max)
+    }
+}
+
+fn share(estimate: Estimate, before: f64) -> f64 {
+    (estimate.cycles + estimate.error).max(1.0) / before.max(1.0)
+}

@@ -1,0 +1,96 @@
+//! `--tile`: the deepest band of each nest, after any distribution, fusion and skewing it takes.
+
+use itertools::Itertools;
+
+use super::Keep;
+use crate::isl;
+use crate::model::StmtId;
+use crate::schedule::{self, Band, Node, Step};
+use crate::search::draft::{Abandoned, Draft, Trial};
+use crate::search::order::Aim;
+use crate::search::site::{Proposals, Site};
+use crate::search::{Mechanism, reorder};
+
+pub fn all(draft: &mut Draft) -> isl::Result<()> {
+    for root in draft.schedule.roots.clone() {
+        let Some(band) = root.as_loop() else { continue };
+        let is_perfect = band.perfect_nest().last().is_some_and(|last| last.is_innermost());
+        let notes = draft.notes.len();
+        if !is_perfect && draft.request(&band.name, perfect_nests, Keep::IfFaster)? {
+            continue;
+        }
+        draft.consider(Mechanism::Tile, band, Keep::IfFaster, |draft| tile_each(draft, band, 0))?;
+        // Nothing was legal: plain tiles let the legality check say why. A lone loop is strip-mined.
+        if is_perfect && draft.notes.len() == notes && (draft.goals.force || !band.is_innermost()) {
+            let step = tile_step(draft, band);
+            draft.consider(Mechanism::Tile, band, Keep::IfFaster, |draft| draft.apply(step))?;
+        }
+    }
+    Ok(())
+}
+
+/// Makes the nests as perfect as they can be, and tiles each.
+fn perfect_nests<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
+    reorder::propose(site, proposals, Aim::Perfect, |draft| tile_each(draft, site.band, site.depth))
+        .map(drop)
+}
+
+/// Tiles the nests at `depth` that now hold the statements of `before`. Fails if none can be.
+fn tile_each(draft: &mut Draft, before: &Band, depth: usize) -> Trial {
+    let statements: Vec<StmtId> = before.leaves().iter().map(|leaf| leaf.statement).collect();
+    let (steps, loops) = (draft.steps.len(), draft.schedule.loops());
+    let ours = loops.iter().filter(|(path, band)| {
+        path.len() == depth + 1 && statements.contains(&band.leaves()[0].statement)
+    });
+    for name in ours.map(|(_, band)| band.name.clone()).collect_vec() {
+        tile_within(draft, &name)?;
+    }
+    if draft.steps.len() > steps { Ok(()) } else { Err(Abandoned::Inapplicable) }
+}
+
+/// Tiles from this loop inwards if that can be made legal, and else each loop in it.
+fn tile_within(draft: &mut Draft, name: &str) -> Trial {
+    for merges in [true, false] {
+        let tiled = draft.with(|draft| tile_band(draft, name, merges))?;
+        if let Some(tiled) = tiled.filter(|tiled| schedule::check(&tiled.schedule).is_ok()) {
+            *draft = tiled;
+            return Ok(());
+        }
+    }
+    let (_, band) = draft.lookup(name)?;
+    band.body.iter().filter_map(Node::as_loop).try_for_each(|inner| tile_within(draft, &inner.name))
+}
+
+fn tile_band(draft: &mut Draft, name: &str, merges: bool) -> Trial {
+    while merges
+        && let Some(last) =
+            draft.lookup(name)?.1.perfect_nest().last().filter(|last| !last.is_innermost())
+    {
+        draft.merge_body(&last.name)?;
+    }
+    let (path, band) = draft.lookup(name)?;
+    let (top, nest) = (path.len() - 1, band.perfect_nest());
+    for inner in 1..nest.len() {
+        for outer in (0..inner).rev() {
+            let (_, now) = draft.lookup(name)?;
+            let least =
+                draft.schedule.least_skew(&now.leaves(), top + outer, top + outer, top + inner)?;
+            if let factor @ 1.. = least.ok_or(Abandoned::Inapplicable)? {
+                let by = vec![(nest[outer].name.clone(), factor)];
+                draft.apply(Step::Skew(nest[inner].name.clone(), by))?;
+            }
+        }
+    }
+    if nest.len() < 2 { Err(Abandoned::Inapplicable) } else { draft.apply(tile_step(draft, &band)) }
+}
+
+/// The last size serves the remaining loops. With none, three arrays' tiles share the first cache.
+fn tile_step(draft: &Draft, band: &Band) -> Step {
+    let sizes = draft.goals.tile.as_deref().unwrap_or_default();
+    let size = |at: usize| {
+        let given = sizes.get(at).or(sizes.last());
+        given.map_or_else(|| draft.square_side(&band.leaves(), 3.0), |&size| size.into())
+    };
+    let nest = band.perfect_nest().into_iter().enumerate();
+    Step::Tile(nest.map(|(at, band)| (band.name.clone(), size(at))).collect())
+}

@@ -1,0 +1,96 @@
+//! What a strategy sees, and how it makes its proposals.
+
+use super::draft::{Draft, Trial};
+use super::{Mechanism, Note, Outcome};
+use crate::isl;
+use crate::schedule::{self, Band, Illegal, Legal};
+
+/// Looks at one loop and proposes steps for it. It decides nothing.
+pub type Strategy = for<'a> fn(&Site<'a, '_>, &mut Proposals<'a, '_>) -> isl::Result<()>;
+
+/// One loop of a draft.
+pub struct Site<'a, 'd> {
+    pub draft: &'d Draft<'a>,
+    pub path: Vec<usize>,
+    pub band: &'d Band,
+    /// The number of loops around it.
+    pub depth: usize,
+}
+
+/// Steps that might pay, and might be legal.
+pub struct Proposal<'a> {
+    /// With the steps applied.
+    pub draft: Draft<'a>,
+    pub mechanism: Mechanism,
+    /// The loop that a remark about it belongs to.
+    pub subject: Band,
+}
+
+/// The proposals for one [`Site`].
+pub struct Proposals<'a, 'd> {
+    base: &'d Draft<'a>,
+    list: Vec<Proposal<'a>>,
+}
+
+impl<'a, 'd> Site<'a, 'd> {
+    /// The loop with this name, if it is still there.
+    pub fn named(draft: &'d Draft<'a>, name: &str) -> Option<Self> {
+        let (path, band) =
+            draft.schedule.loops().into_iter().find(|(_, band)| band.name == name)?;
+        Some(Site { draft, depth: path.len() - 1, path, band })
+    }
+
+    /// See [`Band::is_plain`].
+    pub fn is_plain(&self) -> bool {
+        self.band.is_plain(self.depth)
+    }
+
+    /// The loops after this one in the same body.
+    pub fn later_loops(&self) -> impl Iterator<Item = &'d Band> + use<'d> {
+        let siblings = self.draft.schedule.body(&self.path[..self.depth]);
+        siblings[self.path[self.depth] + 1..].iter().filter_map(schedule::Node::as_loop)
+    }
+
+    pub fn proposals(&self, strategy: Strategy) -> isl::Result<Vec<Proposal<'a>>> {
+        let mut proposals = Proposals { base: self.draft, list: Vec::new() };
+        strategy(self, &mut proposals)?;
+        Ok(proposals.list)
+    }
+}
+
+impl<'a> Proposals<'a, '_> {
+    /// Proposes the steps that `change` applies to a copy of the draft. Tells whether it applied any.
+    pub fn add(
+        &mut self,
+        mechanism: Mechanism,
+        subject: &Band,
+        change: impl FnOnce(&mut Draft<'a>) -> Trial,
+    ) -> isl::Result<bool> {
+        let Some(draft) = self.base.with(change)? else { return Ok(false) };
+        if !self.list.iter().any(|known| known.draft.steps == draft.steps) {
+            self.list.push(Proposal { draft, mechanism, subject: subject.around(Vec::new()) });
+        }
+        Ok(true)
+    }
+}
+
+impl<'a> Proposal<'a> {
+    /// The legality check, with a spent budget set apart from a refusal.
+    pub fn check(&self) -> isl::Result<Result<Legal, Illegal>> {
+        match schedule::check(&self.draft.schedule) {
+            Err(Illegal::Budget(spent)) => Err(spent),
+            verdict => Ok(verdict),
+        }
+    }
+
+    pub fn note(&self, outcome: Outcome) -> Note {
+        Note::new(self.mechanism, &self.subject, outcome)
+    }
+
+    /// Its draft, with a note of the steps since `base`.
+    pub fn accept(mut self, base: &Draft, cycles: [f64; 2]) -> Draft<'a> {
+        let steps = self.draft.steps[base.steps.len()..].to_vec();
+        self.draft.notes.push(self.note(Outcome::Applied(steps, cycles)));
+        self.draft
+    }
+}

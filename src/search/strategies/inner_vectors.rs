@@ -1,0 +1,32 @@
+//! Vectors for an innermost loop with a square root that may set `errno`, which LLVM leaves scalar,
+//! or with a test of data. LLVM gives that a masked store in every iteration, while lxform skips a
+//! vector none of whose lanes passes.
+
+use crate::isl;
+use crate::schedule::{Leaf, Step};
+use crate::search::Mechanism;
+use crate::search::cost::pivot;
+use crate::search::site::{Proposals, Site};
+
+pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
+    let Site { draft, band, depth, .. } = *site;
+    let leaves = band.leaves();
+    let is_wanted = |leaf: &&Leaf| {
+        draft.statement(leaf).root().is_some() || !draft.statement(leaf).guard.is_always()
+    };
+    let is_dense = |leaf: &&Leaf| {
+        let counter = pivot(&leaf.rows[depth]);
+        counter.is_some_and(|at| draft.moving(leaf, at).all(|access| access.is_contiguous_in(at)))
+    };
+    if let Some(lanes) = draft.lanes(&leaves)
+        && band.is_innermost()
+        && site.is_plain()
+        && leaves.iter().any(is_wanted)
+        && leaves.iter().all(is_dense)
+        && !draft.schedule.carries(&leaves, depth)?
+    {
+        let step = Step::Vectorize(band.name.clone(), lanes.into());
+        proposals.add(Mechanism::RegisterTile, band, |draft| draft.apply(step))?;
+    }
+    Ok(())
+}

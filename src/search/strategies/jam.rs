@@ -1,0 +1,120 @@
+//! Unroll-and-jam, to overlap dependent chains and to share loads and stores between iterations.
+
+use itertools::Itertools;
+
+use crate::isl;
+use crate::model::Int;
+use crate::schedule::{Band, Leaf, Side, Step};
+use crate::search::Mechanism;
+use crate::search::cost::{may_split, pivot};
+use crate::search::draft::{Abandoned, Draft, Trial};
+use crate::search::site::{Proposals, Site};
+
+/// The most operations in the jammed body.
+const BODY: usize = 640;
+
+/// A loop whose inner loops could run several of its iterations at once.
+pub struct Jam<'d> {
+    /// The first inner loop whose iterations wait for one another.
+    pub waiting: Option<&'d Band>,
+    pub copies: Int,
+}
+
+impl<'d> Jam<'d> {
+    pub fn of(site: &Site<'_, 'd>) -> isl::Result<Option<Jam<'d>>> {
+        let Site { draft, band: outer, depth, .. } = *site;
+        if outer.height() != 2
+            || !site.is_plain()
+            || outer.inner_loops().all(|band| draft.is_window(band, depth + 1))
+        {
+            return Ok(None);
+        }
+        let mut waiting = None;
+        for band in outer.inner_loops() {
+            let leaves = band.leaves();
+            for leaf in leaves.iter().filter(|leaf| !may_split(draft.statement(leaf))) {
+                if waiting.is_none() && draft.schedule.waits(leaf, &leaves, depth + 1)? {
+                    waiting = Some(band);
+                }
+            }
+        }
+        let operations: usize =
+            outer.leaves().iter().map(|leaf| draft.statement(leaf).nodes.len()).sum();
+        let deep = outer.inner_loops().flat_map(Band::leaves);
+        let trips = deep.map(|leaf| draft.model.trips(leaf, depth)).fold(0.0, f64::max);
+        let wanted = if waiting.is_some() && operations <= 48 { 8 } else { 4 };
+        let copies = wanted.min(BODY / operations.max(1)).min(trips as usize) as Int;
+        Ok((copies >= 2).then_some(Jam { waiting, copies }))
+    }
+}
+
+pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
+    let Site { draft, band: outer, depth, .. } = *site;
+    let Some(Jam { waiting, copies }) = Jam::of(site)? else { return Ok(()) };
+    let accumulates = |leaf: &Leaf| {
+        pivot(&leaf.rows[depth])
+            .is_some_and(|counter| !draft.statement(leaf).target().uses(counter))
+    };
+    if waiting.is_none() {
+        if !outer.inner_loops().flat_map(Band::leaves).any(accumulates) {
+            return Ok(());
+        }
+        // Jammed, the tests of an inner counter would be made in every iteration.
+        for at in outer.body.iter().positions(|node| node.as_loop().is_some()) {
+            if draft.schedule.tests_counter(&[&site.path[..], &[at]].concat())? {
+                return Ok(());
+            }
+        }
+    }
+    for copies in [copies, copies.min(4)] {
+        proposals.add(Mechanism::Jam, outer, |draft| {
+            draft.apply(Step::UnrollJam(outer.name.clone(), copies))
+        })?;
+    }
+    if let Some([leaf]) = waiting.map(Band::leaves).as_deref()
+        && draft.schedule.must_keep_order(&outer.leaves(), depth)?
+    {
+        proposals.add(Mechanism::Split, outer, |draft| {
+            left_of_strip(draft, &outer.name, leaf, copies)
+        })?;
+    }
+    Ok(())
+}
+
+/// In a triangular solve, each row needs the one before; but not for its terms left of the strip.
+fn left_of_strip(draft: &mut Draft, name: &str, leaf: &Leaf, copies: Int) -> Trial {
+    let length = draft.lookup(name)?.0.len();
+    start_apart(draft, name, leaf)?;
+    let placed = draft.schedule.placed();
+    let sum = placed
+        .iter()
+        .find(|own| (own.leaf.statement, &own.leaf.filter) == (leaf.statement, &leaf.filter));
+    let sum = sum.ok_or(Abandoned::Inapplicable)?;
+    let (path, rows) = (sum.path[..length].to_vec(), sum.loops[length - 1].name.clone());
+    draft.apply(Step::Tile(vec![(rows, copies)]))?;
+    let strips = draft.schedule.band(&path).name.clone();
+    draft.apply(Step::SplitBulk(strips, draft.statement(leaf).name.clone(), Side::First))?;
+    let bulk = draft.schedule.body(&path)[0].as_loop().ok_or(Abandoned::Inapplicable)?;
+    draft.apply(Step::UnrollJam(bulk.name.clone(), copies))
+}
+
+/// Gives the statements that start the sum in `leaf` a loop of their own, so that all sums of a strip
+/// can begin together.
+fn start_apart(draft: &mut Draft, name: &str, leaf: &Leaf) -> Trial {
+    let (path, band) = draft.lookup(name)?;
+    let (leaves, cycles) = (band.leaves(), draft.schedule.cycles(&path)?);
+    let earlier = cycles.iter().take_while(|cycle| cycle.iter().all(|&at| leaves[at] != leaf));
+    let earlier = earlier.flatten().map(|&at| leaves[at]).collect_vec();
+    if earlier.is_empty() {
+        return Ok(());
+    }
+    let (region, target) = (draft.schedule.region.clone(), draft.statement(leaf).target().array);
+    if region.arrays[target].is_scalar() {
+        let mut homes = leaves.iter().map(|home| {
+            let store = region.statements[home.statement].name.clone();
+            Step::Expand(region.arrays[target].name.clone(), Some(store))
+        });
+        homes.find(|step| draft.apply(step.clone()).is_ok()).ok_or(Abandoned::Inapplicable)?;
+    }
+    draft.distribute(name, [earlier])
+}

@@ -1,0 +1,39 @@
+//! The strategies of `--auto`. Each is one file, and one line in [`STAGES`].
+
+mod borders;
+mod channels;
+mod crossing;
+pub mod fission;
+mod fusion;
+mod inner_vectors;
+pub mod interchange;
+mod jam;
+mod kernel;
+mod outer_vectors;
+mod scatter;
+mod streams;
+mod time;
+mod wavefront;
+
+use super::site::Strategy;
+
+/// A stage works on the best results of those before it. Within a stage, order means nothing.
+pub const STAGES: [&[Strategy]; 5] = [
+    // The order of the loops.
+    &[kernel::propose, interchange::propose],
+    // What an innermost loop holds.
+    &[fission::propose],
+    // Locality.
+    &[crossing::propose, fusion::propose, streams::propose, time::propose],
+    // Registers and lanes.
+    &[
+        channels::propose,
+        inner_vectors::propose,
+        jam::propose,
+        outer_vectors::propose,
+        scatter::propose,
+        wavefront::propose,
+    ],
+    // The ends of rows.
+    &[borders::propose],
+];

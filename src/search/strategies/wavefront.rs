@@ -1,0 +1,29 @@
+//! Rows that feed one another, each a chain in itself, overlap if each runs behind the one before.
+
+use super::jam::Jam;
+use crate::isl;
+use crate::schedule::Step;
+use crate::search::Mechanism;
+use crate::search::site::{Proposals, Site};
+
+pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
+    let Site { draft, band: rows, depth, .. } = *site;
+    let leaves = rows.leaves();
+    if rows.body.len() == 1
+        && let Some(Jam { waiting: Some(columns), copies }) = Jam::of(site)?
+        && draft.schedule.must_keep_order(&leaves, depth)?
+        && draft.schedule.is_uniform(&leaves, depth)?
+        && let Some(least) = draft.schedule.least_skew(&leaves, depth, depth, depth + 1)?
+    {
+        for copies in [copies, copies.min(4)] {
+            proposals.add(Mechanism::Wavefront, columns, |draft| {
+                draft.apply(Step::Skew(
+                    columns.name.clone(),
+                    vec![(rows.name.clone(), least + 1)],
+                ))?;
+                draft.apply(Step::UnrollJam(rows.name.clone(), copies))
+            })?;
+        }
+    }
+    Ok(())
+}
