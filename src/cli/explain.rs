@@ -10,7 +10,7 @@ use super::{output, score};
 use crate::cache::CacheSpec;
 use crate::driver::flags::PlanArgs;
 use crate::driver::{self, Options, Study};
-use crate::explain::{self, Measurement, Sizes};
+use crate::explain::{self, Measurement, Setting, Sizes};
 use crate::llvm::Module;
 use crate::report::html::{Misses, Page};
 
@@ -35,6 +35,9 @@ pub struct Args {
     /// Check the new order by enumerating a small instance, with sizes from --arg
     #[arg(long)]
     verify: bool,
+    /// Show how each dependence, verdict and bound is derived
+    #[arg(long)]
+    working: bool,
     /// Leave the cache misses out of the HTML page; for them the input is run
     #[arg(long)]
     no_run: bool,
@@ -53,18 +56,24 @@ pub fn run(args: &Args) -> Result<()> {
     }
     let studies = driver::study(&module, &options)?;
     let sizes = args.verify.then(|| Sizes::strict(&options.args, &studies)).transpose()?;
-    let explanation = explain::explain(&studies, sizes.as_ref())?;
+    let explanation = explain::explain(&studies, sizes.as_ref(), args.working)?;
     let bytes = match args.format {
         Format::Text => explanation.to_string().into_bytes(),
         Format::Json => score::json(&explanation)?,
         Format::Html => {
             let name = args.input.input.as_ref().map_or("-".into(), |it| it.display().to_string());
+            let cache =
+                &options.cache.clone().unwrap_or_else(|| CacheSpec::for_target(&module.triple()));
+            let runs = !args.no_run && !studies.is_empty();
+            let misses = runs.then(|| measure(args, &module, &options, &studies, cache));
+            let addresses = misses.as_ref().map_or(&[][..], |misses| &misses.addresses);
+            let setting = Setting { sizes: &Sizes::lenient(&options.args), cache, addresses };
             let page = Page {
                 title: format!("lxform explain {name}"),
                 files: explain::files(&explanation),
-                pictures: explain::pictures(&studies, &Sizes::lenient(&options.args)),
-                misses: (!args.no_run && !studies.is_empty())
-                    .then(|| measure(args, &module, &options, &studies)),
+                pictures: explain::pictures(&studies, setting.sizes),
+                playgrounds: explain::playgrounds(&studies, &setting),
+                misses,
                 explanation: &explanation,
             };
             page.render().into_bytes()
@@ -74,8 +83,13 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 /// The rest of the page is of use even if the input cannot be run.
-fn measure(args: &Args, module: &Module, options: &Options, studies: &[Study]) -> Misses {
-    let cache = &options.cache.clone().unwrap_or_else(|| CacheSpec::for_target(&module.triple()));
+fn measure(
+    args: &Args,
+    module: &Module,
+    options: &Options,
+    studies: &[Study],
+    cache: &CacheSpec,
+) -> Misses {
     let mut misses = Misses::default();
     let tracer = args.run.tracer(module, cache, options.function.as_ref(), &options.args);
     let done = tracer.and_then(|it| {

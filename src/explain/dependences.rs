@@ -66,7 +66,7 @@ pub fn kind(kind: Kind) -> &'static str {
     }
 }
 
-fn end(region: &Region, end: End) -> report::End {
+pub fn end(region: &Region, end: End) -> report::End {
     let statement = &region.statements[end.statement];
     let access = region.access_text(statement, &statement.accesses[end.access]);
     report::End { statement: statement.name.clone(), access }

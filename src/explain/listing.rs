@@ -106,7 +106,7 @@ impl Listing<'_> {
     fn repeat(&mut self, it: &For) {
         let [mut first, last] =
             self.named(|names| [&it.first, &it.last].map(|bound| names.aff(bound)));
-        let name = self.open(it.var, self.counter(it));
+        let name = self.open(it.var, self.program.region.counter_for(&it.name, it.source));
         let mut step = if it.step == 1 { "++".into() } else { format!(" += {}", it.step) };
         if let Some(id) = it.multiples_of {
             let size = &self.program.region.params[id].name;
@@ -127,20 +127,6 @@ impl Listing<'_> {
         self.nested(&it.body);
         self.line("}");
         self.scope.pop();
-    }
-
-    /// The source's counter for a loop that continues one, and `it` for the tiles of `i`.
-    fn counter(&self, it: &For) -> String {
-        let name = &it.name;
-        let digits = name.chars().skip(1).take_while(char::is_ascii_digit);
-        let stem: String = name.chars().take(1).chain(digits).collect();
-        let suffix: String = name.chars().skip(1).filter(char::is_ascii_alphabetic).collect();
-        let loops = &self.program.region.loops;
-        match it.source.map(|id| &loops[id]).or(loops.values().find(|it| it.name == stem)) {
-            Some(source) => source.dimension() + &suffix,
-            None if name.is_empty() => "part".into(),
-            None => name.to_lowercase(),
-        }
     }
 
     fn place(&self, place: &Place) -> String {

@@ -42,6 +42,10 @@ impl Measurement<'_> {
                 let is_void = !studied.iter().any(|name| score.run.reached(name));
                 ensure!(doubts.is_empty() || !is_void, "{}", doubts.join("; "));
                 misses.doubts = doubts;
+                let arrays =
+                    score.run.arrays.iter().filter(|array| array.storage != Storage::Mixed);
+                misses.addresses =
+                    arrays.map(|array| (array.name.clone(), array.address)).collect();
             }
             levels.push((name, score.levels[0].counts.misses));
             let title = format!("{title} of {}", self.tracer.function());

@@ -9,14 +9,17 @@ mod listing;
 mod misses;
 mod nests;
 mod picture;
+mod playground;
 mod source;
 mod stages;
 mod verify;
+mod working;
 
 pub use decision::replay;
 use itertools::Itertools;
 pub use misses::{Measurement, maps};
 pub use picture::{files, pictures};
+pub use playground::{Setting, playgrounds};
 pub use stages::{Stage, print};
 pub use verify::{Sizes, VerifyError};
 
@@ -28,17 +31,19 @@ use crate::search::Model;
 /// The isl operations for one part of one region's explanation.
 const OPERATIONS: u32 = 12_000_000;
 
-/// With `verify`, each region is also enumerated at those sizes.
+/// With `verify`, each region is also enumerated at those sizes. With `working`, the steps to its
+/// answers are shown.
 pub fn explain(
     studies: &[Study],
     verify: Option<&Sizes>,
+    working: bool,
 ) -> Result<report::Explanation, VerifyError> {
     let function = |study: &Study| -> Result<_, VerifyError> {
         let explained = |decision| -> Result<_, VerifyError> {
             let verified = verify.map(|sizes| verify::verify(&study.function, decision, sizes));
             Ok(report::Region {
                 verification: verified.transpose()?.flatten(),
-                ..region(study, decision)
+                ..region(study, decision, working)
             })
         };
         Ok(report::Function {
@@ -56,7 +61,7 @@ pub fn explain(
     Ok(report::Explanation { version: report::VERSION, functions, schedule })
 }
 
-fn region(study: &Study, decision: &Decision) -> report::Region {
+fn region(study: &Study, decision: &Decision, shows_working: bool) -> report::Region {
     let (region, mut omitted) = (&*decision.region, Omitted::default());
     let original = decision.original.as_ref().ok_or(isl::Error::OverBudget);
     isl::budget(OPERATIONS);
@@ -72,14 +77,20 @@ fn region(study: &Study, decision: &Decision) -> report::Region {
     }
     let known =
         || original.and_then(|it| Ok((it, vectors.as_deref().ok_or(isl::Error::OverBudget)?)));
+    let graphs = omitted.unless("graphs", || {
+        known().and_then(|(original, all)| dependences::graphs(original, all))
+    });
+    let working = known().ok().filter(|_| shows_working).map(|(original, all)| {
+        working::of(original, &decision.plan.steps, all, (&nests, &graphs), &mut omitted)
+    });
     report::Region {
         loops: source::loops(region, vectors.as_deref()),
         statements: source::statements(region),
         assumptions: source::assumptions(region),
         dependences: vectors.iter().flatten().map(|it| it.describe(region)).collect(),
         dataflow: omitted.unless("dataflow", || dependences::dataflow(original?)),
-        graphs: omitted
-            .unless("graphs", || known().and_then(|(it, all)| dependences::graphs(it, all))),
+        graphs,
+        working,
         nests,
         decision: decision::describe(decision, model.as_ref()),
         verification: None,

@@ -13,7 +13,7 @@ use crate::report::explain::{Explanation, outline};
 use crate::report::html::{Arrow, Files, Picture, Point};
 
 /// The most regions that get a picture, and the most points in one.
-const MOST_PICTURES: usize = 16;
+pub const MOST_PICTURES: usize = 16;
 const MOST_POINTS: usize = 200;
 const MOST_SOURCE_BYTES: u64 = 16 << 20;
 

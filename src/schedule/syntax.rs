@@ -74,10 +74,15 @@ pub fn parse(text: &str) -> Result<Vec<Line>, SyntaxError> {
 
 /// The line that gives these steps to one function, if there are any.
 pub fn text<'a>(function: &str, steps: impl IntoIterator<Item = &'a Step>) -> Option<String> {
+    let steps = steps.into_iter().join("; ");
+    (!steps.is_empty()).then(|| format!("{}: {steps}", quoted(function)))
+}
+
+/// A function's name as a schedule spells it.
+pub fn quoted(name: &str) -> String {
     let is_word =
-        function.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.$".contains(letter));
-    let (steps, quote) = (steps.into_iter().join("; "), if is_word { "" } else { "\"" });
-    (!steps.is_empty()).then(|| format!("{quote}{function}{quote}: {steps}"))
+        name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.$".contains(letter));
+    if is_word { name.into() } else { format!("\"{name}\"") }
 }
 
 type Parsed<T> = Result<T, SyntaxError>;

@@ -269,7 +269,8 @@ fn the_manual_names_every_field() {
         for (int i = 0; i < n; i++) g(); }";
     let all = json!([
         verified(&example("diagonal.c"), "tile i=2 j=2"),
-        whole(two, &["--distribute", "--force"])
+        whole(two, &["--distribute", "--force", "--working"]),
+        whole(&example("wavefront.c"), &["--interchange", "--working"])
     ]);
     for key in keys(&all).into_iter().filter(|it| it != "S1") {
         assert!(manual.contains(&format!("`{key}`")), "{key}");

@@ -26,3 +26,4 @@ mod trace;
 mod traps;
 mod tune;
 mod usage;
+mod working;

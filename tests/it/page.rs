@@ -23,7 +23,7 @@ fn observe(page: &str, script: &str, flags: &[&str]) -> Value {
     let scratch = Scratch::new();
     let probe = format!(
         "<script>const all = it => [...document.querySelectorAll(it)];
-         document.body.dataset.seen = encodeURIComponent(JSON.stringify((() => {{ {script} }})()))
+         onload = () => document.body.dataset.seen = encodeURIComponent(JSON.stringify((() => {{ {script} }})()))
            .replace(/%(..)/g, (_, hex) => '%' + parseInt(hex, 16) + '%');</script>"
     );
     let path = scratch.write("page.html", format!("{page}{probe}"));
@@ -151,4 +151,96 @@ fn lab_draws_each_function() {
         page.contains("A, 32×32: 156 misses") && page.contains("B, 32×32: 184 misses"),
         "{page}"
     );
+}
+
+/// `pick` sets the playground's controls by their names, and returns what it then shows.
+const PICK: &str = "
+    const start = all('select').map(select => select.selectedIndex);
+    const pick = choices => {
+      all('select').forEach((select, at) => {
+        select.selectedIndex = start[at];
+        if (select.name in choices) select.value = choices[select.name];
+      });
+      all('select')[0].dispatchEvent(new Event('change', {bubbles: true}));
+      const text = selector => all('.playground ' + selector).map(found => found.textContent);
+      return {verdict: text('.verdict')[0], option: text('pre')[0], turns: text('.turn title'), arrows: all('.reversed').length,
+        misses: all('.playground tr').slice(1).map(row => [0, 2, 3].map(at => row.cells[at].textContent))};
+    };";
+
+#[test]
+fn the_playground_agrees_with_the_legality_check_and_the_simulator() {
+    let sweep = "int A[24][24], B[24][24]; void f(void) { for (int j = 1; j < 24; j++) for (int i = 0; i < 23; i++)
+        A[i][j] += A[i + 1][j - 1] + B[j][i]; }";
+    let product = "int A[9][9], B[9][9], C[9][9]; void f(void) { for (int i = 0; i < 9; i++) for (int j = 0; j <= i; j++) {
+        C[i][j] = 0; for (int k = 8; k >= 0; k--) C[i][j] = C[i][j] * 3 + A[i][k] * B[k][j]; } }";
+    let sums = "float A[9][9], B[9]; void f(void) { for (int j = 0; j < 9; j++) { float s = 0;
+        for (int i = 0; i < 9; i++) s += A[i][j]; B[j] = s; } }";
+    let trials = [
+        (
+            sweep,
+            json!([{"order": "i j"}, {"order": "i j", "skew i by j": "1"}, {"tile i": "4", "tile j": "4"},
+            {"tile i": "8", "tile j": "3", "skew i by j": "2"}, {"tile j": "4"}, {"tile i": "4"}]),
+        ),
+        (
+            product,
+            json!([{"order": "k j i"}, {"order": "i k j", "tile j": "4", "tile k": "2"}, {"order": "k i j", "skew k by j": "-1"}]),
+        ),
+        (sums, json!([{"order": "i j"}])),
+    ];
+    let (scratch, mut verdicts) = (Scratch::new(), Vec::new());
+    for (source, choices) in trials {
+        scratch.write("x.c", source);
+        let flags = ["x.c", "--cache=256:2:16"];
+        let page = scratch
+            .lxform()
+            .args(["explain", "--format=html", "--interchange"])
+            .args(flags)
+            .run()
+            .text();
+        for seen in
+            observe(&page, &format!("{PICK} return {choices}.map(pick);"), &[]).as_array().unwrap()
+        {
+            let option = shlex::split(seen["option"].as_str().unwrap()).unwrap();
+            let scoring = ["--score-json=-", "--by=array", "-o/dev/null"];
+            let done = scratch.lxform().args(flags).args(&option).args(scoring).attempt();
+            let is_legal = !seen["verdict"].as_str().unwrap().starts_with("Illegal");
+            assert_eq!(
+                done.stderr.contains("illegal schedule"),
+                !is_legal,
+                "{option:?} {}",
+                done.stderr
+            );
+            verdicts.push(is_legal);
+            if is_legal && source != sums {
+                let score: Value = serde_json::from_slice(&done.stdout).expect(&done.stderr);
+                let total = seen["misses"].as_array().unwrap().last().unwrap();
+                assert_eq!(total[1], score["after"][0]["misses"].to_string(), "{option:?}");
+            }
+        }
+    }
+    assert_eq!(verdicts, [false, true, false, true, true, true, true, true, true, true]);
+}
+
+#[test]
+fn the_playground_shows_the_order_and_fits_a_phone() {
+    let page = page("diagonal.c", &["--no-run", "--working"]);
+    // Headless Chromium has no window as narrow as a phone, but a frame can be.
+    let framed = format!(
+        "<body><iframe width=360 height=640 srcdoc=\"{}\"></iframe>",
+        page.replace('&', "&amp;").replace('"', "&quot;")
+    );
+    let script = format!(
+        "const inner = frames[0].document, all = selector => [...inner.querySelectorAll(selector)]; {PICK}
+         const seen = pick({{'tile i': '2', 'tile j': '2'}}), width = inner.documentElement.clientWidth;
+         const fits = all('select, button, .corner, .playground table').every(part => part.getBoundingClientRect().right <= width);
+         return [seen.turns, seen.arrows, seen.verdict, seen.option, fits && width <= 360 && inner.documentElement.scrollWidth <= width];"
+    );
+    let expected = json!([
+        ["S1(1, 1)", "S1(1, 2)", "S1(2, 1)", "S1(2, 2)", "S1(1, 3)", "S1(2, 3)"],
+        1,
+        "Illegal: S1(2, 2) would precede S1(1, 3), which breaks a flow dependence on A[1][3]. Accesses that run too early: 1.",
+        "--schedule 'diagonal: tile L1=2 L2=2'",
+        true
+    ]);
+    assert_eq!(observe(&framed, &script, &[]), expected);
 }

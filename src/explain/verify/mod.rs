@@ -10,7 +10,7 @@ mod values;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-pub use sizes::Sizes;
+pub use sizes::{Sizes, structural};
 
 use self::edges::Edge;
 use self::order::Timeline;

@@ -3,6 +3,7 @@
 pub mod outline;
 mod text;
 mod verification;
+pub mod working;
 
 use serde::Serialize;
 pub use verification::*;
@@ -50,6 +51,8 @@ pub struct Region {
     pub nests: Vec<Nest>,
     pub decision: Decision,
     pub verification: Option<Verification>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub working: Option<working::Working>,
     /// The parts that were too large to work out.
     pub omitted: Vec<&'static str>,
 }

@@ -17,11 +17,14 @@ pub struct Section {
     pub blocks: Vec<Block>,
 }
 
-fn table<const N: usize>(header: [&str; N], rows: impl Iterator<Item = [String; N]>) -> Block {
+pub(super) fn table<const N: usize>(
+    header: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> Block {
     Block::Table(header.map(String::from).into(), rows.map(Vec::from).collect())
 }
 
-fn tuple(items: impl IntoIterator<Item = impl Display>) -> String {
+pub(super) fn tuple(items: impl IntoIterator<Item = impl Display>) -> String {
     format!("({})", items.into_iter().join(", "))
 }
 
@@ -62,10 +65,15 @@ impl Region {
             ("Loops".into(), self.loop_table()),
             ("Statements".into(), self.statement_list()),
             ("Tested at run time".into(), self.assumption_table()),
+        ];
+        let working = self.working.iter();
+        sections.extend(working.clone().flat_map(|working| working.tests(self)));
+        sections.extend([
             ("Dependences".into(), self.dependence_table()),
             ("Dataflow".into(), self.dataflow_table()),
             ("Statement graph".into(), self.graph_list()),
-        ];
+        ]);
+        sections.extend(working.clone().flat_map(|working| working.components()));
         for nest in &self.nests {
             let names = nest.loops.join(" ");
             sections.extend([
@@ -74,6 +82,9 @@ impl Region {
                 (format!("Bands of {names}"), nest.bands.iter().flat_map(Band::blocks).collect()),
             ]);
         }
+        sections.extend(
+            working.flat_map(|working| working.matrices(self).into_iter().chain(working.bounds())),
+        );
         let omitted = self.omitted.iter().map(|it| Block::Line(format!("{it}: too large.")));
         sections.push(("Left out".into(), omitted.collect()));
         filled(sections)
@@ -91,7 +102,7 @@ impl Region {
         ])
     }
 
-    fn dimension<'a>(&'a self, name: &'a str) -> &'a str {
+    pub(super) fn dimension<'a>(&'a self, name: &'a str) -> &'a str {
         self.loops.iter().find(|it| it.name == name).map_or(name, |it| &it.dimension)
     }
 
@@ -138,12 +149,6 @@ impl Region {
             return vec![Block::Line("None.".into())];
         }
         let row = |it: &Dependence| {
-            let distance = it.distance.iter().zip(&it.direction).map(|pair| match pair {
-                (Some(distance), _) => distance.to_string(),
-                (None, &"<") => "+".into(),
-                (None, &">") => "-".into(),
-                (None, _) => "*".into(),
-            });
             [
                 it.name.clone(),
                 match (it.reduction, it.shared) {
@@ -153,7 +158,7 @@ impl Region {
                 },
                 it.source.to_string(),
                 it.sink.to_string(),
-                tuple(distance),
+                it.distance_text(),
                 tuple(&it.direction),
                 it.carrier.clone().unwrap_or("no loop".into()),
             ]
@@ -258,6 +263,18 @@ impl Loop {
             Parallelism::Sequential => format!("sequential: carries {carried}"),
             Parallelism::Unknown => "unknown".into(),
         }
+    }
+}
+
+impl Dependence {
+    /// With a sign for each distance that varies.
+    pub fn distance_text(&self) -> String {
+        tuple(self.distance.iter().zip(&self.direction).map(|pair| match pair {
+            (Some(distance), _) => distance.to_string(),
+            (None, &"<") => "+".into(),
+            (None, &">") => "-".into(),
+            (None, _) => "*".into(),
+        }))
     }
 }
 

@@ -4,6 +4,7 @@ mod chart;
 mod graph;
 mod maps;
 mod page;
+pub mod playground;
 mod source;
 mod space;
 
@@ -35,7 +36,11 @@ fn document(title: &str, body: &str) -> String {
         include_str!("document.html"),
         title = Text(title),
         style = include_str!("page.css"),
-        script = include_str!("page.js"),
+        script = concat!(
+            include_str!("page.js"),
+            include_str!("nest.js"),
+            include_str!("playground.js")
+        ),
         body = body,
     )
 }

@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::playground::Playground;
 use super::{Chart, Files, Maps, Picture, Text, aside, document, graph, maps, source};
 use crate::report::explain::outline::{Block, Section};
 use crate::report::explain::{Explanation, Function, Region, Verdict};
@@ -15,6 +16,7 @@ pub struct Page<'a> {
     pub files: Files,
     /// For the first regions, in order.
     pub pictures: Vec<Option<Picture>>,
+    pub playgrounds: Vec<Vec<Playground>>,
     pub misses: Option<Misses>,
 }
 
@@ -23,6 +25,8 @@ pub struct Page<'a> {
 pub struct Misses {
     pub runs: Vec<Maps>,
     pub chart: Option<Chart>,
+    /// Where each array was.
+    pub addresses: Vec<(String, u64)>,
     /// Why the counts may not be the ones that were wanted.
     pub doubts: Vec<String>,
     /// Why some of it is missing.
@@ -32,9 +36,17 @@ pub struct Misses {
 impl Page<'_> {
     pub fn render(&self) -> String {
         let (mut body, mut pictures) = (String::new(), self.pictures.iter());
+        let (mut playgrounds, mut is_first) = (self.playgrounds.iter(), true);
         for function in &self.explanation.functions {
             for region in &function.regions {
-                body += &self.region(function, region, pictures.next().and_then(Option::as_ref));
+                let nests = playgrounds.next().into_iter().flatten();
+                let nests = nests.map(|nest| nest.render(std::mem::take(&mut is_first))).join("");
+                body += &self.region(
+                    function,
+                    region,
+                    pictures.next().and_then(Option::as_ref),
+                    &nests,
+                );
             }
             if !function.declined.is_empty() {
                 body += &format!("<h2>{}: declined</h2>\n", Text(&function.name));
@@ -47,7 +59,7 @@ impl Page<'_> {
         if body.is_empty() {
             body += &aside("No selected function has a loop.");
         }
-        if let Some(Misses { runs, chart, doubts, problem }) = &self.misses {
+        if let Some(Misses { runs, chart, doubts, problem, .. }) = &self.misses {
             body += "<h2>Cache misses</h2>\n";
             body.extend(doubts.iter().map(|doubt| aside(&format!("Warning: {doubt}."))));
             body += &maps::all(runs);
@@ -61,7 +73,13 @@ impl Page<'_> {
         document(&self.title, &body)
     }
 
-    fn region(&self, function: &Function, region: &Region, picture: Option<&Picture>) -> String {
+    fn region(
+        &self,
+        function: &Function,
+        region: &Region,
+        picture: Option<&Picture>,
+        playgrounds: &str,
+    ) -> String {
         let tone = match region.decision.verdict {
             Verdict::Transformed => " good",
             Verdict::Illegal => " bad",
@@ -71,6 +89,7 @@ impl Page<'_> {
         html += &source::region(&self.files, region);
         html += &format!("<p class=\"verdict{tone}\">{}</p>\n", Text(&region.decision.sentence()));
         html.extend(picture.map(|it| it.render(!region.decision.steps.is_empty())));
+        html += playgrounds;
         html.extend(region.analysis().iter().map(section));
         html += &graph::render(region);
         html.extend(region.outcome().iter().map(section));
