@@ -1,4 +1,4 @@
-//! Memory from `malloc`, for long buffers and the test of rows.
+//! Memory from `malloc`, for the long buffers that a schedule asks for.
 
 use itertools::Itertools;
 
@@ -9,7 +9,7 @@ use crate::llvm::Value;
 use crate::model::Int;
 
 /// A buffer on the heap holds at most this many bytes; past that, the original loops run.
-pub const HEAP_BYTES: Int = 256 << 20;
+const HEAP_BYTES: Int = 256 << 20;
 
 impl Emitter<'_> {
     /// Gets the heap buffers, in one piece. Without the memory, the original loops run.
@@ -48,7 +48,7 @@ impl Emitter<'_> {
     }
 
     /// Goes on if `malloc` gives this many bytes.
-    pub(super) fn obtain(&mut self, total: Value) -> Written<Value> {
+    fn obtain(&mut self, total: Value) -> Written<Value> {
         let size = self.module.int(8 * self.module.pointer_bytes());
         let ty = self.module.pointer().function(&[size], false);
         // `malloc` may set `errno`. Volatile, as LLVM need not believe that.
@@ -66,7 +66,7 @@ impl Emitter<'_> {
         Ok(memory)
     }
 
-    pub(super) fn free(&self, memory: Value) {
+    fn free(&self, memory: Value) {
         let ty = self.module.void().function(&[self.module.pointer()], false);
         self.builder.call_as(ty, self.module.declare("free", ty).value(), &[memory]);
     }

@@ -1,39 +1,17 @@
 //! The parameters and bases that the guard and the new loops need, computed ahead of them.
 
-use cranelift_entity::EntityRef;
 use itertools::Itertools;
 
 use super::index::Arithmetic;
 use super::{Emitter, Unwritten, Written};
 use crate::contracts;
-use crate::llvm::IntPredicate::{LLVMIntNE, LLVMIntSLT, LLVMIntUGT, LLVMIntULE};
+use crate::llvm::IntPredicate::{LLVMIntSLT, LLVMIntUGT};
 use crate::llvm::Opcode::*;
 use crate::llvm::Value;
 use crate::lower::Code;
-use crate::model::{Aff, Int, Operation, PARAM_LIMIT, ParamId, ParamSource, ValueId};
+use crate::model::{Aff, Operation, PARAM_LIMIT, ParamId, ParamSource};
 
 impl Emitter<'_> {
-    /// Which of the region's blocks computes a value.
-    pub(super) fn block_of(&self, id: ValueId) -> Option<usize> {
-        self.binding.blocks.iter().position(|&it| Some(it) == self.binding.values[id].block())
-    }
-
-    /// For each parameter that the region itself computes, the last block that it needs.
-    pub(super) fn known_at(&self) -> Vec<Option<usize>> {
-        let block = |id| self.block_of(id);
-        let mut known: Vec<Option<usize>> = Vec::new();
-        for param in self.program.region.params.values() {
-            known.push(match &param.source {
-                ParamSource::Value(id) => block(*id),
-                ParamSource::Distance(a, b) => block(*a).max(block(*b)),
-                ParamSource::Derived(poly) => {
-                    poly.params().iter().filter_map(|it| known[it.index()]).max()
-                }
-            });
-        }
-        known
-    }
-
     pub(super) fn param(&mut self, id: ParamId) -> Written<Value> {
         if let Some(&known) = self.params.get(&id) {
             return Ok(known);
@@ -68,14 +46,10 @@ impl Emitter<'_> {
         Ok(value)
     }
 
-    fn is_inside(&self, value: Value) -> bool {
-        value.block().is_some_and(|block| self.binding.blocks.contains(&block))
-    }
-
     /// Whether [`invariant`](Self::invariant) has the value without computing it.
     pub(super) fn is_at_hand(&self, value: Value) -> bool {
         let value = self.binding.first_equal(value);
-        self.hoisted.contains_key(&value) || !self.is_inside(value)
+        self.hoisted.contains_key(&value) || !self.binding.is_inside(value)
     }
 
     /// An invariant value, computed here if the original computes it within its loops.
@@ -83,50 +57,30 @@ impl Emitter<'_> {
         let value = self.binding.first_equal(value);
         if let Some(&known) = self.hoisted.get(&value) {
             return Ok(known);
-        } else if !self.is_inside(value) {
+        } else if !self.binding.is_inside(value) {
             return Ok(value);
         }
-        if !value.is_speculatable() {
-            let reached =
-                self.binding.reached.get(&value).ok_or(Unwritten("an operation that may trap"))?;
-            self.test(|this| this.cond(reached))?;
+        if self.binding.may_trap(value) {
+            return Err(Unwritten("an operation that may trap has no stage"));
         }
+        self.hoist(value)
+    }
+
+    /// Copies an invariant instruction here, to stand for all that equal it.
+    pub(super) fn hoist(&mut self, value: Value) -> Written<Value> {
         let operands: Vec<_> =
-            value.operands().into_iter().map(|it| self.invariant(it)).try_collect()?;
-        if !value.is_speculatable() {
-            self.harmless(value, &operands)?;
-        }
+            value.operands().into_iter().map(|input| self.invariant(input)).try_collect()?;
         let copy = match value.opcode() {
             Some(LLVMLoad) => self.builder.load(value.ty(), operands[0]).aligned(value.alignment()),
             _ => self.builder.copy(value, &operands),
         };
         copy.drop_poison_flags();
         contracts::strip_moved(copy);
-        self.hoisted.insert(value, copy);
+        self.hoisted.insert(self.binding.first_equal(value), copy);
         Ok(copy)
     }
 
-    /// Goes on if a divisor is positive, or an address is past the page of null pointers.
-    fn harmless(&mut self, instruction: Value, operands: &[Value]) -> Written<()> {
-        const PAGE: Int = 4096;
-        self.test(|this| {
-            Ok(if instruction.divides() {
-                let is_signed = matches!(instruction.opcode(), Some(LLVMSDiv | LLVMSRem));
-                let (divisor, zero) = (this.builder.freeze(operands[1]), instruction.ty().zero());
-                this.builder.compare(if is_signed { LLVMIntSLT } else { LLVMIntNE }, zero, divisor)
-            } else if instruction.is_a(LLVMLoad) {
-                this.builder.compare(
-                    LLVMIntULE,
-                    this.index.constant(PAGE),
-                    this.address_bits(operands[0]),
-                )
-            } else {
-                this.module.int(1).constant(1)
-            })
-        })
-    }
-
-    /// Computes, while a test can still fail, every parameter and base that the loops use.
+    /// Computes every parameter and base that the loops use.
     pub(super) fn prepare(&mut self) -> Written<()> {
         let (program, mut params, mut bases) = (self.program, Vec::new(), Vec::new());
         let mut affs: Vec<&Aff> = program.buffers.values().flat_map(|it| &it.lengths).collect();

@@ -1,5 +1,7 @@
 //! Buffers, addresses, and what loads and stores may tell later passes.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 
 use super::{Emitter, Unwritten, Written};
@@ -16,18 +18,37 @@ impl Emitter<'_> {
     pub(super) fn allocate(&mut self, here: bool) {
         let entry = Builder::before(self.module, self.function.blocks()[0].instructions()[0]);
         let builder = if here { &self.builder } else { &entry };
-        for (id, _) in self.program.buffers.iter().filter(|(_, it)| !it.on_heap) {
-            self.buffers.insert(id, self.stack_buffer(builder, id));
-        }
+        let on_stack = self.program.buffers.iter().filter(|(_, buffer)| !buffer.on_heap);
+        let buffers = self.stack_buffers(builder, on_stack.map(|(id, _)| id));
+        self.buffers.extend(buffers);
     }
 
-    pub(super) fn stack_buffer(&self, builder: &Builder, id: BufferId) -> Value {
-        let (buffer, byte) = (&self.program.buffers[id], self.module.int(8));
-        let margin = if buffer.lengths.is_empty() { 0 } else { MARGIN };
-        let bytes = buffer.cells().unwrap_or(1) * buffer.unit + 2 * margin;
-        let space = builder.alloca(byte.array(bytes as u64)).aligned(margin.max(16) as u32);
-        space.set_name(&buffer.name);
-        builder.offset(byte, space, self.index.constant(margin), true)
+    /// Makes room for these buffers. Those of one slot get the same room.
+    pub(super) fn stack_buffers(
+        &self,
+        builder: &Builder,
+        buffers: impl IntoIterator<Item = BufferId>,
+    ) -> Vec<(BufferId, Value)> {
+        let (byte, mut rooms) = (self.module.int(8), BTreeMap::new());
+        let place = |id: BufferId| {
+            let (buffer, slot) = (&self.program.buffers[id], self.program.slots.get(&id));
+            let make = || {
+                let margin = if buffer.lengths.is_empty() { 0 } else { MARGIN };
+                let bytes = self.program.stack_bytes(id) + 2 * margin;
+                let space = builder.alloca(byte.array(bytes as u64)).aligned(margin.max(16) as u32);
+                space.set_name(&buffer.name);
+                builder.offset(byte, space, self.index.constant(margin), true)
+            };
+            (
+                id,
+                if let Some(slot) = slot {
+                    *rooms.entry(slot).or_insert_with(make)
+                } else {
+                    make()
+                },
+            )
+        };
+        buffers.into_iter().map(place).collect()
     }
 
     /// The guard has shown that no array overlaps one that is written.

@@ -9,6 +9,7 @@ mod check;
 mod guard;
 mod heap;
 mod index;
+mod inspector;
 mod invariants;
 mod libc;
 mod loops;
@@ -23,11 +24,14 @@ mod vector;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+use itertools::Itertools;
+
+use self::inspector::Inspector;
 use crate::contracts;
 use crate::frontend::Binding;
 use crate::llvm::{Block, Builder, Function, Metadata, Module, Type, Value};
 use crate::lower::{BufferId, Program, Store};
-use crate::model::{ArrayId, ParamId};
+use crate::model::{ArrayId, Assumption, Int, ParamId};
 
 /// The emitter met something that recovery should have refused. The function is left as it was.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -62,6 +66,9 @@ struct Emitter<'a> {
     /// The copies, in the guard, of the region's invariant instructions.
     hoisted: HashMap<Value, Value>,
     tables: HashMap<ArrayId, rows::Checked>,
+    inspector: Option<Inspector>,
+    /// The blocks of the guard that call it.
+    inspection: Vec<Block>,
     vars: HashMap<usize, Value>,
     buffers: BTreeMap<BufferId, Value>,
     /// For each store in memory, its alias scope and those of the others.
@@ -84,6 +91,8 @@ pub fn emit(
     probes: Probes,
     created: &mut Vec<Function>,
 ) -> Written<()> {
+    let inspector = tests_rows(program)
+        .then(|| Inspector::of(module, binding.entry.function(), whole, created));
     let outputs = splice::Outputs::of(binding);
     let known_blocks = binding.entry.function().blocks();
     let (original, builder) = splice::open(module, binding);
@@ -95,6 +104,8 @@ pub fn emit(
         params: HashMap::new(),
         hoisted: HashMap::new(),
         tables: HashMap::new(),
+        inspector: inspector.transpose()?,
+        inspection: Vec::new(),
         vars: HashMap::new(),
         buffers: BTreeMap::new(),
         scopes: BTreeMap::new(),
@@ -147,6 +158,12 @@ pub fn emit(
         contracts::withdraw_promises(emitter.function);
     }
 
+    if !emitter.inspection.is_empty() {
+        let outlined = Function::outline(&emitter.inspection, false, "rows");
+        let outlined = outlined.ok_or(Unwritten("outlining failed"))?;
+        contracts::split_off(module, outlined, emitter.function, whole, ".lxform.rows");
+        created.push(outlined);
+    }
     if is_heavy {
         let outlined =
             Function::outline(&body, false, "lxform").ok_or(Unwritten("outlining failed"))?;
@@ -156,6 +173,18 @@ pub fn emit(
         created.push(outlined);
     }
     emitter.start_threads(created)
+}
+
+fn tests_rows(program: &Program) -> bool {
+    program.region.assumptions.iter().any(|test| matches!(test, Assumption::RowsApart { .. }))
+}
+
+/// The most bytes of buffers that a program has on the stack at once, its guard included.
+pub fn stack_bytes(program: &Program) -> Int {
+    let own = |id| if program.slots.contains_key(&id) { 0 } else { program.stack_bytes(id) };
+    let slots = program.slots.iter().unique_by(|(_, slot)| **slot).map(|(&id, _)| id);
+    let buffers = program.buffers.keys().map(own).chain(slots.map(|id| program.stack_bytes(id)));
+    buffers.sum::<Int>().max(if tests_rows(program) { inspector::STACK_BYTES } else { 0 })
 }
 
 impl Emitter<'_> {

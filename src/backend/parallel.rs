@@ -96,9 +96,8 @@ impl Emitter<'_> {
         let (before, start, shared) =
             (self.builder.block(), self.blocks.len(), self.buffers.clone());
         self.continue_in("thread");
-        for id in self.program.private_buffers(it) {
-            self.buffers.insert(id, self.stack_buffer(&self.builder, id));
-        }
+        let private = self.stack_buffers(&self.builder, self.program.private_buffers(it));
+        self.buffers.extend(private);
         self.loop_between(it, bounds[0], bounds[1])?;
         let blocks = self.blocks[start..].to_vec();
         self.continue_in("joined");

@@ -1,16 +1,41 @@
 //! Arrays whose rows are reached through a table of pointers: their guard, and their addresses.
 
-use super::heap::HEAP_BYTES;
+use std::ops::Range;
+
+use itertools::Itertools;
+
+use super::inspector::Inspector;
 use super::{Emitter, Unwritten, Written};
-use crate::llvm::IntPredicate::{LLVMIntNE, LLVMIntULT};
-use crate::llvm::Opcode::{LLVMAnd, LLVMSub};
-use crate::llvm::{Builder, Value};
+use crate::llvm::IntPredicate::LLVMIntULT;
+use crate::llvm::Opcode::LLVMSub;
+use crate::llvm::{Builder, Function, Value};
 use crate::model::{Aff, ArrayId, Extent, Int, Memory, RowsUsed, Table};
 
-/// Lists stretches of memory, sorts them, and looks for an overlap.
-const LIBRARY: &str = include_str!("rows.ll");
-/// Each stretch takes three words, and three more while they are sorted.
-const STRETCH_BYTES: Int = 48;
+/// The 64-bit fields of a list, as `rows.ll` lays them out.
+const FIELDS: u64 = 9;
+/// The field that is 0 in a plain stretch, and so can serve as its null pointer.
+const STEP: Int = 2;
+
+/// Rows of one length, or a plain stretch of memory.
+struct List {
+    /// Where the pointer to the first row is kept, and the bytes to the next.
+    table: Option<(Value, Int)>,
+    count: Value,
+    /// The bytes from a row's pointer to its start; for a stretch, its address.
+    offset: Value,
+    length: Value,
+    is_written: bool,
+}
+
+/// All that the test of rows compares.
+#[derive(Default)]
+struct Lists {
+    /// The sizes, pointers and tables on which the course of the loops may depend.
+    watched: Vec<List>,
+    written: Vec<List>,
+    read: Vec<List>,
+    rows: Vec<(ArrayId, List)>,
+}
 
 /// The rows of one table that the guard has looked at.
 #[derive(Clone, Copy)]
@@ -28,54 +53,100 @@ impl<'a> Emitter<'a> {
         tables: &[RowsUsed],
         others: &[(Extent, bool)],
     ) -> Written<()> {
-        let entry = Builder::before(self.module, self.function.blocks()[0].instructions()[0]);
-        let spare = entry.alloca(self.module.pointer());
-        let (mut lists, mut stretches, mut bytes) = (Vec::new(), Vec::new(), self.index.zero());
-        // Bases may need tests of their own, which must not come between `malloc` and `free`.
+        let mut lists = Lists::default();
+        let walk = self.binding.row_walk.as_ref();
         self.test(|this| {
-            let mut total = this.constant((tables.len() + others.len()) as Int);
-            for used in tables {
-                let (memory, table) = this.table(used.array)?;
-                let (first, touched) = (this.aff(&used.first[0])?, this.cond(&used.when)?);
-                let count = this.aff(&(used.last[0].clone() - used.first[0].clone() + 1))?;
-                let count = this.builder.select(touched, count, this.index.zero());
-                this.tables.insert(used.array, Checked { first, count, spare });
-                total = this.add(total, count);
-
-                let (slot, step) = (this.slot(memory, table, first)?, this.constant(table.step));
-                let [low, high] = this.byte_range(memory, &used.first[1..], &used.last[1..])?;
-                let written = this.index.constant(used.is_written.into());
-                lists.push([slot, count, step, low, high, written]);
-
-                let (start, length) = (this.address_bits(slot), this.multiply(count, step));
-                let last = this.constant(Int::from(this.module.pointer_bytes()) - table.step);
-                let length = this.add(length, last);
-                let ends = [start, this.add(start, length)];
-                let [start, end] =
-                    ends.map(|it| this.builder.select(touched, it, this.index.zero()));
-                stretches.push([start, end, this.index.zero()]);
-            }
-            for (extent, is_written) in others {
-                let [start, end] = this.extent(extent)?;
-                stretches.push([start, end, this.index.constant((*is_written).into())]);
-            }
-            bytes = this.multiply(total, this.index.constant(STRETCH_BYTES));
-            let fits = this.builder.compare(LLVMIntULT, bytes, this.index.constant(HEAP_BYTES));
-            let some = this.builder.compare(LLVMIntNE, bytes, this.index.zero());
-            Ok(this.builder.binary(LLVMAnd, fits, some))
+            lists = this.lists(tables, others)?;
+            walk.map_or(Ok(this.module.int(1).constant(1)), |walk| this.cond(&walk.when))
         })?;
 
-        let list = self.obtain(bytes)?;
-        let mut end = list;
-        for arguments in &lists {
-            end = self.library("lxform.rows.list", end, arguments)?;
+        // Plain arrays that are written come before any table is read, since they may hold one.
+        let Lists { watched, written, read, mut rows } = lists;
+        let plain = watched.len()..watched.len() + written.len();
+        let mut groups = vec![plain];
+        let mut all = watched.into_iter().chain(written).collect_vec();
+        for group in walk.iter().flat_map(|walk| &walk.groups) {
+            let start = all.len();
+            for array in group {
+                all.extend(rows.extract_if(.., |(id, _)| id == array).map(|(_, list)| list));
+            }
+            groups.push(start..all.len());
         }
-        for arguments in &stretches {
-            end = self.library("lxform.rows.add", end, arguments)?;
+        all.extend(rows.into_iter().map(|(_, list)| list).chain(read));
+
+        // These blocks get a function of their own, so that only large sizes pay for its frame.
+        let Inspector { spare, apart } = self.inspector.ok_or(Unwritten("rows have no test"))?;
+        let first_block = self.blocks.len();
+        self.continue_in("lxform.rows");
+        let memory = self.lay_out(&all);
+        let watched = 0..groups[0].start;
+        for group in groups.into_iter().filter(|group| walk.is_some() && !group.is_empty()) {
+            self.test(|this| Ok(this.inspect(spare, memory, &[group, watched.clone()])))?;
         }
-        let apart = self.library("lxform.rows.apart", list, &[end])?;
-        self.free(list);
-        self.test(|_| Ok(apart))
+        let whole = 0..all.len();
+        self.test(|this| Ok(this.inspect(apart, memory, &[whole])))?;
+        self.inspection = self.blocks[first_block..self.blocks.len() - 1].to_vec();
+        Ok(())
+    }
+
+    fn lists(&mut self, tables: &[RowsUsed], others: &[(Extent, bool)]) -> Written<Lists> {
+        let entry = Builder::before(self.module, self.function.blocks()[0].instructions()[0]);
+        let (spare, mut lists) = (entry.alloca(self.module.pointer()), Lists::default());
+        for used in tables {
+            let (memory, table) = self.table(used.array)?;
+            let (first, touched) = (self.aff(&used.first[0])?, self.cond(&used.when)?);
+            let count = self.aff(&(used.last[0].clone() - used.first[0].clone() + 1))?;
+            let count = self.builder.select(touched, count, self.index.zero());
+            self.tables.insert(used.array, Checked { first, count, spare });
+
+            let slot = self.slot(memory, table, first)?;
+            let [offset, end] = self.byte_range(memory, &used.first[1..], &used.last[1..])?;
+            let length = self.builder.binary(LLVMSub, end, offset);
+            let (rows, is_written) = (Some((slot, table.step)), used.is_written);
+            lists.rows.push((used.array, List { table: rows, count, offset, length, is_written }));
+
+            let (start, step) = (self.address_bits(slot), self.constant(table.step));
+            let last = self.constant(Int::from(self.module.pointer_bytes()) - table.step);
+            let length = self.multiply(count, step);
+            let length = self.add(length, last);
+            let ends = [start, self.add(start, length)];
+            let ends = ends.map(|end| self.builder.select(touched, end, self.index.zero()));
+            lists.watched.push(self.plain(ends, false));
+        }
+        for (extent, is_written) in others {
+            let ends = self.extent(extent)?;
+            let kind = match extent {
+                _ if *is_written => &mut lists.written,
+                Extent::Bytes { .. } => &mut lists.watched,
+                _ => &mut lists.read,
+            };
+            kind.push(self.plain(ends, *is_written));
+        }
+        Ok(lists)
+    }
+
+    fn plain(&self, [start, end]: [Value; 2], is_written: bool) -> List {
+        let exists = self.builder.compare(LLVMIntULT, start, end);
+        let length = self.builder.binary(LLVMSub, end, start);
+        let length = self.builder.select(exists, length, self.index.zero());
+        let count = self.builder.resize(exists, self.index, false);
+        List { table: None, count, offset: start, length, is_written }
+    }
+
+    /// Puts the lists on the stack.
+    fn lay_out(&self, lists: &[List]) -> Value {
+        let (builder, index) = (&self.builder, self.index);
+        let memory = builder.alloca(index.array(FIELDS * lists.len() as u64)).aligned(8);
+        for (list, first) in lists.iter().zip((0..).step_by(FIELDS as usize)) {
+            let field = |at: Int| builder.offset(index, memory, index.constant(first + at), true);
+            let (table, step) = list.table.unwrap_or_else(|| (field(STEP), 0));
+            let [step, is_written] = [step, list.is_written.into()].map(|n| index.constant(n));
+            let values = [table, list.count, step, list.offset, list.length, is_written];
+            for (value, at) in values.into_iter().zip(0..) {
+                builder.store(value, field(at)).aligned(8);
+            }
+        }
+        memory
     }
 
     /// The pointer to a row. Unless that is sure to be `accessed`, the row need not exist.
@@ -108,11 +179,16 @@ impl<'a> Emitter<'a> {
         Ok(self.builder.offset(byte.array(table.step as u64), first, row, false))
     }
 
-    fn library(&mut self, name: &str, list: Value, arguments: &[Value]) -> Written<Value> {
-        if self.module.function(name).is_none() {
-            self.module.link_privately(LIBRARY);
-        }
-        let function = self.module.function(name).ok_or(Unwritten("linking failed"))?;
-        Ok(self.builder.call(function, &[&[list], arguments].concat()))
+    /// Calls a function of the inspector on ranges of the lists at `memory`.
+    fn inspect(&self, function: Function, memory: Value, ranges: &[Range<usize>]) -> Value {
+        let ends = ranges.iter().flat_map(|range| [range.start, range.end]).map(|at| {
+            self.builder.offset(
+                self.index.array(FIELDS),
+                memory,
+                self.index.constant(at as Int),
+                true,
+            )
+        });
+        self.builder.call(function, &ends.collect_vec())
     }
 }

@@ -9,7 +9,7 @@ use crate::frontend::{Declined, Divider, Recovered, Survey};
 use crate::isl;
 use crate::llvm::{Function, Module};
 use crate::lower::{self, Program};
-use crate::model::{Assumption, Region};
+use crate::model::Region;
 use crate::schedule::{self, Illegal, Legal, Schedule};
 use crate::search::{self, Machine, Model, Plan};
 use crate::tune::{self, Tuning, Untunable};
@@ -188,12 +188,10 @@ fn carry_out(original: &Schedule, plan: &Plan, machine: &Machine) -> Verdict {
             Ok(schedule) => schedule,
             Err(error) => return Verdict::Failed(error.to_string()),
         };
-    let sorts_rows =
-        schedule.region.assumptions.iter().any(|it| matches!(it, Assumption::RowsApart { .. }));
     match schedule::check(&schedule) {
-        Ok(legal) if (legal.needs_heap() || sorts_rows) && !machine.has_heap => Verdict::Failed(
-            "a long buffer or the test of rows needs the C library's malloc and free".into(),
-        ),
+        Ok(legal) if legal.frame().uses_heap() && !machine.has_heap => {
+            Verdict::Failed("a long buffer needs the C library's malloc and free".into())
+        }
         Ok(legal) => match lower::lower(&legal, machine.vector_bytes) {
             Ok(program) => Verdict::Transformed { legal, program: Box::new(program) },
             Err(error) => Verdict::Failed(error.to_string()),

@@ -27,7 +27,7 @@ impl<'a> Rewriter<'a> {
     pub fn keep_within_frame(&self, function: Function, study: &mut Study) {
         let Some(room) = contracts::frame_room(self.module, function) else { return };
         for decision in &mut study.decisions {
-            let Some(bytes) = program(decision).map(stack_bytes) else { continue };
+            let Some(bytes) = program(decision).map(backend::stack_bytes) else { continue };
             if bytes > room.into() {
                 decision.verdict = Verdict::Failed(format!(
                     "their buffers take {bytes} bytes, and -Wframe-larger-than leaves {room}"
@@ -102,9 +102,4 @@ impl<'a> Rewriter<'a> {
 
 fn program(decision: &Decision) -> Option<&Program> {
     if let Verdict::Transformed { program, .. } = &decision.verdict { Some(program) } else { None }
-}
-
-fn stack_bytes(program: &Program) -> i128 {
-    let on_stack = program.buffers.values().filter(|buffer| !buffer.on_heap);
-    on_stack.map(|buffer| buffer.cells().unwrap_or(1) * buffer.unit).sum()
 }

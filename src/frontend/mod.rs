@@ -10,13 +10,14 @@ mod parts;
 mod prepare;
 mod refusal;
 mod sizes;
+mod staging;
 mod statements;
 mod symbolic;
 mod triage;
 
 use std::collections::HashSet;
 
-pub use ir::binding::Binding;
+pub use ir::binding::{Binding, EarlyStore, Stage};
 use itertools::Itertools;
 pub use parts::Divider;
 pub use prepare::normalise::Normaliser;
@@ -218,6 +219,7 @@ impl Search<'_> {
         overlap::separate(evaluator, domains, &region, &mut assumptions)?;
 
         region.assumptions = assumptions.finish(evaluator, |atom| is_structural(&region, atom));
+        staging::arrange(evaluator, domains, arrays, &region.assumptions)?;
         region.params = evaluator.params.clone();
         let binding = std::mem::replace(&mut evaluator.binding, Binding::new(self.cfg, span));
         Ok(Recovered { region, binding })

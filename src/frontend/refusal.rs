@@ -69,6 +69,11 @@ pub enum Obstacle {
         "{0} has a subscript that is not affine, and may overlap {1}; declare the pointers restrict"
     )]
     MayOverlap(String, String),
+    #[error(
+        "a store to a row may change a size or pointer in memory, so it is not known how long the \
+         tables are; copy the sizes and tables to local variables before the loops"
+    )]
+    TableLength,
     #[error("variables trade values in each iteration; index an array instead")]
     Swap,
     #[error("it has more than {1} {0}, which is lxform's limit")]
@@ -117,7 +122,9 @@ impl Obstacle {
             Self::Swap => "UnsupportedPHIOuter",
             Self::Vectorised => "AlreadyVectorised",
             Self::Unrolled => "AlreadyUnrolled",
-            Self::MovingBase | Self::Shape(_) | Self::MayOverlap(..) => "UnsupportedAccess",
+            Self::MovingBase | Self::Shape(_) | Self::MayOverlap(..) | Self::TableLength => {
+                "UnsupportedAccess"
+            }
             Self::TooLarge("levels", _) => "UnsupportedLoopNestDepth",
             _ => "UnsupportedLoop",
         }

@@ -1,6 +1,8 @@
 // What LLVM's C API lacks: copying, inlining and outlining functions, and a few queries.
 
 #include "llvm/ADT/MapVector.h"
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/Analysis/TypeBasedAliasAnalysis.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/AsmParser/Parser.h"
 #include "llvm/IR/DebugInfo.h"
@@ -153,6 +155,19 @@ LLVMValueRef lxform_symbol(LLVMModuleRef module, const char *name) {
 
 bool lxform_is_speculatable(LLVMValueRef instruction) {
   return isSafeToSpeculativelyExecute(unwrap<Instruction>(instruction));
+}
+
+// Whether the type tags of two loads or stores show that they touch no byte in common.
+bool lxform_types_differ(LLVMValueRef first, LLVMValueRef second) {
+  Instruction *a = unwrap<Instruction>(first), *b = unwrap<Instruction>(second);
+  if (!getLoadStorePointerOperand(a) || !getLoadStorePointerOperand(b))
+    return false;
+  TargetLibraryInfoImpl none(a->getModule()->getTargetTriple());
+  TargetLibraryInfo library(none);
+  TypeBasedAAResult tags(a->getFunction()->hasFnAttribute(Attribute::SanitizeType));
+  AAResults results(library);
+  SimpleAAQueryInfo query(results);
+  return tags.alias(MemoryLocation::get(a), MemoryLocation::get(b), query, nullptr) == AliasResult::NoAlias;
 }
 
 // 0: touches no memory. 1: writes errno at most. 2: anything else, or it may not return.

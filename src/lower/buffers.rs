@@ -6,7 +6,9 @@ use super::{Buffer, BufferId, Level, Place, Program, Run, Store, Unit, Unlowered
 use crate::deps::End;
 use crate::isl::{self, Map, Set};
 use crate::model::*;
-use crate::schedule::{Band, BandKind, Leaf, Legal, Phases, Placed, Schedule, Storage};
+use crate::schedule::{
+    Band, BandKind, Contents, Home, Leaf, Legal, Phases, Placed, Schedule, Storage,
+};
 
 /// Rows of a packed tile up to this many bytes are copied as vectors.
 const SHORT_ROW: Int = 256;
@@ -24,7 +26,7 @@ impl Layout {
         program: &mut Program,
         name: String,
         unit: Int,
-        storage: Storage,
+        (storage, home): (Storage, Home),
         fastest: Option<usize>,
     ) -> Layout {
         let long = (0..storage.dims.len())
@@ -34,7 +36,11 @@ impl Layout {
         let name =
             crate::model::unique(name, |name| program.buffers.values().any(|it| it.name == name));
         let buffer =
-            program.buffers.push(Buffer { name, unit, lengths, on_heap: !storage.is_small(unit) });
+            program.buffers.push(Buffer { name, unit, lengths, on_heap: home == Home::Heap });
+        // A single cell has no margins, and is best left to LLVM.
+        if let (Home::Slot(slot), false) = (home, order.is_empty()) {
+            program.slots.insert(buffer, slot);
+        }
         Layout { buffer, storage, order }
     }
 
@@ -58,8 +64,8 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
         let deepest = users.rev().max_by_key(|it| it.loops.len());
         let fastest =
             deepest.and_then(|it| fastest(it.leaf, &(0..array.rank).map(Aff::var).collect_vec()));
-        let layout =
-            Layout::new(program, array.name.clone(), array.unit(), cells.storage.clone(), fastest);
+        let room = (cells.storage.clone(), legal.frame().home(Contents::Scalar(id), &cells.path));
+        let layout = Layout::new(program, array.name.clone(), array.unit(), room, fastest);
         program.scalars.push((id, layout.buffer));
         scalars.push((cells, layout));
     }
@@ -76,8 +82,9 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
             let array = &schedule.region.arrays[access.array];
             let phases = schedule.packed_phases(&path, read);
             let along = fastest(users[0].leaf, &phases.split(&access.subscripts));
+            let room = (storage, legal.frame().home(Contents::Pack(read), &path));
             let layout =
-                Layout::new(program, format!("{}_tile", array.name), array.unit(), storage, along);
+                Layout::new(program, format!("{}_tile", array.name), array.unit(), room, along);
             let position = nth as Int - band.packs.len() as Int;
             units.push(pack(schedule, program, &users, (read, phases), &layout, position));
             packs.push((path.clone(), read, phases, layout));

@@ -14,7 +14,7 @@ pub use program::*;
 
 use crate::isl::{self, Set};
 use crate::model::{Aff, Cond, Int, StmtId};
-use crate::schedule::{BandKind, Leaf, Legal, StepError};
+use crate::schedule::{BandKind, Leaf, Legal, StepError, Storage};
 
 /// The most operations that the new code of one region may have.
 pub const CODE_BUDGET: usize = 20_000;
@@ -26,6 +26,8 @@ pub enum Unlowered {
     Overflow,
     #[error("its code would have more than {CODE_BUDGET} operations")]
     TooLarge,
+    #[error("its buffers would take more than {} KiB of stack", Storage::FRAME_BYTES >> 10)]
+    Frame,
     #[error(transparent)]
     Step(#[from] StepError),
     #[error(transparent)]
@@ -55,10 +57,14 @@ struct Level {
 
 /// `vector_bytes` is the size of the target's vector registers.
 pub fn lower(legal: &Legal, vector_bytes: u32) -> Result<Program, Unlowered> {
+    if !legal.frame().fits() {
+        return Err(Unlowered::Frame);
+    }
     let schedule = legal.schedule();
     let mut program = Program {
         region: (*schedule.region).clone(),
         buffers: Default::default(),
+        slots: Default::default(),
         code: Vec::new(),
         cutoffs: schedule.cutoffs.clone(),
         scalars: Vec::new(),

@@ -1,5 +1,7 @@
 //! Loops ready to be written out, as IR or as C.
 
+use std::collections::BTreeMap;
+
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 use crate::model::{Aff, ArrayId, Cond, Int, LoopId, ParamId, Region, StmtId, Substitution};
@@ -13,6 +15,8 @@ pub struct Program {
     /// The region, with further statements that copy to and from buffers.
     pub region: Region,
     pub buffers: PrimaryMap<BufferId, Buffer>,
+    /// The stack slot of each buffer that is too long for registers. Several may have the same.
+    pub slots: BTreeMap<BufferId, usize>,
     pub code: Vec<Code>,
     /// The original loops run unless each product of extents reaches its number.
     pub cutoffs: Vec<(Vec<Aff>, Int)>,
@@ -186,6 +190,15 @@ impl Buffer {
 }
 
 impl Program {
+    /// The bytes of the stack that hold a buffer, and any others in its slot.
+    pub fn stack_bytes(&self, id: BufferId) -> Int {
+        let slot = self.slots.get(&id);
+        let shares = |other| other == id || (slot.is_some() && self.slots.get(&other) == slot);
+        let tenants =
+            self.buffers.iter().filter(|(other, buffer)| shares(*other) && !buffer.on_heap);
+        tenants.map(|(_, buffer)| buffer.cells().unwrap_or(1) * buffer.unit).max().unwrap_or(0)
+    }
+
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
         self.code.iter().flat_map(Code::walk).filter_map(Code::as_run)
     }

@@ -198,11 +198,6 @@ impl Assumption {
             Assumption::RowsApart { .. } => Vec::new(),
         }
     }
-
-    /// The extents that it compares.
-    pub fn extents(&self) -> Vec<&Extent> {
-        if let Assumption::Disjoint(a, b) = self { vec![a, b] } else { Vec::new() }
-    }
 }
 
 impl Extent {

@@ -10,7 +10,7 @@ use std::rc::Rc;
 use itertools::iproduct;
 
 use super::witness::Fault;
-use super::{BandKind, Placed, Schedule, Storage, Witness};
+use super::{BandKind, Contents, Frame, Placed, Schedule, StepError, Storage, Witness};
 use crate::deps::{Dependence, Dependences, Kind};
 use crate::isl::{self, Set};
 use crate::model::{Aff, ArrayId, Cond, StmtId};
@@ -20,6 +20,7 @@ use crate::model::{Aff, ArrayId, Cond, StmtId};
 pub struct Legal {
     schedule: Schedule,
     storage: Vec<Cells>,
+    frame: Frame,
     reordered: BTreeSet<StmtId>,
 }
 
@@ -62,11 +63,14 @@ impl Legal {
         &self.storage
     }
 
-    /// Whether some scalar's buffer does not fit on the stack.
+    /// Where the buffers are kept.
+    pub fn frame(&self) -> &Frame {
+        &self.frame
+    }
+
+    /// Whether the buffers do not all fit on the stack.
     pub fn needs_heap(&self) -> bool {
-        self.storage
-            .iter()
-            .any(|it| !it.storage.is_small(self.schedule.region.arrays[it.scalar].unit()))
+        self.frame.uses_heap() || !self.frame.fits()
     }
 
     /// Whether the updates of this integer reduction run in a new order.
@@ -94,7 +98,25 @@ pub fn check(schedule: &Schedule) -> Result<Legal, Illegal> {
             storage,
         }));
     }
-    Ok(Legal { schedule: schedule.clone(), storage, reordered })
+    let frame = frame(schedule, &storage)?;
+    Ok(Legal { schedule: schedule.clone(), storage, frame, reordered })
+}
+
+fn frame(schedule: &Schedule, scalars: &[Cells]) -> isl::Result<Frame> {
+    let mut packs = Vec::new();
+    for (path, band) in schedule.loops() {
+        for &read in &band.packs {
+            match schedule.packed_box(&path, read) {
+                Err(StepError::Budget(error)) => return Err(error),
+                found => packs.extend(found.ok().flatten().map(|tile| (read, path.clone(), tile))),
+            }
+        }
+    }
+    let scalars = scalars
+        .iter()
+        .map(|cells| (Contents::Scalar(cells.scalar), &cells.path[..], &cells.storage));
+    let packs = packs.iter().map(|(read, path, tile)| (Contents::Pack(*read), &path[..], tile));
+    Ok(Frame::new(schedule, &scalars.chain(packs).collect::<Vec<_>>()))
 }
 
 impl Schedule {

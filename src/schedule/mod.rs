@@ -2,6 +2,7 @@
 //! the one check of legality.
 
 mod advice;
+mod frame;
 mod idle;
 mod legality;
 mod order;
@@ -16,6 +17,7 @@ mod tree;
 mod witness;
 
 pub use advice::remedies;
+pub use frame::{Contents, Frame, Home};
 pub use idle::{Idle, idle_steps};
 pub use legality::{Illegal, Legal, check};
 pub use order::Placed;

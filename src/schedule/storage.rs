@@ -149,10 +149,12 @@ impl Storage {
         Ok(storage)
     }
 
-    /// The most bytes in a buffer on the stack.
+    /// The most bytes on the stack in all of a region's buffers together.
+    pub const FRAME_BYTES: Int = 256 << 10;
+    /// The most bytes in a scalar's buffer on the stack.
     pub const STACK_BYTES: Int = 64 << 10;
 
-    /// Whether it goes on the stack, with cells of `unit` bytes.
+    /// Whether a scalar's buffer may go on the stack, with cells of `unit` bytes.
     pub fn is_small(&self, unit: Int) -> bool {
         !self.shared
             && self.cells().is_some_and(|cells| cells.saturating_mul(unit) <= Self::STACK_BYTES)

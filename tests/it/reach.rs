@@ -113,7 +113,7 @@ fn rows_keep_their_values_in_tiles_and_vectors() {
     let expected = output_of(&ir, &["-O0"]);
     for options in [&["--auto", "--force"], &["--tile=5", "--force"]] {
         let after = lxform().args(options).arg("--function=kernel_").run_on(&ir).text();
-        assert!(after.contains("@lxform.rows.apart"));
+        assert!(after.contains(".lxform.rows.apart"));
         assert_eq!(output_of(after, &["-O1"]), expected, "{options:?}");
     }
 }

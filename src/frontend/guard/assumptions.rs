@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::hoisting::{self, Check};
 use crate::frontend::domains::Domains;
 use crate::frontend::refusal::Obstacle;
 use crate::frontend::refusal::{Attempt, Failure};
@@ -66,14 +65,14 @@ impl Assumptions {
     }
 
     /// Meets the needs of control flow, addresses and counters, except that memory be unchanged.
-    pub fn discharge(&mut self, evaluator: &mut Evaluator, domains: &Domains) -> Attempt<()> {
+    pub fn discharge(&mut self, evaluator: &Evaluator, domains: &Domains) -> Attempt<()> {
         for (before, endless) in &domains.endless {
             let domain = &domains.blocks[before].domain;
             let ends = self.avoiding(evaluator, &endless.intersect(domain), domain)?;
             let branch = evaluator.cfg.blocks[*before].terminator();
             self.assume(Premise::Counted, ends.ok_or_else(|| Obstacle::Bound.at(branch))?);
         }
-        let (mut seen, mut checks) = (BTreeSet::new(), Vec::new());
+        let mut seen = BTreeSet::new();
         for need in &domains.needs.0 {
             let domain = &domains.blocks[&need.block].domain;
             let (premise, cond) = match &need.kind {
@@ -82,9 +81,13 @@ impl Assumptions {
                     let poly = domains.lower(poly);
                     let Some(aff) = poly.as_affine() else {
                         if seen.insert((need.block, None, Some((poly.clone(), *low, *high)))) {
-                            let bounded = bound(premise, &poly, [*low, *high], domain)?;
-                            checks.extend(Check::of(need.block, &bounded));
-                            self.list.push(bounded);
+                            let (premise, terms) = (premise.clone(), intervals(&poly, domain)?);
+                            self.list.push(Assumption::Bounded {
+                                premise,
+                                terms,
+                                low: *low,
+                                high: *high,
+                            });
                         }
                         continue;
                     };
@@ -98,15 +101,10 @@ impl Assumptions {
             if seen.insert((need.block, Some(cond.clone()), None)) {
                 let holds = self.avoiding(evaluator, &domain.such_that(&cond.negated()), domain)?;
                 let holds = holds.ok_or(Failure::Distrust(need.culprit))?;
-                checks.extend(Check::of(
-                    need.block,
-                    &Assumption::Holds(premise.clone(), holds.clone()),
-                ));
                 self.assume(premise.clone(), holds);
             }
         }
-        let mut hoisted = domains.needs.0.iter().filter(|it| matches!(it.kind, NeedKind::Hoisted));
-        hoisted.try_for_each(|need| hoisting::allow(evaluator, domains, &checks, need))
+        Ok(())
     }
 
     /// Where data may skip a loop, its bound can be anything. The new code tests the data in each
@@ -147,17 +145,11 @@ impl Assumptions {
     }
 }
 
-/// A range for a polynomial, to be tested by interval arithmetic.
-fn bound(
-    premise: &Premise,
-    poly: &Poly,
-    [low, high]: [Int; 2],
-    domain: &Set,
-) -> isl::Result<Assumption> {
+/// For interval arithmetic: each product of parameters in a polynomial, and the bounds of its factor.
+pub fn intervals(poly: &Poly, domain: &Set) -> isl::Result<Vec<(Poly, [Aff; 2])>> {
     let term = |(monomial, aff): (&Vec<ParamId>, &Aff)| {
         let bounds = if aff.has_vars() { domain.bounds(aff)? } else { [aff.clone(), aff.clone()] };
         Ok((Poly::term(monomial, &1.into()), bounds))
     };
-    let terms = poly.terms().map(term).collect::<isl::Result<_>>()?;
-    Ok(Assumption::Bounded { premise: premise.clone(), terms, low, high })
+    poly.terms().map(term).collect()
 }

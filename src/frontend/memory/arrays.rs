@@ -35,19 +35,32 @@ pub struct Place {
 pub struct Arrays {
     pub arrays: PrimaryMap<ArrayId, Array>,
     pub places: HashMap<Site, Place>,
+    /// In program order, those of rows last.
+    pub uses: Vec<Use>,
 }
 
 /// A site as a base, and an offset and length in bytes.
-struct Use {
-    site: Site,
-    block: usize,
-    base: Base,
-    bytes: Option<(Poly, Aff)>,
+pub struct Use {
+    pub site: Site,
+    pub block: usize,
+    pub base: Base,
+    pub bytes: Option<(Poly, Aff)>,
     /// The length, even where the offset is not affine.
     length: Option<Aff>,
 }
 
+impl Use {
+    pub fn is_write(&self) -> bool {
+        let (instruction, operand) = self.site;
+        instruction.is_a(Opcode::LLVMStore) || (instruction.is_a(Opcode::LLVMCall) && operand == 0)
+    }
+}
+
 impl Arrays {
+    pub fn stores(&self) -> impl Iterator<Item = &Use> {
+        self.uses.iter().filter(|access| access.is_write())
+    }
+
     pub fn new(
         evaluator: &mut Evaluator,
         domains: &Domains,
@@ -94,6 +107,7 @@ impl Arrays {
             }
             this.add(evaluator, domains, assumptions, &group)?;
         }
+        this.uses = uses.into_iter().chain(in_rows).collect();
         Ok(this)
     }
 

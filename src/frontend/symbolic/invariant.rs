@@ -118,6 +118,15 @@ impl Evaluator<'_> {
         found
     }
 
+    /// An invariant instruction, and those that equal it if all of `needs` are met.
+    pub fn equals_given(&self, first: Value, needs: &Needs) -> Vec<Value> {
+        let is_equal = |equal: &Value| match self.invariants.known.get(equal) {
+            Some(Some((_, own))) => needs.includes(own),
+            _ => false,
+        };
+        self.binding.equals(first).filter(|equal| *equal == first || is_equal(equal)).collect()
+    }
+
     fn compute_invariant(&mut self, value: Value, block: usize) -> Option<(Value, Needs)> {
         let role = role(value, self.module).ok()?;
         if role == Role::Phi {
@@ -134,7 +143,7 @@ impl Evaluator<'_> {
             operands.push(first);
         }
         let mut own = Needs::default();
-        if !value.is_speculatable() {
+        if self.binding.may_trap(value) {
             own.push(value, block, NeedKind::Hoisted);
         }
         let key = match value.opcode()? {

@@ -77,12 +77,10 @@ impl Schedule {
         let storage = Storage::around(&self.footprint(&users, path.len()), path.len())?;
         let too_large = StepError::Unpackable(
             statement.name.clone(),
-            "one iteration may read more than 64 KiB; tile it",
+            "one iteration may read more than 256 KiB; tile it",
         );
-        storage
-            .is_small(self.region.arrays[access.array].unit())
-            .then_some(Some(storage))
-            .ok_or(too_large)
+        let most = Storage::FRAME_BYTES / self.region.arrays[access.array].unit();
+        storage.cells().is_some_and(|cells| cells <= most).then_some(Some(storage)).ok_or(too_large)
     }
 
     pub(in crate::schedule) fn cutoff(&mut self, least: &[(String, Int)]) -> Done {

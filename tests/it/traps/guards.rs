@@ -3,6 +3,9 @@
 use super::{SWAP, assert_same};
 use crate::support::{RAW, Run, ir_of, lxform};
 
+/// Gives the sum of each column a cell of a buffer, whose length is known only at run time.
+const EXPAND: &[&str] = &["--schedule=expand t; distribute L1; interchange L2 L1_2"];
+
 #[test]
 fn nothing_is_loaded_or_divided_for_loops_that_do_not_run() {
     let source = "struct matrix { int rows, width; double *data; };
@@ -46,7 +49,7 @@ fn a_buffer_on_the_heap_leaves_errno_alone() {
           void (*volatile call)(int) = kernel;
           FILL(a); errno = 0; call(19); hash_int(errno); HASH(a);
         }";
-    assert_same(source, RAW, SWAP);
+    assert_same(source, RAW, EXPAND);
 }
 
 #[test]
@@ -156,11 +159,16 @@ fn a_program_with_its_own_malloc_or_free_is_given_no_heap() {
         let name = if own.contains("free") { "free" } else { "malloc" };
         let source = format!(
             "{own} void *keep = &{name};
-            void kernel(int n, double **a) {{
-              for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) a[j][i] += i;
+            void kernel(int n, double a[][20]) {{
+              for (int j = 0; j < n; j++) {{
+                double s = 0;
+                for (int i = 0; i < n; i++) a[i][j] = s += a[i][j];
+              }}
             }}"
         );
-        let done = lxform().args(SWAP).arg("-pass-remarks-missed=.").run_on(ir_of(&source, RAW));
+        let mut lxform = lxform();
+        let done =
+            lxform.args(EXPAND).arg("-pass-remarks-missed=.").attempt_on(ir_of(&source, RAW));
         assert!(done.stderr.contains("the C library's malloc and free"), "{}", done.stderr);
     }
 }

@@ -1,0 +1,53 @@
+//! The cells of memory that the region takes to be constant, and which stores might reach them.
+
+use itertools::Itertools;
+
+use crate::frontend::domains::Domains;
+use crate::frontend::ir::objects::are_distinct;
+use crate::frontend::memory::arrays::Use;
+use crate::frontend::symbolic::{Evaluator, NeedKind};
+use crate::llvm::Value;
+use crate::model::{Extent, Poly};
+
+/// A size, pointer or index in memory on which control flow or an address depends.
+#[derive(Clone)]
+pub struct Cell {
+    /// Those that read it. The others are taken to equal the first.
+    pub loads: Vec<Value>,
+    /// A pointer and an offset from it, unless it is at another place in each iteration.
+    pub place: Option<(Value, Poly)>,
+}
+
+impl Cell {
+    pub fn all(evaluator: &Evaluator, domains: &Domains) -> Vec<Cell> {
+        let cells = domains.needs.0.iter().filter_map(|need| match &need.kind {
+            NeedKind::Unchanged(base, offset) => Some(Cell {
+                loads: evaluator.binding.equals(need.culprit).collect(),
+                place: Some((*base, offset.clone())),
+            }),
+            NeedKind::SameRow(loads) => Some(Cell { loads: loads.to_vec(), place: None }),
+            _ => None,
+        });
+        cells.collect_vec()
+    }
+
+    /// Whether neither the objects nor the type tags show that `store` misses the cell.
+    pub fn is_exposed_to(&self, store: &Use) -> bool {
+        let is_elsewhere = |(base, _): &(Value, Poly)| {
+            store.base.row.is_none() && are_distinct(store.base.pointer, *base)
+        };
+        !self.place.as_ref().is_some_and(is_elsewhere)
+            && !self.loads.iter().all(|load| load.has_other_type_than(store.site.0))
+    }
+
+    pub fn extent(&self, evaluator: &mut Evaluator) -> Option<Extent> {
+        let (base, offset) = self.place.clone()?;
+        let length = evaluator.module.store_size(self.loads[0].ty())?.into();
+        Some(Extent::Bytes {
+            name: String::new(),
+            base: evaluator.binding.id(base),
+            offset,
+            length,
+        })
+    }
+}
