@@ -5,7 +5,7 @@
 pub enum Objection {
     #[error("{why} (`{name}`)")]
     Declared { name: String, why: &'static str },
-    #[error("{why} (`{name}`); --force or annotate(\"lxform: auto\") transforms it all the same")]
+    #[error("{why} (`{name}`); --force or annotate(\"lxform: auto\") overrides that")]
     Spared { name: String, why: &'static str },
     #[error("it has the {kind} `{name}`, whose meaning lxform does not know")]
     Unknown { kind: &'static str, name: String },

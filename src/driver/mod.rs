@@ -119,6 +119,7 @@ fn function(
         }
     };
     let mut survey = frontend::survey(module, copy);
+    normaliser.excuse_calls(function, &mut survey);
     if let Some(script) = &script {
         let written = script.versions(&function.name());
         if let Some(divider) = (!written.is_empty()).then(|| Divider::new(module, copy)).flatten() {
@@ -134,6 +135,7 @@ fn function(
             rewriter.replace(function, copy, &survey.regions, study);
         }
         if study.as_ref().is_ok_and(Study::changes) {
+            normaliser.rewritten(function);
             return study;
         }
     }

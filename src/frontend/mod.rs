@@ -28,6 +28,7 @@ use self::guard::assumptions;
 use self::ir::cfg::Cfg;
 use self::ir::span::Span;
 use self::memory::{arrays, overlap};
+use self::prepare::openmp;
 use self::refusal::{Attempt, Failure};
 use self::statements::{demand, roots, variables, writer};
 use crate::isl;
@@ -130,6 +131,11 @@ impl Search<'_> {
     /// Takes runs of sibling loops, each as long as it can be.
     fn siblings(&mut self, mut nests: &[usize]) {
         while let Some(&first) = nests.first() {
+            if openmp::is_dispatch(self.cfg, first) {
+                self.siblings(&self.cfg.loops[first].children);
+                nests = &nests[1..];
+                continue;
+            }
             let screened = |count: &usize| self.span(&nests[..*count]).is_ok();
             let longest = (2..=nests.len().min(limits::SIBLINGS)).rfind(screened).unwrap_or(1);
             // A long run is usually whole; if it is not, its first nest is the likeliest cause.

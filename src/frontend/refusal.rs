@@ -2,28 +2,23 @@
 
 use crate::contracts::Objection;
 use crate::isl;
-use crate::llvm::Value;
+use crate::llvm::{Value, demangle};
 use crate::model::Location;
 
-/// What stands in the way, in the source's terms, with the change that would remove it.
+/// What stands in the way, in the source's terms. Remedies are the driver's, which tries them first.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Obstacle {
-    #[error(
-        "it calls {0}, which may touch memory or not return; define it in this file so that it \
-         can be inlined, or declare it __attribute__((const))"
-    )]
+    #[error("it calls `{}`, which is not defined here, and may touch memory or not return", demangle(.0))]
     Call(String),
-    #[error(
-        "it calls {0}, which may touch memory and was not inlined; a helper must be small, hold at \
-         most one level of loop, call nothing unknown, have the same target, and not be marked \
-         noinline"
-    )]
-    Helper(String),
+    #[error("it calls a function through a pointer, or holds assembly")]
+    IndirectCall,
+    #[error("it calls `{}`, which was not inlined because {why}", demangle(.0), why = .1)]
+    Helper(String, Unfit),
     #[error("volatile and atomic accesses must keep their order")]
     Ordered,
-    #[error("it may throw or catch an exception; mark the functions it calls noexcept")]
+    #[error("it catches an exception, or has objects to destroy if one is thrown")]
     Exception,
-    #[error("it allocates on the stack in each iteration; declare the array outside the loops")]
+    #[error("it allocates on the stack in each iteration")]
     Allocation,
     #[error("it has an instruction that lxform does not model: {0}")]
     Instruction(String),
@@ -42,44 +37,54 @@ pub enum Obstacle {
     ReturnsTwice,
     #[error("the function jumps into the middle of a loop, or to a computed label")]
     Irreducible,
-    #[error(
-        "it is left in more than one way, by break, return or goto; test once, in the loop's head"
-    )]
+    #[error("it is left in more than one way, by break, return or goto")]
     Exits,
-    #[error(
-        "its number of iterations depends on data, or is not affine in the outer counters; compute \
-         the bound before the nest"
-    )]
+    #[error("its number of iterations depends on data, or is not affine in the outer counters")]
     Bound,
-    #[error(
-        "its test reads no counter that is a local variable; if the counter is a global or behind \
-         a pointer, declare it in the loop's head"
-    )]
+    #[error("its test reads no counter that is a local variable")]
     NoCounter,
     #[error("a check that can end the program depends on data, so it cannot be made in advance")]
     Failure,
-    #[error(
-        "it goes through a pointer that changes from one iteration to the next; index one array, \
-         or load the row from one table outside any test of the data"
-    )]
+    #[error("it goes through a pointer that changes from one iteration to the next")]
     MovingBase,
     #[error("the subscripts of {0} fit no one shape of rows and columns")]
     Shape(String),
-    #[error(
-        "{0} has a subscript that is not affine, and may overlap {1}; declare the pointers restrict"
-    )]
+    #[error("{0} has a subscript that is not affine, and may overlap {1}")]
     MayOverlap(String, String),
     #[error(
         "a store to a row may change a size or pointer in memory, so it is not known how long the \
-         tables are; copy the sizes and tables to local variables before the loops"
+         tables are"
     )]
     TableLength,
-    #[error("variables trade values in each iteration; index an array instead")]
+    #[error("variables trade values in each iteration")]
     Swap,
     #[error("it has more than {1} {0}, which is lxform's limit")]
     TooLarge(&'static str, usize),
     #[error(transparent)]
     Budget(#[from] isl::Error),
+}
+
+/// Why a function that is defined in the module was not inlined. Functions are named by symbol.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unfit {
+    #[error("`{}` is marked noinline", demangle(.0))]
+    Noinline(String),
+    #[error("it leads to a call of `{}`, which may touch memory or not return", demangle(.0))]
+    Calls(String),
+    #[error("it calls a function through a pointer, or holds assembly")]
+    CallsIndirectly,
+    #[error("it is recursive")]
+    Recursive,
+    #[error("it is too long for a region, or has large arrays")]
+    TooLarge,
+    #[error("its loops have a plan of their own")]
+    Ordered,
+    #[error("it is compiled for another target")]
+    Target,
+    #[error("that would show nothing that could be reordered across the calls")]
+    ShowsNothing,
+    #[error("its attributes or its linkage forbid that")]
+    Refused,
 }
 
 /// An obstacle and its place.
@@ -104,13 +109,13 @@ impl Obstacle {
     }
 
     pub fn is_call(&self) -> bool {
-        matches!(self, Self::Call(_) | Self::Helper(_))
+        matches!(self, Self::Call(_) | Self::IndirectCall | Self::Helper(..))
     }
 
     /// The remark's name; opt's, where opt has one.
     pub fn remark_name(&self) -> &'static str {
         match self {
-            Self::Call(_) | Self::Helper(_) => "CallInst",
+            Self::Call(_) | Self::IndirectCall | Self::Helper(..) => "CallInst",
             Self::Ordered => "OrderedAccess",
             Self::Contract(Objection::Declared { name, .. }) if name == "strictfp" => {
                 "OrderedAccess"

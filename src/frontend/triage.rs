@@ -10,6 +10,7 @@ use super::Survey;
 use super::declined;
 use super::ir::cfg::Cfg;
 use super::ir::span::{Role, role};
+use super::prepare::openmp;
 use crate::llvm::{Function, Module, Opcode, Value};
 
 /// Which loops the requested transformations could do something for.
@@ -41,7 +42,7 @@ pub fn dismiss(
     interest: Interest,
 ) -> Option<Survey> {
     let cfg = (interest != Interest::All).then(|| Cfg::new(function).ok())??;
-    if cfg.loops.iter().any(|it| it.parent.is_some()) {
+    if cfg.loops.iter().any(|it| it.parent.is_some()) || openmp::may_be_collapsed(&cfg) {
         return None;
     }
     let (mut survey, mut partners) = (Survey::default(), 0);
@@ -53,6 +54,7 @@ pub fn dismiss(
             _ => {}
         }
     }
+    normaliser.excuse_calls(function, &mut survey);
     (partners < 2).then_some(survey)
 }
 
@@ -72,7 +74,7 @@ fn prospect(module: &Module, normaliser: &mut Normaliser, cfg: &Cfg, id: usize) 
                 choices += 2
             }
             Ok(_) => choices += usize::from(instruction.branch_condition().is_some()),
-            Err(_) if normaliser.is_helper_call(instruction) => has_helper = true,
+            Err(_) if normaliser.helpers.is_helper_call(instruction) => has_helper = true,
             Err(obstacle)
                 if obstacle.is_call()
                     || matches!(obstacle, Obstacle::Ordered | Obstacle::Vectorised) =>

@@ -37,6 +37,13 @@ impl<'m> Builder<'m> {
         builder
     }
 
+    /// A builder that adds after `instruction`, which does not end its block.
+    pub fn after(module: &'m Module, instruction: Value) -> Self {
+        assert!(instruction.block().is_some());
+        let next = Value::new(unsafe { LLVMGetNextInstruction(instruction.0) });
+        Self::before(module, next.expect("not a terminator"))
+    }
+
     /// A builder for phis, which must come before even the debug records of a block.
     pub fn at_start(module: &'m Module, block: Block) -> Self {
         let this = Self::at_end(module, block);

@@ -245,6 +245,11 @@ impl Value {
         Some(name)
     }
 
+    /// Whether this starts or ends the life of a local variable.
+    pub fn is_lifetime_marker(self) -> bool {
+        self.intrinsic().is_some_and(|name| name.starts_with("llvm.lifetime."))
+    }
+
     /// What a call does besides returning a value.
     pub fn call_effect(self) -> CallEffect {
         match self.is(LLVMIsACallInst).then(|| unsafe { lxform_call_effect(self.0) }) {

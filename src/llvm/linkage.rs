@@ -51,6 +51,13 @@ impl Value {
     }
 }
 
+impl Function {
+    /// Whether every use of the function is in this module.
+    pub fn is_private(self) -> bool {
+        matches!(self.0.linkage(), Some(LLVMInternalLinkage | LLVMPrivateLinkage))
+    }
+}
+
 impl Type {
     /// The element type and length of a vector of fixed length.
     pub fn vector_parts(self) -> Option<(Type, u32)> {

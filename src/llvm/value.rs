@@ -137,6 +137,12 @@ impl Value {
         unsafe { LLVMSetOperand(self.0, index as _, value.0) }
     }
 
+    /// Makes an instruction use `new` wherever it uses `old`.
+    pub fn replace_operand(self, old: Value, new: Value) {
+        let uses = self.operands().into_iter().enumerate().filter(|&(_, operand)| operand == old);
+        uses.for_each(|(at, _)| self.set_operand(at, new));
+    }
+
     /// The values that use this one, once for each use.
     pub fn users(self) -> Vec<Value> {
         let uses = chain(unsafe { LLVMGetFirstUse(self.0) }, LLVMGetNextUse);

@@ -91,3 +91,8 @@ fn teaching() {
 fn doubts() {
     hold("doubts");
 }
+
+#[test]
+fn whole() {
+    hold("whole");
+}

@@ -102,14 +102,14 @@ fn hotness_comes_from_a_real_profile() {
 }
 
 #[test]
-fn the_advice_on_a_call_depends_on_whether_its_body_is_here() {
+fn the_reason_for_a_call_depends_on_whether_its_body_is_here() {
     let advice = |callee: &str| {
         let scratch = Scratch::new();
         let nest = "for (int j = 0; j < 9; j++) for (int i = 0; i < 9; i++) put(&a[i][j]);";
         scratch.write("a.c", format!("int a[9][9]; {callee} void f(void) {{ {nest} }}"));
         scratch.lxform().args(["a.c", "--interchange", "-pass-remarks-missed=."]).run().stderr
     };
-    assert!(advice("void put(int *);").contains("define it in this file"));
+    assert!(advice("void put(int *);").contains("not defined here"));
     let defined = advice("__attribute__((noinline)) void put(int *p) { *p = 1; }");
-    assert!(defined.contains("not be marked noinline") && !defined.contains("define it"));
+    assert!(defined.contains("`put` is marked noinline"));
 }

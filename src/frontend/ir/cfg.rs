@@ -81,8 +81,10 @@ impl Cfg {
             cfg.loop_of.push(open.last().copied());
         }
         for at in (0..order.len()).rev() {
-            let next = &cfg.successors[at];
-            let stops = cfg.blocks[at].terminator().is_a(Opcode::LLVMUnreachable);
+            let (last, next) = (cfg.blocks[at].terminator(), &cfg.successors[at]);
+            // A `throw` is such an end, even if destructors run on its way out.
+            let next = if last.is_a(Opcode::LLVMInvoke) { &next[..1] } else { next };
+            let stops = last.is_a(Opcode::LLVMUnreachable);
             cfg.doomed[at] = stops || (!next.is_empty() && next.iter().all(|&to| cfg.doomed[to]));
         }
         Ok(cfg)

@@ -1,5 +1,6 @@
 //! The source's names for IR values.
 
+use super::objects::Captured;
 use crate::llvm::{GepIndex, Module, Opcode, Value, demangle};
 
 /// A name for a value that a schedule can spell: the source's, the IR's, or its position's.
@@ -7,6 +8,7 @@ pub fn identifier(value: Value, module: &Module) -> Option<String> {
     let ir_name = || Some(source_name(&value.name())).filter(|name| !name.is_empty());
     let argument = || value.as_argument().map(|(_, at)| format!("arg{}", at + 1));
     let name = match value.opcode() {
+        _ if Captured::of(value).is_some() => identifier(value.operand(0), module),
         Some(Opcode::LLVMLoad) => {
             value.variable_name().or_else(|| loaded(value.operand(0), module))
         }

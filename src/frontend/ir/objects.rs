@@ -1,7 +1,41 @@
 //! The objects that pointers lead into, as far as the IR shows them.
 
-use crate::llvm::{Module, Opcode, Value};
+use crate::llvm::{Function, Module, Opcode, Value};
 use crate::model::Int;
+
+/// What the function around a parallel region knows of a value that the region loads from it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Captured {
+    /// It is a `restrict` argument of that function.
+    Restricted,
+    /// It is another argument.
+    Argument,
+    /// It was there before the region's own variables.
+    Value,
+}
+
+impl Captured {
+    const KIND: &str = "lxform.captured";
+
+    /// Records this on a `load`. No two loads may be marked as one argument.
+    pub fn mark(self, module: &Module, load: Value) -> Value {
+        load.set_metadata(Self::KIND, Some(module.md_node(&[module.md_int(self as i32)])));
+        load
+    }
+
+    pub fn of(value: Value) -> Option<Self> {
+        let is_candidate = value.is_a(Opcode::LLVMLoad) && value.operand(0).as_argument().is_some();
+        let number =
+            is_candidate.then(|| value.metadata(Self::KIND))??.operands().pop()?.as_int()?;
+        [Self::Restricted, Self::Argument, Self::Value].into_iter().find(|&it| it as i64 == number)
+    }
+
+    /// The marks would not stay true if LLVM inlined the function.
+    pub fn unmark(function: Function) {
+        let marked = function.instructions().into_iter().filter(|&load| Self::of(load).is_some());
+        marked.for_each(|load| load.set_metadata(Self::KIND, None));
+    }
+}
 
 /// The pointer that `pointer` is derived from by address arithmetic.
 pub fn object(pointer: Value) -> Value {
@@ -27,7 +61,12 @@ pub fn is_identified(pointer: Value) -> bool {
 /// Whether two pointers cannot reach the same bytes, if one of them is written through.
 pub fn are_distinct(a: Value, b: Value) -> bool {
     let (a, b) = (object(a), object(b));
-    let against_argument = |a, b: Value| is_local(a) && b.as_argument().is_some();
+    let against_argument = |a, b: Value| match (Captured::of(a), Captured::of(b)) {
+        (Some(Captured::Restricted), Some(other)) => other != Captured::Value,
+        (Some(Captured::Restricted), None) => b.is_global(),
+        (None, Some(_)) => a.allocated_type().is_some(),
+        _ => is_local(a) && b.as_argument().is_some(),
+    };
     a != b
         && ((is_identified(a) && is_identified(b))
             || against_argument(a, b)

@@ -7,8 +7,8 @@ use super::operations;
 use crate::contracts;
 use crate::frontend::limits;
 use crate::frontend::refusal::Obstacle;
-use crate::frontend::refusal::{Attempt, Failure};
-use crate::llvm::{CallEffect, Module, Opcode, Value, demangle};
+use crate::frontend::refusal::{Attempt, Failure, Unfit};
+use crate::llvm::{CallEffect, Module, Opcode, Value};
 
 /// Blocks with one way in and one way out. It starts at the branch that ends `entry`, and ends
 /// after the phis of `exit`.
@@ -136,8 +136,9 @@ pub fn role(instruction: Value, module: &Module) -> Result<Role, Obstacle> {
         LLVMSwitch => Err(Obstacle::TooLarge(limits::CASES.0, limits::CASES.1)),
         LLVMAlloca => Err(Obstacle::Allocation),
         LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence => Err(Obstacle::Ordered),
-        LLVMInvoke | LLVMLandingPad | LLVMResume | LLVMCatchPad | LLVMCatchRet
-        | LLVMCatchSwitch | LLVMCleanupPad | LLVMCleanupRet => Err(Obstacle::Exception),
+        LLVMInvoke => Err(opaque(instruction)),
+        LLVMLandingPad | LLVMResume | LLVMCatchPad | LLVMCatchRet | LLVMCatchSwitch
+        | LLVMCleanupPad | LLVMCleanupRet => Err(Obstacle::Exception),
         LLVMRet | LLVMUnreachable | LLVMIndirectBr | LLVMCallBr | LLVMVAArg => Err(unsupported()),
         _ => Ok(Role::Pure),
     }
@@ -175,10 +176,15 @@ fn call_role(call: Value) -> Result<Role, Obstacle> {
         (_, CallEffect::None) => Ok(Role::Pure),
         _ if operations::is_complex_arithmetic(call) => Ok(Role::Pure),
         (_, CallEffect::Errno) if !call.ty().is_void() => Ok(Role::Errno),
-        _ => Err(match call.callee() {
-            Some(it) if it.is_defined() => Obstacle::Helper(format!("`{}`", demangle(&it.name()))),
-            Some(it) => Obstacle::Call(format!("`{}`", demangle(&it.name()))),
-            None => Obstacle::Call("a function through a pointer, or assembly".into()),
-        }),
+        _ => Err(opaque(call)),
+    }
+}
+
+/// A call that may throw has other effects too, and those are the cause to name.
+fn opaque(call: Value) -> Obstacle {
+    match call.callee() {
+        Some(callee) if callee.is_defined() => Obstacle::Helper(callee.name(), Unfit::Refused),
+        Some(callee) => Obstacle::Call(callee.name()),
+        None => Obstacle::IndirectCall,
     }
 }

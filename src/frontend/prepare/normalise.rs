@@ -2,12 +2,15 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::helpers::Helpers;
+use super::openmp;
 use crate::contracts;
+use crate::frontend::Survey;
 use crate::frontend::ir::cfg::Cfg;
-use crate::frontend::ir::objects::object_size;
+use crate::frontend::ir::objects::Captured;
 use crate::frontend::limits;
 use crate::frontend::refusal::Obstacle;
-use crate::llvm::{Builder, CallEffect, Function, Module, Opcode, SavedDeclarations, Value};
+use crate::llvm::{Builder, Function, Module, Opcode, SavedDeclarations, Value};
 
 /// `early-cse` hands stored values to later loads; `roots` reads them back.
 const SIMPLIFY: &str = "lower-expect,sroa,early-cse,instsimplify,simplifycfg";
@@ -16,21 +19,10 @@ const AFTER_INLINING: &str =
     "sroa,instsimplify,simplifycfg,jump-threading,sroa,early-cse,instsimplify,simplifycfg";
 const CANONICAL: &str = "adce,loop-simplify,lcssa";
 
-/// The most instructions in a helper, with all that it calls, before any simplification.
-const HELPER_SIZE: usize = 600;
-const HELPER_DEPTH: usize = 12;
-/// The most instructions that inlining may add to one function.
-const GROWTH: usize = 30_000;
-
 /// Prepares functions of one module. Once it is dropped, all else is as it was.
 pub struct Normaliser<'m> {
     module: &'m Module,
-    /// Functions whose `noinline` came with `optnone`, and so says nothing.
-    unoptimised: HashSet<Function>,
-    /// Functions whose loops have orders of their own, and so stay where they are.
-    annotated: HashSet<Function>,
-    /// The size of each function that may be inlined.
-    helpers: HashMap<Function, Option<usize>>,
+    pub(in crate::frontend) helpers: Helpers<'m>,
     _declarations: SavedDeclarations<'m>,
 }
 
@@ -46,10 +38,24 @@ impl<'m> Normaliser<'m> {
         let _declarations = module.save_declarations();
         module.run_passes("inferattrs").expect("the pipeline is a constant");
         hold_multiply_adds(module, true);
-        let is_unoptimised =
-            |function: &Function| !keep_optnone && function.has_attribute("optnone");
-        let unoptimised = module.functions().into_iter().filter(is_unoptimised).collect();
-        Self { module, unoptimised, annotated, helpers: HashMap::new(), _declarations }
+        Self { module, helpers: Helpers::new(module, keep_optnone, annotated), _declarations }
+    }
+
+    /// Takes note that `function` has adopted its copy.
+    pub fn rewritten(&mut self, function: Function) {
+        Captured::unmark(function);
+        self.helpers.rewritten(function);
+    }
+
+    /// Says of each call that still hides a loop of `function` why it was not inlined.
+    pub fn excuse_calls(&mut self, function: Function, survey: &mut Survey) {
+        for declined in &mut survey.declined {
+            if let Obstacle::Helper(symbol, why) = &mut declined.refusal.obstacle
+                && let Some(callee) = self.module.function(symbol)
+            {
+                *why = self.helpers.excuse(function, callee);
+            }
+        }
     }
 
     /// A simplified copy of `function`, which the caller adopts or erases.
@@ -64,7 +70,10 @@ impl<'m> Normaliser<'m> {
         let copy = function.copy();
         copy.remove_attribute("optnone");
         run(copy, SIMPLIFY);
-        if self.inline_helpers(copy) {
+        if openmp::promote(self.module, function, copy) {
+            run(copy, SIMPLIFY);
+        }
+        if self.helpers.inline(copy) {
             run(copy, AFTER_INLINING);
         }
         if let Err(objection) = contracts::admit_rounding(copy) {
@@ -75,87 +84,11 @@ impl<'m> Normaliser<'m> {
         unsink_stores(self.module, copy);
         super::extrema::rewrite(self.module, copy);
         run(copy, CANONICAL);
+        if openmp::restore_nests(self.module, copy) {
+            run(copy, CANONICAL);
+        }
         super::rotation::rewrite(self.module, copy);
         Ok(copy)
-    }
-
-    /// Inlines all helpers if one is called in a loop: those outside may set up its iterators.
-    fn inline_helpers(&mut self, function: Function) -> bool {
-        let Ok(cfg) = Cfg::new(function) else { return false };
-        let in_loop = |call| cfg.block_of(call).is_some_and(|block| cfg.loop_of[block].is_some());
-        if !self.helper_calls(function).into_iter().any(|(call, _)| in_loop(call)) {
-            return false;
-        }
-        let mut room = GROWTH;
-        for _ in 0..HELPER_DEPTH {
-            let mut progress = false;
-            for (call, size) in self.helper_calls(function) {
-                let own = call.callee().map_or(0, |callee| callee.instructions().len());
-                if size <= room && call.inline() {
-                    (room, progress) = (room.saturating_sub(own), true);
-                }
-            }
-            if !progress {
-                break;
-            }
-        }
-        true
-    }
-
-    pub(in crate::frontend) fn is_helper_call(&mut self, call: Value) -> bool {
-        call.callee().is_some_and(|callee| self.helper_size(callee, 0).is_some())
-    }
-
-    fn helper_calls(&mut self, function: Function) -> Vec<(Value, usize)> {
-        let calls = function.instructions().into_iter();
-        calls.filter_map(|call| Some((call, self.helper_size(call.callee()?, 0)?))).collect()
-    }
-
-    /// The size of a function that does only what recovery can describe.
-    fn helper_size(&mut self, function: Function, depth: usize) -> Option<usize> {
-        if !function.is_defined() || depth > HELPER_DEPTH {
-            return None;
-        }
-        if let Some(&known) = self.helpers.get(&function) {
-            return known;
-        }
-        self.helpers.insert(function, None);
-        let cfg = Cfg::new(function).ok()?;
-        let unoptimised = self.unoptimised.contains(&function);
-        let levels = (0..cfg.loops.len()).map(|id| cfg.height(id)).max().unwrap_or(0);
-        let refuses = function.has_attribute("noinline") && !unoptimised;
-        // Without optimisation `noinline` may be the user's, so loops move only out of private code.
-        let deepest = usize::from(!unoptimised || !function.value().is_exported());
-        let is_special = function.has_attribute("presplitcoroutine")
-            || function.setting("instrument-function-entry").is_some()
-            || (levels > 0 && self.annotated.contains(&function))
-            || contracts::admit(self.module, function, levels == 0).is_err();
-        if refuses || is_special || levels > deepest {
-            return None;
-        }
-        let mut size = 0;
-        let live = cfg.blocks.iter().zip(&cfg.doomed).filter(|(_, doomed)| !**doomed);
-        let live = live.map(|(block, _)| block.instructions());
-        for instruction in
-            live.filter(|all| !all.iter().any(|it| it.is_a(Opcode::LLVMLandingPad))).flatten()
-        {
-            let is_call =
-                instruction.is_a(Opcode::LLVMCall) || instruction.is_a(Opcode::LLVMInvoke);
-            let is_opaque = instruction.intrinsic().is_none()
-                && instruction.call_effect() == CallEffect::Unknown;
-            size += if is_call && is_opaque {
-                self.helper_size(instruction.callee()?, depth + 1)?
-            } else if instruction.allocated_type().is_some() {
-                // Its arrays would grow the caller's frame, and that may be a recursive function.
-                1 + usize::try_from(object_size(instruction, self.module)?).ok()?.saturating_sub(64)
-                    / 2
-            } else {
-                1
-            };
-        }
-        let size = Some(size).filter(|&size| size <= HELPER_SIZE && !cfg.doomed[0]);
-        self.helpers.insert(function, size);
-        size
     }
 }
 

@@ -12,7 +12,7 @@ fn a_helper_for_another_target_is_not_inlined() {
           for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) a[j][i] = mad(a[j][i], 1);
         }";
     let done = lxform().args(SWAP).arg("-pass-remarks-missed=.").run_on(ir_of(source, RAW));
-    assert!(done.stderr.contains("have the same target"), "{}", done.stderr);
+    assert!(done.stderr.contains("compiled for another target"), "{}", done.stderr);
 }
 
 #[test]
