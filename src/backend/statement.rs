@@ -35,6 +35,8 @@ impl Emitter<'_> {
     pub(super) fn run(&mut self, run: &Run) -> Written<()> {
         let statement = &self.program.region.statements[run.statement];
         self.builder.locate_like(self.binding.values[statement.origin]);
+        let speculated = run.stand_ins.clone().map(|places| Run { places, ..run.clone() });
+        let run = speculated.as_ref().unwrap_or(run);
         let mut instance = Instance { run, statement, values: HashMap::new() };
         if let Some(lanes) = run.lanes {
             return self.vector_run(instance, lanes);

@@ -18,6 +18,8 @@ struct Lanes<'a> {
     count: u32,
     /// The lanes that are on, unless all are.
     mask: Option<Value>,
+    /// In a vector that runs without its mask: the lanes for which a packed tile holds data.
+    filled: Option<Value>,
     vectors: HashMap<NodeId, Value>,
 }
 
@@ -54,16 +56,32 @@ impl Emitter<'_> {
         let (guard, conds) = (&instance.statement.guard, instance.run.mask.conjuncts());
         let (varying, uniform): (Vec<_>, Vec<_>) =
             conds.iter().cloned().partition(|it| it.uses(LANE));
-        let mut lanes = Lanes { instance, count, mask: None, vectors: HashMap::new() };
+        let mut lanes =
+            Lanes { instance, count, mask: None, filled: None, vectors: HashMap::new() };
         if conds.is_empty() {
             self.prefetch(lanes.instance.run, count)?;
             return self.guarded(&mut lanes, &tests(guard));
+        }
+        if lanes.instance.run.stand_ins.is_some() {
+            if !varying.is_empty() {
+                lanes.filled = Some(self.lane_cond(&Cond::all(varying), count)?);
+            }
+            return self.guarded(&mut lanes, &[]);
         }
         let mut exists = self.cond(&Cond::all(uniform))?;
         if !varying.is_empty() {
             let mask = self.lane_cond(&Cond::all(varying), count)?;
             exists = self.builder.binary(LLVMAnd, self.any(mask), exists);
             lanes.mask = Some(mask);
+        }
+        // Most vectors of a partial tile are whole, and masked moves are slow on many processors.
+        if let Some(mask) = lanes.mask.filter(|_| lanes.instance.statement.nodes.len() == 1) {
+            let is_whole = self.builder.intrinsic("llvm.vector.reduce.and", &[mask.ty()], &[mask]);
+            let instance = lanes.instance.clone();
+            let mut whole = Lanes { instance, mask: None, vectors: HashMap::new(), ..lanes };
+            let runs_whole = self.builder.binary(LLVMAnd, is_whole, exists);
+            exists = self.builder.binary(LLVMXor, runs_whole, exists);
+            self.when(runs_whole, |this| this.guarded(&mut whole, &tests(guard)))?;
         }
         self.when(exists, |this| this.guarded(&mut lanes, &tests(guard)))
     }
@@ -157,7 +175,17 @@ impl Emitter<'_> {
                 let value = self.node(&mut lanes.instance, id)?;
                 self.builder.splat(value, lanes.count)
             }
-            Operation::Read(access) => self.load_lanes(lanes, *access, original.ty())?,
+            Operation::Read(access) => {
+                let (statement, loaded) =
+                    (lanes.instance.statement, self.load_lanes(lanes, *access, original.ty())?);
+                // What the stack held before may be subnormal, and very slow to compute with.
+                let filled = lanes
+                    .filled
+                    .filter(|_| !statement.accesses[*access].same_cells(statement.target()));
+                filled.map_or(loaded, |filled| {
+                    self.builder.select(filled, loaded, loaded.ty().zero())
+                })
+            }
             Operation::Index(poly) => self.lane_by_lane(lanes.count, |this, lane| {
                 let wide = this.counted(&run.substitute(&one_var(LANE, lane.into())), poly)?;
                 Ok(this.builder.resize(wide, original.ty(), true))

@@ -5,7 +5,7 @@
 use itertools::Itertools;
 
 use super::buffers::copy_statement;
-use super::{Buffer, Code, For, LANE, Place, Program, Run, Store};
+use super::{Buffer, Code, For, LANE, Place, Program, Run, Store, edges};
 use crate::model::{Aff, Cond, Int, one_var};
 
 /// `around` is the variable of the loop that directly holds this code.
@@ -84,6 +84,7 @@ fn hold(outer: &For, around: Option<usize>, program: &mut Program) -> Option<Vec
         return None;
     }
 
+    let holds_all = runs.iter().all(|run| held.iter().any(|(place, _)| *place == target(run)));
     let (mut loads, mut stores) = (Vec::new(), Vec::new());
     for (place, model) in held {
         let statement = &program.region.statements[model.statement];
@@ -131,10 +132,12 @@ fn hold(outer: &For, around: Option<usize>, program: &mut Program) -> Option<Vec
             .push(Code::Run(Run { fetch_along, ..between(vec![place.clone(), register.clone()]) }));
         stores.push(Code::Run(between(vec![register, place])));
     }
+    let exists = holds_all.then(|| edges::add_stand_ins(&mut runs, program)).flatten();
     let loops = nest.iter().rev().fold(runs.into_iter().map(Code::Run).collect(), |body, it| {
         vec![Code::For(it.around(body))]
     });
-    let runs_at_all = Cond::all(nest.iter().map(|it| it.first.clone().at_most(it.last.clone())));
+    let runs_at_all =
+        Cond::all(nest.iter().map(|it| it.first.clone().at_most(it.last.clone())).chain(exists));
     Some(Code::branch(runs_at_all, [loads, loops, stores].concat(), Vec::new()))
 }
 

@@ -1,6 +1,7 @@
 //! From a legal schedule to loops, buffers and vectors, all as plain data.
 
 mod buffers;
+mod edges;
 mod hold;
 mod idle;
 mod lanes;
@@ -10,6 +11,7 @@ mod scan;
 mod threads;
 mod tiles;
 
+pub use edges::may_speculate;
 pub use program::*;
 
 use crate::isl::{self, Set};
@@ -95,6 +97,7 @@ impl Run {
             reordered: false,
             private_from: None,
             fetch_along: None,
+            stand_ins: None,
         }
     }
 }

@@ -104,6 +104,9 @@ pub struct Run {
     /// For the load of an accumulator: the loop whose next iteration loads it from another row,
     /// which no hardware prefetcher foresees.
     pub fetch_along: Option<usize>,
+    /// For an update of an accumulator: places that equal `places` wherever the mask holds, and that
+    /// can be read even where it does not. With these the mask need not be tested.
+    pub stand_ins: Option<Vec<Place>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -137,6 +140,7 @@ impl Run {
             counters: self.counters.iter().map(|it| it.substitute(with)).collect(),
             places: self.places.iter().map(|it| it.substitute(with)).collect(),
             mask: self.mask.substitute(with),
+            stand_ins: None,
             ..*self
         }
     }

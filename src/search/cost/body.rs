@@ -14,9 +14,9 @@ use super::operations::{Demand, Timing, latency, may_split, timing};
 use super::piece::{Axes, Piece};
 use super::space::pivot;
 use crate::deps::{Dependence, Dependences, End, Kind};
-use crate::isl;
 use crate::model::{Action, Aff, Cond, Int, NodeId, OpKind, Operation, Statement, StmtId};
 use crate::schedule::{BandKind, Leaf, Placed, Schedule};
+use crate::{isl, lower};
 
 /// The most iterations of inner loops that LLVM is taken to write out.
 pub const UNROLLED: f64 = 32.0;
@@ -62,6 +62,9 @@ pub struct Member {
     pub skips_loop: bool,
     /// Whether it reads what it writes, and the loop around the body's leaves that where it is.
     pub is_carried_outside: bool,
+    pub is_in_register: bool,
+    /// Whether its partial tiles run as full ones.
+    pub has_stand_ins: bool,
 }
 
 /// A loop that is written out.
@@ -282,7 +285,8 @@ impl Context<'_> {
         // LLVM narrows arithmetic on small integers whose result is small too.
         let is_narrow = statement.nodes.values().all(|node| node.is_integer)
             && self.piece.streams.iter().all(|stream| stream.is_register || stream.unit <= 2.0)
-            && inner.is_some_and(|counter| statement.target().uses(counter));
+            && (target.unit <= 2.0
+                || inner.is_some_and(|counter| statement.target().uses(counter)));
         let idiom_bytes =
             self.idiom_bytes().filter(|_| inner.is_some_and(|at| !statement.target().uses(at)));
         let narrowed = idiom_bytes.unwrap_or(if is_narrow { bytes.min(2) } else { bytes });
@@ -294,6 +298,11 @@ impl Context<'_> {
             automatic_width: (machine.automatic_bytes / narrowed.max(1)).max(1).into(),
             latency: latency(machine, &self.schedule.region, statement),
             waits: false,
+            is_in_register: target.is_register,
+            has_stand_ins: lower::may_speculate(statement)
+                && !target.is_register
+                && inner.is_some_and(|counter| !statement.target().uses(counter))
+                && self.is_packed(),
             is_reduction: may_split(statement),
             is_idiom: idiom_bytes.is_some(),
             is_guarded: !statement.guard.tests().is_empty(),
@@ -301,6 +310,20 @@ impl Context<'_> {
             is_carried_outside: statement.reads().any(|read| read.same_cells(statement.target()))
                 && outer.is_some_and(|axis| target.moves & (1 << axis) == 0),
         }
+    }
+
+    /// Whether it has vectors, and all that they read besides their target is packed.
+    fn is_packed(&self) -> bool {
+        let lanes = self.own.loops.iter().position(|band| matches!(band.kind, BandKind::Vector(_)));
+        let Some(axis) = lanes.and_then(|depth| self.piece.space.axis_at[depth]) else {
+            return false;
+        };
+        let mut reads = self.piece.streams.iter().zip(&self.statement().accesses);
+        reads.all(|(stream, access)| {
+            stream.moves >> axis & 1 == 0
+                || stream.packed_at.is_some()
+                || access.same_cells(self.statement().target())
+        })
     }
 
     /// The bytes in a lane of the one instruction that LLVM has for a sum of absolute differences of

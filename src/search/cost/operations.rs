@@ -146,6 +146,8 @@ pub fn timing(
         // A negation is part of the multiply-add that follows it.
         OpKind::Infix("-") if operands.len() == 1 => float(0.0, 0.0),
         OpKind::Infix("%") => lane_by_lane(Demand::issue(80.0), 40.0),
+        // With the choice that follows it, a comparison is often one minimum or maximum.
+        OpKind::Infix("<" | "<=" | ">" | ">=") => float(1.0, 0.0),
         OpKind::Infix(_) => float(1.0, 3.5),
         OpKind::MultiplyAdd => float(if machine.fused { 1.0 } else { 2.0 }, 4.0),
         OpKind::Call(name) => match name.as_str() {

@@ -100,9 +100,10 @@ impl Pipeline<'_> {
         }
         if lead.is_carried_outside {
             let outer = piece.space.axis_at[inner - 1];
+            let forwarding = if lead.is_in_register { 0.0 } else { FORWARDING };
             let jammed = lead.copies.iter().filter(|copies| Some(copies.axis) == outer);
             run = run.max(
-                lead.latency * jammed.map(|copies| copies.count).product::<f64>() + FORWARDING,
+                lead.latency * jammed.map(|copies| copies.count).product::<f64>() + forwarding,
             );
         }
         let ramp = self.ramp(body, lead);
@@ -143,7 +144,13 @@ impl Pipeline<'_> {
                 let is_masked = partial != 0 || is_ramp;
                 let times = automatic.filter(|_| is_masked).unwrap_or(1.0);
                 let automatic = automatic.filter(|_| !is_masked);
-                let own = self.tile(Tile { member, piece, inner, partial, is_masked, automatic });
+                let tile = Tile { member, piece, inner, partial, is_masked, automatic };
+                let mut own = self.tile(tile);
+                if is_masked && member.has_stand_ins && body.members.len() == 1 {
+                    // Only the accumulators go through masks, on their way in and out.
+                    let full = self.tile(Tile { partial: 0, is_masked: false, ..tile });
+                    own = Work { each: full.each * 1.1, once: own.once + full.once * 3.0, ..full };
+                }
                 mean.include(own, chance * times);
                 chain += chance * own.chain;
             }

@@ -42,7 +42,18 @@ impl<'d> Jam<'d> {
             outer.leaves().iter().map(|leaf| draft.statement(leaf).nodes.len()).sum();
         let deep = outer.inner_loops().flat_map(Band::leaves);
         let trips = deep.map(|leaf| draft.model.trips(leaf, depth)).fold(0.0, f64::max);
-        let wanted = if waiting.is_some() && operations <= 48 { 8 } else { 4 };
+        // Rows a power of two apart share a set of the cache, which has eight ways.
+        let writes_rows = |leaf: &Leaf| {
+            leaf.rows[depth..]
+                .iter()
+                .filter_map(pivot)
+                .all(|at| draft.statement(leaf).target().uses(at))
+        };
+        let wanted = match waiting {
+            Some(band) if operations <= 48 && band.leaves().into_iter().any(writes_rows) => 6,
+            Some(_) if operations <= 48 => 8,
+            _ => 4,
+        };
         let copies = wanted.min(BODY / operations.max(1)).min(trips as usize) as Int;
         Ok((copies >= 2).then_some(Jam { waiting, copies }))
     }
