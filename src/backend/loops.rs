@@ -57,7 +57,7 @@ impl Emitter<'_> {
         let promises =
             it.independent && statements.flat_map(|it| it.reads()).all(|read| read.certain);
         let group = promises.then(|| self.module.md_group());
-        let outer = std::mem::replace(&mut self.group, group);
+        let outer = std::mem::replace(&mut self.group, group.map(|group| (it.var, group)));
         self.code(&it.body)?;
         self.group = outer;
 

@@ -133,8 +133,10 @@ impl Emitter<'_> {
             instruction.set_metadata("noalias", Some(others));
         }
         // Even independent iterations share a scalar's one cell.
-        let is_scalar = matches!(place.store, Store::Buffer(_)) && place.subscripts.is_empty();
-        instruction.set_metadata("llvm.access.group", self.group.filter(|_| !is_scalar));
+        let is_own =
+            |&(var, _): &(usize, _)| matches!(place.store, Store::Array(_)) || place.uses(var);
+        instruction
+            .set_metadata("llvm.access.group", self.group.filter(is_own).map(|(_, group)| group));
         // One access may stand for several, of any statements, so it says only what all do.
         if let Store::Array(id) = place.store
             && let Some(originals) = self.binding.accessors.get(&id)

@@ -73,8 +73,8 @@ struct Emitter<'a> {
     buffers: BTreeMap<BufferId, Value>,
     /// For each store in memory, its alias scope and those of the others.
     scopes: BTreeMap<Store, [Metadata; 2]>,
-    /// The access group of the independent loop being written.
-    group: Option<Metadata>,
+    /// The variable and the access group of the independent loop being written.
+    group: Option<(usize, Metadata)>,
     domain_error: Option<roots::DomainError>,
     forks: Vec<parallel::Fork>,
     /// Whether parallel loops may use other threads in this run of the region.

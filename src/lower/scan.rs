@@ -146,7 +146,10 @@ impl Scanner<'_> {
         it.parallel = units
             .iter()
             .all(|unit| unit.levels.get(depth).is_some_and(|it| it.kind == BandKind::Parallel));
-        if units.iter().all(|unit| unit.levels.len() == depth + 1) {
+        let is_written_out = |level: &super::Level| matches!(level.kind, BandKind::Unrolled(2..));
+        if units.iter().all(|unit| {
+            unit.levels.get(depth + 1..).is_some_and(|inner| inner.iter().all(is_written_out))
+        }) {
             let leaves = units.iter().filter_map(|unit| unit.leaf.as_ref()).collect_vec();
             it.independent = !self.schedule.carries(&leaves, depth)?;
         }

@@ -74,9 +74,9 @@ impl Stage<'_> {
         // nothing was done.
         let untouched = next.iter().find(|scored| scored.draft.steps.is_empty()).cloned();
         let mut next = best(next, self.width);
-        next.extend(untouched.filter(|_| next.iter().all(|scored| !scored.draft.steps.is_empty())));
         let limit = HOPELESS * next[0].score;
         next.retain(|scored| scored.score <= limit);
+        next.extend(untouched.filter(|_| next.iter().all(|scored| !scored.draft.steps.is_empty())));
         Ok(next)
     }
 

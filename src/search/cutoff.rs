@@ -20,7 +20,10 @@ const SAMPLES: usize = 300;
 /// The most variables whose products are tested.
 const FACTORS: usize = 5;
 /// The most tests of products.
-const PRODUCTS: usize = 3;
+const PRODUCTS: usize = 5;
+/// A variable of this many times its typical value stands for one without bound. A plan that loses
+/// there must be kept off by a test of the others.
+const UNBOUNDED: f64 = 30.0;
 
 pub enum Cutoff {
     /// The plan wins at all sizes.
@@ -55,6 +58,15 @@ pub fn derive(draft: &Draft, measure: &Measure) -> isl::Result<Cutoff> {
     let mut tests = ladders.iter().enumerate().map(least).filter(|test| test.1 > 1.0).collect_vec();
     let mut points =
         samples(&ladders).into_iter().map(|values| (share(&values), values)).collect_vec();
+    for at in 0..typical.len().min(FACTORS) {
+        let mut others = ladders.clone();
+        others[at] = vec![UNBOUNDED * typical[at]];
+        for mut values in samples(&others).into_iter().take(SAMPLES / 2) {
+            let share = share(&values);
+            values[at] = f64::INFINITY;
+            points.push((share, values));
+        }
+    }
     for remaining in (0..=PRODUCTS).rev() {
         if points.iter().all(|(share, _)| *share <= 1.0) {
             break;
@@ -80,7 +92,7 @@ fn samples(ladders: &[Vec<f64>]) -> Vec<Vec<f64>> {
     if ladders.iter().map(|ladder| ladder.len() as f64).product::<f64>() <= SAMPLES as f64 {
         return ladders
             .iter()
-            .map(|ladder| ladder.iter().copied())
+            .map(|ladder| ladder.iter().rev().copied())
             .multi_cartesian_product()
             .collect();
     }
@@ -111,7 +123,12 @@ fn product_test(points: &[(f64, Vec<f64>)], typical: &[f64], is_last: bool) -> O
         // The ladder has gaps, so the test lies a step above the largest loser that it excludes.
         let test =
             |count: usize| ((factors.clone(), (sizes[count - 1] * 1.25).floor() + 1.0), count);
-        [sizes.len(), sizes.len().div_ceil(2)].map(test)
+        let bounded = sizes.partition_point(|size| size.is_finite());
+        [bounded, bounded * 3 / 4, bounded / 2, bounded / 4]
+            .into_iter()
+            .filter(|&count| count > 0)
+            .map(test)
+            .collect_vec()
     });
     let worth = |((factors, least), count): &(Test, usize)| {
         let lost = winners.iter().filter(|(_, values)| product(factors, values) < *least);

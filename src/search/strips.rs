@@ -9,8 +9,6 @@ use crate::isl;
 use crate::model::Int;
 use crate::schedule::{Legal, Step, Storage};
 
-/// The bytes of all buffers along one strip, which then stay in the first cache.
-const STRIP_BYTES: Int = 16 << 10;
 /// Strips are multiples of these, so that register tiles of the usual shapes fill them.
 const ROWS: Int = 12;
 const COLUMNS: Int = 96;
@@ -29,10 +27,7 @@ pub fn proposals<'a>(
         1 if bytes * COLUMNS > Storage::STACK_BYTES => {
             vec![down_to(Storage::STACK_BYTES / bytes, 8)]
         }
-        1 => vec![
-            down_to(STRIP_BYTES / bytes, 2 * COLUMNS)
-                .min(down_to(Storage::STACK_BYTES / bytes, COLUMNS)),
-        ],
+        1 => vec![down_to(Storage::STACK_BYTES / bytes, COLUMNS)],
         more => {
             let rows = down_to(Storage::STACK_BYTES / bytes / COLUMNS, ROWS);
             [vec![1; more - 2], vec![rows, COLUMNS]].concat()

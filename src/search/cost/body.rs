@@ -312,6 +312,10 @@ impl Context<'_> {
         }
     }
 
+    fn is_vectorised(&self) -> bool {
+        self.own.loops.iter().any(|band| matches!(band.kind, BandKind::Vector(_)))
+    }
+
     /// Whether it has vectors, and all that they read besides their target is packed.
     fn is_packed(&self) -> bool {
         let lanes = self.own.loops.iter().position(|band| matches!(band.kind, BandKind::Vector(_)));
@@ -386,7 +390,15 @@ impl Context<'_> {
             values.push(value);
         }
         let (at, is_guarded) = (statement.target_index(), tested.is_some());
-        let varies = if is_guarded { Axes::MAX } else { streams[at].moves };
+        // LLVM keeps each store that a load from elsewhere in the array might see.
+        let target = statement.target();
+        let is_seen =
+            statement.reads().any(|read| read.array == target.array && !read.same_cells(target));
+        let varies = if is_guarded || is_seen && !self.is_vectorised() {
+            Axes::MAX
+        } else {
+            streams[at].moves
+        };
         operations.push(Op { kind: OpClass::Store(at), varies, is_guarded, is_repeated: false });
         operations
     }

@@ -153,7 +153,7 @@ pub fn timing(
         OpKind::Call(name) => match name.as_str() {
             "sqrt" => timing(machine, statement, node, &OpKind::Root, operands),
             "address" => integer(1.0, 2.0, 1.0),
-            _ if is_integer && node.lane_bytes.is_some() => integer(2.0, 1.0 + 3.0 * baseline, 2.0),
+            _ if is_integer && node.lane_bytes.is_some() => integer(2.0, 1.0 + 3.0 * baseline, 1.0),
             _ if node.lane_bytes.is_some() => float(1.5, 3.0),
             _ => lane_by_lane(Demand::issue(80.0), 40.0),
         },

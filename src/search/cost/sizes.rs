@@ -180,7 +180,8 @@ fn typical(
     };
     let planes = (0..statement.depth()).filter(|&at| target.uses(at) && !advances(target, at));
     let is_solid = region.arrays[target.array].memory().is_some()
-        && target.subscripts.len() > 2 + planes.count();
+        && target.subscripts.iter().filter(|subscript| subscript.has_vars()).count()
+            > 2 + planes.count();
     Ok(match () {
         _ if region.statements.values().all(is_stream) => TYPICAL_STREAM,
         _ if is_solid => TYPICAL_EDGE,

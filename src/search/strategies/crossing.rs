@@ -43,8 +43,8 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         }
         draft.apply(Step::Tile(loops.iter().map(|name| (name.clone(), side)).collect()))
     };
-    if !has_target(&strided) {
-        proposals.add(Mechanism::Tile, outer, |draft| {
+    let is_packed = !has_target(&strided)
+        && proposals.add(Mechanism::Tile, outer, |draft| {
             tile(draft, side)?;
             let path = [&site.path[..], &[0]].concat();
             let name = draft.schedule.band(&path).name.clone();
@@ -54,8 +54,10 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
             let mut packs = draft.schedule.band(&path).packs.iter();
             packs.try_for_each(|&read| Ok(draft.schedule.packed_box(&path, read).map(drop)?))
         })?;
+    if !is_packed {
+        proposals.add(Mechanism::Tile, outer, |draft| tile(draft, side.min(16)))?;
     }
-    proposals.add(Mechanism::Tile, outer, |draft| tile(draft, side.min(16))).map(drop)
+    Ok(())
 }
 
 /// The accesses in memory that the loop at `along` takes along a row, and the one at `against` moves too.

@@ -55,6 +55,12 @@ impl<'d> Jam<'d> {
             _ => 4,
         };
         let copies = wanted.min(BODY / operations.max(1)).min(trips as usize) as Int;
+        // Within tiles, any other number would leave partial copies in each.
+        let is_tiled = outer.leaves().iter().any(|leaf| {
+            let counter = pivot(&leaf.rows[depth]);
+            leaf.rows[..depth].iter().any(|row| !row.is_linear() && pivot(row) == counter)
+        });
+        let copies = if is_tiled { 1 << copies.max(1).ilog2() } else { copies };
         Ok((copies >= 2).then_some(Jam { waiting, copies }))
     }
 }
@@ -77,7 +83,11 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
             }
         }
     }
-    for copies in [copies, copies.min(4)] {
+    // Chains that feed one another overlap only as a wavefront.
+    let is_fed = waiting.is_some()
+        && outer.body.len() == 1
+        && draft.schedule.must_keep_order(&outer.leaves(), depth)?;
+    for copies in [copies, copies.min(4)].into_iter().filter(|_| !is_fed) {
         proposals.add(Mechanism::Jam, outer, |draft| {
             draft.apply(Step::UnrollJam(outer.name.clone(), copies))
         })?;

@@ -120,7 +120,10 @@ impl Kernel {
         let sizes = Sizes::of(draft, leaf, &shape);
         let tile = |counter: usize, size: Int| {
             let is_tiled = leaf.rows.iter().any(|row| !row.is_linear() && row.uses(counter));
-            let is_long = draft.model.extent(self.statement, counter) > size as f64;
+            let is_long = draft
+                .model
+                .known_extent(self.statement, counter)
+                .is_none_or(|most| most > size as f64);
             (is_long && !is_tiled).then(|| (loops[&counter].clone(), size))
         };
         let tiles = [tile(shape.sums[0], sizes.depth), tile(shape.down, sizes.height)];

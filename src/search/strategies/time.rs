@@ -54,7 +54,7 @@ fn rows(draft: &mut Draft, time: &str, rows: String, bytes: f64) -> Trial {
     // Rows in the second cache are quickest, but few steps there save less than more in the third.
     let fitting = |level: usize| 0.4 * draft.model.machine.caches[level] / bytes;
     let steps = fitting(1).max(fitting(2).min(8.0)).min(16.0) as Int;
-    draft.apply(Step::Tile(vec![(time.into(), steps.max(2))]))?;
+    draft.apply(Step::Tile(vec![(time.into(), 1 << steps.max(2).ilog2())]))?;
     draft.apply(Step::Interchange(vec![rows, time.into()]))
 }
 
