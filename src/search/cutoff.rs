@@ -6,7 +6,7 @@
 use itertools::Itertools;
 
 use super::draft::Draft;
-use super::measure::Measure;
+use super::measure::{Measure, PARITY};
 use crate::isl;
 use crate::model::Int;
 
@@ -25,6 +25,9 @@ const PRODUCTS: usize = 5;
 /// there must be kept off by a test of the others.
 const UNBOUNDED: f64 = 30.0;
 
+/// There, no cache holds anything, and a plan for locality only adds a little counting.
+const SLACK: f64 = 1.05;
+
 pub enum Cutoff {
     /// The plan wins at all sizes.
     Always,
@@ -40,7 +43,7 @@ type Test = (Vec<usize>, f64);
 pub fn derive(draft: &Draft, measure: &Measure) -> isl::Result<Cutoff> {
     let (unknowns, outline) = (&draft.model.unknowns, draft.model.outline(&draft.schedule)?);
     let (typical, share) =
-        (unknowns.typical(), |values: &[f64]| measure.worst_share(&outline, values));
+        (unknowns.typical(), |values: &[f64]| measure.worst_share(&outline, values) / PARITY);
     if share(&typical) > 1.0 {
         return Ok(Cutoff::Never);
     }
@@ -62,7 +65,7 @@ pub fn derive(draft: &Draft, measure: &Measure) -> isl::Result<Cutoff> {
         let mut others = ladders.clone();
         others[at] = vec![UNBOUNDED * typical[at]];
         for mut values in samples(&others).into_iter().take(SAMPLES / 2) {
-            let share = share(&values);
+            let share = share(&values) / SLACK;
             values[at] = f64::INFINITY;
             points.push((share, values));
         }

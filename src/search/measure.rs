@@ -12,6 +12,9 @@ const SMALL: f64 = 100.0;
 /// The weight of the typical sizes. The other cases share the rest.
 const TYPICAL_WEIGHT: f64 = 0.8;
 
+/// A share of the original's time up to this is no loss.
+pub const PARITY: f64 = 1.005;
+
 pub struct Measure<'a> {
     model: &'a Model,
     /// What LLVM makes of the original.
@@ -59,7 +62,7 @@ impl<'a> Measure<'a> {
             if worst > 0.0 { worst } else { sum / case.len() as f64 }
         };
         let typical = of_case(&self.cases[0]);
-        if typical > 0.0 {
+        if typical.exp() > PARITY {
             return Ok(typical.exp());
         }
         let others: f64 = self.cases[1..].iter().map(|case| of_case(case).min(0.0)).sum();

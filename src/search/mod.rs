@@ -90,18 +90,20 @@ pub fn plan(original: &Schedule, goals: &Goals, model: &Model) -> isl::Result<Pl
     for (score, draft) in finalists.iter().filter(|(_, draft)| !draft.steps.is_empty()) {
         plan.candidates.push(Candidate { steps: declared(draft)?, score: *score });
     }
-    let best = finalists.swap_remove(0).1;
     let has_cutoff = !goals.force && (goals.auto || goals.parallel || goals.tile.is_some());
     let is_requested = goals.fuse || goals.distribute || goals.parallel || goals.tile.is_some();
-    plan.notes = best.notes.clone();
-    if !best.steps.is_empty() {
-        match if has_cutoff { cutoff::derive(&best, &measure)? } else { Cutoff::Always } {
-            Cutoff::Never if !is_requested => plan.notes.iter_mut().for_each(Note::withdraw),
-            Cutoff::Never | Cutoff::Always => plan.steps = declared(&best)?,
-            Cutoff::From(least) => {
-                plan.steps = [vec![Step::Cutoff(least)], declared(&best)?].concat();
-            }
-        }
+    plan.notes = finalists[0].1.notes.clone();
+    plan.notes.iter_mut().for_each(Note::withdraw);
+    for (_, best) in finalists.iter().take_while(|(_, draft)| !draft.steps.is_empty()) {
+        let cutoff = match if has_cutoff { cutoff::derive(best, &measure)? } else { Cutoff::Always }
+        {
+            Cutoff::Never if !is_requested => continue,
+            Cutoff::Never | Cutoff::Always => None,
+            Cutoff::From(least) => Some(Step::Cutoff(least)),
+        };
+        plan.steps = cutoff.into_iter().chain(declared(best)?).collect();
+        plan.notes = best.notes.clone();
+        break;
     }
     if goals.auto || goals.interchange {
         reorder::explain_kept_orders(&Draft::new(original, model, goals), &mut plan.notes)?;

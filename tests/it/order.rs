@@ -139,7 +139,7 @@ fn pragmas_forbid_what_they_name() {
     let (auto, two) = (["--auto", "--force"], "a[i][j] += 1; b[i][j] += 2;");
     let product = "for (int k = 0; k < 64; k++) a[j][i] += b[j][k] * b[k][i];";
     let distribute = ["--distribute", "--force"];
-    assert_forbids("#pragma clang loop distribute(disable)", two, &distribute, "distribute");
+    assert_forbids("#pragma clang loop distribute(disable)", two, &distribute, "distribute L1");
     assert_forbids("#pragma clang loop vectorize(disable)", product, &auto, "vectorize");
     assert_forbids("#pragma clang loop vectorize_width(1)", product, &auto, "vectorize");
     assert_forbids("#pragma nounroll_and_jam", product, &auto, "unroll-jam L1");

@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::access::{advances, flattened};
 use crate::isl::{self, Set};
-use crate::model::{Aff, ArrayId, LoopId, Region, Statement, StmtId};
+use crate::model::{Aff, ArrayId, Cond, LoopId, Region, Statement, StmtId};
 
 /// The iterations of a loop whose bound is known only at run time.
 pub const TYPICAL_TRIPS: f64 = 1000.0;
@@ -87,12 +87,17 @@ impl Unknowns {
         let (mut extents, mut fill) = (PrimaryMap::new(), PrimaryMap::new());
         for statement in region.statements.values() {
             let domain = Set::new(statement.depth(), &statement.domain);
+            let within_rows = domain.such_that(&row_bounds(region, statement));
             let (mut own, mut share) = (Vec::new(), 1.0);
             for (counter, &source) in statement.loops.iter().enumerate() {
                 let extent = extent(&domain, counter, of_loop[source])?;
                 if let Some(at) = extent.variable {
                     let typical = typical(region, statement, &domain, counter)?;
-                    variables[at].typical = variables[at].typical.min(typical);
+                    // The rows of an array with a constant shape bound the loops along them.
+                    let most =
+                        self::extent(&within_rows, counter, None)?.most.filter(|&most| most > 1.0);
+                    variables[at].typical =
+                        variables[at].typical.min(typical).min(most.unwrap_or(typical));
                 }
                 let is_slanted = |bound: &&Aff| {
                     bound.uses(counter)
@@ -146,6 +151,22 @@ fn length(region: &Region, source: LoopId) -> isl::Result<Aff> {
     let each = domains.map(|(depth, domain)| Set::new(depth, domain).image(&counter));
     let values = each.fold(Set::empty(1), |all, one| all.union(&one)).coalesce();
     values.bounds(&Aff::var(0)).map(|[first, last]| last - first + 1)
+}
+
+/// That each subscript stays within its dimension, where that has a constant length.
+fn row_bounds(region: &Region, statement: &Statement) -> Cond {
+    let accesses =
+        region.in_memory(statement).filter(|access| access.certain && access.address.is_none());
+    Cond::all(accesses.flat_map(|access| {
+        let sizes = region.arrays[access.array].memory().map_or(&[][..], |memory| &memory.sizes);
+        access.subscripts.iter().rev().zip(sizes.iter().rev()).filter_map(|(subscript, size)| {
+            Some(
+                subscript
+                    .clone()
+                    .at_most(size.as_constant().filter(|_| subscript.is_linear())? - 1),
+            )
+        })
+    }))
 }
 
 fn extent(domain: &Set, counter: usize, variable: Option<usize>) -> isl::Result<Extent> {
