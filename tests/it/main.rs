@@ -13,6 +13,7 @@ mod generated;
 mod grade;
 mod kernels;
 mod lab;
+mod languages;
 mod nests;
 mod order;
 mod page;

@@ -1,0 +1,162 @@
+//! Fortran and Rust through their own build tools, and as input.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::process::Command;
+
+use crate::support::{Done, Run, Scratch, llvm_tool, lxform};
+
+const INTERCHANGED: &str = "Loop interchanged with enclosing loop.";
+
+const GRID_F90: &str = "module grid
+  implicit none
+  real(8) :: a(SIZE, SIZE)
+contains
+  subroutine sweep()
+    integer :: i, j
+    do i = 1, SIZE
+      do j = 1, SIZE
+        a(i, j) = a(i, j) + i - 2*j
+      end do
+    end do
+  end subroutine
+end module
+";
+/// In fixed form. It prints 5.
+const MAIN_F: &str = "      PROGRAM MAIN
+      USE GRID
+C     A COMMENT
+      CALL SWEEP()
+      PRINT '(I0)',
+     &  INT(A(7, 1))
+      END
+";
+
+const GRID_RS: &str = "#[inline(never)]
+pub fn sweep(a: &mut [[f64; 256]; 256]) {
+    for j in 0..256 {
+        for i in 0..256 {
+            a[i][j] += i as f64 - 2.0 * j as f64;
+        }
+    }
+}
+";
+/// It prints 5.
+const MAIN_RS: &str = "fn main() {
+    let unused = 1;
+    let mut a = Box::new([[0.0; 256]; 256]);
+    grid::sweep(&mut a);
+    println!(\"{}\", a[7][1]);
+}
+";
+
+#[test]
+fn cmake_launches_flang_with_it() {
+    let scratch = Scratch::new();
+    scratch.write("grid.F90", GRID_F90);
+    scratch.write("main.f", MAIN_F);
+    scratch.write(
+        "CMakeLists.txt",
+        "cmake_minimum_required(VERSION 3.24)
+         project(demo Fortran)
+         add_executable(app main.f grid.F90)
+         target_compile_definitions(app PRIVATE SIZE=512)
+         target_compile_options(app PRIVATE -O3 -Werror -Rpass=loop-interchange)",
+    );
+    let cmake = || {
+        let mut cmake = Command::new("cmake");
+        cmake.current_dir(scratch.dir()).env_remove("LXFORM_FLAGS");
+        cmake
+    };
+    let launcher =
+        format!("-DCMAKE_Fortran_COMPILER_LAUNCHER={}", lxform().get_program().display());
+    cmake().env("FC", llvm_tool("flang").get_program()).args(["-B", "build", &launcher]).run();
+    assert!(cmake().args(["--build", "build"]).run().stderr.contains(INTERCHANGED));
+    assert_eq!(Command::new(scratch.path("build/app")).run().text(), "5\n");
+}
+
+#[test]
+fn fortran_with_no_changed_loop_is_flangs() {
+    let scratch = Scratch::new();
+    scratch.write("a.f90", "subroutine f(n)\ndo i = 1, n\ncall visit(i)\nend do\nend\n");
+    let args = ["-O3", "-g", "-frecord-command-line", "-c", "a.f90", "-o", "-"];
+    let ours = scratch.lxform().arg("fc").args(args).run();
+    let theirs = Command::new("flang-22").current_dir(scratch.dir()).args(args).run();
+    assert!(ours.stdout == theirs.stdout && ours.stderr == theirs.stderr, "{}", ours.stderr);
+}
+
+fn cargo_project() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.write("Cargo.toml", "[package]\nname = \"grid\"\nedition = \"2021\"\n[workspace]\n");
+    scratch.write("src/lib.rs", GRID_RS);
+    scratch.write("src/main.rs", MAIN_RS);
+    scratch
+}
+
+/// `cargo build --release`, through the wrapper with these flags if there are any.
+fn build(scratch: &Scratch, flags: Option<&str>) -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(scratch.dir()).args(["build", "--release", "--offline", "--color=never"]);
+    cargo.env("CARGO_TARGET_DIR", "target").env_remove("RUSTC_WRAPPER").env_remove("RUSTFLAGS");
+    if let Some(flags) = flags {
+        cargo.env("RUSTC_WRAPPER", lxform().get_program()).env("LXFORM_FLAGS", flags);
+    }
+    cargo
+}
+
+/// Whether rustc has the LLVM that lxform serves. If not, the wrapper must say so.
+fn is_served(build: &Done) -> bool {
+    let served = Command::new("rustc").arg("-vV").run().text().contains("LLVM version: 22.");
+    assert_eq!(build.stderr.contains("without lxform"), !served, "{}", build.stderr);
+    served
+}
+
+#[test]
+fn cargo_rebuilds_when_the_wrapper_or_its_options_change() {
+    let scratch = cargo_project();
+    let program = || fs::read(scratch.path("target/release/grid")).unwrap();
+    let compiles = |done: &Done| done.stderr.contains("Compiling grid");
+    build(&scratch, None).run();
+    let plain = program();
+
+    let wrapped = build(&scratch, Some("--auto")).run();
+    assert!(compiles(&wrapped) && wrapped.stderr.contains("unused variable"), "{}", wrapped.stderr);
+    assert_eq!(Command::new(scratch.path("target/release/grid")).run().text(), "5\n");
+    if !is_served(&wrapped) {
+        return;
+    }
+    assert!(program() != plain);
+    assert!(!compiles(&build(&scratch, Some("--auto")).run()));
+
+    assert!(compiles(&build(&scratch, Some("--auto --function=nothing")).run()));
+    assert!(program() == plain);
+}
+
+#[test]
+fn a_rustc_with_another_llvm_compiles_plainly_after_one_warning() {
+    let scratch = cargo_project();
+    let script = "#!/bin/sh
+        [ \"$1\" = -vV ] || exec rustc \"$@\"
+        rustc -vV | sed 's/^LLVM version: .*/LLVM version: 99.1.0/'";
+    let rustc = scratch.write("other/rustc", script);
+    fs::set_permissions(&rustc, fs::Permissions::from_mode(0o755)).unwrap();
+    let done = build(&scratch, Some("--auto")).env("RUSTC", rustc).run();
+    assert_eq!(done.stderr.matches("it has LLVM 99").count(), 1, "{}", done.stderr);
+    assert_eq!(Command::new(scratch.path("target/release/grid")).run().text(), "5\n");
+}
+
+#[test]
+fn both_are_accepted_as_input_and_leave_no_files() {
+    let scratch = Scratch::new();
+    scratch.write("grid.F90", GRID_F90.replacen("  real", "  include 'size.inc'\n  real", 1));
+    scratch.write("size.inc", "integer, parameter :: size = 512\n");
+    scratch.write("my-lib.rs", "pub mod grid;");
+    scratch.write("grid.rs", GRID_RS);
+    for (source, part) in [("grid.F90", "size.inc"), ("my-lib.rs", "grid.rs")] {
+        let done = scratch.lxform().args([source, "--interchange", "-pass-remarks=."]).run();
+        assert!(done.stderr.contains(INTERCHANGED), "{source}: {}", done.stderr);
+        let refused = scratch.lxform().args([source, "-o", part]).attempt();
+        assert!(refused.stderr.contains("would overwrite the input"), "{}", refused.stderr);
+    }
+    assert_eq!(fs::read_dir(scratch.dir()).unwrap().count(), 4);
+}
