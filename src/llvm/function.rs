@@ -136,6 +136,12 @@ impl Function {
         }
     }
 
+    /// Removes a string attribute.
+    pub fn unset(self, key: &str) {
+        let (start, length) = (key.as_ptr().cast(), key.len() as _);
+        unsafe { LLVMRemoveStringAttributeAtIndex(self.raw(), WHOLE, start, length) }
+    }
+
     /// Runs a pipeline of function passes. Handles to instructions and blocks are then spent.
     pub fn run_passes(self, passes: &str) -> Result<(), String> {
         let passes = c_string(passes);
@@ -158,6 +164,7 @@ impl Function {
 
     /// Takes the body and attributes of a [`copy`](Self::copy), which is deleted.
     pub fn adopt(self, copy: Function) {
+        self.keep_behind_way_back(copy);
         unsafe { lxform_adopt_body(self.raw(), copy.raw()) }
     }
 
@@ -219,6 +226,11 @@ impl Block {
     pub fn predecessors(self) -> Vec<Block> {
         let users = Value(unsafe { LLVMBasicBlockAsValue(self.0) }).users();
         users.into_iter().filter_map(Value::block).collect()
+    }
+
+    /// Puts the block next after another in the function's list.
+    pub fn move_after(self, other: Block) {
+        unsafe { LLVMMoveBasicBlockAfter(self.0, other.0) }
     }
 
     /// Names the block in the IR.

@@ -121,10 +121,15 @@ impl Value {
             && unsafe { LLVMGEPGetNoWrapFlags(self.0) } & LLVMGEPFlagInBounds != 0
     }
 
+    /// The type whose array the first index of a `getelementptr` steps through.
+    pub fn indexed_type(self) -> Option<Type> {
+        (self.is_a(Opcode::LLVMGetElementPtr))
+            .then(|| Type(unsafe { LLVMGetGEPSourceElementType(self.0) }))
+    }
+
     /// The offsets that a `getelementptr` adds to its first operand.
     pub fn gep_indices(self, module: &Module) -> Option<Vec<GepIndex>> {
-        self.is_a(Opcode::LLVMGetElementPtr).then_some(())?;
-        let mut ty = Type(unsafe { LLVMGetGEPSourceElementType(self.0) });
+        let mut ty = self.indexed_type()?;
         let mut steps = Vec::new();
         for index in self.operands().into_iter().skip(1) {
             if !steps.is_empty() && ty.kind() == LLVMTypeKind::LLVMStructTypeKind {
@@ -286,6 +291,20 @@ impl Value {
     pub fn with_flags_of(self, other: Value) -> Self {
         unsafe { lxform_copy_flags(self.0, other.0) };
         self
+    }
+
+    /// Moves an instruction to just before another.
+    pub fn move_before(self, next: Value) {
+        assert!(self.block().is_some() && next.block().is_some());
+        let name = super::c_string(&self.name());
+        unsafe {
+            let builder = LLVMCreateBuilderInContext(LLVMGetTypeContext(self.ty().0));
+            LLVMPositionBuilderBeforeInstrAndDbgRecords(builder, next.0);
+            LLVMSetCurrentDebugLocation2(builder, std::ptr::null_mut());
+            LLVMInstructionRemoveFromParent(self.0);
+            LLVMInsertIntoBuilderWithName(builder, self.0, name.as_ptr());
+            LLVMDisposeBuilder(builder);
+        }
     }
 
     /// Deletes an instruction that has no users. The handle is then spent.

@@ -8,6 +8,7 @@
 
 mod attributes;
 mod builder;
+mod contraction;
 mod demangle;
 mod function;
 pub mod host;
@@ -24,6 +25,7 @@ pub mod run;
 mod threads;
 mod types;
 mod value;
+mod way_back;
 
 use std::ffi::{CString, c_char};
 

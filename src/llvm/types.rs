@@ -56,6 +56,15 @@ impl Type {
         unsafe { lxform_has_fixed_size(self.0) }
     }
 
+    /// The fields, if this is a struct with no name.
+    pub fn literal_fields(self) -> Option<Vec<Type>> {
+        let is_struct = self.kind() == LLVMTypeKind::LLVMStructTypeKind;
+        (is_struct && unsafe { LLVMIsLiteralStruct(self.0) } != 0).then(|| {
+            let count = unsafe { LLVMCountStructElementTypes(self.0) };
+            (0..count).map(|at| Type(unsafe { LLVMStructGetTypeAtIndex(self.0, at) })).collect()
+        })
+    }
+
     /// The width, if this is an integer type.
     pub fn int_bits(self) -> Option<u32> {
         (self.kind() == LLVMIntegerTypeKind).then(|| unsafe { LLVMGetIntTypeWidth(self.0) })

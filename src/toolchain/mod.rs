@@ -1,5 +1,6 @@
 //! LLVM's own programs: finding them, and running them.
 
+mod jobs;
 pub mod opt;
 pub mod source;
 pub mod wrapper;

@@ -16,6 +16,7 @@ use anyhow::{Context, Result, ensure};
 use regex::bytes::Regex;
 
 use super::Tool;
+use super::jobs::Listing;
 use crate::input::ledger;
 use crate::llvm::process::{self, litter};
 
@@ -97,9 +98,15 @@ fn of_fortran(source: &Path, flags: &[OsString]) -> Result<Vec<u8>> {
         flang
     };
     let bitcode = compile("flang", flang().args(["-c", "-emit-llvm", "-o", "-"]), source)?;
-    static INCLUDED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?m)^#line "([^"\n]+)""#));
-    let expanded = flang().arg("-E").arg(as_argument(source)).output()?.stdout;
-    INCLUDED.captures_iter(&expanded).for_each(|found| note(&found[1]));
+    // `-E` leaves `INCLUDE` lines as they are, and the driver lets no other action be chosen.
+    static READ: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r"(?m-u) -> file (.+?)(?: replaces \[\d+\.\.\d+\] \(\d+ bytes\))?$")
+    });
+    let listing = flang().args(["-###", "-E"]).arg(as_argument(source)).output()?.stderr;
+    for job in Listing::parse(&listing).jobs {
+        let origins = job.with_action("-E", "-fdebug-dump-provenance").output()?.stdout;
+        READ.captures_iter(&origins).for_each(|found| note(&found[1]));
+    }
     Ok(bitcode)
 }
 

@@ -4,6 +4,8 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
+use itertools::Itertools;
+
 use crate::support::{Done, Run, Scratch, llvm_tool, lxform};
 
 const INTERCHANGED: &str = "Loop interchanged with enclosing loop.";
@@ -85,6 +87,47 @@ fn fortran_with_no_changed_loop_is_flangs() {
     assert!(ours.stdout == theirs.stdout && ours.stderr == theirs.stderr, "{}", ours.stderr);
 }
 
+/// Which product flang fuses into a sum depends on what it has hoisted, shared and reordered.
+#[test]
+fn fortran_rounds_as_the_plain_build_does() {
+    let terms = [
+        "a(i, k) * b(k, j)",
+        "x(j) * x(i) + a(i, k)",
+        "x(k) * x(j) - a(i, k)",
+        "(a(i, k) + x(k)) * b(k, j) + x(i) * x(k)",
+        "a(i, k) * b(k, j) * (-1.7d0) + x(k) * a(i, k)",
+        "(a(i, k) - b(k, j))**2",
+    ];
+    let kernel = |(at, term)| {
+        format!(
+            "subroutine k{at}(n, c, a, b, x)
+             real(8) c(n, n), a(n, n), b(n, n), x(n)
+             do i = 1, n; do j = 1, n; do k = 1, n
+               c(i, j) = {term} + c(i, j)
+             end do; end do; end do
+             end\n"
+        )
+    };
+    let call =
+        |at| format!("c = 0; call k{at}(n, c, a, b, x); print *, iparity(transfer(c, [0_8]))\n");
+    let scratch = Scratch::new();
+    scratch.write("kernels.f90", terms.iter().enumerate().map(kernel).collect::<String>());
+    let start = "integer, parameter :: n = 29
+        real(8) c(n, n), a(n, n), b(n, n), x(n)
+        call random_init(.true., .true.)
+        call random_number(a); call random_number(b); call random_number(x)\n";
+    scratch.write("main.f90", format!("{start}{}end\n", (0..terms.len()).map(call).join("")));
+    let [plain, wrapped] = ["--function=none", "--force"].map(|option| {
+        let mut flang = scratch.lxform();
+        flang.env("LXFORM_FLAGS", format!("--auto {option}"));
+        flang.args(["fc", "-O3", "-march=native", "-Rpass=loop-interchange"]);
+        let remarks = flang.args(["kernels.f90", "main.f90"]).run().stderr;
+        (Command::new(scratch.path("a.out")).run().text(), remarks)
+    });
+    assert_eq!(plain.0, wrapped.0);
+    assert!(plain.1 != wrapped.1, "{}", wrapped.1);
+}
+
 fn cargo_project() -> Scratch {
     let scratch = Scratch::new();
     scratch.write("Cargo.toml", "[package]\nname = \"grid\"\nedition = \"2021\"\n[workspace]\n");
@@ -98,6 +141,7 @@ fn build(scratch: &Scratch, flags: Option<&str>) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(scratch.dir()).args(["build", "--release", "--offline", "--color=never"]);
     cargo.env("CARGO_TARGET_DIR", "target").env_remove("RUSTC_WRAPPER").env_remove("RUSTFLAGS");
+    cargo.env_remove("CARGO");
     if let Some(flags) = flags {
         cargo.env("RUSTC_WRAPPER", lxform().get_program()).env("LXFORM_FLAGS", flags);
     }

@@ -157,6 +157,28 @@ fn fortran_arrays() {
     from_each_compiler("arrays.f90", &[("flang-22", &["-O0"])], "flang-22");
 }
 
+/// Builds a program as its users would, with the compiler alone and through the wrapper.
+fn through_the_wrapper(compiler: &str, name: &str, flags: &[&str]) {
+    let (scratch, mut wrapper) = (Scratch::new(), lxform());
+    wrapper.arg(compiler).env("LXFORM_FLAGS", "--interchange --force");
+    let [before, after] = [Command::new(compiler), wrapper].map(|mut command| {
+        command.current_dir(scratch.dir()).arg(repo("c-tests/reach").join(name));
+        command.args(flags).args(["-o", "program"]).run();
+        measure(&scratch.path("program"))
+    });
+    assert_all_improved(&before, &after, name);
+}
+
+#[test]
+fn fortran_array_syntax() {
+    through_the_wrapper("flang-22", "sections.f90", &["-O2", "-fno-loop-interchange"]);
+}
+
+#[test]
+fn rust_iterators() {
+    through_the_wrapper("rustc", "iterators.rs", &["-O", "--edition=2024", "-Cstrip=debuginfo"]);
+}
+
 #[test]
 fn rust_slices_with_bounds_checks() {
     let rustc = |arguments: &[&str]| Command::new("rustc").args(arguments).run().text();

@@ -1,7 +1,10 @@
 //! Stage 1: decides whether a function is worth a look, and simplifies a copy of it.
 
+pub mod contraction;
+pub mod descriptors;
 pub mod extrema;
 pub mod helpers;
+pub mod iterators;
 pub mod normalise;
 pub mod openmp;
 pub mod rotation;

@@ -80,6 +80,12 @@ impl<'m> Normaliser<'m> {
             copy.erase();
             return Err(objection.into());
         }
+        super::descriptors::drop_unread_copies(copy);
+        if super::descriptors::specialise(self.module, copy) {
+            run(copy, SIMPLIFY);
+        }
+        super::iterators::rewrite(self.module, copy);
+        super::contraction::pin(self.module, copy);
         unfold_switches(copy);
         unsink_stores(self.module, copy);
         super::extrema::rewrite(self.module, copy);

@@ -15,15 +15,20 @@ use crate::driver::{Options, flags};
 use crate::toolchain::banner;
 
 /// cargo does not notice that a wrapper has been set or unset, but rebuilds everything when the
-/// answer to `rustc -vV` changes. It also hashes that answer into symbol names, all but the lines
-/// that name the host. So saying the host twice brings a rebuild, and changes no symbol.
+/// answer to `rustc -vV` changes. It also hashes that answer into symbol names, line by line. So an
+/// answer without its last newline brings a rebuild, and changes no symbol.
 pub fn answer_for_version(compiler: &Compiler, args: &[OsString]) -> Option<ExitStatus> {
-    if args != ["-vV"] || env::var_os("CARGO").is_none() {
+    if args != ["-vV"] || !is_run_by_cargo() {
         return None;
     }
     let banner = banner(compiler.uncached().args(args))?;
-    let host = banner.lines().find(|line| line.starts_with("host: "))?;
-    writeln!(io::stdout(), "{banner}{host}").ok().map(|()| ExitStatus::default())
+    write!(io::stdout(), "{}", banner.strip_suffix('\n')?).ok().map(|()| ExitStatus::default())
+}
+
+/// cargo sets no variable of its own when it asks for the version.
+fn is_run_by_cargo() -> bool {
+    let parent = fs::read_to_string(format!("/proc/{}/comm", std::os::unix::process::parent_id()));
+    parent.is_ok_and(|name| name.starts_with("cargo"))
 }
 
 /// Adds lxform, its options and their schedule to the list of what the crate was made from.

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use super::arguments::Arguments;
-use super::jobs::Listing;
 use super::{Compiler, say};
 use crate::driver::Options;
+use crate::toolchain::jobs::Listing;
 use crate::toolchain::{LLVM_BINDIR, banner};
 
 const SHARED: &str = "libomp.so";

@@ -9,7 +9,6 @@ mod cache;
 mod cargo;
 mod clang;
 mod compiler;
-mod jobs;
 mod libomp;
 mod rustc;
 mod service;

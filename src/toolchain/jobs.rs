@@ -1,7 +1,8 @@
 //! The commands that clang's driver would run, as `clang -###` prints them.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStringExt;
+use std::process::Command;
 
 /// One command: the program, then its arguments.
 #[derive(Debug)]
@@ -49,6 +50,14 @@ fn quoted_word(text: &mut &[u8]) -> Option<OsString> {
 impl Job {
     pub fn has(&self, flag: &str) -> bool {
         self.0.iter().any(|word| word == flag)
+    }
+
+    /// The same command with another action in place of `old`.
+    pub fn with_action(&self, old: &str, new: &str) -> Command {
+        let mut command = Command::new(&self.0[0]);
+        command
+            .args(self.0[1..].iter().map(|word| if word == old { OsStr::new(new) } else { word }));
+        command
     }
 
     /// Whether this makes a program or a shared library.

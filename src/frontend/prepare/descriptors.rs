@@ -1,0 +1,154 @@
+//! Specialises a Fortran procedure for assumed-shape arguments whose columns are contiguous.
+//!
+//! flang writes a loop over such an array twice, behind a test of the descriptor's first stride, so
+//! a nest holds a version of each level for each outcome. Here the tests are made once, on entry.
+//! If one fails the procedure runs as it was; past them the strides are known, and one nest is left.
+
+use itertools::Itertools;
+
+use crate::frontend::ir::objects::object_size;
+use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntNE};
+use crate::llvm::Opcode::{LLVMAnd, LLVMGetElementPtr, LLVMLoad, LLVMSDiv, LLVMSRem};
+use crate::llvm::{Block, Builder, Function, GepIndex, Module, Type, Value};
+use crate::model::Int;
+
+/// The offset of the first dimension's stride in a `CFI_cdesc_t`, and the size of a dimension.
+const FIRST_STRIDE: i64 = 40;
+const DIMENSION: i64 = 24;
+/// Each of the two bodies has its own local arrays, so only this many bytes of them are tolerated.
+const LOCAL_BYTES: Int = 4096;
+
+/// An argument that flang tests for contiguous columns. Its descriptor never changes: that of a
+/// pointer or an allocatable array is not read in place, but from a copy.
+struct Descriptor {
+    argument: Value,
+    /// The bytes in an element.
+    element: i64,
+    /// Each load from the descriptor, with its offset.
+    loads: Vec<(i64, Value)>,
+}
+
+/// Returns whether there was anything to specialise.
+pub fn specialise(module: &Module, function: Function) -> bool {
+    let described = |argument| Descriptor::of(module, argument);
+    let descriptors = function.arguments().into_iter().filter_map(described).collect_vec();
+    let entry = function.blocks()[0];
+    let is_local =
+        |value: &Value| value.allocated_type().is_some() && value.operand(0).is_constant();
+    let (locals, rest): (Vec<_>, Vec<_>) = entry.instructions().into_iter().partition(is_local);
+    let bytes = || locals.iter().map(|&local| object_size(local, module)).sum::<Option<Int>>();
+    if descriptors.is_empty() || bytes().is_none_or(|bytes| bytes > LOCAL_BYTES) {
+        return false;
+    }
+    locals.iter().for_each(|local| local.move_before(rest[0]));
+    let body = Block::split_before(rest[0]);
+    let (tests, original) = (function.append_block("strides"), function.way_back(module));
+    tests.move_after(entry);
+    entry.terminator().erase();
+
+    let builder = Builder::at_end(module, entry);
+    let all = |tests: Vec<Value>| {
+        let always = module.int(1).constant(1);
+        tests.into_iter().fold(always, |all, test| builder.binary(LLVMAnd, test, all))
+    };
+    // An optional argument that is absent has no descriptor.
+    let is_present = |descriptor: &Descriptor| {
+        builder.compare(LLVMIntNE, descriptor.argument, module.pointer().zero())
+    };
+    builder.branch(all(descriptors.iter().map(is_present).collect()), tests, original);
+    builder.move_to(tests);
+    let premises = descriptors.iter().flat_map(|descriptor| descriptor.fix(module, &builder));
+    builder.branch(all(premises.collect()), body, original);
+    true
+}
+
+impl Descriptor {
+    fn of(module: &Module, argument: Value) -> Option<Descriptor> {
+        let mut loads = Vec::new();
+        for user in argument.users() {
+            if user.is_a(LLVMLoad) {
+                loads.push((0, user));
+            } else if user.is_a(LLVMGetElementPtr) && is_descriptor(module, user.indexed_type()?) {
+                let offset = offset(module, user)?;
+                loads.extend(user.users().into_iter().map(|load| (offset, load)));
+            }
+        }
+        let strides = loads.iter().filter(|(offset, _)| *offset == FIRST_STRIDE);
+        let tests = strides.flat_map(|(_, load)| load.users());
+        let tests = tests.filter(|test| test.int_predicate() == Some(LLVMIntEQ));
+        let element = tests.filter_map(|test| test.operand(1).as_int()).all_equal_value().ok()?;
+        let only_read = loads.iter().all(|(_, load)| load.is_a(LLVMLoad) && !load.is_ordered());
+        (only_read && element > 0).then_some(Descriptor { argument, element, loads })
+    }
+
+    /// Reads each field once, and puts in what is assumed of the strides. Returns the tests of that.
+    fn fix(&self, module: &Module, builder: &Builder) -> Vec<Value> {
+        let mut premises = Vec::new();
+        let (byte, index) = (module.int(8), module.int(64));
+        let element = index.constant(self.element.into());
+        let key = |&(offset, load): &(i64, Value)| (offset, load.ty());
+        let fields = self.loads.iter().map(key).unique().sorted_by_key(|(offset, _)| *offset);
+        let mut replacements = Vec::new();
+        for (offset, ty) in fields {
+            let address = builder.offset(byte, self.argument, index.constant(offset.into()), false);
+            let mut field = builder.load(ty, if offset == 0 { self.argument } else { address });
+            if ty == index && offset == FIRST_STRIDE {
+                premises.push(builder.compare(LLVMIntEQ, field, element));
+                field = element;
+            } else if ty == index
+                && offset > FIRST_STRIDE
+                && (offset - FIRST_STRIDE) % DIMENSION == 0
+            {
+                let excess = builder.binary(LLVMSRem, field, element);
+                premises.push(builder.compare(LLVMIntEQ, excess, index.zero()));
+                field = builder.mul_nsw(builder.binary(LLVMSDiv, field, element), element);
+            }
+            let loads = self.loads.iter().filter(|load| key(load) == (offset, ty));
+            replacements.extend(loads.map(|&(_, load)| (load, field)));
+        }
+        for (load, field) in replacements {
+            load.replace_with(field);
+            load.erase();
+        }
+        premises
+    }
+}
+
+/// flang's `{ ptr, i64, i32, i8, i8, i8, i8, [rank x [3 x i64]], … }`, which has no name.
+fn is_descriptor(module: &Module, ty: Type) -> bool {
+    let integers = [64, 32, 8, 8, 8, 8].map(|bits| module.int(bits));
+    let dimensions = |ty: Type| (1..=15).any(|rank| ty == module.int(64).array(3).array(rank));
+    ty.literal_fields().is_some_and(|fields| {
+        fields.len() >= 8
+            && fields[0] == module.pointer()
+            && fields[1..7] == integers
+            && dimensions(fields[7])
+    })
+}
+
+fn offset(module: &Module, address: Value) -> Option<i64> {
+    let bytes = address.gep_indices(module)?.into_iter().map(|step| match step {
+        GepIndex::Bytes(bytes) => i64::try_from(bytes).ok(),
+        GepIndex::Scaled(index, bytes) => index.as_int()?.checked_mul(i64::try_from(bytes).ok()?),
+    });
+    bytes.sum()
+}
+
+/// Removes copies into locals that nothing reads. flang copies a whole descriptor wherever it uses
+/// an allocatable array, and SROA leaves the unused fields' share of that.
+pub fn drop_unread_copies(function: Function) {
+    let instructions = function.blocks()[0].instructions();
+    for local in
+        instructions.into_iter().filter(|value| value.allocated_type().is_some()).collect_vec()
+    {
+        let only_fills = |user: &Value| {
+            user.intrinsic().is_some_and(|name| name == "llvm.memcpy")
+                && user.operand(1) != local
+                && user.operand(3).as_int() == Some(0)
+        };
+        if local.users().iter().all(only_fills) {
+            local.users().into_iter().for_each(Value::erase);
+            local.erase();
+        }
+    }
+}
