@@ -148,6 +148,7 @@ fn claim(region: &Region, premise: &Premise) -> String {
         Premise::Counted => "the loops count to their bounds".into(),
         Premise::NoFailure => "no check fails".into(),
         Premise::ShortIfSkipped => "loops that data may skip are short".into(),
+        Premise::UsualLength => "each part of an array has the length that was asked for".into(),
         Premise::NearPeriod => "indices wrap round at most once".into(),
         Premise::TileSize => "the tile size is positive".into(),
         Premise::WithinRows(id) => {

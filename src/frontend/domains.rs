@@ -11,7 +11,7 @@ use super::refusal::{Attempt, Failure};
 use super::symbolic::{Evaluator, NeedKind, Needs};
 use crate::contracts::hints;
 use crate::isl::{Map, Set};
-use crate::llvm::{Opcode, Value};
+use crate::llvm::{Block, Opcode, Value};
 use crate::model::{Aff, Atom, Cond, Guard, Loop, LoopId, Poly, Premise};
 
 /// The iterations in which a block or an edge is reached.
@@ -293,14 +293,13 @@ impl Domains {
                 .unique()
                 .collect();
         }
-        let counter =
-            header.phis().into_iter().filter(|phi| tested.contains(phi)).find_map(|phi| {
-                let sym = evaluator.read(phi).filter(|sym| sym.base.is_none())?;
-                let value = sym.poly.as_affine()?;
-                let step = value.slope(id).filter(|&step| step != 0)?;
-                self.needs.extend(&sym.needs);
-                Some((phi, (value - Aff::var(id) * step).substitute(&self.lowering()), step))
-            });
+        let counter = counters(header, &tested).into_iter().find_map(|phi| {
+            let sym = evaluator.read(phi).filter(|sym| sym.base.is_none())?;
+            let value = sym.poly.as_affine()?;
+            let step = value.slope(id).filter(|&step| step != 0)?;
+            self.needs.extend(&sym.needs);
+            Some((phi, (value - Aff::var(id) * step).substitute(&self.lowering()), step))
+        });
         let here = Aff::var(depth);
         let (iteration, value) = match &counter {
             Some((_, start, step @ (1 | -1))) => ((here.clone() - start.clone()) * *step, here),
@@ -323,4 +322,29 @@ impl Domains {
         self.ids.insert(id, self.loops.push(described));
         depth
     }
+}
+
+/// The phis that may be a loop's dimension, the best first. flang tests a count of the iterations
+/// that are left, which nothing else uses, and keeps the source's counter beside it.
+fn counters(header: Block, tested: &[Value]) -> Vec<Value> {
+    let (tested, others): (Vec<_>, Vec<_>) =
+        header.phis().into_iter().partition(|phi| tested.contains(phi));
+    let is_step = |phi: Value, user: &Value| user.users() == [phi];
+    let only_counts_down = |&phi: &Value| {
+        let (steps, rest): (Vec<_>, Vec<_>) =
+            phi.users().into_iter().partition(|user| is_step(phi, user));
+        matches!(steps[..], [step] if step.is_a(Opcode::LLVMSub))
+            && matches!(rest[..], [test] if test.int_predicate().is_some())
+    };
+    let is_plain = |&phi: &Value| {
+        let adds = |next: Value| {
+            next.is_a(Opcode::LLVMAdd)
+                && next.no_signed_wrap()
+                && next.operand(0) == phi
+                && next.operand(1).is_constant()
+        };
+        phi.operands().into_iter().any(adds)
+    };
+    let is_trip_count = matches!(&tested[..], [only] if only_counts_down(only));
+    others.into_iter().filter(|phi| is_trip_count && is_plain(phi)).chain(tested).collect()
 }

@@ -68,9 +68,8 @@ impl Value {
     /// The source position.
     pub fn location(self) -> Option<Location> {
         self.block()?;
-        let line = Some(unsafe { LLVMGetDebugLocLine(self.0) }).filter(|&line| line > 0)?;
-        let file = unsafe { text(|length| LLVMGetDebugLocFilename(self.0, length)) };
-        Some(Location { file, line, column: unsafe { LLVMGetDebugLocColumn(self.0) } })
+        let location = unsafe { llvm_sys::debuginfo::LLVMInstructionGetDebugLoc(self.0) };
+        unsafe { super::metadata::position(location) }.filter(|place| place.line > 0)
     }
 
     /// The predicate of an `icmp`.

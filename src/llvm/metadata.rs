@@ -95,12 +95,29 @@ impl Metadata {
             let LLVMMetadataKind::LLVMDILocationMetadataKind = LLVMGetMetadataKind(raw) else {
                 return None;
             };
-            let file = LLVMDIScopeGetFile(LLVMDILocationGetScope(raw));
-            let file = (!file.is_null()).then(|| text(|n| LLVMDIFileGetFilename(file, n)))?;
-            let (line, column) = (LLVMDILocationGetLine(raw), LLVMDILocationGetColumn(raw));
-            Some(Location { file, line, column })
+            position(raw)
         }
     }
+}
+
+/// The position of a `DILocation`. In code that was inlined from a language's own library, that is
+/// the place in the user's source that called it.
+///
+/// # Safety
+/// `location` is a `DILocation`, or null.
+pub(super) unsafe fn position(location: LLVMMetadataRef) -> Option<Location> {
+    let present = |location: LLVMMetadataRef| Some(location).filter(|raw| !raw.is_null());
+    let caller = |&location: &_| present(unsafe { LLVMDILocationGetInlinedAt(location) });
+    let read = |location| unsafe {
+        let file = present(LLVMDIScopeGetFile(LLVMDILocationGetScope(location)))?;
+        let is_rusts = text(|length| LLVMDIFileGetDirectory(file, length)).starts_with("/rustc/");
+        let file = text(|length| LLVMDIFileGetFilename(file, length));
+        let is_library = is_rusts || file.starts_with("/rustc/") || file.contains("/include/c++/");
+        let (line, column) = (LLVMDILocationGetLine(location), LLVMDILocationGetColumn(location));
+        Some((is_library, Location { file, line, column }))
+    };
+    let places = std::iter::successors(present(location), caller).map_while(read);
+    places.min_by_key(|(is_library, _)| *is_library).map(|(_, place)| place)
 }
 
 impl Value {

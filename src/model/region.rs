@@ -156,6 +156,8 @@ pub enum Premise {
     WithinRows(ArrayId),
     /// An index that wraps round is within one period of the array.
     NearPeriod,
+    /// A length is the usual one: no chunk is short, and no size is a marker such as `dynamic_extent`.
+    UsualLength,
     /// A tile size that is read at run time is positive.
     TileSize,
     /// A loop that data may skip is not so long that idling through it would take for ever.

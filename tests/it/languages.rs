@@ -120,12 +120,12 @@ fn fortran_rounds_as_the_plain_build_does() {
     let [plain, wrapped] = ["--function=none", "--force"].map(|option| {
         let mut flang = scratch.lxform();
         flang.env("LXFORM_FLAGS", format!("--auto {option}"));
-        flang.args(["fc", "-O3", "-march=native", "-Rpass=loop-interchange"]);
-        let remarks = flang.args(["kernels.f90", "main.f90"]).run().stderr;
-        (Command::new(scratch.path("a.out")).run().text(), remarks)
+        flang.args(["fc", "-O3", "-march=native", "kernels.f90", "main.f90"]).run();
+        let program = scratch.path("a.out");
+        (Command::new(&program).run().text(), fs::read(program).unwrap())
     });
     assert_eq!(plain.0, wrapped.0);
-    assert!(plain.1 != wrapped.1, "{}", wrapped.1);
+    assert!(plain.1 != wrapped.1, "no loop was changed");
 }
 
 fn cargo_project() -> Scratch {

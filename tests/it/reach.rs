@@ -160,7 +160,7 @@ fn fortran_arrays() {
 /// Builds a program as its users would, with the compiler alone and through the wrapper.
 fn through_the_wrapper(compiler: &str, name: &str, flags: &[&str]) {
     let (scratch, mut wrapper) = (Scratch::new(), lxform());
-    wrapper.arg(compiler).env("LXFORM_FLAGS", "--interchange --force");
+    wrapper.arg(compiler).env("LXFORM_FLAGS", "--auto --force");
     let [before, after] = [Command::new(compiler), wrapper].map(|mut command| {
         command.current_dir(scratch.dir()).arg(repo("c-tests/reach").join(name));
         command.args(flags).args(["-o", "program"]).run();

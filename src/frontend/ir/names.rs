@@ -3,16 +3,26 @@
 use super::objects::Captured;
 use crate::llvm::{GepIndex, Module, Opcode, Value, demangle};
 
+/// How the IR's name starts if it is to be preferred to any other.
+const GIVEN: &str = "lxform.named.";
+
+/// Chooses the [`identifier`] of an instruction.
+pub fn give_name(value: Value, name: &str) {
+    // LLVM numbers a name that is taken, which the last dot keeps apart.
+    value.set_name(&format!("{GIVEN}{name}."));
+}
+
 /// A name for a value that a schedule can spell: the source's, the IR's, or its position's.
 pub fn identifier(value: Value, module: &Module) -> Option<String> {
     let ir_name = || Some(source_name(&value.name())).filter(|name| !name.is_empty());
     let argument = || value.as_argument().map(|(_, at)| format!("arg{}", at + 1));
     let name = match value.opcode() {
         _ if Captured::of(value).is_some() => identifier(value.operand(0), module),
+        _ if value.name().starts_with(GIVEN) => value.name().split('.').nth(2).map(str::to_owned),
         Some(Opcode::LLVMLoad) => {
             value.variable_name().or_else(|| loaded(value.operand(0), module))
         }
-        _ => value.variable_name().or_else(ir_name).or_else(argument),
+        _ => value.variable_name().or_else(|| slice_part(value)).or_else(ir_name).or_else(argument),
     }?;
     let name = name.replace(|letter: char| !letter.is_alphanumeric(), "_");
     Some(if name.starts_with(char::is_numeric) { format!("_{name}") } else { name })
@@ -21,6 +31,18 @@ pub fn identifier(value: Value, module: &Module) -> Option<String> {
 /// A variable's symbol without its mangling and its scopes.
 fn source_name(symbol: &str) -> String {
     demangle(symbol).rsplit("::").next().unwrap_or(symbol).to_owned()
+}
+
+/// rustc passes the slice `a` as the pointer `a.0` and the length `a.1`.
+fn slice_part(value: Value) -> Option<String> {
+    let ((function, at), name) = (value.as_argument()?, value.name());
+    if value.ty().is_pointer() {
+        return name.strip_suffix(".0").map(str::to_owned);
+    }
+    let slice = slice_part(
+        Some(function.arguments()[at.checked_sub(1)?]).filter(|data| data.ty().is_pointer())?,
+    )?;
+    (name == format!("{slice}.1")).then(|| format!("{slice}_len"))
 }
 
 /// The name of a global, or of the pointer to a struct with the offset of the field.

@@ -6,19 +6,21 @@
 
 use itertools::Itertools;
 
+use crate::frontend::ir::names::{give_name, identifier};
 use crate::frontend::ir::objects::object_size;
 use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntNE};
-use crate::llvm::Opcode::{LLVMAnd, LLVMGetElementPtr, LLVMLoad, LLVMSDiv, LLVMSRem};
+use crate::llvm::Opcode::*;
 use crate::llvm::{Block, Builder, Function, GepIndex, Module, Type, Value};
 use crate::model::Int;
 
-/// The offset of the first dimension's stride in a `CFI_cdesc_t`, and the size of a dimension.
+/// The offsets of the first dimension's fields in a `CFI_cdesc_t`, and the size of a dimension.
+const FIRST_EXTENT: i64 = 32;
 const FIRST_STRIDE: i64 = 40;
 const DIMENSION: i64 = 24;
 /// Each of the two bodies has its own local arrays, so only this many bytes of them are tolerated.
 const LOCAL_BYTES: Int = 4096;
 
-/// An argument that flang tests for contiguous columns. Its descriptor never changes: that of a
+/// An assumed-shape argument. Its descriptor never changes: that of a
 /// pointer or an allocatable array is not read in place, but from a copy.
 struct Descriptor {
     argument: Value,
@@ -76,7 +78,16 @@ impl Descriptor {
         let strides = loads.iter().filter(|(offset, _)| *offset == FIRST_STRIDE);
         let tests = strides.flat_map(|(_, load)| load.users());
         let tests = tests.filter(|test| test.int_predicate() == Some(LLVMIntEQ));
-        let element = tests.filter_map(|test| test.operand(1).as_int()).all_equal_value().ok()?;
+        let tested = tests.filter_map(|test| test.operand(1).as_int()).all_equal_value().ok();
+        let is_optional = argument
+            .users()
+            .iter()
+            .any(|user| user.is_a(LLVMPtrToInt) || user.int_predicate().is_some());
+        let has_stride = loads.iter().any(|(offset, _)| *offset == FIRST_STRIDE);
+        let data = loads.iter().filter(|(offset, _)| *offset == 0).map(|&(_, load)| load);
+        let element = tested.or_else(|| {
+            (has_stride && !is_optional).then(|| element_size(module, data.collect()))?
+        })?;
         let only_read = loads.iter().all(|(_, load)| load.is_a(LLVMLoad) && !load.is_ordered());
         (only_read && element > 0).then_some(Descriptor { argument, element, loads })
     }
@@ -88,10 +99,12 @@ impl Descriptor {
         let element = index.constant(self.element.into());
         let key = |&(offset, load): &(i64, Value)| (offset, load.ty());
         let fields = self.loads.iter().map(key).unique().sorted_by_key(|(offset, _)| *offset);
+        let array = identifier(self.argument, module).unwrap_or_default();
         let mut replacements = Vec::new();
         for (offset, ty) in fields {
             let address = builder.offset(byte, self.argument, index.constant(offset.into()), false);
             let mut field = builder.load(ty, if offset == 0 { self.argument } else { address });
+            give_name(field, &field_name(&array, offset));
             if ty == index && offset == FIRST_STRIDE {
                 premises.push(builder.compare(LLVMIntEQ, field, element));
                 field = element;
@@ -101,7 +114,9 @@ impl Descriptor {
             {
                 let excess = builder.binary(LLVMSRem, field, element);
                 premises.push(builder.compare(LLVMIntEQ, excess, index.zero()));
-                field = builder.mul_nsw(builder.binary(LLVMSDiv, field, element), element);
+                let elements = builder.binary(LLVMSDiv, field, element);
+                give_name(elements, &field_name(&array, offset).replace("_bytes", "_stride"));
+                field = builder.mul_nsw(elements, element);
             }
             let loads = self.loads.iter().filter(|load| key(load) == (offset, ty));
             replacements.extend(loads.map(|&(_, load)| (load, field)));
@@ -111,6 +126,36 @@ impl Descriptor {
             load.erase();
         }
         premises
+    }
+}
+
+/// The size of all that is loaded or stored through these pointers, unless that is only a component.
+fn element_size(module: &Module, mut pointers: Vec<Value>) -> Option<i64> {
+    let mut sizes = Vec::new();
+    while let Some(pointer) = pointers.pop() {
+        for user in pointer.users() {
+            match user.opcode()? {
+                LLVMGetElementPtr if user.operands().len() == 2 => pointers.push(user),
+                LLVMGetElementPtr => return None,
+                LLVMLoad => sizes.push(module.alloc_size(user.ty())?),
+                LLVMStore if user.operand(1) == pointer => {
+                    sizes.push(module.alloc_size(user.operand(0).ty())?)
+                }
+                _ => {}
+            }
+        }
+    }
+    sizes.into_iter().all_equal_value().ok()?.try_into().ok()
+}
+
+/// What the source would call a field of the descriptor of `array`.
+fn field_name(array: &str, offset: i64) -> String {
+    let dimension = (offset - FIRST_EXTENT) / DIMENSION + 1;
+    match (offset - FIRST_EXTENT) % DIMENSION {
+        _ if offset == 0 => array.into(),
+        0 if offset > 8 => format!("{array}_size{dimension}"),
+        8 => format!("{array}_bytes{dimension}"),
+        _ => format!("{array}_{offset}"),
     }
 }
 

@@ -15,8 +15,7 @@ use crate::llvm::{Builder, Function, Module, Opcode, SavedDeclarations, Value};
 /// `early-cse` hands stored values to later loads; `roots` reads them back.
 const SIMPLIFY: &str = "lower-expect,sroa,early-cse,instsimplify,simplifycfg";
 /// Inlined iterators and cleanup blocks leave flags that only jump threading removes.
-const AFTER_INLINING: &str =
-    "sroa,instsimplify,simplifycfg,jump-threading,sroa,early-cse,instsimplify,simplifycfg";
+const AFTER_INLINING: &str = "lower-expect,sroa,instsimplify,simplifycfg,jump-threading,sroa,early-cse,instsimplify,simplifycfg";
 const CANONICAL: &str = "adce,loop-simplify,lcssa";
 
 /// Prepares functions of one module. Once it is dropped, all else is as it was.

@@ -15,6 +15,7 @@ impl Evaluator<'_> {
             LLVMOr if !nsw => None,
             LLVMMul | LLVMShl if outside && !nsw && !nuw => None,
             LLVMAdd | LLVMOr => self.combine(value, |_, a, b| Some(a + b)),
+            LLVMSub if value.operand(0).is_a(LLVMPtrToInt) && !outside => self.distance(value),
             LLVMSub => self.combine(value, |_, a, b| Some(a - b)),
             LLVMMul => self.combine(value, |this, a, b| this.multiply(a, b)),
             LLVMShl => self.combine(value, |_, a, _| Some(a * power?)),
@@ -37,8 +38,14 @@ impl Evaluator<'_> {
             LLVMURem | LLVMSRem if right.is_none() => self.wrapped(value),
             LLVMURem | LLVMSRem => self.divide(value, right?, false, Aff::modulo),
             LLVMAnd => self.mask(value, right?),
-            LLVMSelect => self.extremum(value).or_else(|| self.selected(value)),
-            LLVMCall => self.extremum(value).or_else(|| self.folded(value)),
+            LLVMSelect => self
+                .extremum(value)
+                .or_else(|| self.selected(value))
+                .or_else(|| self.unless_marked(value)),
+            LLVMCall => self
+                .extremum(value)
+                .or_else(|| self.folded(value))
+                .or_else(|| self.whole_chunk(value)),
             _ => None,
         }
     }

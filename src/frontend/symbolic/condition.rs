@@ -59,6 +59,14 @@ impl Evaluator<'_> {
         let mut own = Needs::default();
         let kind = if let Some(cond) = self.condition(value, false, &mut own) {
             NeedKind::Holds(Premise::NoFailure, if expected { cond } else { cond.negated() })
+        } else if value.is_a(if expected { Opcode::LLVMAnd } else { Opcode::LLVMOr })
+            && self.is_transparent(value)
+        {
+            self.depth += Self::DEEPEST / 8;
+            let both = (value.operands().into_iter())
+                .try_for_each(|part| self.never_fails(part, expected, block, needs));
+            self.depth -= Self::DEEPEST / 8;
+            return both;
         } else if let Some(operation) = overflow_check(value).filter(|_| !expected) {
             let (sym, low, high) = self.checked(operation)?;
             own = sym.needs;

@@ -9,6 +9,7 @@ mod choice;
 mod condition;
 mod induction;
 mod invariant;
+mod parts;
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
