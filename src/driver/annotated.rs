@@ -26,6 +26,7 @@ pub fn tasks<'a, 'o>(
     let is_selected = |function: &Function| {
         function.is_defined()
             && options.function.as_ref().is_none_or(|pattern| pattern.is_match(&function.name()))
+            && (!options.after_import || frontend::calls_import_in_loop(*function))
             && !(options.keep_optnone && function.has_attribute("optnone"))
     };
     let task = |function| {

@@ -36,6 +36,8 @@ pub struct Options {
     pub check: bool,
     pub bisect_limit: Option<i64>,
     pub keep_optnone: bool,
+    /// Whether this is a second look at a module, for the loops that call what ThinLTO has imported.
+    pub after_import: bool,
     pub function: Option<Regex>,
     pub cache: Option<CacheSpec>,
     /// Sizes given with `--arg`.

@@ -161,10 +161,9 @@ fn claim(region: &Region, premise: &Premise) -> String {
 fn extent(region: &Region, notation: &Notation, extent: &Extent) -> (String, String) {
     match extent {
         Extent::Cells { array, first, last } => {
-            let name = &region.arrays[*array].name;
-            let [first, last] = [first, last]
-                .map(|cell| cell.iter().map(|it| format!("[{}]", notation.aff(it))).join(""));
-            (name.clone(), format!("{name}{first} .. {name}{last}"))
+            let array = &region.arrays[*array];
+            let [first, last] = [first, last].map(|cell| array.element(cell, notation));
+            (array.name.clone(), format!("{first} .. {last}"))
         }
         Extent::Bytes { name, length, .. } => {
             (name.clone(), format!("the {length} bytes of {name}"))

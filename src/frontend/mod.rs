@@ -22,7 +22,7 @@ use itertools::Itertools;
 pub use parts::Divider;
 pub use prepare::normalise::Normaliser;
 pub use refusal::{Obstacle, Refusal};
-pub use triage::{Interest, dismiss};
+pub use triage::{Interest, calls_import_in_loop, dismiss};
 
 use self::guard::assumptions;
 use self::ir::cfg::Cfg;

@@ -58,6 +58,15 @@ pub fn dismiss(
     (partners < 2).then_some(survey)
 }
 
+/// Whether a loop calls a function of another module, of which this one has a copy.
+pub fn calls_import_in_loop(function: Function) -> bool {
+    let Ok(cfg) = Cfg::new(function) else { return false };
+    let in_loops = cfg.blocks.iter().zip(&cfg.loop_of).filter(|(_, within)| within.is_some());
+    let mut callees =
+        in_loops.flat_map(|(block, _)| block.instructions()).filter_map(Value::callee);
+    callees.any(|callee| callee.is_defined() && !callee.is_emitted())
+}
+
 fn prospect(module: &Module, normaliser: &mut Normaliser, cfg: &Cfg, id: usize) -> Prospect {
     let blocks = &cfg.blocks[cfg.loops[id].blocks.clone()];
     let (mut loads, mut stores) = (Vec::new(), Vec::new());

@@ -145,6 +145,16 @@ impl Module {
         !unsafe { LLVMGetNamedMetadata(self.raw(), name.as_ptr().cast(), name.len()) }.is_null()
     }
 
+    /// Whether flang made the module.
+    pub fn is_fortran(&self) -> bool {
+        let name = c"llvm.ident".as_ptr();
+        let count = unsafe { LLVMGetNamedMetadataNumOperands(self.raw(), name) };
+        let mut nodes = vec![std::ptr::null_mut(); count as usize];
+        unsafe { LLVMGetNamedMetadataOperands(self.raw(), name, nodes.as_mut_ptr()) };
+        let producers = nodes.into_iter().flat_map(|node| super::Metadata(Value(node)).operands());
+        producers.filter_map(super::Metadata::as_text).any(|name| name.contains("flang version"))
+    }
+
     /// Each `__attribute__((annotate(TEXT)))` on a function, with its place.
     pub fn annotations(&self) -> Vec<(Function, String, Location)> {
         let list = unsafe { LLVMGetNamedGlobal(self.raw(), c"llvm.global.annotations".as_ptr()) };

@@ -9,7 +9,7 @@ use crate::model::Location;
 
 /// A metadata node, string or constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Metadata(Value);
+pub struct Metadata(pub(super) Value);
 
 unsafe extern "C" {
     fn lxform_distinct_node(

@@ -10,6 +10,7 @@
 #include "llvm/Analysis/CFG.h"
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/Plugins/PassPlugin.h"
 #include "llvm/Support/DataExtractor.h"
 #include "llvm/Support/EndianStream.h"
@@ -41,13 +42,22 @@ bool hasLoop(const Function &F) {
   return !BackEdges.empty();
 }
 
-std::string request(const Module &M, Tuning Host) {
+// ThinLTO has brought in a copy of a function that was only declared when lxform first looked.
+bool callsImport(const Function &F) {
+  return any_of(instructions(F), [](const Instruction &I) {
+    auto *Call = dyn_cast<CallBase>(&I);
+    return Call && Call->getCalledFunction() && Call->getCalledFunction()->hasAvailableExternallyLinkage();
+  });
+}
+
+std::string request(const Module &M, Tuning Host, bool AfterImport) {
   std::string Bitcode, Bytes;
   raw_string_ostream BitcodeStream(Bitcode), Stream(Bytes);
   // The order of uses steers later passes, and functions that lxform leaves must not notice it.
   WriteBitcodeToFile(M, BitcodeStream, /*ShouldPreserveUseListOrder=*/true);
   bool Hotness = M.getContext().getDiagnosticsHotnessRequested();
-  for (uint64_t Number : std::initializer_list<uint64_t>{Host.Vectorises, Host.Unrolls, Hotness, Bitcode.size()})
+  for (uint64_t Number :
+       std::initializer_list<uint64_t>{Host.Vectorises, Host.Unrolls, Hotness, AfterImport, Bitcode.size()})
     support::endian::write(Stream, Number, endianness::little);
   return Bytes + Bitcode;
 }
@@ -141,15 +151,18 @@ void moveContents(Module &From, Module &To) {
 struct RelayPass : PassInfoMixin<RelayPass> {
   std::string Socket;
   Tuning Host;
+  bool AfterImport;
 
-  RelayPass(std::string Socket, Tuning Host) : Socket(std::move(Socket)), Host(Host) {}
+  RelayPass(std::string Socket, Tuning Host, bool AfterImport)
+      : Socket(std::move(Socket)), Host(Host), AfterImport(AfterImport) {}
 
   static StringRef name() { return "lxform"; }
 
   PreservedAnalyses run(Module &M, ModuleAnalysisManager &Analyses) {
-    if (!isForHost(M) || none_of(M, hasLoop))
+    auto IsWanted = [&](const Function &F) { return hasLoop(F) && (!AfterImport || callsImport(F)); };
+    if (!isForHost(M) || none_of(M, IsWanted))
       return PreservedAnalyses::all();
-    std::string Bytes = ask(Socket, request(M, Host));
+    std::string Bytes = ask(Socket, request(M, Host, AfterImport));
     std::optional<Reply> Answer = parseReply(Bytes);
     std::unique_ptr<Module> New;
     if (!Answer || (!Answer->Bitcode.empty() && !(New = readSuccessor(Answer->Bitcode, M)))) {
@@ -200,13 +213,22 @@ struct UnrecordPass : PassInfoMixin<UnrecordPass> {
 
 void registerPasses(PassBuilder &Builder) {
   Tuning Host = tuningOf(Builder);
-  Builder.registerPipelineStartEPCallback([Host](ModulePassManager &Passes, OptimizationLevel Level) {
-    if (const char *Added = getenv("LXFORM_RELAY_ARGUMENTS"))
-      Passes.addPass(UnrecordPass(Added));
+  auto AddRelay = [Host](ModulePassManager &Passes, OptimizationLevel Level, bool AfterImport) {
     if (const char *Socket = getenv("LXFORM_RELAY_SOCKET"); Socket && isForSpeed(Level))
       // At -O1 the host's own choices say nothing of the user's, and the wrapper reads the flags.
-      Passes.addPass(RelayPass(Socket, Level.getSpeedupLevel() > 1 ? Host : Tuning()));
+      Passes.addPass(RelayPass(Socket, Level.getSpeedupLevel() > 1 ? Host : Tuning(), AfterImport));
+  };
+  Builder.registerPipelineStartEPCallback([=](ModulePassManager &Passes, OptimizationLevel Level) {
+    if (const char *Added = getenv("LXFORM_RELAY_ARGUMENTS"))
+      Passes.addPass(UnrecordPass(Added));
+    AddRelay(Passes, Level, false);
   });
+  // rustc puts the methods of an iterator in another code-generation unit than the loop over it.
+  Builder.registerPipelineEarlySimplificationEPCallback(
+      [=](ModulePassManager &Passes, OptimizationLevel Level, ThinOrFullLTOPhase Phase) {
+        if (Phase == ThinOrFullLTOPhase::ThinLTOPostLink)
+          AddRelay(Passes, Level, true);
+      });
 }
 
 } // namespace

@@ -36,11 +36,12 @@ pub const PLUGIN_PATH: &str = "LXFORM_RELAY_PLUGIN";
 /// How the plugin's complaint starts when it gets no whole reply.
 pub const UNANSWERED: &str = "lxform: warning: compiling ";
 
-/// A module with a loop in it, before any pass has run.
+/// A module with a loop in it, before any pass has run or just after ThinLTO has imported into it.
 pub struct Request {
     pub tuning: Tuning,
     /// Whether remarks are to have profile counts.
     pub wants_hotness: bool,
+    pub after_import: bool,
     pub bitcode: Vec<u8>,
 }
 
@@ -61,12 +62,12 @@ impl Request {
             from.read_exact(&mut bytes).map(|()| u64::from_le_bytes(bytes))
         };
         let tuning = Tuning { vectorises: number()? != 0, unrolls: number()? != 0 };
-        let (wants_hotness, size) = (number()? != 0, number()?);
+        let (wants_hotness, after_import, size) = (number()? != 0, number()? != 0, number()?);
         let mut bitcode = Vec::new();
         if from.take(size).read_to_end(&mut bitcode)? as u64 != size {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        Ok(Self { tuning, wants_hotness, bitcode })
+        Ok(Self { tuning, wants_hotness, after_import, bitcode })
     }
 }
 

@@ -176,6 +176,24 @@ impl Source<'_> {
     }
 }
 
+impl super::Array {
+    /// An element as the source's language spells it: `a[j][i]`, or `a(i + 1, j + 1)` in Fortran.
+    pub fn element(&self, subscripts: &[Aff], notation: &Notation) -> String {
+        if self.memory().is_some_and(|memory| memory.is_column_major) {
+            let from_one = |subscript: &Aff| notation.aff(&(subscript.clone() + 1));
+            return format!("{}({})", self.name, subscripts.iter().rev().map(from_one).join(", "));
+        }
+        let bracketed = subscripts.iter().map(|subscript| format!("[{}]", notation.aff(subscript)));
+        self.name.clone() + &bracketed.collect::<String>()
+    }
+
+    /// The [`element`](Self::element) at these numbers.
+    pub fn cell(&self, subscripts: &[super::Int]) -> String {
+        let subscripts = subscripts.iter().map(|&number| Aff::from(number)).collect_vec();
+        self.element(&subscripts, &Notation { name: &|_| String::new(), isl: false })
+    }
+}
+
 impl Region {
     /// Runs `print` with the source's names for the counters around `statement`.
     pub fn named<T>(&self, statement: &Statement, print: impl FnOnce(&Notation) -> T) -> T {
@@ -207,11 +225,7 @@ impl Region {
         match access.address {
             _ if array.memory().is_none() => array.name.clone(),
             Some(_) => format!("{}[?]", array.name),
-            None => self.named(statement, |notation| {
-                let subscripts =
-                    access.subscripts.iter().map(|it| format!("[{}]", notation.aff(it)));
-                array.name.clone() + &subscripts.collect::<String>()
-            }),
+            None => self.named(statement, |notation| array.element(&access.subscripts, notation)),
         }
     }
 

@@ -109,6 +109,8 @@ pub struct Memory {
     pub sizes: Vec<Aff>,
     /// Whether every address was computed by `inbounds` steps from `base`.
     pub inbounds: bool,
+    /// Whether the source writes the last subscript first and counts from 1, as Fortran does.
+    pub is_column_major: bool,
 }
 
 /// Pointers to rows: that of row `r` is at `offset + step * r` bytes from the array's base.

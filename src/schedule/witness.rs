@@ -80,11 +80,7 @@ impl Schedule {
             let sizes = pairs.parameters()?.into_iter().sorted();
             return Ok(Witness {
                 kind: dependence.kind,
-                element: format!(
-                    "{}{}",
-                    array.name,
-                    cell.iter().map(|it| format!("[{it}]")).join("")
-                ),
+                element: array.cell(&cell),
                 source: instance(source.statement, first),
                 sink: instance(sink.statement, second),
                 sizes: sizes

@@ -190,6 +190,30 @@ fn a_rustc_with_another_llvm_compiles_plainly_after_one_warning() {
 }
 
 #[test]
+fn explanations_use_the_sources_names_lines_and_order() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "shift.f90",
+        "subroutine shift(a)
+         real :: a(:, :)
+         do i = 2, size(a, 1)
+           do j = 1, size(a, 2)
+             a(i, j) = a(i - 1, j)
+           end do
+         end do
+         end",
+    );
+    scratch.write("grid.rs", GRID_RS);
+    for (source, expected) in [
+        ("shift.f90", ["a(i, j) = a(i - 1, j)", "shift.f90:3"]),
+        ("grid.rs", ["a[i][j]", "grid.rs:3"]),
+    ] {
+        let text = scratch.lxform().args(["explain", source]).run().text();
+        assert!(expected.iter().all(|part| text.contains(part)), "{text}");
+    }
+}
+
+#[test]
 fn both_are_accepted_as_input_and_leave_no_files() {
     let scratch = Scratch::new();
     scratch.write("grid.F90", GRID_F90.replacen("  real", "  include 'size.inc'\n  real", 1));

@@ -187,6 +187,5 @@ impl<'a> Enumeration<'a> {
 
 fn cell_name(region: &Region, (array, subscripts): &Cell) -> String {
     let array = &region.arrays[*array];
-    let shown = subscripts.iter().filter(|_| array.memory().is_some());
-    shown.fold(array.name.clone(), |text, it| format!("{text}[{it}]"))
+    array.cell(if array.memory().is_some() { subscripts } else { &[] })
 }

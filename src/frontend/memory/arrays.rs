@@ -152,6 +152,7 @@ impl Arrays {
             table,
             sizes: shape.sizes,
             inbounds,
+            is_column_major: evaluator.module.is_fortran(),
         };
         let array = self.arrays.push(Array {
             name,

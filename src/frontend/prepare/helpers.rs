@@ -10,6 +10,7 @@ use itertools::Itertools;
 use crate::contracts;
 use crate::frontend::ir::cfg::Cfg;
 use crate::frontend::ir::objects::{object, object_size};
+use crate::frontend::ir::operations::is_complex_arithmetic;
 use crate::frontend::limits;
 use crate::frontend::refusal::Unfit;
 use crate::llvm::{CallEffect, Function, Module, Opcode, Value};
@@ -197,6 +198,7 @@ fn is_opaque(instruction: Value) -> bool {
     (instruction.is_a(Opcode::LLVMCall) || instruction.is_a(Opcode::LLVMInvoke))
         && instruction.intrinsic().is_none()
         && instruction.call_effect() == CallEffect::Unknown
+        && !is_complex_arithmetic(instruction)
 }
 
 fn innermost(cfg: &Cfg, instruction: Value) -> Option<usize> {

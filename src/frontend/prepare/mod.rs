@@ -7,4 +7,5 @@ pub mod helpers;
 pub mod iterators;
 pub mod normalise;
 pub mod openmp;
+pub mod references;
 pub mod rotation;

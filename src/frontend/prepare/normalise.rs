@@ -79,6 +79,7 @@ impl<'m> Normaliser<'m> {
             copy.erase();
             return Err(objection.into());
         }
+        super::references::share_loads(copy);
         super::descriptors::drop_unread_copies(copy);
         if super::descriptors::specialise(self.module, copy) {
             run(copy, SIMPLIFY);

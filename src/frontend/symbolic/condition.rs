@@ -122,7 +122,11 @@ impl Evaluator<'_> {
             exit.then(|| needs.push(value, self.site(value), NeedKind::SameRow(loads)))?;
         }
         if let (Some(from), Some(to)) = (&a.base, &b.base) {
-            if from.pointer != to.pointer {
+            if from.row.is_none()
+                && let Some(length) = self.offset_of(to.pointer, from.pointer, needs)
+            {
+                b.poly = b.poly + length;
+            } else if from.pointer != to.pointer {
                 // A phi whose step is being worked out stands for itself, and is no fixed base.
                 let is_fixed = |base: &Base| !self.invariants.is_open(base.pointer);
                 let exit = exit && from.row.is_none() && is_fixed(from) && is_fixed(to);

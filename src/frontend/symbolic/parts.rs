@@ -2,8 +2,8 @@
 
 use super::{Evaluator, NeedKind, Needs, Sym};
 use crate::llvm::IntPredicate::LLVMIntEQ;
-use crate::llvm::{Opcode, Value};
-use crate::model::{Int, Premise};
+use crate::llvm::{GepIndex, Opcode, Value};
+use crate::model::{Int, Poly, Premise};
 
 impl Evaluator<'_> {
     /// `end - begin`, for two addresses in one array.
@@ -18,6 +18,23 @@ impl Evaluator<'_> {
         (end.base?.pointer == begin.base?.pointer).then_some(())?;
         end.needs.extend(&begin.needs);
         Some(Sym { poly: end.poly - begin.poly, needs: end.needs, ..Sym::default() })
+    }
+
+    /// The bytes from `begin` to `end`, if that was computed before the loops as `begin + n`.
+    pub(super) fn offset_of(
+        &mut self,
+        end: Value,
+        begin: Value,
+        needs: &mut Needs,
+    ) -> Option<Poly> {
+        let [GepIndex::Scaled(count, bytes)] = end.gep_indices(self.module)?[..] else {
+            return None;
+        };
+        let is_known = self.inside(end).is_none() && self.is_transparent(end) && end.is_inbounds();
+        (is_known && end.operand(0) == begin).then_some(())?;
+        let count = self.read_exact(count, end, true)?;
+        needs.extend(&count.needs);
+        Some(count.poly * Int::from(bytes))
     }
 
     /// `count == dynamic_extent ? rest : count`, on the assumption that a count was given.

@@ -113,8 +113,14 @@ pub fn original(items: &[Item]) -> Schedule {
     let source = ParamSource::Value(base);
     region.params.push(Param { name: "size".into(), source, range: Some((-128, 127)) });
     for rank in [1, 2] {
-        let memory =
-            Memory { base, table: None, unit: 8, sizes: vec![64.into(); rank - 1], inbounds: true };
+        let memory = Memory {
+            base,
+            table: None,
+            unit: 8,
+            sizes: vec![64.into(); rank - 1],
+            inbounds: true,
+            is_column_major: false,
+        };
         region.arrays.push(Array {
             name: format!("a{rank}"),
             rank,

@@ -48,17 +48,22 @@ impl Optimiser {
         compiler.env(relay::SOCKET, &self.name);
     }
 
-    fn reply(&self, mut connection: &UnixStream) -> Result<()> {
+    fn reply(&self, connection: &UnixStream) -> Result<()> {
         let request = Request::read(connection)?;
         if !self.options.tune {
             let size = u32::try_from(request.bitcode.len()).unwrap_or(u32::MAX);
             let memory = MEMORY + MEMORY_PER_BYTE * u64::from(size);
             process::ration(TIME + TIME_PER_BYTE * size, memory)?;
         }
+        // A schedule's steps were for the loops as they were written.
+        if request.after_import && self.options.schedule.is_some() {
+            return send(connection, &Reply::default().to_bytes());
+        }
+        let options = Options { after_import: request.after_import, ..self.options.clone() };
         let module = Module::parse(&request.bitcode, "the module").map_err(|why| anyhow!(why))?;
         let profile =
             Profile::new(&if request.wants_hotness { module.sites() } else { Vec::new() });
-        let bytes = match driver::optimise(&module, &self.options.clone().within(request.tuning)) {
+        let bytes = match driver::optimise(&module, &options.within(request.tuning)) {
             Ok(outcome) => Reply {
                 bitcode: if outcome.changed { module.to_exact_bitcode() } else { Vec::new() },
                 remarks: outcome.remarks.iter().map(|remark| profile.record(remark)).collect(),
@@ -71,9 +76,13 @@ impl Optimiser {
             }
             Err(fault) => return Err(fault.into()),
         };
-        connection.write_all(&bytes)?;
-        Ok(connection.shutdown(Shutdown::Write)?)
+        send(connection, &bytes)
     }
+}
+
+fn send(mut connection: &UnixStream, reply: &[u8]) -> Result<()> {
+    connection.write_all(reply)?;
+    Ok(connection.shutdown(Shutdown::Write)?)
 }
 
 /// The relay warns of a missing reply. These notes give the cause, and never say `error:`, which
