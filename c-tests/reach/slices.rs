@@ -23,6 +23,16 @@ fn kernel_arrays(a: &mut [[f64; 160]; 140], n: usize, m: usize) {
     }
 }
 
+#[unsafe(no_mangle)]
+#[inline(never)]
+fn kernel_vectors(a: &mut [Vec<f64>], b: &[Vec<f64>], m: usize) {
+    for j in 0..m {
+        for i in 0..a.len() {
+            a[i][j] += b[i][j];
+        }
+    }
+}
+
 fn main() {
     set_hook(Box::new(|_| {}));
     let mut table = [[1.0; 160]; 140];
@@ -37,5 +47,11 @@ fn main() {
         let cells = a.iter().chain(table.as_flattened());
         let hash = cells.fold(0u64, |hash, cell| hash.wrapping_mul(31) ^ cell.to_bits());
         println!("{panicked} {hash:016x}");
+    }
+    for (n, short) in black_box([(131, 135), (5, 2)]) {
+        let (mut a, mut b) = (vec![vec![1.0; 135]; n], vec![vec![2.0; 135]; n]);
+        b[3].truncate(short);
+        let panicked = catch_unwind(AssertUnwindSafe(|| kernel_vectors(&mut a, &b, 135))).is_err();
+        println!("{panicked} {}", a.iter().flatten().sum::<f64>());
     }
 }

@@ -7,12 +7,13 @@
 use itertools::Itertools;
 
 use super::index::Arithmetic;
+use super::inspection::Watch;
 use super::{Emitter, Unwritten, Written};
 use crate::frontend::{EarlyStore, Stage};
-use crate::llvm::IntPredicate::{LLVMIntSGE, LLVMIntSLE, LLVMIntSLT, LLVMIntUGT, LLVMIntULE};
+use crate::llvm::IntPredicate::{LLVMIntSGE, LLVMIntSLE};
 use crate::llvm::Opcode::*;
 use crate::llvm::Value;
-use crate::model::{Aff, Assumption, Extent, Int, Memory, ParamId, Poly};
+use crate::model::{Aff, Assumption, Extent, Int, ParamId};
 
 impl<'a> Emitter<'a> {
     pub(super) fn guard(&mut self) -> Written<()> {
@@ -23,23 +24,23 @@ impl<'a> Emitter<'a> {
             self.stages_for(extents.iter().flat_map(Aff::params))
         });
         let mut spared = Vec::new();
-        for turn in 0..=stages.len() + 1 {
+        for turn in 0..=stages.len() + 2 {
             for (extents, least) in cutoffs.get(&turn).into_iter().flatten() {
                 self.cutoff(extents, *least)?;
             }
             for assumption in tests.get(&turn).into_iter().flatten() {
-                self.test(|this| this.assumption(assumption))?;
+                self.assume(assumption)?;
             }
             if let Some(stage) = stages.get(turn) {
                 self.stage(stage, &mut spared)?;
             }
         }
         // This takes more than constant time, so it comes after all that may fail sooner.
-        for assumption in assumptions {
-            if let Assumption::RowsApart { tables, others } = assumption {
-                self.rows_apart(tables, others)?;
-            }
-        }
+        let rows = assumptions.iter().find_map(|assumption| match assumption {
+            Assumption::RowsApart { tables, others } => Some((&tables[..], &others[..])),
+            _ => None,
+        });
+        self.inspect_tables(rows.unwrap_or_default())?;
         self.prepare()?;
         self.reserve()
     }
@@ -53,7 +54,7 @@ impl<'a> Emitter<'a> {
         each.max().unwrap_or(0)
     }
 
-    /// The number of stages before an assumption is tested, or one more than all.
+    /// The number of stages before an assumption is tested, or more than all.
     fn turn(&self, assumption: &Assumption) -> usize {
         let (for_params, all) = (self.stages_for(assumption.params()), self.binding.stages.len());
         match assumption {
@@ -62,7 +63,11 @@ impl<'a> Emitter<'a> {
             Assumption::Disjoint(Extent::Bytes { base, .. }, Extent::Errno) => {
                 for_params.max(self.binding.stages_for(self.binding.values[*base]).unwrap_or(all))
             }
-            Assumption::Disjoint(..) | Assumption::RowsApart { .. } => all + 1,
+            // Indices may be read once it is known that no store changes their number.
+            Assumption::Disjoint(a, b) if a.indices().chain(b.indices()).next().is_some() => {
+                all + 2
+            }
+            _ => all + 1,
         }
     }
 
@@ -73,7 +78,7 @@ impl<'a> Emitter<'a> {
         spared: &mut Vec<(&'a EarlyStore, &'a Extent)>,
     ) -> Written<()> {
         for premise in &stage.premises {
-            self.test(|this| this.assumption(premise))?;
+            self.assume(premise)?;
         }
         for store in &stage.stores {
             let is_new = |cell: &&Extent| {
@@ -85,25 +90,26 @@ impl<'a> Emitter<'a> {
             }
             self.test(|this| {
                 let written = this.early_store(store)?;
-                cells.iter().try_fold(this.module.int(1).constant(1), |so_far, cell| {
-                    let cell = this.extent(cell)?;
-                    Ok(this.builder.binary(LLVMAnd, so_far, this.are_apart(written, cell)))
-                })
+                let cells: Vec<_> = cells.iter().map(|cell| this.extent(cell)).try_collect()?;
+                Ok(this.spares(written, &cells))
             })?;
             spared.extend(cells.into_iter().map(|cell| (store, cell)));
         }
-        self.hoist(stage.operation).map(drop)
+        if let Some(inspection) = &stage.inspection {
+            self.inspect(inspection, &Watch::default())?;
+        }
+        let Some(field) = &stage.field else { return self.hoist(stage.operation).map(drop) };
+        let field = self.with(Arithmetic::Wrapping, |this| this.slot_address(field, &[]))?;
+        let length = self.length_at(field, stage.operation);
+        self.hoisted.insert(self.binding.first_equal(stage.operation), length);
+        Ok(())
     }
 
     /// The addresses between which a store writes.
     fn early_store(&mut self, store: &EarlyStore) -> Written<[Value; 2]> {
         let mut base = self.invariant(store.base)?;
         if let Some(slot) = &store.slot {
-            let mut offset = self.index.zero();
-            self.test(|this| {
-                offset = this.aff(slot)?;
-                Ok(this.module.int(1).constant(1))
-            })?;
+            let offset = self.compute(|this| this.aff(slot))?;
             let slot = self.builder.offset(self.module.int(8), base, offset, false);
             base = self.builder.load(self.module.pointer(), slot).aligned(1);
         }
@@ -136,6 +142,19 @@ impl<'a> Emitter<'a> {
         Ok(())
     }
 
+    /// Goes on if `values` did not overflow.
+    pub(super) fn compute<T>(
+        &mut self,
+        values: impl FnOnce(&mut Self) -> Written<T>,
+    ) -> Written<T> {
+        let mut computed = None;
+        self.test(|this| {
+            computed = Some(values(this)?);
+            Ok(this.module.int(1).constant(1))
+        })?;
+        computed.ok_or(Unwritten("a test was left out"))
+    }
+
     /// This only chooses between two right answers, so it may wrap.
     fn cutoff(&mut self, extents: &[Aff], least: Int) -> Written<()> {
         self.test(|this| {
@@ -151,96 +170,24 @@ impl<'a> Emitter<'a> {
         })
     }
 
-    fn assumption(&mut self, assumption: &Assumption) -> Written<Value> {
-        let [a, b] = match assumption {
-            Assumption::Holds(_, cond) => return self.cond(cond),
-            Assumption::Bounded { terms, low, high, .. } => {
-                let [least, greatest] = self.interval(terms)?;
+    /// Goes on if an assumption holds. Tables are inspected apart from this.
+    fn assume(&mut self, assumption: &'a Assumption) -> Written<()> {
+        match assumption {
+            Assumption::Holds(_, cond) => self.test(|this| this.cond(cond)),
+            Assumption::Bounded { terms, low, high, .. } => self.test(|this| {
+                let [least, greatest] = this.interval(terms)?;
                 let [low, high] = [low, high]
-                    .map(|it| self.index.constant((*it).clamp(i64::MIN.into(), i64::MAX.into())));
-                let within = [(LLVMIntSGE, least, low), (LLVMIntSLE, greatest, high)]
-                    .map(|(how, a, b)| self.builder.compare(how, a, b));
-                return Ok(self.builder.binary(LLVMAnd, within[0], within[1]));
-            }
-            Assumption::RowsApart { .. } => return Ok(self.module.int(1).constant(1)),
-            Assumption::Disjoint(a, b) => [self.extent(a)?, self.extent(b)?],
-        };
-        Ok(self.are_apart(a, b))
-    }
-
-    fn are_apart(&self, a: [Value; 2], b: [Value; 2]) -> Value {
-        let (below, above) = (
-            self.builder.compare(LLVMIntULE, a[1], b[0]),
-            self.builder.compare(LLVMIntULE, b[1], a[0]),
-        );
-        self.builder.binary(LLVMOr, below, above)
-    }
-
-    fn interval(&mut self, terms: &[(Poly, [Aff; 2])]) -> Written<[Value; 2]> {
-        terms.iter().try_fold([self.index.zero(); 2], |[least, greatest], (factor, [low, high])| {
-            let (factor, low, high) = (self.poly(factor)?, self.aff(low)?, self.aff(high)?);
-            let (a, b) = (self.multiply(factor, low), self.multiply(factor, high));
-            let ordered = self.builder.compare(LLVMIntSLT, a, b);
-            let (smaller, larger) =
-                (self.builder.select(ordered, a, b), self.builder.select(ordered, b, a));
-            Ok([self.add(least, smaller), self.add(greatest, larger)])
-        })
-    }
-
-    /// The address of the first byte, and of the one after the last.
-    pub(super) fn extent(&mut self, extent: &Extent) -> Written<[Value; 2]> {
-        let (base, offsets) = match extent {
-            Extent::Cells { array, first, last } => {
-                let memory = self.program.region.arrays[*array]
-                    .memory()
-                    .ok_or(Unwritten("an extent of no array"))?;
-                (
-                    self.invariant(self.binding.values[memory.base])?,
-                    self.byte_range(memory, first, last)?,
-                )
-            }
-            Extent::Bytes { base, offset, length, .. } => {
-                let end = offset.clone() + Poly::from(*length);
-                (
-                    self.invariant(self.binding.values[*base])?,
-                    [self.poly(offset)?, self.poly(&end)?],
-                )
-            }
-            Extent::Errno => (self.errno(), [self.index.zero(), self.index.constant(4)]),
-        };
-        Ok(self.stretch(base, offsets))
-    }
-
-    fn stretch(&mut self, base: Value, offsets: [Value; 2]) -> [Value; 2] {
-        let base = self.address_bits(base);
-        let [start, end] = offsets.map(|offset| self.add(base, offset));
-        // Accesses that data skips may lie beyond the ends of memory. Then any byte may be meant.
-        let is_ordered = self.builder.compare(LLVMIntSLE, offsets[0], offsets[1]);
-        let wraps =
-            self.builder.binary(LLVMAnd, is_ordered, self.builder.compare(LLVMIntUGT, start, end));
-        [(0, start), (-1, end)]
-            .map(|(far, own)| self.builder.select(wraps, self.index.constant(far), own))
+                    .map(|end| this.index.constant((*end).clamp(i64::MIN.into(), i64::MAX.into())));
+                let within = [(LLVMIntSGE, least, low), (LLVMIntSLE, greatest, high)];
+                Ok(this.both(within.map(|(how, a, b)| this.builder.compare(how, a, b))))
+            }),
+            Assumption::Disjoint(a, b) => self.disjoint(a, b),
+            Assumption::RowsApart { .. } | Assumption::SameLength(_) => Ok(()),
+        }
     }
 
     pub(super) fn errno(&self) -> Value {
         let ty = self.module.pointer().function(&[], false);
         self.builder.call_as(ty, self.module.declare("__errno_location", ty).value(), &[])
-    }
-
-    /// The offsets of the first byte of one cell, and of the byte after another.
-    pub(super) fn byte_range(
-        &mut self,
-        memory: &Memory,
-        first: &[Aff],
-        last: &[Aff],
-    ) -> Written<[Value; 2]> {
-        let (first, last) =
-            (self.row_major(first, &memory.sizes)?, self.row_major(last, &memory.sizes)?);
-        let (unit, end) = (self.constant(memory.unit), self.add(last, self.index.constant(1)));
-        Ok([self.multiply(first, unit), self.multiply(end, unit)])
-    }
-
-    pub(super) fn address_bits(&self, pointer: Value) -> Value {
-        self.builder.freeze(self.builder.cast(LLVMPtrToInt, pointer, self.index))
     }
 }

@@ -71,7 +71,11 @@ impl Emitter<'_> {
         let scopes =
             arrays.chain(heap).map(|store| (store, module.md_identity(&[domain]))).collect_vec();
         for &(store, own) in scopes.iter().filter(|_| scopes.len() + self.tables.len() > 1) {
-            let others = scopes.iter().filter(|it| it.0 != store).map(|it| it.1).collect_vec();
+            let is_apart = |other: Store| match (store, other) {
+                (Store::Array(a), Store::Array(b)) if self.program.may_coincide(a, b) => false,
+                _ => other != store,
+            };
+            let others = scopes.iter().filter(|it| is_apart(it.0)).map(|it| it.1).collect_vec();
             let own = module.md_node(&[own]);
             self.builder.intrinsic("llvm.experimental.noalias.scope.decl", &[], &[own.value()]);
             self.scopes.insert(store, [own, module.md_node(&others)]);
@@ -102,7 +106,8 @@ impl Emitter<'_> {
                 let ArrayKind::Memory(memory) = &self.program.region.arrays[id].kind else {
                     return Err(Unwritten("a scalar has no buffer"));
                 };
-                let base = match memory.table.and_then(|_| subscripts.split_off_first()) {
+                let row = memory.table.and_then(|table| subscripts.split_off(..table.depth()));
+                let base = match row {
                     Some(row) => self.row(id, row, accessed)?,
                     None => self.invariant(self.binding.values[memory.base])?,
                 };

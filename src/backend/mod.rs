@@ -9,12 +9,14 @@ mod check;
 mod guard;
 mod heap;
 mod index;
+mod inspection;
 mod inspector;
 mod invariants;
 mod libc;
 mod loops;
 mod memory;
 mod multiply_add;
+mod overlap;
 mod parallel;
 mod roots;
 mod rows;
@@ -26,12 +28,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use itertools::Itertools;
 
-use self::inspector::Inspector;
 use crate::contracts;
 use crate::frontend::Binding;
 use crate::llvm::{Block, Builder, Function, Metadata, Module, Type, Value};
 use crate::lower::{BufferId, Program, Store};
-use crate::model::{ArrayId, Assumption, Int, ParamId};
+use crate::model::{ArrayId, Assumption, Indices, Int, ParamId};
 
 /// The emitter met something that recovery should have refused. The function is left as it was.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -66,7 +67,10 @@ struct Emitter<'a> {
     /// The copies, in the guard, of the region's invariant instructions.
     hoisted: HashMap<Value, Value>,
     tables: HashMap<ArrayId, rows::Checked>,
-    inspector: Option<Inspector>,
+    /// The least and greatest of the indices that the guard has read.
+    ranges: Vec<(Indices, [Value; 2])>,
+    /// The function that tests rows.
+    inspector: Option<Function>,
     /// The blocks of the guard that call it.
     inspection: Vec<Block>,
     vars: HashMap<usize, Value>,
@@ -92,7 +96,7 @@ pub fn emit(
     created: &mut Vec<Function>,
 ) -> Written<()> {
     let inspector = tests_rows(program)
-        .then(|| Inspector::of(module, binding.entry.function(), whole, created));
+        .then(|| inspector::of(module, binding.entry.function(), whole, created));
     let outputs = splice::Outputs::of(binding);
     let known_blocks = binding.entry.function().blocks();
     let (original, builder) = splice::open(module, binding);
@@ -104,6 +108,7 @@ pub fn emit(
         params: HashMap::new(),
         hoisted: HashMap::new(),
         tables: HashMap::new(),
+        ranges: Vec::new(),
         inspector: inspector.transpose()?,
         inspection: Vec::new(),
         vars: HashMap::new(),

@@ -1,62 +1,15 @@
 ; Tests at run time that no row overlaps one that is written. It takes no memory but a fixed frame.
 ;
-; A list describes rows of one length in nine fields of 64 bits:
+; A list describes rows of one length in twelve fields of 64 bits:
 ;
-;   0  where the first row's pointer is       5  1 if the rows are written
-;   1  the number of rows                     6  the least address in any row
-;   2  the bytes from one pointer to the next 7  the address after the greatest
-;   3  the bytes from a pointer to its row    8  1 if the rows ascend in address
-;   4  the bytes in a row
+;   0  where the first pointer is              6  the rows in each inner table; 0 if there is none
+;   1  the number of rows                      7  the bytes from an inner table to its first pointer
+;   2  the bytes from one pointer to the next  8  the bytes from one of those to the next
+;   3  the bytes from a pointer to its row     9  the least address in any row
+;   4  the bytes in a row                     10  the address after the greatest
+;   5  1 if the rows are written              11  1 if the rows ascend in address
 ;
 ; `survey` fills in the last three. A plain stretch of memory is one row whose pointer is null.
-
-; Whether no row of the lists from `group` to `group.end` overlaps a stretch from `watched` to
-; `watched.end`. It reads the first row of each list, then the second of each, and so on, and reads
-; no pointer after a row that overlaps.
-define i1 @lxform.rows.spare(ptr %group, ptr %group.end, ptr %watched, ptr %watched.end) nounwind {
-entry:
-  br label %round
-round:
-  %row = phi i64 [ 0, %entry ], [ %row.next, %round.done ]
-  br label %lists
-lists:
-  %list = phi ptr [ %group, %round ], [ %list.next, %list.done ]
-  %any = phi i1 [ false, %round ], [ %any.next, %list.done ]
-  %lists.over = icmp eq ptr %list, %group.end
-  br i1 %lists.over, label %round.done, label %ask
-ask:
-  %count = call i64 @lxform.rows.get(ptr %list, i64 1)
-  %exists = icmp slt i64 %row, %count
-  br i1 %exists, label %read, label %list.done
-read:
-  %start = call i64 @lxform.rows.start(ptr %list, i64 %row)
-  %length = call i64 @lxform.rows.get(ptr %list, i64 4)
-  %end = add i64 %start, %length
-  %wraps = icmp ult i64 %end, %start
-  br i1 %wraps, label %no, label %cells
-cells:
-  %cell = phi ptr [ %watched, %read ], [ %cell.next, %compare ]
-  %cells.over = icmp eq ptr %cell, %watched.end
-  br i1 %cells.over, label %list.done, label %compare
-compare:
-  %cell.start = call i64 @lxform.rows.get(ptr %cell, i64 3)
-  %cell.length = call i64 @lxform.rows.get(ptr %cell, i64 4)
-  %cell.end = add i64 %cell.start, %cell.length
-  %cell.next = getelementptr [9 x i64], ptr %cell, i64 1
-  %hit = call i1 @lxform.rows.meet(i64 %start, i64 %end, i64 %cell.start, i64 %cell.end)
-  br i1 %hit, label %no, label %cells
-list.done:
-  %any.next = or i1 %any, %exists
-  %list.next = getelementptr [9 x i64], ptr %list, i64 1
-  br label %lists
-round.done:
-  %row.next = add i64 %row, 1
-  br i1 %any, label %round, label %yes
-yes:
-  ret i1 true
-no:
-  ret i1 false
-}
 
 ; Whether no row of the lists from `first` to `end` overlaps one that is written.
 define i1 @lxform.rows.apart(ptr %first, ptr %end) nounwind {
@@ -67,7 +20,7 @@ lists:
   %over = icmp eq ptr %list, %end
   br i1 %over, label %yes, label %survey
 survey:
-  %list.next = getelementptr [9 x i64], ptr %list, i64 1
+  %list.next = getelementptr [12 x i64], ptr %list, i64 1
   %sound = call i1 @lxform.rows.survey(ptr %list)
   br i1 %sound, label %earlier, label %no
 earlier:
@@ -75,7 +28,7 @@ earlier:
   %all.seen = icmp eq ptr %other, %list.next
   br i1 %all.seen, label %lists, label %pair
 pair:
-  %other.next = getelementptr [9 x i64], ptr %other, i64 1
+  %other.next = getelementptr [12 x i64], ptr %other, i64 1
   %apart = call i1 @lxform.rows.pair(ptr %list, ptr %other)
   br i1 %apart, label %earlier, label %no
 yes:
@@ -118,9 +71,9 @@ read:
   br i1 %fails, label %no, label %rows
 done:
   %flag = zext i1 %ascends to i64
-  call void @lxform.rows.set(ptr %list, i64 6, i64 %low)
-  call void @lxform.rows.set(ptr %list, i64 7, i64 %high)
-  call void @lxform.rows.set(ptr %list, i64 8, i64 %flag)
+  call void @lxform.rows.set(ptr %list, i64 9, i64 %low)
+  call void @lxform.rows.set(ptr %list, i64 10, i64 %high)
+  call void @lxform.rows.set(ptr %list, i64 11, i64 %flag)
   ret i1 true
 no:
   ret i1 false
@@ -133,16 +86,16 @@ entry:
   %b.written = call i64 @lxform.rows.get(ptr %b, i64 5)
   %written = or i64 %a.written, %b.written
   %is.written = icmp ne i64 %written, 0
-  %a.low = call i64 @lxform.rows.get(ptr %a, i64 6)
-  %a.high = call i64 @lxform.rows.get(ptr %a, i64 7)
-  %b.low = call i64 @lxform.rows.get(ptr %b, i64 6)
-  %b.high = call i64 @lxform.rows.get(ptr %b, i64 7)
+  %a.low = call i64 @lxform.rows.get(ptr %a, i64 9)
+  %a.high = call i64 @lxform.rows.get(ptr %a, i64 10)
+  %b.low = call i64 @lxform.rows.get(ptr %b, i64 9)
+  %b.high = call i64 @lxform.rows.get(ptr %b, i64 10)
   %mingle = call i1 @lxform.rows.meet(i64 %a.low, i64 %a.high, i64 %b.low, i64 %b.high)
   %matters = and i1 %is.written, %mingle
   br i1 %matters, label %choose, label %yes
 choose:
-  %a.ascends = call i64 @lxform.rows.get(ptr %a, i64 8)
-  %b.ascends = call i64 @lxform.rows.get(ptr %b, i64 8)
+  %a.ascends = call i64 @lxform.rows.get(ptr %a, i64 11)
+  %b.ascends = call i64 @lxform.rows.get(ptr %b, i64 11)
   %both = and i64 %a.ascends, %b.ascends
   %in.order = icmp ne i64 %both, 0
   br i1 %in.order, label %ordered, label %scattered
@@ -204,7 +157,7 @@ no:
 define internal i1 @lxform.rows.blocks(ptr %a, ptr %b) nounwind {
 entry:
   %pointers = alloca [2048 x i64], align 8
-  %block = alloca [9 x i64], align 8
+  %block = alloca [12 x i64], align 8
   %count = call i64 @lxform.rows.get(ptr %a, i64 1)
   %offset = call i64 @lxform.rows.get(ptr %a, i64 3)
   %length = call i64 @lxform.rows.get(ptr %a, i64 4)
@@ -215,6 +168,7 @@ entry:
   call void @lxform.rows.set(ptr %block, i64 3, i64 %offset)
   call void @lxform.rows.set(ptr %block, i64 4, i64 %length)
   call void @lxform.rows.set(ptr %block, i64 5, i64 %written)
+  call void @lxform.rows.set(ptr %block, i64 6, i64 0)
   %needed = lshr i64 %count, 11
   %earned = lshr i64 %length, 6
   %allowed = add i64 %earned, 8
@@ -243,7 +197,7 @@ sort:
   br i1 %sound, label %check, label %no
 check:
   ; Rows are in another order than their pointers if the offset takes some round the end of memory.
-  %ascends = call i64 @lxform.rows.get(ptr %block, i64 8)
+  %ascends = call i64 @lxform.rows.get(ptr %block, i64 11)
   %in.order = icmp ne i64 %ascends, 0
   br i1 %in.order, label %search, label %no
 search:
@@ -261,8 +215,8 @@ define internal i1 @lxform.rows.search(ptr %sorted, ptr %list, i64 %first) nounw
 entry:
   %size = call i64 @lxform.rows.get(ptr %sorted, i64 1)
   %width = call i64 @lxform.rows.get(ptr %sorted, i64 4)
-  %low = call i64 @lxform.rows.get(ptr %sorted, i64 6)
-  %high = call i64 @lxform.rows.get(ptr %sorted, i64 7)
+  %low = call i64 @lxform.rows.get(ptr %sorted, i64 9)
+  %high = call i64 @lxform.rows.get(ptr %sorted, i64 10)
   %count = call i64 @lxform.rows.get(ptr %list, i64 1)
   %length = call i64 @lxform.rows.get(ptr %list, i64 4)
   br label %rows
@@ -352,9 +306,28 @@ define internal i64 @lxform.rows.start(ptr %list, i64 %row) nounwind {
 }
 
 define internal ptr @lxform.rows.pointer(ptr %list, i64 %row) nounwind {
+entry:
   %table = load ptr, ptr %list, align 8
   %step = call i64 @lxform.rows.get(ptr %list, i64 2)
-  %bytes = mul i64 %row, %step
+  %each = call i64 @lxform.rows.get(ptr %list, i64 6)
+  %is.flat = icmp eq i64 %each, 0
+  br i1 %is.flat, label %flat, label %nested
+flat:
+  %own = call ptr @lxform.rows.entry(ptr %table, i64 %row, i64 %step)
+  ret ptr %own
+nested:
+  %outer = udiv i64 %row, %each
+  %inner = urem i64 %row, %each
+  %start = call ptr @lxform.rows.entry(ptr %table, i64 %outer, i64 %step)
+  %offset = call i64 @lxform.rows.get(ptr %list, i64 7)
+  %inner.table = getelementptr i8, ptr %start, i64 %offset
+  %inner.step = call i64 @lxform.rows.get(ptr %list, i64 8)
+  %pointer = call ptr @lxform.rows.entry(ptr %inner.table, i64 %inner, i64 %inner.step)
+  ret ptr %pointer
+}
+
+define internal ptr @lxform.rows.entry(ptr %table, i64 %number, i64 %step) nounwind {
+  %bytes = mul i64 %number, %step
   %slot = getelementptr i8, ptr %table, i64 %bytes
   ; The loops may skip this row, and then its pointer may never have been set.
   %loaded = load ptr, ptr %slot, align 1

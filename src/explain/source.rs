@@ -120,6 +120,10 @@ pub fn assumptions(region: &Region) -> Vec<report::Assumption> {
                 let [(a, ours), (b, theirs)] = [a, b].map(|it| extent(region, notation, it));
                 (format!("{a} and {b} do not overlap"), format!("{ours} apart from {theirs}"))
             }
+            Assumption::SameLength(table) => (
+                format!("the rows of {table} have one length"),
+                format!("row by row, each length in {table} equals the first"),
+            ),
             Assumption::RowsApart { tables, others } => {
                 let rows = tables.iter().map(|it| Extent::Cells {
                     array: it.array,
@@ -130,7 +134,10 @@ pub fn assumptions(region: &Region) -> Vec<report::Assumption> {
                 let (names, spans): (Vec<_>, Vec<_>) =
                     all.map(|it| extent(region, notation, &it)).unzip();
                 (
-                    format!("nothing that is written overlaps another row of {}", names.join(", ")),
+                    format!(
+                        "nothing that is written overlaps another row of {}",
+                        names.iter().unique().join(", ")
+                    ),
                     format!("row by row, {}", spans.join(" apart from ")),
                 )
             }
@@ -166,7 +173,11 @@ fn extent(region: &Region, notation: &Notation, extent: &Extent) -> (String, Str
             (array.name.clone(), format!("{first} .. {last}"))
         }
         Extent::Bytes { name, length, .. } => {
-            (name.clone(), format!("the {length} bytes of {name}"))
+            (name.clone(), format!("the {} bytes of {name}", notation.aff(length)))
+        }
+        Extent::Indexed { name, .. } => {
+            let arrays = extent.indices().map(|(_, indices)| &region.arrays[indices.array].name);
+            (name.clone(), format!("{name} over the range of {}", arrays.unique().join(" and ")))
         }
         Extent::Errno => ("errno".into(), "errno".into()),
     }

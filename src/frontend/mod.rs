@@ -17,7 +17,7 @@ mod triage;
 
 use std::collections::HashSet;
 
-pub use ir::binding::{Binding, EarlyStore, Stage};
+pub use ir::binding::{Binding, Claim, EarlyStore, Inspection, Probe, Slot, Stage};
 use itertools::Itertools;
 pub use parts::Divider;
 pub use prepare::normalise::Normaliser;
@@ -222,10 +222,10 @@ impl Search<'_> {
         writer::Writer { evaluator, domains, demand, arrays, roots, region: &mut region, scalars }
             .write()?;
         assumptions.bound_skipped_loops(evaluator, &region)?;
-        overlap::separate(evaluator, domains, &region, &mut assumptions)?;
+        overlap::separate(evaluator, domains, arrays, &region, &mut assumptions)?;
 
         region.assumptions = assumptions.finish(evaluator, |atom| is_structural(&region, atom));
-        staging::arrange(evaluator, domains, arrays, &region.assumptions)?;
+        staging::arrange(evaluator, domains, arrays)?;
         region.params = evaluator.params.clone();
         let binding = std::mem::replace(&mut evaluator.binding, Binding::new(self.cfg, span));
         Ok(Recovered { region, binding })

@@ -56,6 +56,8 @@ pub enum Obstacle {
          tables are"
     )]
     TableLength,
+    #[error("no type information shows that the stores leave the inner tables of rows as they are")]
+    InnerTables,
     #[error("variables trade values in each iteration")]
     Swap,
     #[error("it has more than {1} {0}, which is lxform's limit")]
@@ -127,9 +129,11 @@ impl Obstacle {
             Self::Swap => "UnsupportedPHIOuter",
             Self::Vectorised => "AlreadyVectorised",
             Self::Unrolled => "AlreadyUnrolled",
-            Self::MovingBase | Self::Shape(_) | Self::MayOverlap(..) | Self::TableLength => {
-                "UnsupportedAccess"
-            }
+            Self::MovingBase
+            | Self::Shape(_)
+            | Self::MayOverlap(..)
+            | Self::TableLength
+            | Self::InnerTables => "UnsupportedAccess",
             Self::TooLarge("levels", _) => "UnsupportedLoopNestDepth",
             _ => "UnsupportedLoop",
         }

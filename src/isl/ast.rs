@@ -37,6 +37,18 @@ pub enum Ast {
     Run { input: usize, point: Vec<Aff> },
 }
 
+impl Ast {
+    /// All its bounds, tests and coordinates.
+    pub fn expressions(&self) -> Vec<&Aff> {
+        let (own, inner): (Vec<_>, [&[Ast]; 2]) = match self {
+            Ast::For { first, last, body, .. } => (vec![first, last], [body, &[]]),
+            Ast::If { cond, yes, no } => (cond.expressions(), [yes, no]),
+            Ast::Run { point, .. } => (point.iter().collect(), [&[], &[]]),
+        };
+        own.into_iter().chain(inner.into_iter().flatten().flat_map(Ast::expressions)).collect()
+    }
+}
+
 /// Code that runs every point of `inputs` in order, for parameters within `facts`.
 pub fn generate(inputs: &[AstInput], facts: &Cond) -> Result<Vec<Ast>> {
     let numbered: Vec<_> = inputs.iter().enumerate().collect();

@@ -102,6 +102,16 @@ impl Set {
         Ok(Cond::any(parts.iter().map(BasicSet::read).collect::<Result<Vec<_>>>()?))
     }
 
+    /// Convex sets that have no point in common, and make up this one.
+    pub fn disjoint_parts(&self) -> Result<Vec<Set>> {
+        let disjoint = Set(isl!(isl_set_make_disjoint(self.give() => Raw) -> Raw));
+        let parts = collect(
+            |list| isl!(isl_set_foreach_basic_set(disjoint.0 => Raw, push => Each, list => Raw) -> c_int),
+        )?;
+        let whole = |part| Set(isl!(isl_set_from_basic_set(part => Raw) -> Raw));
+        Ok(parts.into_iter().map(whole).collect())
+    }
+
     /// The least value of a dimension, for each set of parameter values on which it has one form.
     pub fn minimum_pieces(&self, dim: usize) -> Result<Vec<(Set, Aff)>> {
         let least = isl!(isl_set_dim_min(self.give() => Raw, dim as _ => c_int) -> Raw);

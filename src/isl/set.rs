@@ -154,6 +154,8 @@ impl Map {
         then(other: Map) -> Map = isl_map_apply_range;
         on(domain: Set) -> Map = isl_map_intersect_domain;
         domain() -> Set = isl_map_domain;
+        /// For each input, its first output.
+        lexmin() -> Map = isl_map_lexmin;
     }
 
     /// The pairs as points whose output dimensions follow the input's.

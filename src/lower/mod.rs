@@ -4,6 +4,7 @@ mod buffers;
 mod edges;
 mod hold;
 mod idle;
+mod in_place;
 mod lanes;
 mod program;
 mod range;
@@ -67,6 +68,7 @@ pub fn lower(legal: &Legal, vector_bytes: u32) -> Result<Program, Unlowered> {
         region: (*schedule.region).clone(),
         buffers: Default::default(),
         slots: Default::default(),
+        in_place: in_place::pairs(schedule),
         code: Vec::new(),
         cutoffs: schedule.cutoffs.clone(),
         scalars: Vec::new(),

@@ -18,6 +18,8 @@ pub struct Program {
     /// The stack slot of each buffer that is too long for registers. Several may have the same.
     pub slots: BTreeMap<BufferId, usize>,
     pub code: Vec<Code>,
+    /// Pairs of an input and an output that may be the very same array.
+    pub in_place: Vec<[ArrayId; 2]>,
     /// The original loops run unless each product of extents reaches its number.
     pub cutoffs: Vec<(Vec<Aff>, Int)>,
     /// The buffers of scalars, in the order of the judge's storage.
@@ -194,6 +196,10 @@ impl Buffer {
 }
 
 impl Program {
+    pub fn may_coincide(&self, a: ArrayId, b: ArrayId) -> bool {
+        self.in_place.contains(&[a, b]) || self.in_place.contains(&[b, a])
+    }
+
     /// The bytes of the stack that hold a buffer, and any others in its slot.
     pub fn stack_bytes(&self, id: BufferId) -> Int {
         let slot = self.slots.get(&id);

@@ -103,9 +103,9 @@ pub struct Memory {
     pub base: ValueId,
     /// The bytes in a cell.
     pub unit: Int,
-    /// If set, `base` points to this table, and the first subscript chooses one of its rows.
+    /// If set, `base` points to this table, and the first subscripts choose one of its rows.
     pub table: Option<Table>,
-    /// The extent of each dimension but the first; with a table, but the first two.
+    /// The extent of each dimension but the first; with a table, but the first within a row.
     pub sizes: Vec<Aff>,
     /// Whether every address was computed by `inbounds` steps from `base`.
     pub inbounds: bool,
@@ -113,15 +113,32 @@ pub struct Memory {
     pub is_column_major: bool,
 }
 
-/// Pointers to rows: that of row `r` is at `offset + step * r` bytes from the array's base.
+/// Pointers to rows, or to further tables of them. Each level takes one subscript.
 #[derive(Clone, Copy, Debug)]
 pub struct Table {
+    pub outer: Slots,
+    pub inner: Option<Slots>,
+}
+
+/// The pointer with number `r` is at `offset + step * r` bytes from the start of its table.
+#[derive(Clone, Copy, Debug)]
+pub struct Slots {
     pub offset: Int,
     pub step: Int,
     pub alignment: u32,
 }
 
-/// The box around the accesses of an array that has a table.
+impl Table {
+    pub fn levels(&self) -> impl Iterator<Item = Slots> + use<> {
+        [self.outer].into_iter().chain(self.inner)
+    }
+
+    pub fn depth(&self) -> usize {
+        self.levels().count()
+    }
+}
+
+/// A box around accesses of an array that has a table. Those of one array share no row.
 #[derive(Clone, Debug)]
 pub struct RowsUsed {
     pub array: ArrayId,
@@ -143,6 +160,8 @@ pub enum Assumption {
     Disjoint(Extent, Extent),
     /// Of these rows, their tables and the other extents, none overlaps one that is written.
     RowsApart { tables: Vec<RowsUsed>, others: Vec<(Extent, bool)> },
+    /// The rows in use of the table with this name all have one length.
+    SameLength(String),
 }
 
 /// Why an assumption is made.
@@ -180,13 +199,40 @@ pub enum Extent {
         name: String,
         base: ValueId,
         offset: Poly,
-        length: Int,
+        length: Aff,
+    },
+    /// From the least to the greatest offset that some accesses reach through arrays of indices.
+    Indexed {
+        name: String,
+        base: ValueId,
+        parts: Vec<Reached>,
     },
     Errno,
 }
 
+/// The bytes of one access: a sum of factors, each times a number within bounds or times an index.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reached {
+    pub terms: Vec<(Poly, [Aff; 2])>,
+    pub indices: Vec<(Poly, Indices)>,
+}
+
+/// Integers in memory, whose range the guard finds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Indices {
+    pub array: ArrayId,
+    /// The bytes from the array's base to the first and to the last, and from one to the next.
+    pub first: Aff,
+    pub last: Aff,
+    pub step: Int,
+    /// When there are any.
+    pub when: Cond,
+    pub bits: u32,
+    pub is_signed: bool,
+}
+
 impl Assumption {
-    /// The parameters that the test needs. The test of rows, which comes last, counts as having none.
+    /// The parameters that the test needs. Inspections come last, and count as having none.
     pub fn params(&self) -> Vec<ParamId> {
         match self {
             Assumption::Holds(_, cond) => {
@@ -199,7 +245,7 @@ impl Assumption {
                 each.flatten().flatten().collect()
             }
             Assumption::Disjoint(a, b) => [a.params(), b.params()].concat(),
-            Assumption::RowsApart { .. } => Vec::new(),
+            Assumption::RowsApart { .. } | Assumption::SameLength(_) => Vec::new(),
         }
     }
 }
@@ -210,9 +256,15 @@ impl Extent {
             Extent::Cells { first, last, .. } => {
                 first.iter().chain(last).flat_map(Aff::params).collect()
             }
-            Extent::Bytes { offset, .. } => offset.params(),
-            Extent::Errno => Vec::new(),
+            Extent::Bytes { offset, length, .. } => [offset.params(), length.params()].concat(),
+            Extent::Indexed { .. } | Extent::Errno => Vec::new(),
         }
+    }
+
+    /// The indices whose range it depends on, with their factors.
+    pub fn indices(&self) -> impl Iterator<Item = &(Poly, Indices)> {
+        let parts = if let Extent::Indexed { parts, .. } = self { &parts[..] } else { &[] };
+        parts.iter().flat_map(|part| &part.indices)
     }
 }
 

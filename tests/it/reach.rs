@@ -153,6 +153,16 @@ fn cpp_containers() {
 }
 
 #[test]
+fn lengths_of_rows_and_tables_of_tables() {
+    from_each_compiler("tables.cpp", &[("clang++-22", RAW)], "clang++-22");
+}
+
+#[test]
+fn blocks_of_one_matrix_calls_in_place_and_arrays_of_indices() {
+    from_each_compiler("overlap.c", &[("clang-22", RAW), ("clang-19", ROLLED)], "clang-22");
+}
+
+#[test]
 fn fortran_arrays() {
     from_each_compiler("arrays.f90", &[("flang-22", &["-O0"])], "flang-22");
 }

@@ -7,9 +7,10 @@ use cranelift_entity::PrimaryMap;
 use super::cfg::Cfg;
 use super::objects::object;
 use super::span::Span;
+use crate::isl::Ast;
 use crate::llvm::{Block, Opcode, Value};
 use crate::model::{
-    Aff, ArrayId, Assumption, Cond, Extent, Param, ParamId, ParamSource, Poly, ValueId,
+    Aff, ArrayId, Assumption, Extent, Int, Param, ParamId, ParamSource, Poly, ValueId,
 };
 
 /// What the emitter needs besides the region.
@@ -24,8 +25,11 @@ pub struct Binding {
     pub(in crate::frontend) same: HashMap<Value, Value>,
     /// The invariant instructions that may trap, in the order in which the guard may perform them.
     pub stages: Vec<Stage>,
-    /// How to read the tables of rows, if a store to a row might change how many are used.
-    pub row_walk: Option<RowWalk>,
+    /// The loops over tables that follow the stages.
+    pub inspection: Option<Inspection>,
+    /// The instructions that give the length of a row. Those that subtract its start from its end
+    /// come with the bytes between the two fields.
+    pub lengths: HashMap<Value, Option<Int>>,
     /// The phis of `exit`, and the values used after it, with the scalars that hold them.
     pub outputs: Vec<(Value, ArrayId)>,
     /// All the instructions that touch each array in memory, in no order.
@@ -41,6 +45,10 @@ pub struct Stage {
     pub premises: Vec<Assumption>,
     /// The stores on that way that might change one.
     pub stores: Vec<EarlyStore>,
+    /// The lengths of rows on that way.
+    pub inspection: Option<Inspection>,
+    /// If the operation gives the length of a row, where its first instance finds that.
+    pub field: Option<Slot>,
 }
 
 /// The instances of a store that run before a stage's operation.
@@ -61,13 +69,40 @@ impl EarlyStore {
     }
 }
 
-/// An order for reading the tables whose rows are written. The guard must stop at the first row that
-/// overlaps a size, a pointer or a table, since the rest may not exist.
-pub struct RowWalk {
-    /// When the order is safe.
-    pub when: Cond,
-    /// One group after another; within one, the first row of each table, then the second of each.
-    pub groups: Vec<Vec<ArrayId>>,
+/// Loops that visit slots of tables, in an order in which each slot is sure to exist.
+pub struct Inspection {
+    /// Its statements are the probes.
+    pub code: Vec<Ast>,
+    pub probes: Vec<Probe>,
+}
+
+/// What an inspection shows of a slot.
+pub struct Probe {
+    pub slot: Slot,
+    pub claim: Claim,
+}
+
+/// A place in a table.
+#[derive(Clone, PartialEq)]
+pub struct Slot {
+    pub table: Value,
+    /// The bytes to it, or to the pointer to another table and from that to it.
+    pub offsets: Vec<Aff>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Claim {
+    /// It holds the length that a stage found for this instruction.
+    Length(Value),
+    /// It points to a row of this array that overlaps no size, pointer or table.
+    Spares(ArrayId),
+}
+
+impl Inspection {
+    pub fn params(&self) -> Vec<ParamId> {
+        let offsets = self.probes.iter().flat_map(|probe| &probe.slot.offsets);
+        self.code.iter().flat_map(Ast::expressions).chain(offsets).flat_map(Aff::params).collect()
+    }
 }
 
 /// The values that a parameter is computed from.
@@ -85,8 +120,21 @@ impl Binding {
     pub(in crate::frontend) fn new(cfg: &Cfg, span: &Span) -> Self {
         let blocks = span.blocks.iter().map(|&block| cfg.blocks[block]).collect();
         let (entry, exit) = (cfg.blocks[span.entry], cfg.blocks[span.exit]);
-        let (values, same, stages, row_walk, outputs, accessors, ids) = Default::default();
-        Self { entry, exit, blocks, values, same, stages, row_walk, outputs, accessors, ids }
+        let (values, same, stages, inspection, lengths, outputs, accessors, ids) =
+            Default::default();
+        Self {
+            entry,
+            exit,
+            blocks,
+            values,
+            same,
+            stages,
+            inspection,
+            lengths,
+            outputs,
+            accessors,
+            ids,
+        }
     }
 
     /// The invariant instruction that `value` repeats, or else itself.
@@ -109,6 +157,7 @@ impl Binding {
     /// the region loads holds only where the original loads it.
     pub fn may_trap(&self, instruction: Value) -> bool {
         !instruction.is_speculatable()
+            || self.lengths.contains_key(&instruction)
             || (instruction.is_a(Opcode::LLVMLoad)
                 && self.is_inside(object(instruction.operand(0))))
     }

@@ -6,6 +6,7 @@ use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
 
 use super::borders;
+use super::lengths::Length;
 use super::rows;
 use super::shape::{self, Touch};
 use crate::frontend::domains::Domains;
@@ -15,7 +16,7 @@ use crate::frontend::ir::span::{Role, role};
 use crate::frontend::limits;
 use crate::frontend::refusal::Obstacle;
 use crate::frontend::refusal::{Attempt, Failure};
-use crate::frontend::symbolic::{Base, Evaluator, NeedKind};
+use crate::frontend::symbolic::{Base, Evaluator, NeedKind, Row};
 use crate::llvm::{Opcode, Value};
 use crate::model::unique;
 use crate::model::{Aff, Array, ArrayId, ArrayKind, Int, Memory, Poly, Premise};
@@ -37,6 +38,7 @@ pub struct Arrays {
     pub places: HashMap<Site, Place>,
     /// In program order, those of rows last.
     pub uses: Vec<Use>,
+    pub lengths: Vec<Length>,
 }
 
 /// A site as a base, and an offset and length in bytes.
@@ -59,6 +61,10 @@ impl Use {
 impl Arrays {
     pub fn stores(&self) -> impl Iterator<Item = &Use> {
         self.uses.iter().filter(|access| access.is_write())
+    }
+
+    pub fn uses_of(&self, array: ArrayId) -> impl Iterator<Item = &Use> {
+        self.uses.iter().filter(move |access| self.places[&access.site].array == array)
     }
 
     pub fn new(
@@ -87,15 +93,19 @@ impl Arrays {
             let whole = fields.contains(&(own.0, 0)) && !fields.contains(&own);
             if irregular || whole { (own.0, 0) } else { own }
         };
-        let mut this = Arrays::default();
+        let lengths = Length::all(evaluator, domains, &in_rows)?;
+        let mut this = Arrays { lengths, ..Arrays::default() };
         let keys: Vec<_> = uses.iter().map(key).collect();
         for wanted in keys.iter().unique() {
             let group: Vec<_> =
                 uses.iter().zip(&keys).filter(|it| it.1 == wanted).map(|it| it.0).collect();
             this.add(evaluator, domains, assumptions, &group)?;
         }
-        for table in in_rows.iter().map(|it| it.base.pointer).unique() {
-            let group = in_rows.iter().filter(|it| it.base.pointer == table).collect_vec();
+        let table_of = |access: &Use| {
+            (access.base.pointer, access.base.row.as_ref().map(|row| row.path().len()))
+        };
+        for (table, depth) in in_rows.iter().map(table_of).unique() {
+            let group = in_rows.iter().filter(|it| table_of(it) == (table, depth)).collect_vec();
             let is_changed = |it: &Use| {
                 let (store, _) = it.site;
                 it.base.pointer == table
@@ -156,7 +166,7 @@ impl Arrays {
         };
         let array = self.arrays.push(Array {
             name,
-            rank: memory.sizes.len() + 1 + usize::from(table.is_some()),
+            rank: memory.sizes.len() + 1 + table.map_or(0, |table| table.depth()),
             kind: ArrayKind::Memory(memory),
         });
         assumptions.assume(Premise::WithinRows(array), shape.within_rows);
@@ -165,7 +175,8 @@ impl Arrays {
                 .iter()
                 .position(|&(block, bytes)| block == it.block && Some(bytes) == it.bytes.as_ref());
             let cells = at.map(|at| {
-                let subscripts = numbers.next().into_iter().chain(shape.subscripts[at].clone());
+                let subscripts =
+                    numbers.next().into_iter().flatten().chain(shape.subscripts[at].clone());
                 (subscripts.collect(), regular[at].1.1.floor_div(shape.unit))
             });
             self.places.insert(it.site, Place { array, cells });
@@ -225,7 +236,7 @@ impl Uses {
     pub fn finish(mut self, position: impl Fn(Value) -> usize) -> Attempt<Self> {
         self.0.sort_by_key(|it| (position(it.site.0), it.site.1));
         let distinct = self.0.iter().unique_by(|it| {
-            let row = it.base.row.as_ref().map(|row| &row.offset);
+            let row = it.base.row.as_ref().map(Row::offsets);
             (it.base.pointer, row, it.block, &it.bytes, it.site.0.is_a(Opcode::LLVMLoad))
         });
         limits::ACCESSES.check(distinct.count())?;

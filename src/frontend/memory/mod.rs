@@ -2,6 +2,8 @@
 
 pub mod arrays;
 pub mod borders;
+mod indices;
+pub mod lengths;
 pub mod lookups;
 pub mod overlap;
 pub mod rows;

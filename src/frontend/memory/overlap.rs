@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use itertools::Itertools;
 use num_integer::Integer;
 
-use super::lookups;
-use super::shape;
+use super::arrays::Arrays;
+use super::{indices, lookups, rows, shape};
 use crate::frontend::domains::Domains;
 use crate::frontend::guard::assumptions::Assumptions;
 use crate::frontend::ir::names::identifier;
@@ -15,7 +15,7 @@ use crate::frontend::refusal::Obstacle;
 use crate::frontend::refusal::{Attempt, Failure};
 use crate::frontend::symbolic::{Evaluator, NeedKind};
 use crate::isl::{self, Set};
-use crate::llvm::{Opcode, Value};
+use crate::llvm::Opcode;
 use crate::model::{
     Access, Aff, Array, ArrayId, ArrayKind, Assumption, Extent, Int, Region, RowsUsed, Statement,
 };
@@ -23,6 +23,7 @@ use crate::model::{
 pub fn separate(
     evaluator: &mut Evaluator,
     domains: &Domains,
+    arrays: &Arrays,
     region: &Region,
     assumptions: &mut Assumptions,
 ) -> Attempt<()> {
@@ -42,8 +43,12 @@ pub fn separate(
             return Ok(Extent::clone(known));
         }
         let name = format!("`{}`", region.arrays[id].name);
-        let found = extent(evaluator, domains, region, id)?
-            .ok_or(Obstacle::MayOverlap(name, format!("`{other}`")))?;
+        let found = match extent(evaluator, domains, region, id)? {
+            // A store to a row could change the sizes by which indices are inspected.
+            None if tables.is_empty() => indices::extent(evaluator, domains, arrays, id)?,
+            found => found,
+        };
+        let found = found.ok_or(Obstacle::MayOverlap(name, format!("`{other}`")))?;
         extents.insert(id, found.clone());
         Ok(found)
     };
@@ -64,12 +69,12 @@ pub fn separate(
     for (load, base, offset) in pinned.unique_by(|&(load, base, offset)| (load.ty(), base, offset))
     {
         let name = identifier(load, evaluator.module).unwrap_or_else(|| "a bound".into());
-        let length = evaluator.module.store_size(load.ty()).unwrap_or(0).into();
+        let length = Int::from(evaluator.module.store_size(load.ty()).unwrap_or(0));
         let cell = Extent::Bytes {
             name: name.clone(),
             base: evaluator.binding.id(base),
             offset: offset.clone(),
-            length,
+            length: length.into(),
         };
         others.push((cell.clone(), false));
         if sets_errno && !load.ty().is_float() && !is_identified(object(base)) {
@@ -88,6 +93,28 @@ pub fn separate(
             let stores = extent_of(evaluator, id, &name).map_err(|_| Failure::Distrust(load))?;
             assumptions.list.push(Assumption::Disjoint(stores, cell.clone()));
         }
+    }
+
+    for length in &arrays.lengths {
+        let table = length.field.table;
+        let name = identifier(table, evaluator.module).unwrap_or_else(|| "a table".into());
+        let is_known =
+            |known: &Assumption| matches!(known, Assumption::SameLength(other) if *other == name);
+        if !assumptions.list.iter().any(is_known) {
+            assumptions.list.push(Assumption::SameLength(name.clone()));
+        }
+        let Some(fields) = length.extent(evaluator, domains, name.clone())? else { continue };
+        if others.iter().any(|(known, _)| *known == fields) {
+            continue;
+        }
+        for &(id, pointer) in &memories {
+            if is_written(id) && !are_distinct(pointer, table) {
+                let stores = extent_of(evaluator, id, &name).ok().filter(|_| pointer != table);
+                let stores = stores.ok_or(Failure::Distrust(length.value))?;
+                assumptions.list.push(Assumption::Disjoint(stores, fields.clone()));
+            }
+        }
+        others.push((fields, false));
     }
 
     if sets_errno {
@@ -125,19 +152,35 @@ pub fn separate(
             }
             others.push((Extent::Errno, true));
         }
-        let used = |&(array, _): &(ArrayId, Value)| -> isl::Result<RowsUsed> {
-            let [first, last] = corners(&region.arrays[array], accesses(region, array))?;
-            let is_written = is_written(array);
-            let users = accesses(region, array).map(|(it, _)| (it.depth(), &it.domain)).unique();
-            let when = users.fold(Set::empty(0), |all, (depth, domain)| {
-                all.union(&Set::new(depth, domain).params())
-            });
-            Ok(RowsUsed { array, first, last, when: when.coalesce().to_cond()?, is_written })
-        };
-        let tables: Vec<_> = tables.iter().map(used).try_collect()?;
-        assumptions.list.push(Assumption::RowsApart { tables, others });
+        let mut used = Vec::new();
+        for &(array, _) in &tables {
+            used.extend(rows_used(region, array)?.ok_or(Obstacle::MovingBase)?);
+        }
+        assumptions.list.push(Assumption::RowsApart { tables: used, others });
     }
     Ok(())
+}
+
+/// The rows of an array that has a table, unless they have no simple shape.
+fn rows_used(region: &Region, array: ArrayId) -> isl::Result<Option<Vec<RowsUsed>>> {
+    let described = &region.arrays[array];
+    let [first, last] = corners(described, accesses(region, array))?;
+    let is_written = accesses(region, array).any(|(_, access)| access.is_write);
+    let depth = described.memory().and_then(|memory| memory.table).map_or(1, |table| table.depth());
+    let users = accesses(region, array).map(|(statement, access)| {
+        (statement.depth(), &statement.domain, &access.subscripts[..depth])
+    });
+    let sets = users.unique().map(|(dims, domain, row)| Set::new(dims, domain).image(row));
+    if depth == 1 {
+        let when = sets.fold(Set::empty(0), |all, one| all.union(&one.params()));
+        let when = when.coalesce().to_cond()?;
+        return Ok(Some(vec![RowsUsed { array, first, last, when, is_written }]));
+    }
+    let used = |([from, to], when): ([Vec<Aff>; 2], _)| {
+        let [first, last] = [[&from, &first[depth..]].concat(), [&to, &last[depth..]].concat()];
+        RowsUsed { array, first, last, when, is_written }
+    };
+    Ok(rows::boxes(sets.collect())?.map(|boxes| boxes.into_iter().map(used).collect()))
 }
 
 fn accesses(region: &Region, array: ArrayId) -> impl Iterator<Item = (&Statement, &Access)> {
@@ -162,7 +205,7 @@ fn extent(
         && let Some(length) = object_size(evaluator.binding.values[memory.base], evaluator.module)
     {
         let (name, base) = (described.name.clone(), memory.base);
-        return Ok(Some(Extent::Bytes { name, base, offset: 0.into(), length }));
+        return Ok(Some(Extent::Bytes { name, base, offset: 0.into(), length: length.into() }));
     }
     let mut touched = Vec::new();
     for (statement, access) in accesses(region, array) {

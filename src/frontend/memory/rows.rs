@@ -1,6 +1,6 @@
-//! Arrays whose rows are reached through a table of pointers, as in `double **a`.
+//! Arrays whose rows are reached through a table of pointers, as in `double **a` or `double ***a`.
 //!
-//! The first subscript numbers the table's pointers. It can be compared like any other as long as
+//! A subscript numbers the pointers of each level of tables. It can be compared like any other as long as
 //! rows with different numbers share no byte, which the guard tests.
 
 use std::collections::BTreeSet;
@@ -11,36 +11,72 @@ use num_integer::Integer;
 use crate::frontend::domains::Domains;
 use crate::frontend::symbolic::{Evaluator, Row};
 use crate::isl::{self, Map, Set};
-use crate::model::{Aff, Int, Table};
+use crate::model::{Aff, Cond, Int, Slots, Table};
 
 /// A block that loads a row's pointer, and the offset of that in the table.
 type Load = (usize, Aff);
 
-/// The layout of the table that these rows come from, and the number of each in it.
+/// The most boxes that the rows in use of a table of tables may fall into.
+const MOST_BOXES: usize = 12;
+
+/// The layout of the tables that these rows come from, and the numbers of each row in them.
 pub fn number(
     evaluator: &mut Evaluator,
     domains: &Domains,
     rows: &[&Row],
-) -> isl::Result<Option<(Table, Vec<Aff>)>> {
-    let load = |row: &&Row| {
-        let block = evaluator.inside(row.load).filter(|it| domains.blocks.contains_key(it))?;
-        Some((block, evaluator.affine(&domains.lower(&row.offset))?))
-    };
-    let Some(loads) = rows.iter().map(load).collect::<Option<Vec<_>>>() else { return Ok(None) };
-    let Some(table) = layout(rows, &loads) else { return Ok(None) };
-    let number = |(_, offset): &Load| (offset.clone() - table.offset).floor_div(table.step);
-    let numbers = loads.iter().map(number).collect();
-    Ok(are_readable(evaluator, domains, &loads)?.then_some((table, numbers)))
+) -> isl::Result<Option<(Table, Vec<Vec<Aff>>)>> {
+    let (depth, mut levels) = (rows[0].path().len(), Vec::new());
+    let mut numbers = vec![Vec::new(); rows.len()];
+    for level in 0..depth {
+        let rows = rows.iter().map(|row| row.path()[level]).collect_vec();
+        let load = |row: &&Row| {
+            let block = evaluator.inside(row.load).filter(|it| domains.blocks.contains_key(it))?;
+            Some((block, evaluator.affine(&domains.lower(&row.offset))?))
+        };
+        let Some(loads) = rows.iter().map(load).collect::<Option<Vec<_>>>() else {
+            return Ok(None);
+        };
+        let Some(slots) = layout(&rows, &loads) else { return Ok(None) };
+        let is_readable = match depth {
+            1 => are_readable(evaluator, domains, &loads)?,
+            _ => loads.iter().all(|(block, _)| domains.blocks[block].guard.is_always()),
+        };
+        if !is_readable {
+            return Ok(None);
+        }
+        for (numbers, (_, offset)) in numbers.iter_mut().zip(loads) {
+            numbers.push((offset - slots.offset).floor_div(slots.step));
+        }
+        levels.push(slots);
+    }
+    Ok(Some((Table { outer: levels[0], inner: levels.get(1).copied() }, numbers)))
 }
 
-fn layout(rows: &[&Row], loads: &[Load]) -> Option<Table> {
+fn layout(rows: &[&Row], loads: &[Load]) -> Option<Slots> {
     let origin = loads.first()?.1.constant();
     let step = loads.iter().fold(0, |gcd: Int, it| gcd.gcd(&(it.1.clone() - origin).content()));
-    Some(Table {
-        offset: origin.checked_rem_euclid(step)?,
-        alignment: rows.iter().map(|it| it.load.alignment()).min()?,
-        step,
-    })
+    // In `rows[i]->data[j]` each inner table has one pointer.
+    let (offset, step) = origin.checked_rem_euclid(step).map_or((origin, 1), |rest| (rest, step));
+    Some(Slots { offset, step, alignment: rows.iter().map(|it| it.load.alignment()).min()? })
+}
+
+/// Boxes that hold each pair of numbers in these sets once, and no other pair: a stencil does not
+/// use the corners of its array, and those need not exist. Each comes with when it has any pair.
+pub fn boxes(sets: Vec<Set>) -> isl::Result<Option<Vec<([Vec<Aff>; 2], Cond)>>> {
+    let (mut seen, mut boxes) = (Set::empty(2), Vec::new());
+    for set in sets {
+        for part in set.subtract(&seen).disjoint_parts()? {
+            let [rows, columns] = [0, 1].map(|dim| part.image(&[Aff::var(dim)]));
+            if boxes.len() == MOST_BOXES || !rows.product(&columns).is_subset(&part)? {
+                return Ok(None);
+            }
+            let [[top, bottom], [left, right]] =
+                [rows.bounds(&Aff::var(0))?, columns.bounds(&Aff::var(0))?];
+            boxes.push(([vec![top, left], vec![bottom, right]], part.params().to_cond()?));
+        }
+        seen = seen.union(&set);
+    }
+    Ok(Some(boxes))
 }
 
 /// The guard reads every pointer from the first to the last that may be used. So one that a test of

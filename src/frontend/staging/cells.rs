@@ -5,9 +5,10 @@ use itertools::Itertools;
 use crate::frontend::domains::Domains;
 use crate::frontend::ir::objects::are_distinct;
 use crate::frontend::memory::arrays::Use;
+use crate::frontend::memory::lengths::Length;
 use crate::frontend::symbolic::{Evaluator, NeedKind};
 use crate::llvm::Value;
-use crate::model::{Extent, Poly};
+use crate::model::{Extent, Int, Poly};
 
 /// A size, pointer or index in memory on which control flow or an address depends.
 #[derive(Clone)]
@@ -31,6 +32,11 @@ impl Cell {
         cells.collect_vec()
     }
 
+    /// All the fields that one instruction takes a length from.
+    pub fn of_lengths(length: &Length) -> Cell {
+        Cell { loads: length.field.loads.iter().map(|&(load, _)| load).collect(), place: None }
+    }
+
     /// Whether neither the objects nor the type tags show that `store` misses the cell.
     pub fn is_exposed_to(&self, store: &Use) -> bool {
         let is_elsewhere = |(base, _): &(Value, Poly)| {
@@ -42,7 +48,7 @@ impl Cell {
 
     pub fn extent(&self, evaluator: &mut Evaluator) -> Option<Extent> {
         let (base, offset) = self.place.clone()?;
-        let length = evaluator.module.store_size(self.loads[0].ty())?.into();
+        let length = Int::from(evaluator.module.store_size(self.loads[0].ty())?).into();
         Some(Extent::Bytes {
             name: String::new(),
             base: evaluator.binding.id(base),

@@ -5,12 +5,14 @@ use std::collections::HashSet;
 use itertools::Itertools;
 
 use super::cells::Cell;
+use super::inspection::{self, Visit};
 use super::order::{FirstRun, Point};
 use crate::frontend::domains::Domains;
 use crate::frontend::guard::assumptions::intervals;
-use crate::frontend::ir::binding::{EarlyStore, Stage, sources};
+use crate::frontend::ir::binding::{EarlyStore, Inspection, Slot, Stage, sources};
 use crate::frontend::ir::objects::object_size;
 use crate::frontend::memory::arrays::{Arrays, Use};
+use crate::frontend::memory::lengths::Length;
 use crate::frontend::memory::lookups;
 use crate::frontend::refusal::{Attempt, Failure};
 use crate::frontend::symbolic::{Evaluator, NeedKind};
@@ -95,19 +97,25 @@ impl<'a, 'e> Hoist<'a, 'e> {
     ) -> Staged<Stage> {
         let (binding, params) = (&evaluator.binding, &evaluator.params);
         require(domains.blocks.get(&point.block).is_some_and(|reach| reach.guard.is_always()))?;
-        require(operation.operands().into_iter().all(|input| binding.stages_for(input).is_some()))?;
+        let length = arrays.lengths.iter().find(|length| length.value == operation);
+        let inputs = length.map_or(operation.operands(), |length| vec![length.field.table]);
+        require(inputs.into_iter().all(|input| binding.stages_for(input).is_some()))?;
         let known = params.keys().filter(|&id| binding.stages_for_param(params, id).is_some());
         let (known, first) = (known.collect(), FirstRun::at(evaluator, domains, point)?);
         let (missed, premises) = (first.when.complement(), Vec::new());
         let mut this = Hoist { evaluator, domains, operation, first, known, missed, premises };
         this.meet_early_needs()?;
-        let stores = this.early_stores(arrays, cells)?;
+        let field = length.map(|length| this.first_field(length)).transpose()?;
+        let (lengths, inspection) = this.early_lengths(arrays)?;
+        let stores = this.early_stores(arrays, cells, &lengths)?;
+        // The test of a store to a row loads its pointer, and so would have to be among the visits.
+        require(inspection.is_none() || stores.iter().all(|store| store.slot.is_none()))?;
 
         let sure = this.for_some_unknown(&this.missed)?.complement().coalesce();
         require(!sure.is_empty()?)?;
         let mut premises = vec![Assumption::Holds(Premise::NoFailure, sure.to_cond()?)];
         premises.append(&mut this.premises);
-        Ok(Stage { operation, premises, stores })
+        Ok(Stage { operation, premises, stores, inspection, field })
     }
 
     fn knows(&self, params: impl IntoIterator<Item = ParamId>) -> bool {
@@ -167,6 +175,60 @@ impl<'a, 'e> Hoist<'a, 'e> {
         Ok(())
     }
 
+    /// The one value in a set of one dimension, in known parameters.
+    fn only(&self, values: &Set) -> Staged<Option<Aff>> {
+        let values = self.for_some_unknown(values)?;
+        let is_one = values.split(0).is_single_valued()?;
+        Ok(is_one.then(|| values.bounds(&Aff::var(0))).transpose()?.map(|[only, _]| only))
+    }
+
+    /// Where the first instance of the operation finds its length.
+    fn first_field(&self, length: &Length) -> Staged<Slot> {
+        let rows = self.first.point.rows(self.evaluator, self.domains);
+        let first = self.domains.blocks[&length.block].domain.image(&rows).lexmin();
+        let offset = |offset: &Aff| {
+            self.only(&first.image(&[offset.at(&rows)]))?.ok_or(Obstruction::Unknown)
+        };
+        let offsets = length.offsets.iter().map(offset).try_collect()?;
+        Ok(Slot { table: length.field.table, offsets })
+    }
+
+    /// The lengths of rows that the ideal run reads before the operation, as cells, and an inspection
+    /// of those that no stage has read.
+    fn early_lengths(&mut self, arrays: &Arrays) -> Staged<(Vec<Cell>, Option<Inspection>)> {
+        let (mut cells, mut visits) = (Vec::new(), Vec::new());
+        for length in arrays.lengths.iter().filter(|length| length.value != self.operation) {
+            let point = Point::within(self.evaluator, length.block, length.value);
+            let Some(earlier) = self.first.preceded_by(self.evaluator, self.domains, point)? else {
+                continue;
+            };
+            let binding = &self.evaluator.binding;
+            let stage =
+                &binding.stages[binding.stages_for(length.value).ok_or(Obstruction::Unknown)? - 1];
+            let staged =
+                stage.field.iter().flat_map(|field| field.offsets.iter().zip(&length.offsets));
+            let is_staged =
+                Cond::all(staged.map(|(ours, theirs)| ours.clone().equals(theirs.clone())));
+            let only = match &length.offsets[..] {
+                [offset] => self.only(&earlier.image(std::slice::from_ref(offset)))?,
+                _ => None,
+            };
+            cells.extend(length.field.loads.iter().map(|&(load, bytes)| Cell {
+                loads: vec![load],
+                place: only.clone().map(|offset| (length.field.table, (offset + bytes).into())),
+            }));
+            if earlier.meets(&is_staged.negated())? {
+                visits.push(Visit::of_length(self.evaluator, length, earlier));
+            }
+        }
+        if visits.is_empty() {
+            return Ok((cells, None));
+        }
+        let inspection = inspection::arrange(self.evaluator, self.domains, visits)?;
+        require(self.knows(inspection.params()))?;
+        Ok((cells, Some(inspection)))
+    }
+
     /// Bounds on a polynomial over these instances, in known parameters.
     fn intervals(&self, poly: &Poly, instances: &Set) -> Staged<Vec<(Poly, [Aff; 2])>> {
         let instances = self.for_some_unknown(instances)?;
@@ -206,11 +268,26 @@ impl<'a, 'e> Hoist<'a, 'e> {
         binding.behind(inputs).contains(&binding.first_equal(self.operation))
     }
 
+    fn is_read_early(&self, cell: &Cell) -> bool {
+        let mut points = cell.loads.iter().filter_map(|&load| Point::of(self.evaluator, load));
+        points.any(|point| point < self.first.limit)
+    }
+
     /// The stores that run before the operation and must be tested, with the cells to spare.
-    fn early_stores(&mut self, arrays: &Arrays, cells: &[Cell]) -> Staged<Vec<EarlyStore>> {
-        let (deciders, own) =
+    fn early_stores(
+        &mut self,
+        arrays: &Arrays,
+        cells: &[Cell],
+        lengths: &[Cell],
+    ) -> Staged<Vec<EarlyStore>> {
+        let (mut deciders, own) =
             (self.deciders()?, self.evaluator.binding.first_equal(self.operation));
-        let cells = cells.iter().filter(|cell| cell.loads[0] != own);
+        // Whatever decides which lengths are read decides what an inspection may visit.
+        if !lengths.is_empty() {
+            let is_early = |cell: &&Cell| self.is_read_early(cell);
+            deciders.extend(cells.iter().filter(is_early).chain(lengths).map(|cell| cell.loads[0]));
+        }
+        let cells = cells.iter().filter(|cell| cell.loads[0] != own).chain(lengths);
         let deciding = cells.clone().filter(|cell| deciders.contains(&cell.loads[0])).collect_vec();
         let is_exposed = |store: &Use| deciding.iter().any(|cell| cell.is_exposed_to(store));
         if !arrays.stores().any(is_exposed) {
@@ -232,13 +309,10 @@ impl<'a, 'e> Hoist<'a, 'e> {
             let is_placed = cell.place.as_ref().is_some_and(|(base, offset)| {
                 self.evaluator.binding.stages_for(*base).is_some() && self.knows(offset.params())
             });
-            let is_read_early = |&load: &Value| {
-                Point::of(self.evaluator, load).is_some_and(|point| point < self.first.limit)
-            };
             if is_placed {
                 watched.push(cell.clone());
             } else if deciders.contains(&cell.loads[0])
-                || (cell.place.is_none() && cell.loads.iter().any(is_read_early))
+                || (cell.place.is_none() && self.is_read_early(cell))
             {
                 require(!early.iter().any(|(store, ..)| cell.is_exposed_to(store)))?;
             }
@@ -255,6 +329,7 @@ impl<'a, 'e> Hoist<'a, 'e> {
         for (at, (store, point, instances)) in early.iter().enumerate() {
             let mut footprint = self.footprint(store, instances)?;
             if let Some(row) = &store.base.row {
+                require(row.outer.is_none())?;
                 let first = FirstRun::at(self.evaluator, self.domains, *point)?;
                 for (_, later, _) in &early[at + 1..] {
                     require(first.preceded_by(self.evaluator, self.domains, *later)?.is_none())?;
@@ -302,10 +377,7 @@ impl<'a, 'e> Hoist<'a, 'e> {
         require(reach.is_some_and(|reach| reach.guard.is_always()))?;
         let offset =
             self.evaluator.affine(&self.domains.lower(offset)).ok_or(Obstruction::Unknown)?;
-        let slots = self.for_some_unknown(&instances.image(&[offset]))?;
-        require(slots.split(0).is_single_valued()?)?;
         self.missed = self.missed.union(&instances.params().complement());
-        let [slot, _] = slots.bounds(&Aff::var(0))?;
-        Ok(slot)
+        self.only(&instances.image(&[offset]))?.ok_or(Obstruction::Unknown)
     }
 }

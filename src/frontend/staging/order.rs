@@ -4,7 +4,7 @@ use crate::frontend::domains::Domains;
 use crate::frontend::symbolic::Evaluator;
 use crate::isl::{self, Map, Set};
 use crate::llvm::Value;
-use crate::model::{Aff, Cond};
+use crate::model::{Aff, Cond, Int};
 
 /// A place in the region's code. Within one iteration, places run in this type's order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -38,11 +38,21 @@ impl Point {
     pub fn loops(self, evaluator: &Evaluator) -> Vec<usize> {
         evaluator.span.loops_around(evaluator.cfg, self.block)
     }
+
+    /// For each of those, the expression that grows as it runs.
+    pub fn rows(self, evaluator: &Evaluator, domains: &Domains) -> Vec<Aff> {
+        self.loops(evaluator).iter().map(|id| domains.loops[domains.ids[id]].row()).collect()
+    }
+
+    /// A number that is in the same order.
+    pub fn rank(self) -> Int {
+        (self.block as Int) << usize::BITS | self.position as Int
+    }
 }
 
 /// When an instance of the first place runs before one of the second. Each comes with the number of
 /// the variable that is its outermost counter.
-pub fn precedes(
+fn precedes(
     evaluator: &Evaluator,
     domains: &Domains,
     (first, first_var): (Point, usize),
@@ -58,7 +68,7 @@ pub fn precedes(
 }
 
 /// The instances of `later` that some instance of `earlier` precedes, and points beside its domain.
-pub fn after(evaluator: &Evaluator, domains: &Domains, earlier: Point, later: Point) -> Set {
+fn after(evaluator: &Evaluator, domains: &Domains, earlier: Point, later: Point) -> Set {
     let [inputs, outputs] = [earlier, later].map(|point| point.loops(evaluator).len());
     let order = precedes(evaluator, domains, (earlier, 0), (later, inputs));
     domains.blocks[&earlier.block].domain.apply(&Map::new(inputs, outputs, &order))

@@ -113,7 +113,7 @@ impl Evaluator<'_> {
     ) -> Option<Comparison> {
         let (left, right) = (value.operand(0), value.operand(1));
         let (mut a, mut b) = (self.read(left)?, self.read(right)?);
-        if a.row().map(|it| &it.offset) != b.row().map(|it| &it.offset) {
+        if a.row_offsets() != b.row_offsets() {
             return None;
         }
         if let Some(loads) = a.row().zip(b.row()).map(|(a, b)| [a.load, b.load])

@@ -15,7 +15,7 @@ impl Evaluator<'_> {
         let sym = self.closed_form(phi, block)?;
         // A loop that has been left has no current iteration.
         let mut left = self.cfg.loops.iter().positions(|it| !it.blocks.contains(&block));
-        let uses = |id| sym.poly.uses(id) || sym.row().is_some_and(|row| row.offset.uses(id));
+        let uses = |id| sym.poly.uses(id) || sym.row_offsets().iter().any(|offset| offset.uses(id));
         (!left.any(uses)).then_some(sym)
     }
 
@@ -83,7 +83,7 @@ impl Evaluator<'_> {
 
     /// `value` in the iteration in which the loop is left.
     fn after_loop(&mut self, phi: Value, id: usize, exiting: usize, value: Value) -> Option<Sym> {
-        let moves = |sym: &Sym| sym.row().is_some_and(|row| row.offset.uses(id));
+        let moves = |sym: &Sym| sym.row_offsets().iter().any(|offset| offset.uses(id));
         let mut sym = self.read(value).filter(|sym| !moves(sym))?;
         let (before, latch) = self.cfg.preheader_and_latch(id)?;
         if !sym.poly.uses(id) {

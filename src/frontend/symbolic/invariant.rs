@@ -15,6 +15,8 @@ use crate::model::{Aff, Atom, Int, Notation, Param, ParamId, ParamSource, Poly};
 enum Key {
     Load(Type, Value, Poly),
     Operation(u32, Type, Vec<Value>),
+    /// A field in the elements of a table.
+    Length(Type, Value, Vec<Int>),
 }
 
 #[derive(Default)]
@@ -136,6 +138,13 @@ impl Evaluator<'_> {
         if !matches!(role, Role::Pure | Role::Load) || (risky && self.distrusted.contains(&value)) {
             return None;
         }
+        if let Some((field, needs)) = self.length_field(value) {
+            self.binding.lengths.insert(value, field.loads.get(1).map(|&(_, to_end)| to_end));
+            let mut own = Needs::default();
+            own.push(value, block, NeedKind::Hoisted);
+            let key = Key::Length(value.ty(), field.table, field.shape());
+            return Some(self.first_with(Some(key), value, own, &needs));
+        }
         let (mut needs, mut operands) = (Needs::default(), Vec::new());
         for operand in value.operands() {
             let (first, more) = self.invariant(operand)?;
@@ -164,13 +173,24 @@ impl Evaluator<'_> {
             | Opcode::LLVMFreeze => None,
             opcode => Some(Key::Operation(opcode as u32, value.ty(), operands)),
         };
-        own.extend(&needs);
+        Some(self.first_with(key, value, own, &needs))
+    }
+
+    /// The first value with this key. If that is another, it has no use for the `own` needs of this.
+    fn first_with(
+        &mut self,
+        key: Option<Key>,
+        value: Value,
+        mut own: Needs,
+        of_operands: &Needs,
+    ) -> (Value, Needs) {
+        own.extend(of_operands);
         let (first, mut all) = match key {
             Some(key) => self.invariants.first.entry(key).or_insert((value, own)).clone(),
             None => (value, own),
         };
         // An earlier value is equal only if this one's operands are what they were read as.
-        all.extend(&needs);
-        Some((first, all))
+        all.extend(of_operands);
+        (first, all)
     }
 }

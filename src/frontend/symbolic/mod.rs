@@ -9,6 +9,7 @@ mod choice;
 mod condition;
 mod induction;
 mod invariant;
+mod lengths;
 mod parts;
 
 use std::collections::{HashMap, HashSet};
@@ -16,6 +17,7 @@ use std::rc::Rc;
 
 use cranelift_entity::PrimaryMap;
 
+pub use self::lengths::LengthField;
 use crate::frontend::ir::binding::Binding;
 use crate::frontend::ir::cfg::Cfg;
 use crate::frontend::ir::span::Span;
@@ -54,6 +56,8 @@ pub struct Row {
     pub load: Value,
     /// The bytes from the table's start.
     pub offset: Poly,
+    /// If set, that table is itself a row of another.
+    pub outer: Option<Rc<Row>>,
 }
 
 /// Something that must be true for a reading to be right.
@@ -76,6 +80,8 @@ pub enum NeedKind {
     Unchanged(Value, Poly),
     /// Two loads from one place in a table give one row. The test of rows shows that, if it is used.
     SameRow([Value; 2]),
+    /// The culprit has the same value for every row of a table.
+    SameLength(LengthField),
 }
 
 #[derive(Clone, Default)]
@@ -209,12 +215,16 @@ impl<'a> Evaluator<'a> {
         Some(Sym { base: Some(base), ..sum })
     }
 
-    /// `table[i]`, as the start of a row.
+    /// `table[i]` or `table[i][j]`, as the start of a row.
     fn row(&mut self, load: Value) -> Option<Sym> {
         self.inside(load)?;
-        let slot = self.read(load.operand(0)).filter(|it| !it.poly.is_invariant())?;
-        let table = slot.base.filter(|it| it.row.is_none())?;
-        let base = Base { row: Some(Row { load, offset: slot.poly }), ..Base::new(table.pointer) };
+        let slot = self.read(load.operand(0))?;
+        let table = slot.base?;
+        if table.row.as_ref().map_or(slot.poly.is_invariant(), |row| row.outer.is_some()) {
+            return None;
+        }
+        let row = Row { load, offset: slot.poly, outer: table.row.map(Rc::new) };
+        let base = Base { row: Some(row), ..Base::new(table.pointer) };
         Some(Sym { base: Some(base), needs: slot.needs, ..Sym::default() })
     }
 
@@ -255,6 +265,11 @@ impl Sym {
         self.base.as_ref()?.row.as_ref()
     }
 
+    /// Where its row is in each level of tables; nothing for any other value.
+    pub fn row_offsets(&self) -> Vec<&Poly> {
+        self.row().map(Row::offsets).unwrap_or_default()
+    }
+
     /// A chain of operations can double a reading's size at each step, and each choice its cases.
     fn is_small(&self) -> bool {
         const ATOMS: usize = 200;
@@ -267,6 +282,17 @@ impl Sym {
 
     fn constant(value: Int) -> Sym {
         Sym { poly: value.into(), signed: true, unsigned: value >= 0, ..Sym::default() }
+    }
+}
+
+impl Row {
+    /// The loads that lead to it, outermost first.
+    pub fn path(&self) -> Vec<&Row> {
+        self.outer.as_deref().into_iter().chain([self]).collect()
+    }
+
+    pub fn offsets(&self) -> Vec<&Poly> {
+        self.path().into_iter().map(|row| &row.offset).collect()
     }
 }
 

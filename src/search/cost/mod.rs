@@ -50,8 +50,10 @@ pub struct Outline {
     bodies: Vec<Body>,
     /// The cycles of the run-time checks, but for the test of rows.
     checks: f64,
-    /// The arrays whose rows are tested.
-    tables: Vec<ArrayId>,
+    /// The arrays whose rows are tested, and how many of their dimensions choose a row.
+    tables: Vec<(ArrayId, usize)>,
+    /// The arrays of indices whose range is found.
+    indices: Vec<ArrayId>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -91,7 +93,13 @@ impl Model {
         for assumption in &schedule.region.assumptions {
             outline.checks += if matches!(assumption, Assumption::Holds(..)) { 1.5 } else { 4.0 };
             if let Assumption::RowsApart { tables, .. } = assumption {
-                outline.tables.extend(tables.iter().map(|table| table.array));
+                let depth = |id| Some((id, schedule.region.arrays[id].memory()?.table?.depth()));
+                outline
+                    .tables
+                    .extend(tables.iter().map(|rows| rows.array).unique().flat_map(depth));
+            } else if let Assumption::Disjoint(a, b) = assumption {
+                let indices = a.indices().chain(b.indices()).map(|(_, indices)| indices.array);
+                outline.indices = outline.indices.iter().copied().chain(indices).unique().collect();
             }
         }
         Ok(outline)
@@ -102,14 +110,18 @@ impl Model {
         let pieces = placed.iter().map(|own| Piece::new(schedule, &placed, own, &self.unknowns));
         let pieces = pieces.collect_vec();
         let bodies = body::bodies(self, schedule, (&placed, &pieces), is_source)?;
-        Ok(Outline { pieces, bodies, checks: 0.0, tables: Vec::new() })
+        Ok(Outline { pieces, bodies, checks: 0.0, tables: Vec::new(), indices: Vec::new() })
     }
 
     pub fn estimate(&self, outline: &Outline, sizes: &Sizes) -> Estimate {
         /// The cycles to test one row of a table whose rows are in no order.
         const ROW: f64 = 60.0;
-        let rows = outline.tables.iter().filter_map(|&array| sizes.shapes[array].first());
-        let checks = outline.checks + ROW * rows.sum::<f64>();
+        /// The cycles to take one index into a range.
+        const INDEX: f64 = 0.5;
+        let cells = |array: ArrayId, dims| sizes.shapes[array].iter().take(dims).product::<f64>();
+        let rows: f64 = outline.tables.iter().map(|&(array, depth)| cells(array, depth)).sum();
+        let indices: f64 = outline.indices.iter().map(|&array| cells(array, usize::MAX)).sum();
+        let checks = outline.checks + ROW * rows + INDEX * indices;
         let misses = memory::cycles(&self.machine, &outline.pieces, sizes);
         let pipeline = Pipeline { machine: &self.machine, pieces: &outline.pieces, sizes };
         outline.bodies.iter().fold(Estimate { cycles: checks + misses, error: 0.0 }, |sum, body| {

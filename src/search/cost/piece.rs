@@ -149,7 +149,8 @@ impl Stream {
             access.address.is_some()
                 || counters.iter().any(|counter| is_bent(counter) || skips && access.uses(*counter))
         });
-        let has_table = array.memory().is_some_and(|memory| memory.table.is_some());
+        let levels =
+            array.memory().and_then(|memory| memory.table).map_or(0, |table| table.depth());
         Stream {
             array: access.array,
             is_register: array.memory().is_none()
@@ -158,7 +159,7 @@ impl Stream {
             unit: array.unit() as f64,
             width: access.width.as_constant().unwrap_or(1) as f64,
             moves: irregular | those(&|axis| steps[axis].iter().any(|&cells| cells != 0.0)),
-            changes_row: those(&|axis| has_table && steps[axis].first() > Some(&0.0)),
+            changes_row: those(&|axis| steps[axis].iter().take(levels).any(|&rows| rows > 0.0)),
             packed_at: own.loops.iter().position(|band| band.packs.contains(&end)),
             irregular,
             steps,
