@@ -5,9 +5,9 @@ use itertools::Itertools;
 use super::index::Arithmetic;
 use super::{Emitter, Unwritten, Written};
 use crate::contracts;
-use crate::llvm::IntPredicate::{LLVMIntSLT, LLVMIntUGT};
+use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntSLT, LLVMIntUGT};
 use crate::llvm::Opcode::*;
-use crate::llvm::Value;
+use crate::llvm::{CallEffect, Value};
 use crate::lower::Code;
 use crate::model::{Aff, Operation, PARAM_LIMIT, ParamId, ParamSource};
 
@@ -72,11 +72,24 @@ impl Emitter<'_> {
             value.operands().into_iter().map(|input| self.invariant(input)).try_collect()?;
         let copy = match value.opcode() {
             Some(LLVMLoad) => self.builder.load(value.ty(), operands[0]).aligned(value.alignment()),
+            _ if value.call_effect() == CallEffect::Errno => self.quietly(value, &operands)?,
             _ => self.builder.copy(value, &operands),
         };
         copy.drop_poison_flags();
         contracts::strip_moved(copy);
         self.hoisted.insert(self.binding.first_equal(value), copy);
+        Ok(copy)
+    }
+
+    /// Makes a call, and goes on if it left `errno` alone. Either way `errno` is then as before.
+    fn quietly(&mut self, call: Value, operands: &[Value]) -> Written<Value> {
+        let (errno, int) = (self.errno(), self.module.int(32));
+        let saved = self.builder.load(int, errno);
+        self.builder.store(int.zero(), errno);
+        let copy = self.builder.copy(call, operands);
+        let set = self.builder.load(int, errno);
+        self.builder.store(saved, errno);
+        self.test(|this| Ok(this.builder.compare(LLVMIntEQ, set, int.zero())))?;
         Ok(copy)
     }
 
@@ -126,6 +139,7 @@ impl Emitter<'_> {
             let value = self.with(Arithmetic::Wrapping, |this| this.param(id))?;
             self.params.insert(id, value);
         }
+        self.binding.quiet.iter().try_for_each(|&call| self.invariant(call).map(drop))?;
         bases.into_iter().try_for_each(|id| self.invariant(self.binding.values[id]).map(drop))
     }
 }

@@ -67,6 +67,11 @@ pub(super) fn admit(latch: Value) -> Result<(), Objection> {
     })
 }
 
+/// Whether a loop has no hint that would lose its meaning if the loop were replaced by others.
+pub fn are_absent(latch: Value) -> bool {
+    entries(latch).iter().all(|entry| entry.name == "mustprogress")
+}
+
 /// What the pragmas of a loop say to lxform.
 pub fn of(latch: Value) -> Hints {
     let mut hints = Hints::default();

@@ -6,6 +6,7 @@ use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
 
 use super::Obstacle;
+use super::ir::names::counter_name;
 use super::limits;
 use super::refusal::{Attempt, Failure};
 use super::symbolic::{Evaluator, NeedKind, Needs};
@@ -309,7 +310,7 @@ impl Domains {
         let latch = cfg.latch_branch(id);
         let described = Loop {
             name: format!("L{}", id + 1),
-            counter: counter.as_ref().and_then(|(phi, ..)| phi.variable_name()),
+            counter: counter.as_ref().and_then(|(phi, ..)| counter_name(*phi)),
             location: cfg.location(id),
             descends: matches!(counter, Some((_, _, -1))),
             latch: evaluator.binding.id(latch),
@@ -324,9 +325,11 @@ impl Domains {
     }
 }
 
-/// The phis that may be a loop's dimension, the best first. flang tests a count of the iterations
-/// that are left, which nothing else uses, and keeps the source's counter beside it.
+/// The phis and loads that may be a loop's dimension, the best first. flang tests a count of the
+/// iterations that are left, which nothing else uses, and keeps the source's counter beside it.
 fn counters(header: Block, tested: &[Value]) -> Vec<Value> {
+    let in_memory = |value: &Value| value.is_a(Opcode::LLVMLoad) && tested.contains(value);
+    let loads = header.instructions().into_iter().filter(in_memory);
     let (tested, others): (Vec<_>, Vec<_>) =
         header.phis().into_iter().partition(|phi| tested.contains(phi));
     let is_step = |phi: Value, user: &Value| user.users() == [phi];
@@ -346,5 +349,5 @@ fn counters(header: Block, tested: &[Value]) -> Vec<Value> {
         phi.operands().into_iter().any(adds)
     };
     let is_trip_count = matches!(&tested[..], [only] if only_counts_down(only));
-    others.into_iter().filter(|phi| is_trip_count && is_plain(phi)).chain(tested).collect()
+    others.into_iter().filter(|phi| is_trip_count && is_plain(phi)).chain(tested).chain(loads).collect()
 }

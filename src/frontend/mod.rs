@@ -10,6 +10,7 @@ mod parts;
 mod prepare;
 mod refusal;
 mod sizes;
+mod spared;
 mod staging;
 mod statements;
 mod symbolic;
@@ -30,7 +31,7 @@ use self::ir::span::Span;
 use self::memory::{arrays, overlap};
 use self::prepare::openmp;
 use self::refusal::{Attempt, Failure};
-use self::statements::{demand, roots, variables, writer};
+use self::statements::{calls, cells, demand, roots, variables, writer};
 use crate::isl;
 use crate::llvm::{Function, Module, Value};
 use crate::model::{Aff, Atom, Location, Region, Statement, unique};
@@ -221,8 +222,12 @@ impl Search<'_> {
             (&domains, &demand, &arrays, &roots, Default::default());
         writer::Writer { evaluator, domains, demand, arrays, roots, region: &mut region, scalars }
             .write()?;
+        cells::confirm_reloads(evaluator, &domains.needs, &region)?;
         assumptions.bound_skipped_loops(evaluator, &region)?;
         overlap::separate(evaluator, domains, arrays, &region, &mut assumptions)?;
+        cells::store_once(&mut region, &evaluator.binding)?;
+        calls::hoist(&mut region)?;
+        spared::record(evaluator, domains, &mut region);
 
         region.assumptions = assumptions.finish(evaluator, |atom| is_structural(&region, atom));
         staging::arrange(evaluator, domains, arrays)?;

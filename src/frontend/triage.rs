@@ -82,6 +82,8 @@ fn prospect(module: &Module, normaliser: &mut Normaliser, cfg: &Cfg, id: usize) 
             Ok(_) if matches!(instruction.opcode(), Some(Opcode::LLVMSRem | Opcode::LLVMURem)) => {
                 choices += 2
             }
+            // So may a flat counter have rows.
+            Ok(_) if instruction.divides() && !instruction.operand(1).is_constant() => choices += 2,
             Ok(_) => choices += usize::from(instruction.branch_condition().is_some()),
             Err(_) if normaliser.helpers.is_helper_call(instruction) => has_helper = true,
             Err(obstacle)

@@ -96,6 +96,18 @@ impl<'m> Builder<'m> {
     }
 
     /// Floating-point negation.
+    /// A sum or product that does not wrap, as signed or as unsigned.
+    pub fn exact(&self, opcode: Opcode, a: Value, b: Value, signed: bool) -> Value {
+        let build = match (opcode, signed) {
+            (Opcode::LLVMAdd, true) => LLVMBuildNSWAdd,
+            (Opcode::LLVMAdd, false) => LLVMBuildNUWAdd,
+            (Opcode::LLVMMul, true) => LLVMBuildNSWMul,
+            (Opcode::LLVMMul, false) => LLVMBuildNUWMul,
+            _ => return self.binary(opcode, a, b),
+        };
+        Value(unsafe { build(self.raw, a.0, b.0, c"".as_ptr()) })
+    }
+
     pub fn negate(&self, value: Value) -> Value {
         Value(unsafe { LLVMBuildFNeg(self.raw, value.0, UNNAMED) })
     }

@@ -15,6 +15,7 @@ pub mod host;
 mod instruction;
 pub mod jit;
 mod linkage;
+mod loops;
 mod metadata;
 mod module;
 pub mod process;

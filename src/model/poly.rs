@@ -1,11 +1,11 @@
 //! Offsets such as `i*m + j`: affine in the counters, with products of parameters as factors.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Add, Mul, Sub};
 
 use num_integer::Integer;
 
-use super::{Aff, Atom, Int, ParamId, Substitution};
+use super::{Aff, Atom, Cond, Int, ParamId, Substitution};
 
 /// A product of parameters, sorted.
 pub type Monomial = Vec<ParamId>;
@@ -39,6 +39,30 @@ impl Poly {
             }
         }
         sum
+    }
+
+    /// `cond ? yes : no`, as one choice for each product of parameters.
+    pub fn choose(cond: &Cond, yes: &Poly, no: &Poly) -> Poly {
+        if let Some((yes, no)) = yes.as_affine().zip(no.as_affine()) {
+            return Aff::choose(cond.clone(), yes, no).into();
+        }
+        let monomials: BTreeSet<_> = yes.0.keys().chain(no.0.keys()).collect();
+        monomials.into_iter().fold(Poly::default(), |sum, monomial| {
+            let [yes, no] = [yes, no].map(|side| side.0.get(monomial).cloned().unwrap_or_default());
+            sum + Poly::term(monomial, &Aff::choose(cond.clone(), yes, no))
+        })
+    }
+
+    /// The quotient by a product of parameters, if that is affine.
+    pub fn over(&self, divisor: &[ParamId]) -> Option<Aff> {
+        let term = |(monomial, aff): (&Monomial, &Aff)| {
+            let mut rest = monomial.clone();
+            for param in divisor {
+                rest.remove(rest.iter().position(|factor| factor == param)?);
+            }
+            Some(Poly::term(&rest, aff))
+        };
+        self.terms().try_fold(Poly::default(), |sum, each| Some(sum + term(each)?))?.as_affine()
     }
 
     fn insert(&mut self, mut monomial: Monomial, aff: Aff) {

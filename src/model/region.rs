@@ -21,6 +21,17 @@ pub struct Region {
     pub statements: PrimaryMap<StmtId, Statement>,
     /// Tested once before the new loops; if one fails, the original loops run.
     pub assumptions: Vec<Assumption>,
+    /// What the source does in each iteration of a loop, and the statements do not.
+    pub spared: Vec<(LoopId, Spared)>,
+}
+
+/// Work that LLVM must leave in a loop, and that new loops are spared whatever their order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Spared {
+    /// A call of this function, with the same arguments each time, that may set `errno`.
+    Call(String),
+    /// The divisions that decode a flat counter.
+    Division,
 }
 
 /// An integer that does not change within the region.

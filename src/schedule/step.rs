@@ -41,6 +41,8 @@ pub enum Step {
     /// Tile sizes, and the orders within the tiles.
     Sequence(Vec<(String, Int)>, Vec<super::Sequence>),
     Idiom(String),
+    /// New loops in the same order, for what the guard alone gains.
+    Rebuild(String),
     /// The least instances of statements, and iterations of loops or of products such as `L1*L2`, that are worth the new code.
     Cutoff(Vec<(String, Int)>),
     /// Consecutive nests that are a region by themselves. The driver divides regions beforehand.
@@ -164,6 +166,7 @@ impl Step {
             | SplitIteration(name)
             | SplitBulk(name, ..)
             | Stage(name, _)
+            | Rebuild(name)
             | Idiom(name) => Some(name),
             Map(text) => {
                 let first = text.split_once('{')?.1.split(['[', '-']).next();
@@ -221,6 +224,7 @@ impl Schedule {
             Step::Stage(statement, count) => next.stage(statement, *count),
             Step::Sequence(sizes, sequences) => next.sequence(sizes, sequences),
             Step::Idiom(name) => next.mark(name, super::BandKind::Idiom),
+            Step::Rebuild(name) => next.find(name).map(drop),
             Step::Cutoff(least) => next.cutoff(least),
             Step::Version(names) => next.version(names),
             Step::Map(text) => next.map(text),

@@ -34,7 +34,7 @@ pub struct SyntaxError {
 }
 
 const VERBS: &str = "a step: interchange, reverse, skew, matrix, collapse, tile, distribute, fuse, shift, \
-     peel, interior, unroll-jam, vectorize, parallel, expand, pack, split, stage, sequence, idiom, cutoff, version, map, \
+     peel, interior, unroll-jam, vectorize, parallel, expand, pack, split, stage, sequence, idiom, rebuild, cutoff, version, map, \
      pluto or feautrier";
 
 /// A comment; a function's name and colon; a map; a word or number; any other sign.
@@ -128,6 +128,7 @@ impl<'a> Parser<'a> {
             }
             "sequence" => self.sequence()?,
             "idiom" => Step::Idiom(self.name()?),
+            "rebuild" => Step::Rebuild(self.name()?),
             "cutoff" => self.cutoff()?,
             "version" => Step::Version(self.names(1)?),
             "map" => Step::Map(
@@ -362,6 +363,7 @@ impl fmt::Display for Step {
                 write!(f, "sequence {} {}", sized(sizes), sequences.iter().map(text).join(" else "))
             }
             Step::Idiom(name) => write!(f, "idiom {name}"),
+            Step::Rebuild(name) => write!(f, "rebuild {name}"),
             Step::Cutoff(least) => write!(f, "cutoff {}", sized(least)),
             Step::Version(names) => write!(f, "version {}", names.join(" ")),
             Step::Map(text) => write!(f, "map {text}"),

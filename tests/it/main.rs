@@ -11,6 +11,7 @@ mod explain;
 mod files;
 mod generated;
 mod grade;
+mod habits;
 mod kernels;
 mod lab;
 mod languages;

@@ -30,6 +30,8 @@ pub struct Binding {
     /// The instructions that give the length of a row. Those that subtract its start from its end
     /// come with the bytes between the two fields.
     pub lengths: HashMap<Value, Option<Int>>,
+    /// Invariant calls that may set `errno`. The guard makes each, and tests that it did not.
+    pub quiet: Vec<Value>,
     /// The phis of `exit`, and the values used after it, with the scalars that hold them.
     pub outputs: Vec<(Value, ArrayId)>,
     /// All the instructions that touch each array in memory, in no order.
@@ -120,7 +122,7 @@ impl Binding {
     pub(in crate::frontend) fn new(cfg: &Cfg, span: &Span) -> Self {
         let blocks = span.blocks.iter().map(|&block| cfg.blocks[block]).collect();
         let (entry, exit) = (cfg.blocks[span.entry], cfg.blocks[span.exit]);
-        let (values, same, stages, inspection, lengths, outputs, accessors, ids) =
+        let (values, same, stages, inspection, lengths, quiet, outputs, accessors, ids) =
             Default::default();
         Self {
             entry,
@@ -131,6 +133,7 @@ impl Binding {
             stages,
             inspection,
             lengths,
+            quiet,
             outputs,
             accessors,
             ids,

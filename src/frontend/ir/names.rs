@@ -28,6 +28,13 @@ pub fn identifier(value: Value, module: &Module) -> Option<String> {
     Some(if name.starts_with(char::is_numeric) { format!("_{name}") } else { name })
 }
 
+/// The name of a loop's counter: a phi, or the load of a global.
+pub fn counter_name(counter: Value) -> Option<String> {
+    let global = counter.is_a(Opcode::LLVMLoad).then(|| counter.operand(0));
+    let global = global.filter(|address| address.is_global());
+    global.map(|global| source_name(&global.name())).or_else(|| counter.variable_name())
+}
+
 /// A variable's symbol without its mangling and its scopes.
 fn source_name(symbol: &str) -> String {
     demangle(symbol).rsplit("::").next().unwrap_or(symbol).to_owned()

@@ -1,6 +1,6 @@
 //! The objects that pointers lead into, as far as the IR shows them.
 
-use crate::llvm::{Function, Module, Opcode, Value};
+use crate::llvm::{Function, GepIndex, Module, Opcode, Type, Value};
 use crate::model::Int;
 
 /// What the function around a parallel region knows of a value that the region loads from it.
@@ -71,4 +71,42 @@ pub fn are_distinct(a: Value, b: Value) -> bool {
         && ((is_identified(a) && is_identified(b))
             || against_argument(a, b)
             || against_argument(b, a))
+}
+
+/// What a load or store touches, as a constant number of bytes from some pointer.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Cell {
+    pub object: Value,
+    pub ty: Type,
+    bytes: std::ops::Range<Int>,
+}
+
+impl Cell {
+    pub fn of(access: Value, module: &Module) -> Option<Cell> {
+        let (data, mut object) = match access.opcode()? {
+            Opcode::LLVMLoad => (access, access.operand(0)),
+            Opcode::LLVMStore => (access.operand(0), access.operand(1)),
+            _ => return None,
+        };
+        let mut start = 0;
+        while let Some(steps) = object.gep_indices(module) {
+            for step in steps {
+                start += match step {
+                    GepIndex::Bytes(bytes) => Int::from(bytes),
+                    GepIndex::Scaled(index, bytes) => {
+                        Int::from(i32::try_from(index.as_int()?).ok()?) * Int::from(bytes)
+                    }
+                };
+            }
+            object = object.operand(0);
+        }
+        let end = start + Int::from(module.store_size(data.ty())?);
+        Some(Cell { object, ty: data.ty(), bytes: start..end })
+    }
+
+    /// Whether both are in one object, and share no byte.
+    pub fn is_beside(&self, other: &Cell) -> bool {
+        self.object == other.object
+            && (self.bytes.end <= other.bytes.start || other.bytes.end <= self.bytes.start)
+    }
 }

@@ -3,9 +3,11 @@
 pub mod contraction;
 pub mod descriptors;
 pub mod extrema;
+pub mod flat;
 pub mod helpers;
 pub mod iterators;
 pub mod normalise;
 pub mod openmp;
 pub mod references;
 pub mod rotation;
+pub mod scratch;

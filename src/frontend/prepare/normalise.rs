@@ -16,7 +16,10 @@ use crate::llvm::{Builder, Function, Module, Opcode, SavedDeclarations, Value};
 const SIMPLIFY: &str = "lower-expect,sroa,early-cse,instsimplify,simplifycfg";
 /// Inlined iterators and cleanup blocks leave flags that only jump threading removes.
 const AFTER_INLINING: &str = "lower-expect,sroa,instsimplify,simplifycfg,jump-threading,sroa,early-cse,instsimplify,simplifycfg";
+const AFTER_UNROLLING: &str = "instsimplify,sroa,early-cse,instsimplify,simplifycfg";
 const CANONICAL: &str = "adce,loop-simplify,lcssa";
+/// The most flat loops that are split in one function.
+const FLAT_LOOPS: usize = 12;
 
 /// Prepares functions of one module. Once it is dropped, all else is as it was.
 pub struct Normaliser<'m> {
@@ -86,11 +89,21 @@ impl<'m> Normaliser<'m> {
         }
         super::iterators::rewrite(self.module, copy);
         super::contraction::pin(self.module, copy);
+        super::scratch::fix_lengths(self.module, copy);
+        if super::scratch::may_unroll(self.module, copy) {
+            run(copy, CANONICAL);
+            if super::scratch::unroll(self.module, copy) {
+                run(copy, AFTER_UNROLLING);
+            }
+        }
         unfold_switches(copy);
         unsink_stores(self.module, copy);
         super::extrema::rewrite(self.module, copy);
         run(copy, CANONICAL);
         if openmp::restore_nests(self.module, copy) {
+            run(copy, CANONICAL);
+        }
+        for _ in (0..FLAT_LOOPS).take_while(|_| super::flat::split(self.module, copy)) {
             run(copy, CANONICAL);
         }
         super::rotation::rewrite(self.module, copy);

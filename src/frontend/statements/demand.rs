@@ -26,7 +26,7 @@ pub struct Demand {
     pub order: Vec<Value>,
     pub position: HashMap<Value, usize>,
     pub needed: HashMap<Value, Needed>,
-    /// The needed phis that have a closed form.
+    /// The needed phis and loads that have a closed form.
     pub counters: HashMap<Value, Sym>,
     /// The values that guards test.
     pub tests: HashSet<Value>,
@@ -58,10 +58,22 @@ impl Demand {
                 continue;
             }
             let (block, role) = (cfg.block_of(value).ok_or(Obstacle::Exits)?, role(value, module)?);
-            let is_counter = role == Role::Phi && cfg.headed_by(block).is_some();
-            let counter = is_counter.then(|| evaluator.read(value)).flatten();
+            if role == Role::Errno
+                && !this.live_out.contains(&value)
+                && evaluator.call_once(value, &mut domains.needs)
+            {
+                continue;
+            }
+            let counter = match role {
+                Role::Phi if cfg.headed_by(block).is_some() => evaluator.read(value),
+                Role::Load => evaluator.counter_in_memory(value),
+                _ => None,
+            };
             let counter = counter.filter(|sym| sym.row().is_none());
-            let mut inputs = uses.add(evaluator, domains, value, block)?;
+            let mut inputs = match counter {
+                Some(_) => Vec::new(),
+                None => uses.add(evaluator, domains, value, block)?,
+            };
             let operands = value.operands();
             inputs.extend(match role {
                 _ if counter.is_some() => &[],

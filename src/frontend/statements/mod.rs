@@ -1,5 +1,7 @@
 //! Stage 6: undoes SSA form, and cuts the needed instructions into statements.
 
+pub mod calls;
+pub mod cells;
 pub mod demand;
 pub mod roots;
 pub mod variables;

@@ -20,6 +20,9 @@ impl Evaluator<'_> {
             LLVMMul => self.combine(value, |this, a, b| this.multiply(a, b)),
             LLVMShl => self.combine(value, |_, a, _| Some(a * power?)),
             LLVMXor if right == Some(-1) => self.combine(value, |_, a, b| Some(b - a)),
+            LLVMZExt | LLVMSExt if !outside && value.operand(0).ty().int_bits() == Some(1) => {
+                self.truth(value.operand(0), if opcode == LLVMZExt { 1 } else { -1 })
+            }
             LLVMSExt => {
                 Some(Sym { unsigned: false, ..self.read_exact(value.operand(0), value, true)? })
             }

@@ -2,7 +2,7 @@
 
 use super::{Evaluator, NeedKind, Sym};
 use crate::llvm::{Opcode, Value};
-use crate::model::{Aff, Atom, Cond, Premise};
+use crate::model::{Aff, Atom, Cond, Int, Poly, Premise};
 
 /// The most blocks on a way from a test to the phi that it chooses for.
 const LONGEST_WAY: usize = 5;
@@ -38,6 +38,11 @@ impl Evaluator<'_> {
     pub(super) fn selected(&mut self, value: Value) -> Option<Sym> {
         let (yes, no) = (self.read(value.operand(1))?, self.read(value.operand(2))?);
         self.choice(value.operand(0), yes, no)
+    }
+
+    /// A test as a number, as in `at - (i > 0)`.
+    pub(super) fn truth(&mut self, test: Value, if_true: Int) -> Option<Sym> {
+        self.choice(test, Sym::constant(if_true), Sym::constant(0))
     }
 
     /// What LLVM makes of `i < 0 ? -i : i`, and of `i < 2 ? 0 : i - 2`.
@@ -84,7 +89,9 @@ impl Evaluator<'_> {
     }
 
     fn choice(&mut self, test: Value, mut yes: Sym, no: Sym) -> Option<Sym> {
-        let [a, b] = [yes.poly.as_affine()?, no.poly.as_affine()?];
+        if yes.base.is_some() || no.base.is_some() {
+            return None;
+        }
         let cond = self.condition(test, false, &mut yes.needs)?;
         yes.needs.extend(&no.needs);
         // A test of a remainder, as before an unrolled loop, is no border, and can keep isl for minutes.
@@ -92,6 +99,11 @@ impl Evaluator<'_> {
         let tested = cond.expressions();
         let moves = tested.iter().any(|it| it.has_vars()) && !tested.iter().any(divides);
         let (signed, unsigned) = (yes.signed && no.signed, yes.unsigned && no.unsigned);
-        moves.then(|| Sym { poly: Aff::choose(cond, a, b).into(), signed, unsigned, ..yes })
+        moves.then(|| Sym {
+            poly: Poly::choose(&cond, &yes.poly, &no.poly),
+            signed,
+            unsigned,
+            ..yes
+        })
     }
 }

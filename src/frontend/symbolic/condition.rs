@@ -15,6 +15,22 @@ struct Comparison {
 impl Evaluator<'_> {
     /// When `value` is true. Only a loop's `exit` may compare pointers to different objects.
     pub fn condition(&mut self, value: Value, exit: bool, needs: &mut Needs) -> Option<Cond> {
+        self.of_counters(value, exit, needs).or_else(|| if exit { None } else { self.flag(value) })
+    }
+
+    /// A test that no iteration changes, as of a `bool` or a pointer that may be null, as a parameter.
+    fn flag(&mut self, test: Value) -> Option<Cond> {
+        /// Each flag may double the cases of a domain.
+        const MOST: usize = 3;
+        let (first, needs) = self.invariant(test).filter(|_| !self.distrusted.contains(&test))?;
+        let source = ParamSource::Value(self.binding.id(first));
+        let flags = self.params.values().filter(|param| param.range == Some((-1, 0)));
+        let has_room = flags.filter(|param| param.source != source).count() < MOST;
+        let flag = (needs.0.is_empty() && has_room).then(|| self.opaque(test))??;
+        Some(flag.poly.as_affine()?.at_most(-1))
+    }
+
+    fn of_counters(&mut self, value: Value, exit: bool, needs: &mut Needs) -> Option<Cond> {
         if let Some(constant) = value.as_int() {
             return Some(Cond::from(constant != 0));
         }

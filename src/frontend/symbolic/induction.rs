@@ -42,7 +42,13 @@ impl Evaluator<'_> {
     }
 
     /// `start + step * n`. The step is what remains of `next` when the phi stands for itself.
-    fn induction(&mut self, phi: Value, id: usize, start: Value, next: Value) -> Option<Sym> {
+    pub(super) fn induction(
+        &mut self,
+        phi: Value,
+        id: usize,
+        start: Value,
+        next: Value,
+    ) -> Option<Sym> {
         let mut sym = self.read(start)?;
         let itself = self.cfg.loops.len() + self.depth;
         let placeholder = match sym.base {
@@ -69,7 +75,7 @@ impl Evaluator<'_> {
         }
         // With `nsw` on `phi + step` no value wraps, by induction; likewise with `nuw`.
         let adds = matches!(next.opcode(), Some(Opcode::LLVMAdd | Opcode::LLVMSub))
-            && next.operand(0) == phi;
+            && self.is_same(next.operand(0), phi);
         let by = adds.then(|| self.read_step(next.operand(1))).flatten().unwrap_or_default();
         sym.signed &= by.signed && next.no_signed_wrap();
         sym.unsigned &= by.unsigned && next.no_unsigned_wrap();

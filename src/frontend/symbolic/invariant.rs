@@ -129,13 +129,30 @@ impl Evaluator<'_> {
         self.binding.equals(first).filter(|equal| *equal == first || is_equal(equal)).collect()
     }
 
+    /// Leaves an invariant call that may set `errno` to the guard, which tests that it does not.
+    pub fn call_once(&mut self, call: Value, needs: &mut Needs) -> bool {
+        let Some((first, more)) = self.invariant(call) else { return false };
+        needs.extend(&more);
+        if !self.binding.quiet.contains(&first) {
+            self.binding.quiet.push(first);
+        }
+        true
+    }
+
+    fn may_call_once(&self, block: usize) -> bool {
+        self.module.has_errno_location() && self.cfg.loop_of[block] != self.span.outer
+    }
+
     fn compute_invariant(&mut self, value: Value, block: usize) -> Option<(Value, Needs)> {
         let role = role(value, self.module).ok()?;
         if role == Role::Phi {
             return self.invariant(value.operands().into_iter().all_equal_value().ok()?);
         }
         let risky = role == Role::Load || !value.is_speculatable();
-        if !matches!(role, Role::Pure | Role::Load) || (risky && self.distrusted.contains(&value)) {
+        let is_quiet = role == Role::Errno && self.may_call_once(block);
+        if !(matches!(role, Role::Pure | Role::Load) || is_quiet)
+            || (risky && self.distrusted.contains(&value))
+        {
             return None;
         }
         if let Some((field, needs)) = self.length_field(value) {

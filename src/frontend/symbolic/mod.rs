@@ -5,6 +5,7 @@
 //! or a comparison, and no flag gives it, the reading records a [`Need`].
 
 mod arithmetic;
+mod cells;
 mod choice;
 mod condition;
 mod induction;
@@ -20,6 +21,7 @@ use cranelift_entity::PrimaryMap;
 pub use self::lengths::LengthField;
 use crate::frontend::ir::binding::Binding;
 use crate::frontend::ir::cfg::Cfg;
+use crate::frontend::ir::objects::Cell;
 use crate::frontend::ir::span::Span;
 use crate::llvm::{GepIndex, Module, Opcode, Value};
 use crate::model::{Atom, Cond, Int, PARAM_LIMIT, Param, ParamId, Poly, Premise};
@@ -78,6 +80,8 @@ pub enum NeedKind {
     Hoisted,
     /// No store changes what the culprit loads from this base and offset.
     Unchanged(Value, Poly),
+    /// Only the stores that name the culprit's cell change it.
+    Reloaded,
     /// Two loads from one place in a table give one row. The test of rows shows that, if it is used.
     SameRow([Value; 2]),
     /// The culprit has the same value for every row of a table.
@@ -121,6 +125,8 @@ pub struct Evaluator<'a> {
     pub binding: Binding,
     known: HashMap<Value, Option<Sym>>,
     invariants: invariant::Table,
+    /// The span's stores at constant offsets, once a load has asked for them.
+    stores: Option<Vec<(Value, Cell)>>,
     /// How many readings are in progress.
     depth: usize,
 }
@@ -137,8 +143,20 @@ impl<'a> Evaluator<'a> {
         distrusted: &'a HashSet<Value>,
     ) -> Self {
         let binding = Binding::new(cfg, span);
-        let (params, known, invariants) = Default::default();
-        Self { module, cfg, span, sealed, distrusted, params, binding, known, invariants, depth: 0 }
+        let (params, known, invariants, stores, depth) = Default::default();
+        Self {
+            module,
+            cfg,
+            span,
+            sealed,
+            distrusted,
+            params,
+            binding,
+            known,
+            invariants,
+            stores,
+            depth,
+        }
     }
 
     /// The block of a value that the span computes.
@@ -172,7 +190,10 @@ impl<'a> Evaluator<'a> {
             _ if !self.is_transparent(value) => None,
             Some(Opcode::LLVMPHI) => self.phi(value),
             Some(Opcode::LLVMGetElementPtr) => self.address(value),
-            Some(Opcode::LLVMLoad) if is_pointer => self.row(value),
+            Some(Opcode::LLVMLoad) if is_pointer => {
+                self.row(value).or_else(|| self.reloaded(value))
+            }
+            Some(Opcode::LLVMLoad) => self.reloaded(value),
             Some(opcode) if !is_pointer => self.arithmetic(value, opcode),
             _ => None,
         };

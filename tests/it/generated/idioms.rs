@@ -140,6 +140,41 @@ pub const IDIOMS: &[&str] = &[
        FOR(k, 0, <<3|5|n / 8>>) s0 += a[(i + <<k|0>>) * 240 + (<<j + k|CLAMP(j + k - 1, m)|j>>) * 3 + l] * B(0, <<k|l>>);
        <<c|c|a>>[i * 240 + <<3|2>> * j + l] = <<s0|OVER(s0, B(1, 1))>>;
      }",
+    // Flat counters and flat neighbours.
+    "<<FOR(q, 0, n * m)|FOR(q, 0, n * m - 3)|for (unsigned q = 0; q < (n > 0) * (m > 0) * n * m; q++)>> {
+       if (m <= 0) <<break|continue>>;
+       int i = q / m, j = <<q % m|q - i * m>>;
+       C(i, j) += A(j, i);
+     }",
+    "if (m > 0) FOR(q, 0, <<n * m|n * m - 3|n>>) {
+       int i = q / <<m|m|(m + 1)>>, j = <<q % m|q % (m + 1)|q - q / m * m>>;
+       <<C(i, j) = MIX(A(j, i), C(i, j + 1))|c[q] = j > 0 ? c[q - 1] + B(i, 0) : A(i, j)|s0 = MIX(s0, A(i, j))
+        |s0 = 0; FOR(k, 0, m) s0 += A(i, k) * B(k, j); C(i, j) = s0>>;
+     }",
+    "if (m > 3 && n > 3) FOR(q, 0, n / 4 * (m / 4) * <<5|3 + 1>>) {
+       int x = m / 4, y = n / 4, k = q / (x * y), i = <<q / x % y|q % (x * y) / x>>, j = q % x;
+       c[q] = MIX(A(i + k, j), <<B(k, i)|c[q + x]>>);
+     }",
+    "FOR(j, 0, m) FOR(i, 0, n) {
+       int q = i * ld + j;
+       <<c|a>>[q] = MIX(a[<<i > 0 ? q - ld : q|q - (i > 0) * ld|j > 0 ? q + ld : q>>],
+                        a[<<j + 1 < m ? q + 1 : q|i + 1 < n ? q + ld : j|j > 0 ? q - 1 : q + m>>]);
+     }",
+    // Counters in memory, small arrays, and calls that repeat.
+    "int *i = box->spare, *j = box->spare + 1;
+     <<|*i = 0;>>
+     for (*j = 0; *j < m; ++*j) for (*i = <<0|*j>>; *i < n; *i += <<1|2>>) {
+       C(*i, *j) = MIX(<<A|C>>(*j, *i), (T)*i); <<|box->spare[2] = *i;|box->spare[*j % 2 * 2] += 1;>>
+     }
+     results[2] = (T)(*j + box->spare[2]);",
+    "FOR(j, 0, m) FOR(i, 0, n) {
+       const int count = 3; T v[<<count|3>>];
+       FOR(l, 0, count) v[l] = <<0|B(l, j)>>;
+       FOR(k, 0, <<m|2>>) FOR(l, 0, count) v[l] += A(i + l, k) * B(k, j);
+       C(i, j) = MIX(v[<<0|i % 3>>], v[2] - v[1]);
+     }",
+    "FOR(i, 0, n) FOR(j, <<0|i>>, m) <<|if (A(i, j) < 1)|if (box->a)>>
+       C(i, j) += ROOT(<<A(i, 0)|C(i, 0)|(T)n|B(0, j)>>) + <<1|ROOT(A(i, j))>>;",
     // Tables and histograms.
     "FOR(j, 0, m) FOR(i, 0, n) {
        unsigned char v = indices[i] * 11 + j;

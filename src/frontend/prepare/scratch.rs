@@ -1,0 +1,178 @@
+//! Turns small local arrays into scalars.
+//!
+//! `float part[4]` is used afresh in each iteration of the loops around it, but as memory it would
+//! tie those iterations together. Once the short loops that index it are unrolled, each element is a
+//! variable, and variables have no false dependences.
+
+use std::collections::{BTreeSet, HashSet};
+
+use itertools::Itertools;
+
+use crate::contracts::hints;
+use crate::frontend::ir::cfg::Cfg;
+use crate::frontend::ir::objects::object_size;
+use crate::frontend::ir::span::{Role, role};
+use crate::frontend::limits;
+use crate::llvm::{Block, Builder, Function, Module, Opcode, Value};
+
+/// The most bytes in an array that becomes scalars.
+const SMALL: i128 = 128;
+/// The most bytes that arrays declared in loops may add to a function's frame.
+const FRAME: u64 = 4096;
+/// The most copies of one instruction.
+const COPIES: usize = 64;
+
+/// To C an array whose length is a `const int` has variable length, and is allocated where it is
+/// declared. This gives it a place in the frame.
+pub fn fix_lengths(module: &Module, function: Function) {
+    let (entry, mut room) = (function.blocks()[0], FRAME);
+    let is_dynamic = |local: &Value| {
+        local.allocated_type().is_some()
+            && (local.block() != Some(entry) || !local.operand(0).is_constant())
+    };
+    let scopes = |name: &str| {
+        let all = function.instructions().into_iter();
+        all.filter(|call| call.intrinsic().as_deref() == Some(name)).collect_vec()
+    };
+    let dynamic = function.instructions().into_iter().filter(is_dynamic).collect_vec();
+    let Some(cfg) = (!dynamic.is_empty()).then(|| Cfg::new(function).ok()).flatten() else {
+        return;
+    };
+    let mut fixed = |local: &Value| {
+        cfg.loop_of[cfg.block_of(*local)?]?;
+        let length = u64::try_from(local.operand(0).as_int()?).ok()?;
+        let element = local.allocated_type().filter(|_| local.ty() == module.pointer())?;
+        room = room.checked_sub(module.alloc_size(element)?.checked_mul(length)?)?;
+        is_released(*local).then(|| element.array(length))
+    };
+    let types = dynamic.iter().map(&mut fixed).collect::<Option<Vec<_>>>();
+    let Some(types) = types else { return };
+    for (local, ty) in dynamic.into_iter().zip(types) {
+        let (name, first) = (local.name(), entry.instructions()[0]);
+        let place = Builder::before(module, first).alloca(ty).aligned(local.alignment());
+        local.replace_with(place);
+        local.erase();
+        place.set_name(&name);
+    }
+    let (saves, restores) = (scopes("llvm.stacksave"), scopes("llvm.stackrestore"));
+    restores.into_iter().for_each(Value::erase);
+    saves.into_iter().filter(|save| save.users().is_empty()).for_each(Value::erase);
+}
+
+/// Whether an array is dead by the time that it is allocated again, as one from `alloca()` need not
+/// be: its address reaches nothing but its own accesses, which the allocation dominates.
+fn is_released(local: Value) -> bool {
+    indices(local).is_some()
+}
+
+/// The variable indices of a local's accesses, if its address is used for nothing else.
+fn indices(local: Value) -> Option<Vec<Value>> {
+    let (mut found, mut work) = (Vec::new(), vec![local]);
+    while let Some(pointer) = work.pop() {
+        for user in pointer.users() {
+            match (user.opcode()?, user.intrinsic().as_deref()) {
+                (Opcode::LLVMGetElementPtr, _) => {
+                    found.extend_from_slice(&user.operands()[1..]);
+                    work.push(user);
+                }
+                (Opcode::LLVMLoad, _) => {}
+                (Opcode::LLVMStore, _) if user.operand(0) != pointer => {}
+                (_, Some("llvm.lifetime.start" | "llvm.lifetime.end")) => {}
+                (_, Some("llvm.memset" | "llvm.memcpy" | "llvm.memmove")) => {
+                    found.push(user.operand(2));
+                }
+                _ => return None,
+            }
+        }
+    }
+    Some(found.into_iter().filter(|index| !index.is_constant()).collect())
+}
+
+/// For each small array that some variable indexes, those indices.
+fn small_arrays(module: &Module, function: Function) -> Vec<Vec<Value>> {
+    let locals = function.blocks()[0].instructions().into_iter().filter(|local| {
+        local.allocated_type().is_some()
+            && object_size(*local, module).is_some_and(|bytes| bytes <= SMALL)
+    });
+    locals.filter_map(indices).filter(|found| !found.is_empty()).collect()
+}
+
+pub fn may_unroll(module: &Module, function: Function) -> bool {
+    !small_arrays(module, function).is_empty()
+}
+
+/// Unrolls the loops that keep small arrays from becoming scalars, and says whether there were any.
+/// The loops must be in canonical form.
+pub fn unroll(module: &Module, function: Function) -> bool {
+    let Ok(cfg) = Cfg::new(function) else { return false };
+    let headers = cfg.loops.iter().map(|looped| cfg.blocks[looped.blocks.start]).collect_vec();
+    let nests = Nests { module, cfg: &cfg, trips: Block::trip_counts(&headers) };
+    let mut chosen = BTreeSet::new();
+    for loops in
+        small_arrays(module, function).into_iter().filter_map(|indices| nests.counting(indices))
+    {
+        let all = chosen.union(&loops).copied().collect();
+        if loops.iter().all(|&id| nests.is_worth_it(id, &all)) {
+            chosen = all;
+        }
+    }
+    Block::unroll_fully(&chosen.iter().rev().map(|&id| headers[id]).collect_vec());
+    !chosen.is_empty()
+}
+
+struct Nests<'a> {
+    module: &'a Module,
+    cfg: &'a Cfg,
+    trips: Vec<Option<usize>>,
+}
+
+impl Nests<'_> {
+    /// The loops whose counters alone give these indices, and those inside them.
+    fn counting(&self, mut work: Vec<Value>) -> Option<BTreeSet<usize>> {
+        let (mut loops, mut seen) = (BTreeSet::new(), HashSet::new());
+        while let Some(value) = work.pop() {
+            if value.as_int().is_some() || !seen.insert(value) {
+                continue;
+            }
+            let block = self.cfg.block_of(value)?;
+            match role(value, self.module).ok()? {
+                Role::Phi => {
+                    let blocks = &self.cfg.loops[self.cfg.headed_by(block)?].blocks;
+                    loops.extend(blocks.clone().filter_map(|inner| self.cfg.headed_by(inner)));
+                }
+                Role::Pure => {}
+                _ => return None,
+            }
+            work.extend(value.operands());
+        }
+        Some(loops)
+    }
+
+    /// Whether a loop stays around this one, and could be described once `unrolled` are gone.
+    fn is_worth_it(&self, id: usize, unrolled: &BTreeSet<usize>) -> bool {
+        let cfg = self.cfg;
+        let around = |inner| std::iter::successors(inner, |&id: &usize| cfg.loops[id].parent);
+        let Some(staying) = around(Some(id)).find(|id| !unrolled.contains(id)) else {
+            return false;
+        };
+        let (mut size, mut stores) = (0, 0);
+        for block in cfg.loops[staying].blocks.clone() {
+            let mut gone = around(cfg.loop_of[block]).filter(|id| unrolled.contains(id));
+            // A header runs once more than the body, unless the test is at the bottom.
+            let copies = gone.try_fold(1, |copies: usize, id| {
+                let (_, latch) = cfg.preheader_and_latch(id)?;
+                let is_rotated = cfg.successors[latch].len() > 1;
+                let is_free = hints::are_absent(cfg.latch_branch(id));
+                let bodies = self.trips[id].filter(|_| is_free)? - usize::from(!is_rotated);
+                copies.checked_mul(bodies.max(1)).filter(|&copies| copies <= COPIES)
+            });
+            let Some(copies) = copies else { return false };
+            for instruction in cfg.blocks[block].instructions() {
+                let Ok(role) = role(instruction, self.module) else { return false };
+                stores += copies * usize::from(role == Role::Store);
+                size += copies;
+            }
+        }
+        limits::INSTRUCTIONS.check(size).and(limits::STATEMENTS.check(stores)).is_ok()
+    }
+}

@@ -1,0 +1,20 @@
+//! Records the work that preparation and the guard have taken out of the source's loops.
+
+use super::domains::Domains;
+use super::prepare::flat;
+use super::symbolic::Evaluator;
+use crate::model::{Region, Spared};
+
+pub fn record(evaluator: &Evaluator, domains: &Domains, region: &mut Region) {
+    let cfg = evaluator.cfg;
+    for &call in &evaluator.binding.quiet {
+        let around = cfg.block_of(call).and_then(|block| domains.ids.get(&cfg.loop_of[block]?));
+        let name = call.callee().map(|callee| callee.name()).unwrap_or_default();
+        region.spared.extend(around.map(|&id| (id, Spared::Call(name))));
+    }
+    for (id, source) in &region.loops {
+        if evaluator.binding.values[source.latch].metadata(flat::DECODED).is_some() {
+            region.spared.push((id, Spared::Division));
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! Calls that a loop repeats with the same arguments.
+//!
+//! LLVM must leave `exp(w[i])` in a loop over `j`, since it may set `errno`. But the second call sets
+//! nothing that the first did not, unless a call of another kind comes between them.
+
+use itertools::Itertools;
+
+use crate::isl::{self, Set};
+use crate::model::{ArrayKind, LoopId, OpKind, Operation, Region, Spared, Statement};
+
+/// Moves such calls out of their loops. Different arrays must be known not to overlap.
+pub fn hoist(region: &mut Region) -> isl::Result<()> {
+    for id in region.loops.keys().rev() {
+        let mut statements = region.statements.values().collect_vec();
+        let inside = statements.iter().positions(|each| each.loops.contains(&id)).collect_vec();
+        let calls = inside.iter().copied().filter(|&at| sets_errno(region, statements[at]));
+        let calls = calls.collect_vec();
+        let mut moving = Vec::new();
+        for &at in &calls {
+            let staying = inside.iter().filter(|other| !moving.contains(*other) && **other != at);
+            if repeats(region, statements[at], id, &staying.map(|&at| statements[at]).collect_vec())
+            {
+                moving.push(at);
+            }
+        }
+        let ordered = calls.iter().filter(|&&at| statements[at].root().is_none()).collect_vec();
+        if moving.is_empty()
+            || !ordered.iter().all(|at| moving.contains(at))
+            || !ordered.iter().map(|&&at| &statements[at].domain).all_equal()
+        {
+            continue;
+        }
+        let mut moved = Vec::new();
+        for &at in moving.iter().rev() {
+            let (mut call, depth) = (statements.remove(at).clone(), region.loops[id].depth);
+            call.domain = Set::new(depth + 1, &call.domain).resized(depth).coalesce().to_cond()?;
+            call.loops.pop();
+            moved.insert(0, call);
+        }
+        let mut statements = statements.into_iter().cloned().collect_vec();
+        statements.splice(inside[0]..inside[0], moved.iter().cloned());
+        for call in moved {
+            let (result, depth) = (call.target().array, call.depth());
+            region.arrays[result].rank = depth;
+            let accesses = statements.iter_mut().flat_map(|each| &mut each.accesses);
+            accesses
+                .filter(|use_| use_.array == result)
+                .for_each(|use_| use_.subscripts.truncate(depth));
+            region.spared.push((id, Spared::Call(callee(&call))));
+        }
+        region.statements = statements.into_iter().collect();
+    }
+    Ok(())
+}
+
+fn sets_errno(region: &Region, statement: &Statement) -> bool {
+    let mut arrays = statement.accesses.iter().map(|access| &region.arrays[access.array]);
+    statement.root().is_some() || arrays.any(|array| matches!(array.kind, ArrayKind::Errno))
+}
+
+/// Whether a call gives the same in all iterations of its innermost loop, which is `id` and also holds
+/// `others`.
+fn repeats(region: &Region, call: &Statement, id: LoopId, others: &[&Statement]) -> bool {
+    let (counter, result) = (region.loops[id].depth, call.target().array);
+    let is_written = |array| others.iter().any(|other| other.target().array == array);
+    let moves = |at: usize| {
+        let read = &call.accesses[at];
+        let is_scalar = region.arrays[read.array].is_scalar();
+        is_written(read.array) || read.array == result || read.uses(counter) && !is_scalar
+    };
+    let writers = region.statements.values().filter(|each| each.target().array == result);
+    call.loops.last() == Some(&id)
+        && call.guard.is_always()
+        && region.arrays[result].is_scalar()
+        && region.arrays[result].rank == call.depth()
+        && writers.count() == 1
+        && !call.varying(&[counter], moves).contains(&true)
+}
+
+fn callee(call: &Statement) -> String {
+    match call.nodes.values().next_back().map(|node| &node.operation) {
+        Some(Operation::Apply(OpKind::Call(name), _)) => name.clone(),
+        _ => "sqrt".into(),
+    }
+}
