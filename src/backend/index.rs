@@ -137,6 +137,15 @@ impl Emitter<'_> {
 
     /// The number of cells before the one at `subscripts`, given the lengths of the inner dimensions.
     pub(super) fn row_major(&mut self, subscripts: &[Aff], lengths: &[Aff]) -> Written<Value> {
+        // The quotient and the remainder that collapsed loops leave add up to their counter.
+        if let ([outer @ .., row, cell], [longer @ .., length]) = (subscripts, lengths)
+            && let Some(length) = length.as_constant().filter(|_| !cell.is_linear())
+            && let Some(flat) = Some(row.clone() * length + cell.clone()).filter(Aff::is_linear)
+        {
+            let mut longer = longer.to_vec();
+            longer.last_mut().into_iter().for_each(|rows| *rows = rows.clone() * length);
+            return self.row_major(&[outer, &[flat]].concat(), &longer);
+        }
         let Some((first, rest)) = subscripts.split_first() else { return Ok(self.index.zero()) };
         rest.iter().zip(lengths).try_fold(self.aff(first)?, |rows, (subscript, length)| {
             let (length, subscript) = (self.aff(length)?, self.aff(subscript)?);

@@ -226,6 +226,7 @@ impl Remarks<'_> {
             Mechanism::Interior => {
                 ("loop-peel", "split off the borders", "Dependence", "NotProfitable")
             }
+            Mechanism::Hoist => ("licm", "hoist the repeated work", "Dependence", "NotProfitable"),
             Mechanism::Parallel => {
                 (PARALLEL, "run the loop in parallel", "Dependence", "NotProfitable")
             }

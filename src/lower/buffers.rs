@@ -95,11 +95,12 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
         let statement = &schedule.region.statements[it.leaf.statement];
         let to_rows = Map::function(statement.depth(), &it.leaf.rows);
         let domain = schedule.domain(it.leaf);
-        let instances = domain.apply(&to_rows).coalesce();
+        let mut instances = domain.apply(&to_rows).coalesce();
         let mut to_counters = to_rows.reverse();
         // Rows such as `61i + j` tell instances apart only within the domain.
         if !to_counters.is_single_valued()? {
             to_counters = to_rows.on(&domain).reverse();
+            instances = as_range(instances)?;
         }
         let pieces = to_counters.as_function()?;
         let is_whole = pieces.len() == 1;
@@ -137,6 +138,16 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
     }
     units.sort_by(|a, b| a.path.cmp(&b.path));
     Ok(units)
+}
+
+/// The same set, with plain bounds on its last dimension if that has no gaps. isl would otherwise
+/// test in each iteration of collapsed loops whether the outer one has ended.
+fn as_range(instances: Set) -> isl::Result<Set> {
+    let Some(last) = instances.dims()?.checked_sub(1) else { return Ok(instances) };
+    let [least, greatest] = instances.bounds(&Aff::var(last))?;
+    let within = Aff::var(last).at_least(least).and(Aff::var(last).at_most(greatest));
+    let range = instances.resized(last).resized(last + 1).such_that(&within).coalesce();
+    Ok(if range.is_subset(&instances)? { range } else { instances })
 }
 
 /// Whether `cond` holds, if that is the same throughout `domain`.

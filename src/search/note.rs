@@ -27,6 +27,7 @@ pub enum Mechanism {
     Wavefront,
     Split,
     Interior,
+    Hoist,
     Parallel,
 }
 

@@ -13,6 +13,7 @@ mod piece;
 mod pipeline;
 mod sizes;
 mod space;
+mod spared;
 
 pub use access::advances;
 use itertools::Itertools;
@@ -26,6 +27,7 @@ use self::piece::Piece;
 use self::pipeline::Pipeline;
 use self::sizes::TYPICAL_TRIPS;
 use self::space::Space;
+use self::spared::Repeated;
 use crate::isl;
 use crate::model::{Access, Aff, ArrayId, Assumption, Region, StmtId};
 use crate::schedule::{Leaf, Schedule};
@@ -54,6 +56,8 @@ pub struct Outline {
     tables: Vec<(ArrayId, usize)>,
     /// The arrays of indices whose range is found.
     indices: Vec<ArrayId>,
+    /// The work that only the source has.
+    repeated: Vec<Repeated>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -78,7 +82,9 @@ impl Model {
 
     /// The loops as LLVM gets them if lxform does nothing.
     pub fn source(&self, original: &Schedule) -> isl::Result<Outline> {
-        self.loops(original, true)
+        let mut outline = self.loops(original, true)?;
+        outline.repeated = spared::repeated(original, &mut outline.bodies);
+        Ok(outline)
     }
 
     /// The new loops, behind their run-time checks.
@@ -110,7 +116,8 @@ impl Model {
         let pieces = placed.iter().map(|own| Piece::new(schedule, &placed, own, &self.unknowns));
         let pieces = pieces.collect_vec();
         let bodies = body::bodies(self, schedule, (&placed, &pieces), is_source)?;
-        Ok(Outline { pieces, bodies, checks: 0.0, tables: Vec::new(), indices: Vec::new() })
+        let (tables, indices, repeated) = Default::default();
+        Ok(Outline { pieces, bodies, checks: 0.0, tables, indices, repeated })
     }
 
     pub fn estimate(&self, outline: &Outline, sizes: &Sizes) -> Estimate {
@@ -121,7 +128,8 @@ impl Model {
         let cells = |array: ArrayId, dims| sizes.shapes[array].iter().take(dims).product::<f64>();
         let rows: f64 = outline.tables.iter().map(|&(array, depth)| cells(array, depth)).sum();
         let indices: f64 = outline.indices.iter().map(|&array| cells(array, usize::MAX)).sum();
-        let checks = outline.checks + ROW * rows + INDEX * indices;
+        let repeated = outline.repeated.iter().map(|work| work.cycles(&outline.pieces, sizes));
+        let checks = outline.checks + ROW * rows + INDEX * indices + repeated.sum::<f64>();
         let misses = memory::cycles(&self.machine, &outline.pieces, sizes);
         let pipeline = Pipeline { machine: &self.machine, pieces: &outline.pieces, sizes };
         outline.bodies.iter().fold(Estimate { cycles: checks + misses, error: 0.0 }, |sum, body| {

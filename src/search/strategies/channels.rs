@@ -20,7 +20,7 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     if let Some(lanes) = draft.lanes(&leaves)
         && site.is_plain()
         && !channels.is_innermost()
-        && leaves.iter().all(|leaf| is_one_run(draft, leaf, depth))
+        && leaves.iter().all(|leaf| is_one_run(draft, leaf, depth, CHANNELS))
         && !draft.schedule.carries(&leaves, depth)?
         && !draft.schedule.carries(&leaves, depth + 1)?
     {
@@ -34,13 +34,13 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
 }
 
 /// Whether the loops at `depth` and the next take each access along neighbouring elements, or nowhere.
-fn is_one_run(draft: &Draft, leaf: &Leaf, depth: usize) -> bool {
+pub fn is_one_run(draft: &Draft, leaf: &Leaf, depth: usize, longest: f64) -> bool {
     let (region, model) = (&draft.schedule.region, draft.model);
     let Some((pixel, channel)) = pivot(&leaf.rows[depth]).zip(pivot(&leaf.rows[depth + 1])) else {
         return false;
     };
     let count = model.known_extent(leaf.statement, channel);
-    let Some(count) = count.filter(|&count| count <= CHANNELS) else { return false };
+    let Some(count) = count.filter(|&count| count <= longest) else { return false };
     let is_dense = |access: &Access| {
         let straight = access.straightened(pixel);
         let [far, near] = [pixel, channel].map(|at| model.step_bytes(region, &straight, at));

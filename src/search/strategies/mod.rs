@@ -10,6 +10,8 @@ pub mod interchange;
 mod jam;
 mod kernel;
 mod outer_vectors;
+mod rebuild;
+mod runs;
 mod scatter;
 mod streams;
 mod time;
@@ -18,7 +20,7 @@ mod wavefront;
 use super::site::Strategy;
 
 /// A stage works on the best results of those before it. Within a stage, order means nothing.
-pub const STAGES: [&[Strategy]; 5] = [
+pub const STAGES: [&[Strategy]; 6] = [
     // The order of the loops.
     &[kernel::propose, interchange::propose],
     // What an innermost loop holds.
@@ -31,9 +33,12 @@ pub const STAGES: [&[Strategy]; 5] = [
         inner_vectors::propose,
         jam::propose,
         outer_vectors::propose,
+        runs::propose,
         scatter::propose,
         wavefront::propose,
     ],
     // The ends of rows.
     &[borders::propose],
+    // What the guard gains by itself.
+    &[rebuild::propose],
 ];
