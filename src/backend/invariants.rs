@@ -21,6 +21,7 @@ impl Emitter<'_> {
                 let value = self.invariant(self.binding.values[*value])?;
                 self.builder.resize(self.builder.freeze(value), self.index, true)
             }
+            ParamSource::Unbounded => self.index.constant(PARAM_LIMIT),
             ParamSource::Distance(to, from) => {
                 let (to, from) = (
                     self.invariant(self.binding.values[*to])?,

@@ -5,10 +5,10 @@ use itertools::Itertools;
 use super::{Emitter, Written};
 use crate::contracts::hints;
 use crate::llvm::IntPredicate::LLVMIntSLE;
-use crate::llvm::Opcode::{LLVMAnd, LLVMUDiv};
+use crate::llvm::Opcode::{LLVMAnd, LLVMOr, LLVMUDiv};
 use crate::llvm::{Metadata, Value};
 use crate::lower::{Code, For};
-use crate::model::{Aff, Cond};
+use crate::model::{Aff, Cond, Statement};
 
 impl Emitter<'_> {
     pub(super) fn code(&mut self, code: &[Code]) -> Written<()> {
@@ -58,16 +58,33 @@ impl Emitter<'_> {
             it.independent && statements.flat_map(|it| it.reads()).all(|read| read.certain);
         let group = promises.then(|| self.module.md_group());
         let outer = std::mem::replace(&mut self.group, group.map(|group| (it.var, group)));
+        let (again, bit) = (self.program.ends_unless(it), self.module.int(1));
+        again.inspect(|byte| _ = self.builder.store(bit.zero(), self.buffers[byte]));
         self.code(&it.body)?;
         self.group = outer;
 
         let next = self.builder.add_nsw(counter, step);
         counter.add_incoming(next, self.builder.block());
-        let latch = self.builder.branch(self.builder.compare(LLVMIntSLE, next, last), body, after);
+        let needed = again.map(|byte| self.builder.load(bit, self.buffers[&byte]));
+        let within = || self.builder.compare(LLVMIntSLE, next, last);
+        let goes_on = match needed {
+            Some(needed) if self.program.is_unbounded(it) => needed,
+            Some(needed) => self.builder.binary(LLVMAnd, needed, within()),
+            None => within(),
+        };
+        let latch = self.builder.branch(goes_on, body, after);
         latch.set_metadata("llvm.loop", Some(self.hints(it, group)));
         self.builder.move_to(after);
         self.vars.remove(&it.var);
         Ok(())
+    }
+
+    /// Asks for another iteration of the loop that `statement` repeats, if `needed`.
+    pub(super) fn repeat(&self, statement: &Statement, needed: Value) {
+        if let Some(byte) = statement.repeats().and_then(|id| self.program.again.get(&id)) {
+            let before = self.builder.load(needed.ty(), self.buffers[byte]);
+            self.builder.store(self.builder.binary(LLVMOr, before, needed), self.buffers[byte]);
+        }
     }
 
     fn start_and_step(&mut self, it: &For, first: Value) -> Written<[Value; 2]> {

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::{Emitter, Unwritten, Written};
 use crate::contracts;
+use crate::llvm::Opcode::LLVMTrunc;
 use crate::llvm::{Builder, Value};
 use crate::lower::{BufferId, Place, Store};
 use crate::model::{Access, Aff, ArrayKind, Int, StmtId};
@@ -88,7 +89,9 @@ impl Emitter<'_> {
             self.program.scalars.iter().find(|it| it.0 == scalar).map(|it| self.buffers[&it.1])
         };
         let load = |&(value, scalar): &(Value, _)| {
-            buffer(scalar).map_or(value.ty().poison(), |it| self.builder.load(value.ty(), it))
+            let cell = if value.ty().int_bits() == Some(1) { self.module.int(8) } else { value.ty() };
+            let load = |buffer| self.builder.cast(LLVMTrunc, self.builder.load(cell, buffer), value.ty());
+            buffer(scalar).map_or(value.ty().poison(), load)
         };
         self.binding.outputs.iter().map(load).collect()
     }

@@ -6,6 +6,7 @@
 //! ```
 
 mod check;
+mod gather;
 mod guard;
 mod heap;
 mod index;
@@ -14,6 +15,7 @@ mod inspector;
 mod invariants;
 mod libc;
 mod loops;
+mod masks;
 mod memory;
 mod multiply_add;
 mod overlap;

@@ -8,8 +8,8 @@ use super::index::Arithmetic;
 use super::{Emitter, Written};
 use crate::contracts;
 use crate::llvm::{Block, Value};
-use crate::lower::Run;
-use crate::model::{Action, Cond, Guard, NodeId, Operation, Poly, Statement, vars_from};
+use crate::lower::{Place, Run, Store};
+use crate::model::{Action, Cond, Guard, NodeId, OpKind, Operation, Poly, Statement, vars_from};
 
 /// A statement being written, and the values of its nodes so far.
 #[derive(Clone)]
@@ -29,6 +29,10 @@ impl Instance<'_> {
         }
         result
     }
+}
+
+fn is_truth_in_buffer(value: Value, place: &Place) -> bool {
+    value.ty().int_bits() == Some(1) && matches!(place.store, Store::Buffer(_))
 }
 
 impl Emitter<'_> {
@@ -86,8 +90,12 @@ impl Emitter<'_> {
     fn act(&mut self, instance: &mut Instance) -> Written<()> {
         match instance.statement.action {
             Action::Assign { target, value } => {
-                let (value, address) =
+                let (mut value, address) =
                     (self.node(instance, value)?, self.accessed(instance, target)?);
+                let place = &instance.run.places[target];
+                if is_truth_in_buffer(value, place) {
+                    value = self.to_cells(value, place, self.truth_cell(place));
+                }
                 self.annotate(
                     self.builder.store(value, address),
                     &instance.statement.accesses[target],
@@ -126,12 +134,12 @@ impl Emitter<'_> {
             Operation::Invariant(_) => self.invariant(original)?,
             Operation::Read(access) => {
                 let address = self.accessed(instance, *access)?;
-                let load = self.builder.load(original.ty(), address);
-                self.annotate(
-                    load,
-                    &instance.statement.accesses[*access],
-                    &instance.run.places[*access],
-                )
+                let place = &instance.run.places[*access];
+                let is_truth = is_truth_in_buffer(original, place);
+                let ty = if is_truth { self.truth_cell(place) } else { original.ty() };
+                let load = self.builder.load(ty, address);
+                self.annotate(load, &instance.statement.accesses[*access], place);
+                if is_truth { self.to_truth(load, place) } else { load }
             }
             Operation::Index(poly) => {
                 let wide = self.counted(instance.run, poly)?;
@@ -141,6 +149,11 @@ impl Emitter<'_> {
                 let (base, bytes) =
                     (self.node(instance, *base)?, self.counted(instance.run, bytes)?);
                 self.builder.offset(self.module.int(8), base, bytes, false)
+            }
+            Operation::Apply(OpKind::Repeat, operands) => {
+                let flag = self.node(instance, operands[0])?;
+                self.repeat(instance.statement, flag);
+                flag
             }
             Operation::Apply(_, operands) => {
                 let operands: Vec<_> =

@@ -10,17 +10,28 @@ use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntSGE};
 use crate::llvm::Opcode::*;
 use crate::llvm::{Function, Type, Value};
 use crate::lower::{LANE, Place, Run, Store};
-use crate::model::{Access, Action, Aff, Cond, Guard, Int, NodeId, OpKind, Operation, one_var};
+use crate::model::{Access, Action, Aff, Cond, Int, NodeId, OpKind, Operation, Poly, one_var, vars_from};
 
-struct Lanes<'a> {
+#[derive(Clone)]
+pub(super) struct Lanes<'a> {
     /// Holds the nodes that are the same in all lanes.
-    instance: Instance<'a>,
-    count: u32,
+    pub instance: Instance<'a>,
+    pub count: u32,
     /// The lanes that are on, unless all are.
-    mask: Option<Value>,
+    pub mask: Option<Value>,
     /// In a vector that runs without its mask: the lanes for which a packed tile holds data.
     filled: Option<Value>,
+    /// Whether the first lane is sure to be on.
+    pub has_first: bool,
+    /// For each node, whether it differs from lane to lane.
+    varies: Vec<bool>,
     vectors: HashMap<NodeId, Value>,
+}
+
+impl Lanes<'_> {
+    pub fn varies(&self, node: NodeId) -> bool {
+        self.varies[node.as_u32() as usize]
+    }
 }
 
 /// How the lanes' elements lie in memory.
@@ -53,20 +64,24 @@ impl Emitter<'_> {
     }
 
     pub(super) fn vector_run(&mut self, instance: Instance, count: u32) -> Written<()> {
-        let (guard, conds) = (&instance.statement.guard, instance.run.mask.conjuncts());
+        let conds = instance.run.mask.conjuncts();
         let (varying, uniform): (Vec<_>, Vec<_>) =
             conds.iter().cloned().partition(|it| it.uses(LANE));
+        let cuts_end = |cond: &Cond| {
+            matches!(cond, Cond::NonNegative(room) if room.slope(LANE).is_some_and(Int::is_negative))
+        };
+        let (has_first, varies) = (varying.iter().all(cuts_end), varies(&instance));
         let mut lanes =
-            Lanes { instance, count, mask: None, filled: None, vectors: HashMap::new() };
+            Lanes { instance, count, mask: None, filled: None, has_first, varies, vectors: HashMap::new() };
         if conds.is_empty() {
             self.prefetch(lanes.instance.run, count)?;
-            return self.guarded(&mut lanes, &tests(guard));
+            return self.guarded(&mut lanes);
         }
         if lanes.instance.run.stand_ins.is_some() {
             if !varying.is_empty() {
                 lanes.filled = Some(self.lane_cond(&Cond::all(varying), count)?);
             }
-            return self.guarded(&mut lanes, &[]);
+            return self.guarded(&mut lanes);
         }
         let mut exists = self.cond(&Cond::all(uniform))?;
         if !varying.is_empty() {
@@ -77,13 +92,12 @@ impl Emitter<'_> {
         // Most vectors of a partial tile are whole, and masked moves are slow on many processors.
         if let Some(mask) = lanes.mask.filter(|_| lanes.instance.statement.nodes.len() == 1) {
             let is_whole = self.builder.intrinsic("llvm.vector.reduce.and", &[mask.ty()], &[mask]);
-            let instance = lanes.instance.clone();
-            let mut whole = Lanes { instance, mask: None, vectors: HashMap::new(), ..lanes };
+            let mut whole = Lanes { mask: None, has_first: true, ..lanes.clone() };
             let runs_whole = self.builder.binary(LLVMAnd, is_whole, exists);
             exists = self.builder.binary(LLVMXor, runs_whole, exists);
-            self.when(runs_whole, |this| this.guarded(&mut whole, &tests(guard)))?;
+            self.when(runs_whole, |this| this.guarded(&mut whole))?;
         }
-        self.when(exists, |this| this.guarded(&mut lanes, &tests(guard)))
+        self.when(exists, |this| this.guarded(&mut lanes))
     }
 
     /// Asks for the lines of the first and last lane, as they will be in the next tile.
@@ -111,24 +125,28 @@ impl Emitter<'_> {
         self.builder.intrinsic("llvm.vector.reduce.or", &[mask.ty()], &[mask])
     }
 
-    /// Narrows the mask by each test. What is the same in all lanes is computed only if one is on.
-    fn guarded(&mut self, lanes: &mut Lanes, tests: &[(NodeId, bool)]) -> Written<()> {
-        let Some((&(test, expected), rest)) = tests.split_first() else {
-            let Action::Assign { target, value } = lanes.instance.statement.action else {
-                return Err(Unwritten("a vector that is no assignment"));
-            };
-            let value = self.vector(lanes, value)?;
-            return self.store_lanes(lanes, target, value);
+    fn guarded(&mut self, lanes: &mut Lanes) -> Written<()> {
+        let (statement, existing) = (lanes.instance.statement, lanes.mask);
+        let Action::Assign { target, value } = statement.action else {
+            return Err(Unwritten("a vector that is no assignment"));
         };
-        let outcome = self.vector(lanes, test)?;
-        let passed = if expected { outcome } else { self.builder.not(outcome) };
-        let mask =
-            lanes.mask.map_or(passed, |mask| self.builder.select(mask, passed, passed.ty().zero()));
-        lanes.mask = Some(mask);
-        self.when(self.any(mask), |this| this.guarded(lanes, rest))
+        let after = (!statement.guard.is_always()).then(|| self.block("after"));
+        after.map_or(Ok(()), |after| self.narrow(lanes, &statement.guard, after))?;
+        let value = self.vector(lanes, value)?;
+        if self.is_assigned_once(lanes) {
+            lanes.mask = existing;
+        }
+        if statement.repeats().is_none() {
+            self.store_lanes(lanes, target, value)?;
+        }
+        if let Some(after) = after {
+            self.builder.jump(after);
+            self.builder.move_to(after);
+        }
+        Ok(())
     }
 
-    fn lane_cond(&mut self, cond: &Cond, count: u32) -> Written<Value> {
+    pub(super) fn lane_cond(&mut self, cond: &Cond, count: u32) -> Written<Value> {
         match cond {
             Cond::NonNegative(aff) | Cond::Zero(aff) if aff.slope(LANE).is_some() => {
                 let first = self.aff(&aff.substitute(&one_var(LANE, 0.into())))?;
@@ -151,7 +169,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn lane_by_lane(
+    pub(super) fn lane_by_lane(
         &mut self,
         count: u32,
         mut each: impl FnMut(&mut Self, Int) -> Written<Value>,
@@ -164,32 +182,27 @@ impl Emitter<'_> {
             .fold(empty, |vector, (value, lane)| self.builder.with_lane(vector, lane, value)))
     }
 
-    fn vector(&mut self, lanes: &mut Lanes, id: NodeId) -> Written<Value> {
+    pub(super) fn vector(&mut self, lanes: &mut Lanes, id: NodeId) -> Written<Value> {
         if let Some(&known) = lanes.vectors.get(&id) {
             return Ok(known);
         }
         let (run, node) = (lanes.instance.run, &lanes.instance.statement.nodes[id]);
         let original = self.binding.values[node.value];
         let value = match &node.operation {
-            _ if !varies(&lanes.instance)[id.as_u32() as usize] => {
+            _ if !lanes.varies(id) => {
                 let value = self.node(&mut lanes.instance, id)?;
                 self.builder.splat(value, lanes.count)
             }
-            Operation::Read(access) => {
-                let (statement, loaded) =
-                    (lanes.instance.statement, self.load_lanes(lanes, *access, original.ty())?);
-                // What the stack held before may be subnormal, and very slow to compute with.
-                let filled = lanes
-                    .filled
-                    .filter(|_| !statement.accesses[*access].same_cells(statement.target()));
-                filled.map_or(loaded, |filled| {
-                    self.builder.select(filled, loaded, loaded.ty().zero())
-                })
+            Operation::Read(at) => match lanes.instance.statement.accesses[*at].address {
+                Some(address) => self.load_computed(lanes, *at, address, original.ty())?,
+                None => self.load_filled(lanes, *at, original.ty())?,
+            },
+            Operation::Index(poly) => self.indices(run, lanes.count, poly, original.ty())?,
+            Operation::Apply(OpKind::Repeat, operands) => {
+                let flags = self.vector(lanes, operands[0])?;
+                self.repeat(lanes.instance.statement, self.any(self.within(lanes.mask, flags)));
+                flags
             }
-            Operation::Index(poly) => self.lane_by_lane(lanes.count, |this, lane| {
-                let wide = this.counted(&run.substitute(&one_var(LANE, lane.into())), poly)?;
-                Ok(this.builder.resize(wide, original.ty(), true))
-            })?,
             Operation::Apply(OpKind::Root, operands) => {
                 let operand = self.vector(lanes, operands[0])?;
                 self.roots(operand, lanes.mask)
@@ -219,6 +232,27 @@ impl Emitter<'_> {
         };
         lanes.vectors.insert(id, value);
         Ok(value)
+    }
+
+    /// What the stack held before may be subnormal, and very slow to compute with.
+    fn load_filled(&mut self, lanes: &mut Lanes, at: usize, ty: Type) -> Written<Value> {
+        let (statement, loaded) = (lanes.instance.statement, self.load_lanes(lanes, at, ty)?);
+        let filled = lanes.filled.filter(|_| !statement.accesses[at].same_cells(statement.target()));
+        Ok(filled.map_or(loaded, |filled| self.builder.select(filled, loaded, loaded.ty().zero())))
+    }
+
+    fn indices(&mut self, run: &Run, count: u32, index: &Poly, ty: Type) -> Written<Value> {
+        let in_lane = |this: &mut Self, lane: Int| {
+            let wide = this.counted(&run.substitute(&one_var(LANE, lane.into())), index)?;
+            Ok(this.builder.resize(wide, ty, true))
+        };
+        let affine = index.substitute(&vars_from(&run.counters)).as_affine();
+        let Some(step) = affine.and_then(|index| index.slope(LANE)) else {
+            return self.lane_by_lane(count, in_lane);
+        };
+        let first = in_lane(self, 0)?;
+        let steps = ty.constants((0..count).map(|lane| Int::from(lane) * step));
+        Ok(self.builder.binary(LLVMAdd, self.builder.splat(first, count), steps))
     }
 
     fn widened(&self, original: Value, operands: &[Value], ty: Type) -> Written<Value> {
@@ -256,13 +290,13 @@ impl Emitter<'_> {
     }
 
     /// The alignment of any lane, even one that is switched off.
-    fn lane_alignment(&self, access: &Access, place: &Place, element: Type) -> u32 {
+    pub(super) fn lane_alignment(&self, access: &Access, place: &Place, element: Type) -> u32 {
         let bytes = self.module.store_size(element).unwrap_or(1);
         self.alignment(access, place).min(1 << bytes.trailing_zeros())
     }
 
     /// Whether the place has margins and belongs to this thread, so that it needs no masks.
-    fn is_on_stack(&self, place: &Place) -> bool {
+    pub(super) fn is_on_stack(&self, place: &Place) -> bool {
         matches!(place.store, Store::Buffer(id) if !self.program.buffers[id].on_heap)
     }
 
@@ -271,10 +305,11 @@ impl Emitter<'_> {
     }
 
     fn load_lanes(&mut self, lanes: &Lanes, access: usize, element: Type) -> Written<Value> {
-        // A vector of `i1` is packed into bits, but each cell is a byte.
+        // A vector of `i1` is packed into bits, but each cell is at least a byte.
         if element.int_bits() == Some(1) {
-            let bytes = self.load_lanes(lanes, access, self.module.int(8))?;
-            return Ok(self.builder.cast(LLVMTrunc, bytes, element.vector(lanes.count)));
+            let place = &lanes.instance.run.places[access];
+            let cells = self.load_lanes(lanes, access, self.truth_cell(place))?;
+            return Ok(self.to_truth(cells, place));
         }
         let (place, access) =
             (&lanes.instance.run.places[access], &lanes.instance.statement.accesses[access]);
@@ -318,8 +353,9 @@ impl Emitter<'_> {
 
     fn store_lanes(&mut self, lanes: &Lanes, access: usize, value: Value) -> Written<()> {
         if value.ty() == self.module.int(1).vector(lanes.count) {
-            let bytes = self.builder.cast(LLVMZExt, value, self.module.int(8).vector(lanes.count));
-            return self.store_lanes(lanes, access, bytes);
+            let place = &lanes.instance.run.places[access];
+            let cells = self.to_cells(value, place, self.truth_cell(place).vector(lanes.count));
+            return self.store_lanes(lanes, access, cells);
         }
         let (place, access) =
             (&lanes.instance.run.places[access], &lanes.instance.statement.accesses[access]);
@@ -374,15 +410,6 @@ impl Emitter<'_> {
         };
         self.annotate(store, access, place);
         Ok(())
-    }
-}
-
-/// The tests of a conjunction.
-fn tests(guard: &Guard) -> Vec<(NodeId, bool)> {
-    match guard {
-        Guard::Test(node, expected) => vec![(*node, *expected)],
-        Guard::All(parts) => parts.iter().flat_map(tests).collect(),
-        Guard::Within(_) | Guard::Any(_) => Vec::new(),
     }
 }
 

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::Obstacle;
 use super::ir::names::counter_name;
-use super::limits;
+use super::{limits, open};
 use super::refusal::{Attempt, Failure};
 use super::symbolic::{Evaluator, NeedKind, Needs};
 use crate::contracts::hints;
@@ -22,6 +22,16 @@ pub struct Reach {
     pub guard: Guard<Value>,
 }
 
+/// A loop that data may end. Its edges that stay in it need no test of their own, since those that
+/// leave have cleared the flag by then.
+pub struct Open {
+    pub flag: Value,
+    /// Where the flag is cleared before the loop, if data may skip that.
+    pub reset: Option<Reach>,
+    /// Where the loop asks whether to go on.
+    pub repeat: Reach,
+}
+
 /// The control flow of a span.
 #[derive(Default)]
 pub struct Domains {
@@ -32,17 +42,42 @@ pub struct Domains {
     /// For each loop, the block before it and the iterations of that in which it never ends.
     pub endless: Vec<(usize, Set)>,
     pub needs: Needs,
+    pub open: BTreeMap<usize, Open>,
+    flags: open::Flags,
     /// The number of each loop's current iteration, in terms of the dimensions.
     iterations: HashMap<usize, Aff>,
 }
 
+impl Reach {
+    /// The same, under one more test of data.
+    fn testing(self, test: Value, expected: bool) -> Attempt<Reach> {
+        let mut parts = match self.guard {
+            Guard::All(parts) => parts,
+            other => vec![other],
+        };
+        parts.push(Guard::Test(test, expected));
+        let guard = Guard::All(parts);
+        limits::TESTS.check(guard.tests().len())?;
+        Ok(Reach { guard, ..self })
+    }
+}
+
 impl Domains {
-    pub fn new(evaluator: &mut Evaluator) -> Attempt<Domains> {
+    pub fn new(evaluator: &mut Evaluator, flags: &open::Flags) -> Attempt<Domains> {
         let (mut this, span) = (Domains::default(), evaluator.span);
+        this.flags = flags.clone();
         let domain = Set::universe(0);
         this.blocks.insert(span.entry, Reach { domain, guard: Guard::ALWAYS });
         this.branch(evaluator, span.entry, None)?;
         this.walk(evaluator, span.blocks.iter().copied().collect(), None)?;
+        for (&id, &flag) in flags {
+            let (before, _) = evaluator.cfg.preheader_and_latch(id).ok_or(Obstacle::Exits)?;
+            let header = evaluator.cfg.loops[id].blocks.start;
+            let always = |reach: &Reach| Reach { guard: Guard::ALWAYS, ..reach.clone() };
+            let entry = this.edges.get(&(before, header)).filter(|edge| !edge.guard.is_always());
+            let repeat = always(this.blocks.get(&header).ok_or(Obstacle::Exits)?);
+            this.open.insert(id, Open { flag, reset: entry.map(always), repeat });
+        }
         Ok(this)
     }
 
@@ -165,10 +200,24 @@ impl Domains {
         let leaves = within.filter(|_| exit == Some(yes) || exit == Some(no));
         let mut needs = Needs::default();
         let cond = evaluator.condition(test, leaves.is_some(), &mut needs);
-        if leaves.is_some_and(|id| {
-            cond.is_none() || reach.guard != self.blocks[&cfg.loops[id].blocks.start].guard
-        }) {
-            return Err(Obstacle::Bound.at(branch));
+        if let Some(id) = leaves {
+            let is_sure = reach.guard == self.blocks[&cfg.loops[id].blocks.start].guard;
+            if cond.is_none() || !is_sure {
+                if !self.flags.contains_key(&id) {
+                    return Err(Failure::EndedByData(id, branch));
+                }
+                let stays_if = exit == Some(no);
+                let [inside, outside] = if stays_if { [yes, no] } else { [no, yes] };
+                let mut stay = reach.clone();
+                if is_sure {
+                    let bound = evaluator.implied(test, stays_if, &mut self.needs);
+                    stay.domain = stay.domain.such_that(&self.lower_cond(&bound)).coalesce();
+                    limits::PIECES.check(stay.domain.pieces()?)?;
+                }
+                self.edges.insert((block, inside), stay);
+                self.edges.insert((block, outside), reach.testing(test, !stays_if)?);
+                return Ok(());
+            }
         }
         for (to, expected) in [(yes, true), (no, false)] {
             let mut edge = reach.clone();
@@ -178,13 +227,7 @@ impl Domains {
                 limits::PIECES.check(edge.domain.pieces()?)?;
                 self.needs.extend(&needs);
             } else {
-                let mut parts = match edge.guard {
-                    Guard::All(parts) => parts,
-                    other => vec![other],
-                };
-                parts.push(Guard::Test(test, expected));
-                edge.guard = Guard::All(parts);
-                limits::TESTS.check(edge.guard.tests().len())?;
+                edge = edge.testing(test, expected)?;
             }
             self.edges.insert((block, to), edge);
         }
@@ -217,11 +260,20 @@ impl Domains {
 
         let started =
             entered.domain.resized(depth + 1).such_that(&self.iterations[&id].clone().at_least(0));
-        self.blocks.insert(blocks.start, Reach { domain: started.clone(), guard: entered.guard });
+        let running = self.flags.get(&id).map(|&flag| Guard::All(vec![Guard::Test(flag, true)]));
+        let guard = running.unwrap_or(entered.guard);
+        self.blocks.insert(blocks.start, Reach { domain: started.clone(), guard });
         self.walk(evaluator, blocks.clone().collect(), Some(id))?;
 
-        let exits = cfg.predecessors[exit].iter().filter_map(|&from| self.edges.get(&(from, exit)));
-        let leaving = exits.fold(Set::empty(depth + 1), |all, edge| all.union(&edge.domain));
+        let exits = cfg.predecessors[exit].iter().filter_map(|&from| self.leaving(id, from, exit));
+        let mut leaving = exits.fold(Set::empty(depth + 1), |all, exit| all.union(&exit));
+        if self.flags.contains_key(&id) && leaving.is_empty()? {
+            if !open::must_progress(cfg, id) {
+                return Err(Obstacle::Endless.at(latch_branch));
+            }
+            let bound = evaluator.unbounded();
+            leaving = started.such_that(&self.iterations[&id].clone().equals(bound));
+        }
         let sign = self.loops[self.ids[&id]].row().coefficient(depth);
         let same = (0..depth).map(|at| Aff::var(at).equals(Aff::var(depth + 1 + at)));
         let later = ((Aff::var(2 * depth + 1) - Aff::var(depth)) * sign).at_least(1);
@@ -245,6 +297,15 @@ impl Domains {
             return Err(Obstacle::NoCounter.at(latch_branch));
         }
         Ok(())
+    }
+
+    /// The iterations that are sure to leave a loop from this block, if they come to it.
+    fn leaving(&self, id: usize, from: usize, exit: usize) -> Option<Set> {
+        if !self.flags.contains_key(&id) {
+            return Some(self.edges.get(&(from, exit))?.domain.clone());
+        }
+        let staying = self.edges.range((from, 0)..(from + 1, 0)).find(|((_, to), _)| *to != exit);
+        Some(self.blocks.get(&from)?.domain.subtract(&staying?.1.domain))
     }
 
     /// For a loop that tests at its bottom, assumes that the test would have passed at its top.
@@ -315,6 +376,7 @@ impl Domains {
             descends: matches!(counter, Some((_, _, -1))),
             latch: evaluator.binding.id(latch),
             hints: hints::of(latch),
+            running: None,
             parent,
             depth,
             value,

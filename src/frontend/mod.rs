@@ -7,6 +7,7 @@ mod ir;
 pub mod limits;
 mod memory;
 mod parts;
+mod open;
 mod prepare;
 mod refusal;
 mod sizes;
@@ -16,7 +17,8 @@ mod statements;
 mod symbolic;
 mod triage;
 
-use std::collections::HashSet;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet};
 
 pub use ir::binding::{Binding, Claim, EarlyStore, Inspection, Probe, Slot, Stage};
 use itertools::Itertools;
@@ -91,8 +93,8 @@ pub fn survey(module: &Module, function: Function) -> Survey {
         Ok(cfg) => cfg,
         Err(obstacle) => return decline_all(function, obstacle),
     };
-    let mut search =
-        Search { module, cfg: &cfg, sealed: HashSet::new(), nests: 0, survey: Survey::default() };
+    let (sealed, flags, survey) = Default::default();
+    let mut search = Search { module, cfg: &cfg, sealed, flags, nests: 0, survey };
     search.siblings(&outermost(&cfg));
     let statements =
         search.survey.regions.iter_mut().flat_map(|it| it.region.statements.values_mut());
@@ -124,6 +126,8 @@ struct Search<'a> {
     cfg: &'a Cfg,
     /// The blocks of the regions found so far.
     sealed: HashSet<usize>,
+    /// For each loop that data was found to end, its flag, if it may be open.
+    flags: RefCell<HashMap<usize, Option<Value>>>,
     nests: usize,
     survey: Survey,
 }
@@ -184,11 +188,16 @@ impl Search<'_> {
         /// Each retry reads one more value as plain data.
         const RETRIES: usize = 12;
         isl::budget(limits::OPERATIONS);
-        let mut distrusted = HashSet::new();
+        let (mut distrusted, mut open) = (HashSet::new(), open::Flags::new());
         loop {
-            match self.span(nests).and_then(|span| self.attempt(&span, &distrusted)) {
+            match self.span(nests).and_then(|span| self.attempt(&span, &distrusted, &open)) {
                 Ok(recovered) => return Ok(recovered),
                 Err(Failure::Refused(refusal)) => return Err(refusal),
+                Err(Failure::EndedByData(id, branch)) => {
+                    let flag = (!nests.contains(&id)).then(|| self.flag(id)).flatten();
+                    let refusal = Refusal { obstacle: Obstacle::Bound, location: branch.location() };
+                    open.insert(id, flag.ok_or(refusal)?);
+                }
                 Err(Failure::Distrust(value)) => {
                     if !distrusted.insert(value) || distrusted.len() > RETRIES {
                         return Err(Refusal {
@@ -201,10 +210,29 @@ impl Search<'_> {
         }
     }
 
-    fn attempt(&self, span: &Span, distrusted: &HashSet<Value>) -> Attempt<Recovered> {
+    /// The flag of a loop that data ends, unless it or the loops in it do better on their own. A row
+    /// of a sparse matrix does: its bounds are fixed once it starts, and so are parameters.
+    fn flag(&self, id: usize) -> Option<Value> {
+        if let Some(&known) = self.flags.borrow().get(&id) {
+            return known;
+        }
+        let (module, cfg) = (self.module, self.cfg);
+        let stays_apart = open::holds_sweeps(module, cfg, id)
+            || (open::touches_memory(module, cfg, id) && self.recover(&[id]).is_ok());
+        let flag = (!stays_apart).then(|| open::add_flag(module, cfg, id)).flatten();
+        self.flags.borrow_mut().insert(id, flag);
+        flag
+    }
+
+    fn attempt(
+        &self,
+        span: &Span,
+        distrusted: &HashSet<Value>,
+        open: &open::Flags,
+    ) -> Attempt<Recovered> {
         let evaluator =
             &mut symbolic::Evaluator::new(self.module, self.cfg, span, &self.sealed, distrusted);
-        let mut domains = domains::Domains::new(evaluator)?;
+        let mut domains = domains::Domains::new(evaluator, open)?;
         let (demand, uses) = demand::Demand::new(evaluator, &mut domains)?;
         limits::PARAMETERS.check(evaluator.params.len())?;
         let mut assumptions = assumptions::Assumptions::default();
@@ -232,6 +260,12 @@ impl Search<'_> {
         region.assumptions = assumptions.finish(evaluator, |atom| is_structural(&region, atom));
         staging::arrange(evaluator, domains, arrays)?;
         region.params = evaluator.params.clone();
+        // Such a test would be of all the memory that the loop might ever reach, and would fail.
+        if let Some(bound) = region.unbounded()
+            && region.assumptions.iter().any(|test| test.mentions(bound))
+        {
+            return Err(Obstacle::Bound.into());
+        }
         let binding = std::mem::replace(&mut evaluator.binding, Binding::new(self.cfg, span));
         Ok(Recovered { region, binding })
     }

@@ -40,7 +40,8 @@ impl<'a> Divider<'a> {
         let earlier = self.cfg.loops.iter().filter(|other| other.blocks.end <= start);
         let sealed = earlier.flat_map(|other| other.blocks.clone()).chain(self.sealed.clone());
         let (module, cfg, survey) = (self.module, &self.cfg, Survey::default());
-        let search = Search { module, cfg, sealed: sealed.collect(), nests: 0, survey };
+        let (sealed, flags) = (sealed.collect(), Default::default());
+        let search = Search { module, cfg, sealed, flags, nests: 0, survey };
         let mut part = search.recover(&loops).ok()?;
         inherit_names(&mut part, whole, nests);
         Some(part)

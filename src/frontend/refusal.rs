@@ -43,6 +43,8 @@ pub enum Obstacle {
     Bound,
     #[error("its test reads no counter that is a local variable")]
     NoCounter,
+    #[error("only data ends a loop in it, and the language allows that loop to run for ever")]
+    Endless,
     #[error("a check that can end the program depends on data, so it cannot be made in advance")]
     Failure,
     #[error("it goes through a pointer that changes from one iteration to the next")]
@@ -101,6 +103,8 @@ pub(super) enum Failure {
     Refused(Refusal),
     /// Reading this value as an affine expression needs an assumption that is never true.
     Distrust(Value),
+    /// Data decides whether this loop is left at this branch.
+    EndedByData(usize, Value),
 }
 
 pub(super) type Attempt<T> = Result<T, Failure>;
@@ -125,7 +129,7 @@ impl Obstacle {
             Self::Contract(Objection::Off) => "Disabled",
             Self::Contract(_) => "Contract",
             Self::Exits | Self::Failure => "ExitingNotLatch",
-            Self::Bound | Self::NoCounter => "UnsupportedStructureInner",
+            Self::Bound | Self::NoCounter | Self::Endless => "UnsupportedStructureInner",
             Self::Swap => "UnsupportedPHIOuter",
             Self::Vectorised => "AlreadyVectorised",
             Self::Unrolled => "AlreadyUnrolled",

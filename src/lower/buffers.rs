@@ -150,6 +150,15 @@ fn as_range(instances: Set) -> isl::Result<Set> {
     Ok(if range.is_subset(&instances)? { range } else { instances })
 }
 
+/// See [`Program::again`].
+pub(super) fn add_loop_bytes(program: &mut Program) {
+    for id in program.region.statements.values().filter_map(Statement::repeats) {
+        let name = format!("again_{}", program.region.loops[id].name);
+        let byte = Buffer { name, unit: 1, lengths: Vec::new(), on_heap: false };
+        program.again.insert(id, program.buffers.push(byte));
+    }
+}
+
 /// Whether `cond` holds, if that is the same throughout `domain`.
 fn outcome(domain: &Set, cond: &Cond) -> Option<bool> {
     let never = |cond: &Cond| domain.meets(cond) == Ok(false);

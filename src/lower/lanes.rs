@@ -68,12 +68,40 @@ fn strongest(conds: impl Iterator<Item = Cond>) -> Cond {
 pub(super) fn separate_full_tiles(code: Vec<Code>) -> Vec<Code> {
     let one = |code| match code {
         Code::If { cond, yes, no } => {
-            Code::branch(cond, separate_full_tiles(yes), separate_full_tiles(no))
+            lift(cond, separate_full_tiles(yes), separate_full_tiles(no))
         }
         Code::For(it) => separate(For { body: separate_full_tiles(it.body), ..it }),
         other => vec![other],
     };
-    code.into_iter().flat_map(one).collect()
+    code.into_iter().flat_map(one).coalesce(share_test).collect()
+}
+
+/// One test for two neighbours that make the same. No statement changes its outcome.
+#[expect(clippy::result_large_err, reason = "`coalesce` takes both back")]
+fn share_test(first: Code, second: Code) -> Result<Code, (Code, Code)> {
+    match (first, second) {
+        (Code::If { cond, yes, no }, Code::If { cond: same, yes: more, no: rest })
+            if cond == same =>
+        {
+            Ok(Code::If { cond, yes: [yes, more].concat(), no: [no, rest].concat() })
+        }
+        apart => Err(apart),
+    }
+}
+
+/// `if (cond) yes else no`. If all of `yes` is one test for a full tile that `cond` has nothing to do
+/// with, that test goes outside, where it can join those of its neighbours.
+fn lift(cond: Cond, yes: Vec<Code>, no: Vec<Code>) -> Vec<Code> {
+    let innermost = |cond: &Cond| (0..LANE / 10).rfind(|&var| cond.uses(var));
+    match &yes[..] {
+        [Code::If { cond: full, yes, no: masked }]
+            if no.is_empty() && !masked.is_empty() && innermost(full) < innermost(&cond) =>
+        {
+            let under = |body: &[Code]| Code::branch(cond.clone(), body.to_vec(), Vec::new());
+            Code::branch(full.clone(), under(yes), under(masked))
+        }
+        _ => Code::branch(cond, yes, no),
+    }
 }
 
 fn separate(it: For) -> Vec<Code> {

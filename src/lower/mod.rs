@@ -72,10 +72,12 @@ pub fn lower(legal: &Legal, vector_bytes: u32) -> Result<Program, Unlowered> {
         code: Vec::new(),
         cutoffs: schedule.cutoffs.clone(),
         scalars: Vec::new(),
+        again: Default::default(),
         has_register_tiles: schedule.loops().iter().any(|(_, band)| band.kind.lanes().is_some()),
         threads: Default::default(),
     };
     let mut units = buffers::units(legal, &mut program)?;
+    buffers::add_loop_bytes(&mut program);
     units.iter_mut().for_each(tiles::spread);
     program.threads = threads::Threads::of(legal, &program);
     let mut code = scan::generate(schedule, &program, &units, vector_bytes)?;

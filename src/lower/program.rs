@@ -24,6 +24,8 @@ pub struct Program {
     pub cutoffs: Vec<(Vec<Aff>, Int)>,
     /// The buffers of scalars, in the order of the judge's storage.
     pub scalars: Vec<(ArrayId, BufferId)>,
+    /// For each loop that data ends, the byte in which an iteration notes that another is needed.
+    pub again: BTreeMap<LoopId, BufferId>,
     /// Whether any loop was unrolled or vectorised.
     pub has_register_tiles: bool,
     pub(super) threads: super::threads::Threads,
@@ -211,6 +213,20 @@ impl Program {
 
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
         self.code.iter().flat_map(Code::walk).filter_map(Code::as_run)
+    }
+
+    /// The byte that each iteration of this loop clears, and that ends the loop unless a statement
+    /// that [repeats](crate::model::Statement::repeats) it has set it again.
+    pub fn ends_unless(&self, new: &For) -> Option<BufferId> {
+        let (id, &byte) = self.again.get_key_value(&new.source?)?;
+        let mut runs = new.body.iter().flat_map(Code::walk).filter_map(Code::as_run);
+        runs.any(|run| self.region.statements[run.statement].repeats() == Some(*id)).then_some(byte)
+    }
+
+    /// Whether only data ends this loop, so that its `last` means nothing.
+    pub fn is_unbounded(&self, new: &For) -> bool {
+        let mentions = |bound| new.last.params().contains(&bound);
+        self.ends_unless(new).is_some() && self.region.unbounded().is_some_and(mentions)
     }
 
     /// The bytes in a cell of a store.

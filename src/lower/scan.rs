@@ -215,7 +215,7 @@ impl Scanner<'_> {
                 (level.kind.lanes().unwrap_or(1), matches!(level.kind, BandKind::Vector(_)));
             let statements =
                 siblings.iter().map(|it| &self.program.region.statements[it.run.statement]);
-            let lane_bytes = statements.filter_map(|it| it.lane_bytes()).max();
+            let lane_bytes = statements.filter_map(|own| self.program.region.lane_bytes(own)).max();
             let width = lane_bytes
                 .filter(|_| is_vector)
                 .map_or(1, |bytes| (self.vector_bytes / bytes.max(1)).max(1));

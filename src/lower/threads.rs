@@ -42,9 +42,14 @@ impl Program {
             Code::Block { target, .. } => Some(target.store),
             Code::For(_) | Code::If { .. } => None,
         });
+        let ended = it.body.iter().flat_map(Code::walk).filter_map(|code| match code {
+            Code::For(inner) => self.ends_unless(inner),
+            _ => None,
+        });
         written
             .filter_map(|store| if let Store::Buffer(id) = store { Some(id) } else { None })
             .filter(|id| !self.buffers[*id].on_heap && !self.threads.lasting.contains(id))
+            .chain(ended)
             .collect()
     }
 }

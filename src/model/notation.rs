@@ -104,6 +104,9 @@ pub struct Source<'a> {
 impl Source<'_> {
     pub fn statement(&self) -> String {
         let action = match self.statement.action {
+            Action::Assign { target, .. } if self.statement.repeats().is_some() => {
+                format!("if (!{}) break;", (self.access)(target))
+            }
             Action::Assign { target, value } => {
                 format!("{} = {};", (self.access)(target), self.node(value, false, 0))
             }

@@ -52,6 +52,9 @@ pub enum ParamSource {
     Distance(ValueId, ValueId),
     /// A polynomial in earlier parameters.
     Derived(Poly),
+    /// The bound of the loops that only data ends. No run reaches it; tests take it to be
+    /// [`PARAM_LIMIT`].
+    Unbounded,
 }
 
 /// A loop of the source.
@@ -72,6 +75,8 @@ pub struct Loop {
     /// The branch that carries the loop's `llvm.loop` metadata.
     pub latch: ValueId,
     pub hints: Hints,
+    /// For a loop that data may end before its bound, the flag that guards its statements.
+    pub running: Option<ArrayId>,
 }
 
 /// What `#pragma clang loop` says.
@@ -259,6 +264,16 @@ impl Assumption {
             Assumption::RowsApart { .. } | Assumption::SameLength(_) => Vec::new(),
         }
     }
+
+    /// Whether any part of the test needs this parameter.
+    pub fn mentions(&self, param: ParamId) -> bool {
+        let Assumption::RowsApart { tables, others } = self else {
+            return self.params().contains(&param);
+        };
+        let corners = tables.iter().flat_map(|rows| rows.first.iter().chain(&rows.last));
+        let others = others.iter().flat_map(|(extent, _)| extent.params());
+        corners.flat_map(Aff::params).chain(others).any(|used| used == param)
+    }
 }
 
 impl Extent {
@@ -341,6 +356,30 @@ impl Region {
         only(&|source| source.name == name)
             .or_else(|| only(&|source| source.counter.as_deref() == Some(name)))
             .or_else(|| only(&|source| source.name.eq_ignore_ascii_case(name)))
+    }
+
+    /// The parameter that is [`ParamSource::Unbounded`], if there is one.
+    pub fn unbounded(&self) -> Option<ParamId> {
+        self.params.iter().find(|(_, param)| param.source == ParamSource::Unbounded).map(|(id, _)| id)
+    }
+
+    /// The innermost loop around a statement that data ends.
+    pub fn open_loop(&self, statement: &Statement) -> Option<LoopId> {
+        statement.loops.iter().copied().rfind(|&id| self.loops[id].running.is_some())
+    }
+
+    /// The bytes that one lane of a statement is taken to have. Statements that share scalars with a
+    /// loop that data ends all have as many lanes, so that one mask serves them.
+    pub fn lane_bytes(&self, statement: &Statement) -> Option<u32> {
+        let shares_scalar = |other: &&Statement| {
+            let mut pairs = statement.accesses.iter().cartesian_product(&other.accesses);
+            pairs.any(|(ours, theirs)| ours.array == theirs.array && self.arrays[ours.array].is_scalar())
+        };
+        let open = self.statements.values().filter(|other| self.open_loop(other).is_some());
+        let own = statement.lane_bytes()?;
+        let Some(near) = open.clone().find(shares_scalar) else { return Some(own) };
+        let nest = open.filter(|other| other.loops.first() == near.loops.first());
+        nest.filter_map(Statement::lane_bytes).max()
     }
 
     /// The number of loops around both statements.

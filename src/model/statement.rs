@@ -83,6 +83,9 @@ pub enum OpKind {
     Select,
     /// A square root that sets `errno` for a negative operand, in a region where nothing else does.
     Root,
+    /// Its operand, the flag of the innermost loop. That loop ends after an iteration in which no
+    /// instance of this operation found the flag set.
+    Repeat,
     Call(String),
 }
 
@@ -97,7 +100,9 @@ pub struct Access {
     pub width: Aff,
     /// If set, the address is this computed value, and any cell may be meant.
     pub address: Option<NodeId>,
-    /// Whether it happens in every instance, whatever the data.
+    /// For a computed address, the elements that it moves in a step of each counter, where known.
+    pub strides: Vec<Option<Int>>,
+    /// Whether it happens in every instance, whatever the data: a write that is not is a may-write.
     pub certain: bool,
     /// The load or store in the IR, for its alignment and type information.
     pub origin: Option<ValueId>,
@@ -161,8 +166,8 @@ impl<T> Guard<T> {
 impl Access {
     /// An access to a scalar that is private to no loop.
     pub fn scalar(array: ArrayId, is_write: bool) -> Access {
-        let (subscripts, width) = (Vec::new(), 1.into());
-        Access { array, is_write, subscripts, width, address: None, certain: true, origin: None }
+        let (subscripts, width, address, strides) = (Vec::new(), 1.into(), None, Vec::new());
+        Access { array, is_write, subscripts, width, address, strides, certain: true, origin: None }
     }
 
     /// Whether both always touch the same cells.
@@ -175,13 +180,24 @@ impl Access {
 
     /// Whether the cell changes with the counter at this depth.
     pub fn uses(&self, counter: usize) -> bool {
-        self.address.is_some() || self.subscripts.iter().any(|it| it.uses(counter))
+        match self.address {
+            Some(_) => self.computed_stride(counter) != Some(0),
+            None => self.subscripts.iter().any(|subscript| subscript.uses(counter)),
+        }
+    }
+
+    /// See [`strides`](Self::strides).
+    pub fn computed_stride(&self, counter: usize) -> Option<Int> {
+        self.strides.get(counter).copied().flatten()
     }
 
     /// The cells that a step of this counter moves, in either direction, if it stays in the row.
     pub fn row_stride(&self, counter: usize) -> Option<Int> {
+        if self.address.is_some() {
+            return self.computed_stride(counter).map(Int::abs);
+        }
         let (last, outer) = self.subscripts.split_last()?;
-        let stays = self.address.is_none() && !outer.iter().any(|it| it.uses(counter));
+        let stays = !outer.iter().any(|it| it.uses(counter));
         last.slope(counter).filter(|_| stays).map(Int::abs)
     }
 
@@ -237,7 +253,10 @@ impl Statement {
         for node in self.nodes.values() {
             varies.push(match &node.operation {
                 Operation::Invariant(_) => false,
-                Operation::Read(access) => moves(*access),
+                Operation::Read(access) => match self.accesses[*access].address {
+                    Some(address) => varies[address.as_u32() as usize],
+                    None => moves(*access),
+                },
                 Operation::Index(poly) | Operation::Pointer(_, poly) => {
                     counters.iter().any(|&it| poly.uses(it))
                 }
@@ -265,14 +284,42 @@ impl Statement {
         self.nodes.values().find(is_root).map(|it| it.value)
     }
 
+    /// The loop that this statement keeps going, if it is an [`OpKind::Repeat`].
+    pub fn repeats(&self) -> Option<LoopId> {
+        let last = &self.nodes.values().next_back()?.operation;
+        self.loops.last().copied().filter(|_| matches!(last, Operation::Apply(OpKind::Repeat, _)))
+    }
+
+    /// For each node, whether it is tested or assigned, or leads to one that is other than as an
+    /// address.
+    pub fn data_nodes(&self) -> Vec<bool> {
+        let mut is_data = vec![false; self.nodes.len()];
+        let mut work: Vec<NodeId> = self.guard.tests().into_iter().copied().collect();
+        if let Action::Assign { value, .. } = self.action {
+            work.push(value);
+        }
+        while let Some(id) = work.pop() {
+            let is_known = std::mem::replace(&mut is_data[id.as_u32() as usize], true);
+            if let (false, Operation::Apply(_, operands)) = (is_known, &self.nodes[id].operation) {
+                work.extend(operands);
+            }
+        }
+        is_data
+    }
+
     /// The size of the widest value, if the statement can and may be computed on vectors.
     pub fn lane_bytes(&self) -> Option<u32> {
         let plain = matches!(self.action, Action::Assign { .. })
             && self.limits.vectors.is_none()
-            && self.guard.is_conjunction()
-            && self.accesses.iter().all(|access| access.address.is_none());
-        let sizes = self.nodes.values().map(|node| Some((node, node.lane_bytes?)));
-        let sizes = sizes.collect::<Option<Vec<_>>>().filter(|_| plain)?;
-        sizes.into_iter().map(|(_, bytes)| bytes).max()
+            && self.target().address.is_none();
+        // Addresses are finished lane by lane, so their width does not count.
+        let bytes = |(node, is_data): (&Node, bool)| match &node.operation {
+            _ if is_data => node.lane_bytes,
+            Operation::Invariant(_) | Operation::Pointer(..) => Some(0),
+            Operation::Apply(OpKind::Call(name), _) if name == "address" => Some(0),
+            _ => node.lane_bytes.map(|_| 0),
+        };
+        let mut sizes = self.nodes.values().zip(self.data_nodes()).map(bytes);
+        sizes.try_fold(0, |widest, bytes| Some(bytes?.max(widest))).filter(|_| plain)
     }
 }

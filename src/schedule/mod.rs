@@ -5,6 +5,7 @@ mod advice;
 mod frame;
 mod idle;
 mod legality;
+mod open;
 mod order;
 mod permission;
 mod step;

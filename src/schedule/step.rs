@@ -116,6 +116,8 @@ pub enum StepError {
     TooLarge(usize, usize),
     #[error("{0} has an operation, a guard or an address that has no vector form")]
     NotVectorisable(String),
+    #[error("data ends {0}, so it must stay one plain loop around just its own statements")]
+    EndedByData(String),
     #[error("{0} does more than fill or copy consecutive elements")]
     NoIdiom(String),
     #[error("`{0}` cannot live in the target of {1}: {2}")]
@@ -233,6 +235,7 @@ impl Schedule {
         next.check_size()?;
         permitted(&next)?;
         next.check_marks()?;
+        next.check_open_loops()?;
         Ok(next)
     }
 

@@ -164,6 +164,7 @@ fn sizes(
                     |name: &String| [Some(&param.name), position.as_ref()].contains(&Some(name));
                 args.iter().rfind(|it| is_ours(&it.0)).map(|it| Int::from(it.1))
             }
+            ParamSource::Unbounded => None,
             ParamSource::Distance(..) => Some(PARAM_LIMIT / 2),
             ParamSource::Derived(poly) => {
                 Some(poly.terms().fold(0, |sum: Int, (names, factor)| {

@@ -33,6 +33,9 @@ impl Assumptions {
             if let ParamSource::Derived(poly) = &param.source {
                 facts.extend(poly.as_affine().map(|sum| sum.equals(Aff::param(id))));
             }
+            if param.source == ParamSource::Unbounded {
+                facts.push(Aff::param(id).equals(PARAM_LIMIT));
+            }
             self.bounded.insert(id);
         }
         Ok(Set::new(0, &Cond::all(facts)))
@@ -115,7 +118,8 @@ impl Assumptions {
         region: &Region,
     ) -> isl::Result<()> {
         for statement in region.statements.values() {
-            for counter in (0..statement.depth()).filter(|&it| statement.may_skip(it)) {
+            let is_counted = |&at: &usize| region.loops[statement.loops[at]].running.is_none();
+            for counter in (0..statement.depth()).filter(is_counted).filter(|&at| statement.may_skip(at)) {
                 let domain = Set::new(statement.depth(), &statement.domain);
                 let far = Cond::any(
                     [1, -1].map(|sign| (Aff::var(counter) * sign).at_least(LONGEST_SKIPPED)),

@@ -2,6 +2,7 @@
 
 pub mod contraction;
 pub mod descriptors;
+mod exits;
 pub mod extrema;
 pub mod flat;
 pub mod helpers;

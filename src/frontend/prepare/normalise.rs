@@ -106,6 +106,7 @@ impl<'m> Normaliser<'m> {
         for _ in (0..FLAT_LOOPS).take_while(|_| super::flat::split(self.module, copy)) {
             run(copy, CANONICAL);
         }
+        super::exits::rewrite(self.module, copy, || run(copy, CANONICAL));
         super::rotation::rewrite(self.module, copy);
         Ok(copy)
     }

@@ -64,8 +64,9 @@ impl Demand {
             {
                 continue;
             }
+            let is_flag = domains.open.values().any(|open| open.flag == value);
             let counter = match role {
-                Role::Phi if cfg.headed_by(block).is_some() => evaluator.read(value),
+                Role::Phi if cfg.headed_by(block).is_some() && !is_flag => evaluator.read(value),
                 Role::Load => evaluator.counter_in_memory(value),
                 _ => None,
             };
@@ -84,8 +85,10 @@ impl Demand {
                 _ if value.is_a(Opcode::LLVMCall) => &operands[..operands.len() - 1],
                 _ => &operands[..],
             });
-            let edges =
-                domains.edges.iter().filter(|((_, to), _)| role == Role::Phi && *to == block);
+            // A loop's flag is also assigned on the way out.
+            let exit = cfg.headed_by(block).filter(|_| is_flag).and_then(|id| cfg.exit(id));
+            let assigns = |to| role == Role::Phi && (to == block || Some(to) == exit);
+            let edges = domains.edges.iter().filter(|((_, to), _)| assigns(*to));
             let reaches = domains.blocks.get(&block).into_iter().chain(edges.map(|it| it.1));
             for &test in reaches.flat_map(|reach| reach.guard.tests()) {
                 this.tests.insert(test);

@@ -4,5 +4,6 @@ pub mod calls;
 pub mod cells;
 pub mod demand;
 pub mod roots;
+mod strides;
 pub mod variables;
 pub mod writer;

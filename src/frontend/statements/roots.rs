@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashMap};
 use itertools::Itertools;
 
 use super::demand::Demand;
-use crate::frontend::domains::{Domains, Reach};
+use crate::frontend::domains::{Domains, Open, Reach};
 use crate::frontend::ir::cfg::Cfg;
 use crate::frontend::ir::span::Role;
 use crate::frontend::memory::arrays::Arrays;
@@ -27,7 +27,8 @@ pub struct Step<'a> {
     pub reach: &'a Reach,
     /// The instruction; for a copy on an edge, the phi.
     pub value: Value,
-    /// For a copy, what the phi receives.
+    /// For a copy, what the phi receives. The flag of an open loop receives itself at the end of each
+    /// iteration, which keeps the loop going.
     pub copied: Option<Value>,
 }
 
@@ -70,14 +71,42 @@ impl<'a> Roots<'a> {
             for &(value, _) in by_block.get(&block).into_iter().flatten() {
                 this.push(Step { block, reach, value, copied: None });
             }
-            for (&(_, to), reach) in domains.edges.range((block, 0)..(block + 1, 0)) {
-                for (value, copied) in this.copies(block, to)? {
-                    this.push(Step { block, reach, value, copied: Some(copied) });
-                }
-            }
+            this.leave(domains, block)?;
         }
         this.place_values();
         Ok(this)
+    }
+
+    /// Adds the assignments on the edges out of a block.
+    fn leave(&mut self, domains: &'a Domains, block: usize) -> Attempt<()> {
+        let (cfg, demand) = (self.cfg, self.demand);
+        let open = |id: Option<usize>| {
+            domains.open.get(&id?).filter(|open| demand.needed.contains_key(&open.flag))
+        };
+        let around = open(cfg.loop_of[block]);
+        let exit = around.and_then(|_| cfg.exit(cfg.loop_of[block]?));
+        let edges = domains.edges.range((block, 0)..(block + 1, 0));
+        for (&(_, to), reach) in edges.sorted_by_key(|((_, to), _)| Some(*to) != exit) {
+            let assign = |reach, value, copied| Step { block, reach, value, copied: Some(copied) };
+            let headed = open(cfg.headed_by(to));
+            if let Some(Open { flag, reset: Some(reach), .. }) = headed.filter(|_| to > block) {
+                self.push(assign(reach, *flag, flag.ty().zero()));
+            }
+            let left = around.filter(|_| Some(to) == exit);
+            for (value, copied) in self.copies(block, to)? {
+                if left.is_none() || !copied.is_undefined() {
+                    self.push(assign(reach, value, copied));
+                }
+            }
+            // An exit that counters decide ends the loop's domain instead.
+            if let Some(open) = left.filter(|_| reach.guard != domains.blocks[&block].guard) {
+                self.push(assign(reach, open.flag, open.flag.ty().zero()));
+            }
+            if let Some(open) = headed.filter(|_| to <= block) {
+                self.push(assign(&open.repeat, open.flag, open.flag));
+            }
+        }
+        Ok(())
     }
 
     fn push(&mut self, step: Step<'a>) {

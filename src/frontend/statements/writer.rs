@@ -59,11 +59,34 @@ impl Writer<'_, '_> {
                 *live_out = true;
             }
         }
+        for (id, open) in &self.domains.open {
+            let flag = self.scalars.get(&Some(open.flag)).copied();
+            self.region.loops[self.domains.ids[id]].running = flag;
+        }
         privatise(self.region);
+        self.widen_flags();
+        super::strides::find(self.evaluator, self.region);
         self.apply_contracts();
         let sites = self.arrays.places.iter().map(|(site, place)| (place.array, site.0));
         self.evaluator.binding.accessors = sites.into_group_map();
         Ok(())
+    }
+
+    /// A truth that an open loop carries gets a cell as wide as a lane. LLVM would otherwise pack its
+    /// masks into bytes in each iteration, and unpack them in the next.
+    fn widen_flags(&mut self) {
+        let (region, binding) = (&mut *self.region, &self.evaluator.binding);
+        for statement in region.statements.values() {
+            let Action::Assign { value, .. } = statement.action else { continue };
+            let is_truth = binding.values[statement.nodes[value].value].ty().int_bits() == Some(1);
+            let lane = region.open_loop(statement).and_then(|_| region.lane_bytes(statement));
+            if let Some(lane) = lane.filter(|_| is_truth)
+                && let ArrayKind::Scalar { bytes, live_out: false } =
+                    &mut region.arrays[statement.target().array].kind
+            {
+                *bytes = lane.max(1);
+            }
+        }
     }
 
     fn apply_contracts(&mut self) {
@@ -124,6 +147,10 @@ impl Writer<'_, '_> {
             }
             (copied, role) => {
                 let value = match copied {
+                    Some(flag) if flag == root => {
+                        let operands = vec![self.node(&mut draft, flag)];
+                        self.add(&mut draft, flag, Operation::Apply(OpKind::Repeat, operands))
+                    }
                     Some(source) => self.node(&mut draft, source),
                     None => self.compute(&mut draft, root),
                 };
@@ -247,8 +274,8 @@ impl Writer<'_, '_> {
         let (subscripts, width) = place.cells.clone().unwrap_or((Vec::new(), 1.into()));
         let origin = site.0.intrinsic().is_none().then(|| self.evaluator.binding.id(site.0));
         let certain = draft.certain && address.is_none();
-        let access =
-            Access { array: place.array, is_write, subscripts, width, address, certain, origin };
+        let plain = Access::scalar(place.array, is_write);
+        let access = Access { subscripts, width, address, certain, origin, ..plain };
         // A merged access speaks for both, though data may skip the first.
         let values = &self.evaluator.binding.values;
         let claims = |access: &Access| {
@@ -268,8 +295,9 @@ impl Writer<'_, '_> {
         }
         let members =
             self.demand.order.iter().filter(|it| self.roots.variables.get(it) == Some(&variable));
-        let name =
-            members.into_iter().find_map(|it| it.variable_name()).unwrap_or_else(|| "t".into());
+        let is_flag = self.domains.open.values().any(|open| open.flag == variable);
+        let name = members.into_iter().find_map(|member| member.variable_name());
+        let name = name.unwrap_or_else(|| if is_flag { "running" } else { "t" }.into());
         let name = unique(name, |name| self.region.arrays.values().any(|it| it.name == name));
         let bytes = self.evaluator.module.alloc_size(value.ty()).unwrap_or(1) as u32;
         let kind = ArrayKind::Scalar { bytes, live_out: false };

@@ -8,7 +8,7 @@ use super::{Base, Evaluator, NeedKind, Needs, Sym};
 use crate::frontend::ir::names::identifier;
 use crate::frontend::ir::span::{Role, role};
 use crate::llvm::{Opcode, Type, Value};
-use crate::model::{Aff, Atom, Int, Notation, Param, ParamId, ParamSource, Poly};
+use crate::model::{Aff, Atom, Int, Notation, PARAM_LIMIT, Param, ParamId, ParamSource, Poly};
 
 /// What makes two computations the same value.
 #[derive(PartialEq, Eq, Hash)]
@@ -89,6 +89,11 @@ impl Evaluator<'_> {
             return self.read(value.operand(0))?.poly.as_constant();
         }
         value.as_argument().map(|(_, at)| at as Int)
+    }
+
+    /// The bound of the loops that only data ends.
+    pub fn unbounded(&mut self) -> Aff {
+        self.param(ParamSource::Unbounded, "many".into(), Some((-PARAM_LIMIT, PARAM_LIMIT)))
     }
 
     /// One parameter that equals an invariant polynomial.

@@ -16,6 +16,15 @@ pub struct Dimension {
 
 /// The dimensions of an access in a statement of this depth, outermost first.
 pub fn flattened(region: &Region, access: &Access, depth: usize) -> Vec<Dimension> {
+    if access.address.is_some() {
+        // Where data chooses the address, each step is taken to lead to another row.
+        let dimension = |slope: &dyn Fn(Option<Int>) -> f64| Dimension {
+            slopes: (0..depth).map(|counter| slope(access.computed_stride(counter))).collect(),
+            length: None,
+        };
+        let rows = dimension(&|stride| f64::from(stride.is_none()));
+        return vec![rows, dimension(&|stride| stride.unwrap_or(0) as f64)];
+    }
     let array = &region.arrays[access.array];
     let sizes = array.memory().map_or(&[][..], |memory| &memory.sizes);
     let dimension = |(dim, subscript): (usize, &Aff)| {
@@ -54,5 +63,5 @@ fn returns(subscript: &Aff, counter: usize) -> bool {
 /// Whether a counter takes an access ever further, and not only round a few planes, as in `u[t % 2]`.
 pub fn advances(access: &Access, counter: usize) -> bool {
     let stays = |subscript: &Aff| slope(subscript, counter) == 0.0;
-    access.address.is_some() || !access.subscripts.iter().all(stays)
+    access.address.is_some() && access.uses(counter) || !access.subscripts.iter().all(stays)
 }

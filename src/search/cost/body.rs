@@ -58,6 +58,8 @@ pub struct Member {
     /// Whether LLVM has one vector instruction for its arithmetic.
     pub is_idiom: bool,
     pub is_guarded: bool,
+    /// Whether it is in a loop that data ends, where its vectors are always masked.
+    pub is_flagged: bool,
     /// Whether a test of data skips the whole loop.
     pub skips_loop: bool,
     /// Whether it reads what it writes, and the loop around the body's leaves that where it is.
@@ -144,6 +146,7 @@ pub fn bodies(
         let is_open = carried.is_some_and(|carried| carried.allows_vectors)
             && !is_explicit
             && !tests_counter
+            && statements.clone().all(|statement| statement.repeats().is_none())
             && statements.clone().all(has_automatic_form);
         let lanes = members.iter().map(|member| member.automatic_width).reduce(f64::min);
         let lanes = lanes.filter(|&lanes| is_open && lanes > 1.0);
@@ -169,7 +172,7 @@ fn has_automatic_form(statement: &Statement) -> bool {
     statement.limits.vectors.is_none()
         && statement.root().is_none()
         && matches!(statement.action, Action::Assign { .. })
-        && statement.nodes.values().all(|node| node.lane_bytes.is_some())
+        && statement.lane_bytes().is_some()
 }
 
 /// The number of loops around a leaf that stay loops.
@@ -182,7 +185,10 @@ fn open_depth(model: &Model, schedule: &Schedule, own: &Placed) -> isl::Result<u
             let known = |counter| model.fixed_extent(leaf.statement, counter);
             counters.filter_map(pivot).map(known).product::<Option<f64>>()
         };
-        let is_strip = leaves.iter().any(|leaf| !leaf.rows[depth - 1].is_linear());
+        let is_strip = leaves.iter().any(|leaf| {
+            !leaf.rows[depth - 1].is_linear()
+                || schedule.region.statements[leaf.statement].repeats().is_some()
+        });
         let most = leaves.iter().map(copies).try_fold(1.0, |most, one| Some(one?.max(most)));
         let Some(most) = most.filter(|&most| most <= UNROLLED && !is_strip) else { break };
         // A row that fills a vector is vectorised by itself, written out or not.
@@ -281,7 +287,8 @@ impl Context<'_> {
         let inner = depth.checked_sub(1).and_then(|at| pivot(&self.own.leaf.rows[at]));
         let outer = depth.checked_sub(2).and_then(|at| space.axis_at[at]);
         let target = &self.piece.streams[statement.target_index()];
-        let bytes = statement.nodes.values().filter_map(|node| node.lane_bytes).max().unwrap_or(8);
+        let widest = statement.nodes.values().filter_map(|node| node.lane_bytes).max();
+        let bytes = self.schedule.region.lane_bytes(statement).or(widest).unwrap_or(8);
         // LLVM narrows arithmetic on small integers whose result is small too.
         let is_narrow = statement.nodes.values().all(|node| node.is_integer)
             && self.piece.streams.iter().all(|stream| stream.is_register || stream.unit <= 2.0)
@@ -305,8 +312,10 @@ impl Context<'_> {
                 && self.is_packed(),
             is_reduction: may_split(statement),
             is_idiom: idiom_bytes.is_some(),
-            is_guarded: !statement.guard.tests().is_empty(),
-            skips_loop: inner.is_some_and(|counter| statement.may_skip(counter)),
+            is_guarded: self.first_test().is_some(),
+            is_flagged: !self.piece.open.is_empty(),
+            skips_loop: self.piece.open.is_empty()
+                && inner.is_some_and(|counter| statement.may_skip(counter)),
             is_carried_outside: statement.reads().any(|read| read.same_cells(statement.target()))
                 && outer.is_some_and(|axis| target.moves & (1 << axis) == 0),
         }
@@ -345,16 +354,27 @@ impl Context<'_> {
         })
     }
 
+    /// The first test of data, after that of the flag of a loop that data ends.
+    fn first_test(&self) -> Option<&NodeId> {
+        self.statement().guard.tests().get(usize::from(!self.piece.open.is_empty())).copied()
+    }
+
     fn operations(&self, all: &[&Statement]) -> Vec<Op> {
         let (statement, streams) = (self.statement(), &self.piece.streams);
-        let tested = feeding(statement, statement.guard.tests().first().copied());
+        let tested = feeding(statement, self.first_test());
         let of_counters = |uses: &dyn Fn(usize) -> bool| {
             let axes = self.piece.space.axes.iter();
             axes.positions(|axis| axis.counters.iter().any(|&at| uses(at))).map(|at| 1 << at).sum()
         };
         let (mut values, mut operations) = (Vec::<Axes>::new(), Vec::new());
+        // An address that moves by constants along an axis is computed once for all of its points.
+        let computed = statement.accesses.iter().zip(streams).filter(|(own, _)| own.address.is_some());
+        let wild = computed.fold(0, |all, (_, stream)| all | stream.irregular);
+        let is_data = statement.data_nodes();
         for (id, node) in &statement.nodes {
-            let mut add = |kind, varies| {
+            let is_address = wild != 0 && !is_data[id.as_u32() as usize];
+            let mut add = |kind, varies: Axes| {
+                let varies = if is_address { varies & wild } else { varies };
                 let mut earlier = self.earlier.iter().flat_map(|other| other.nodes.values());
                 let is_repeated = earlier.any(|other| other.value == node.value);
                 let is_guarded =

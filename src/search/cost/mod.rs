@@ -188,7 +188,8 @@ impl Model {
             (region.statements[statement].depth(), region.statements[statement].target());
         let copies = (0..depth).rev().scan(1.0, |copies, counter| {
             let step = self.step_bytes(region, target, counter);
-            let extent = self.known_extent(statement, counter);
+            let is_counted = region.loops[region.statements[statement].loops[counter]].running.is_none();
+            let extent = self.known_extent(statement, counter).filter(|_| is_counted);
             *copies *= extent.filter(|extent| extent * step <= self.machine.line)?;
             Some(*copies)
         });
@@ -224,6 +225,10 @@ impl Model {
             let size = size.and_then(|at| sizes.get(at)?.as_constant());
             stride *= size.map_or(TYPICAL_TRIPS, |cells| cells as f64);
         }
-        if access.address.is_some() { self.machine.line } else { bytes }
+        match (access.address, access.computed_stride(counter)) {
+            (None, _) => bytes,
+            (_, Some(elements)) => (elements.abs() * array.unit()) as f64,
+            (_, None) => self.machine.line,
+        }
     }
 }

@@ -121,6 +121,7 @@ pub fn timing(
     };
     let baseline = f64::from(!machine.has_integer_vectors);
     match kind {
+        OpKind::Repeat => integer(0.0, 2.0, 0.0),
         OpKind::Convert(_) if is_integer => integer(0.2, 0.7, 0.0),
         OpKind::Convert(_) => float(1.0, 4.0),
         OpKind::Infix("/" | "%") if is_integer && by_literal && bytes <= 4 => {

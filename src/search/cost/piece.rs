@@ -8,7 +8,7 @@ use super::sizes::Sizes;
 use super::space::Space;
 use crate::deps::End;
 use crate::model::{Access, ArrayId, Cond, StmtId};
-use crate::schedule::{BandKind, Placed, Schedule};
+use crate::schedule::{Band, BandKind, Placed, Schedule};
 
 /// What is left of the time when two threads share the work.
 const ON_THREADS: f64 = 0.55;
@@ -24,6 +24,8 @@ pub struct Piece {
     pub streams: Vec<Stream>,
     /// The depth of a parallel loop around it, and the instances below which that stays serial.
     pub parallel: Option<(usize, f64)>,
+    /// The depths of the loops around it that data ends.
+    pub open: Vec<usize>,
     /// The share of its statement's box of instances, before any edge is taken away.
     share: f64,
     /// Its own edge if it is one, and else those that were split off its statement.
@@ -77,12 +79,15 @@ impl Piece {
             ),
         };
         let threaded = own.loops.iter().position(|band| band.kind == BandKind::Parallel);
+        let is_open =
+            |band: &&Band| band.source.is_some_and(|id| schedule.region.loops[id].running.is_some());
         let stream = |access| Stream::new(schedule, all, own, &space, access);
         Piece {
             statement: id,
             path: own.path.clone(),
             streams: (0..statement.accesses.len()).map(stream).collect(),
             parallel: threaded.map(|depth| (depth, own.loops[depth].least_work as f64)),
+            open: own.loops.iter().positions(is_open).collect(),
             share: unknowns.fill[id] / bulks as f64,
             is_edge: own.leaf.edge.is_some(),
             edges,
@@ -101,7 +106,23 @@ impl Piece {
             edge.width / each.fold(edge.width, f64::max)
         };
         let edges: f64 = self.edges.iter().map(part).sum();
-        self.share * if self.is_edge { edges } else { (1.0 - edges).max(0.0) }
+        let running: f64 = self.open.iter().map(|&depth| self.running(depth, sizes)).product();
+        running * self.share * if self.is_edge { edges } else { (1.0 - edges).max(0.0) }
+    }
+
+    /// The share of its iterations that the loop at `depth` makes. If data ends it, an instance runs
+    /// either once or long, and the loop goes on while any of the instances in it does. Long runs are
+    /// taken to be rarer than passed tests, since a lone one costs vectors most.
+    pub fn running(&self, depth: usize, sizes: &Sizes) -> f64 {
+        if !self.open.contains(&depth) {
+            return 1.0;
+        }
+        let (space, extents) = (&self.space, self.extents(sizes));
+        let counter = space.axis_at[depth].map_or(0, |axis| space.axes[axis].counters[0]);
+        let outer = (0..space.axes.len()).filter(|&axis| space.axes[axis].counters[0] < counter);
+        let abreast: f64 = outer.map(|axis| space.range(axis, depth + 1, extents)).product();
+        let chance = 1.0 - (1.0 - sizes.density.powi(2)).powf(abreast);
+        chance + (1.0 - chance) / space.trips(depth, extents)
     }
 
     /// How often threads are started for it.
@@ -146,7 +167,8 @@ impl Stream {
         let irregular = those(&|axis| {
             let counters = &space.axes[axis].counters;
             let skips = counters.len() > 1 && steps[axis].iter().all(|&cells| cells == 0.0);
-            access.address.is_some()
+            let is_wild = |&counter: &usize| access.computed_stride(counter).is_none();
+            access.address.is_some() && counters.iter().any(is_wild)
                 || counters.iter().any(|counter| is_bent(counter) || skips && access.uses(*counter))
         });
         let levels =

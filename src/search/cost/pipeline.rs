@@ -78,8 +78,8 @@ impl Pipeline<'_> {
                 all
             })
         };
-        let (scalar, trips) =
-            (work(None, false), piece.space.trips(inner, piece.extents(self.sizes)));
+        let trips = piece.space.trips(inner, piece.extents(self.sizes));
+        let (scalar, trips) = (work(None, false), trips * piece.running(inner, self.sizes));
         if !body.is_innermost {
             return packing + iterations * (scalar.each + scalar.once * (1.0 / trips)).cycles();
         }
@@ -240,8 +240,9 @@ impl Pipeline<'_> {
             (OpClass::Store(at), _) => (&tile.piece.streams[*at], true),
         };
         let plain = if is_store { Demand::STORE } else { Demand::LOAD };
+        let is_guarded = op.is_guarded || tile.member.is_flagged;
         if stream.is_register {
-            return Demand::arithmetic(f64::from(is_store && op.is_guarded && along.is_some()));
+            return Demand::arithmetic(f64::from(is_store && is_guarded && along.is_some()));
         }
         let bends = |axis: usize| 4.0 * f64::from(stream.irregular >> axis & 1);
         let finds_row = |axis: usize| f64::from(stream.changes_row >> axis & 1);
@@ -255,7 +256,7 @@ impl Pipeline<'_> {
             };
         };
         let is_own = !stream.is_array || stream.packed_at.is_some();
-        let is_masked = (op.is_guarded || tile.is_masked) && !is_own;
+        let is_masked = (is_guarded || tile.is_masked) && !is_own;
         let lanes = tile.automatic.map_or(lanes, |_| tile.member.automatic_width);
         match stream.stride(axis) {
             _ if is_own => plain,

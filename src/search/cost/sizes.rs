@@ -18,6 +18,8 @@ const TYPICAL_EDGE: f64 = 200.0;
 const TYPICAL_STREAM: f64 = 1e6;
 /// The same, for a sum from `-r` to `r`.
 const TYPICAL_WINDOW: f64 = 7.0;
+/// The same, in a loop that data ends, for an instance that runs long.
+const TYPICAL_SEARCH: f64 = 100.0;
 
 /// A number of iterations that is known only at run time.
 #[derive(Clone, Debug)]
@@ -66,7 +68,7 @@ impl Unknowns {
     pub fn of(region: &Region) -> isl::Result<Unknowns> {
         let (mut variables, mut lengths) = (Vec::<Variable>::new(), Vec::<Aff>::new());
         let mut of_loop = SecondaryMap::<LoopId, Option<usize>>::new();
-        for source in region.loops.keys() {
+        for source in region.loops.keys().filter(|&id| region.loops[id].running.is_none()) {
             let length = length(region, source)?;
             let moving = |aff: &Aff| aff.clone() - aff.constant();
             let known = lengths.iter().position(|other| moving(other) == moving(&length));
@@ -90,7 +92,10 @@ impl Unknowns {
             let within_rows = domain.such_that(&row_bounds(region, statement));
             let (mut own, mut share) = (Vec::new(), 1.0);
             for (counter, &source) in statement.loops.iter().enumerate() {
-                let extent = extent(&domain, counter, of_loop[source])?;
+                let mut extent = extent(&domain, counter, of_loop[source])?;
+                if region.loops[source].running.is_some() {
+                    extent.most = Some(extent.most.unwrap_or(f64::MAX).min(TYPICAL_SEARCH));
+                }
                 if let Some(at) = extent.variable {
                     let typical = typical(region, statement, &domain, counter)?;
                     // The rows of an array with a constant shape bound the loops along them.

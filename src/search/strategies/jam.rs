@@ -23,7 +23,9 @@ pub struct Jam<'d> {
 impl<'d> Jam<'d> {
     pub fn of(site: &Site<'_, 'd>) -> isl::Result<Option<Jam<'d>>> {
         let Site { draft, band: outer, depth, .. } = *site;
+        let is_open = |leaf: &&Leaf| draft.statement(leaf).repeats().is_some();
         if outer.height() != 2
+            || outer.leaves().iter().any(is_open)
             || !site.is_plain()
             || outer.inner_loops().all(|band| draft.is_window(band, depth + 1))
         {

@@ -9,6 +9,7 @@ mod inner_vectors;
 pub mod interchange;
 mod jam;
 mod kernel;
+mod open_loops;
 mod outer_vectors;
 mod rebuild;
 mod runs;
@@ -32,6 +33,7 @@ pub const STAGES: [&[Strategy]; 6] = [
         channels::propose,
         inner_vectors::propose,
         jam::propose,
+        open_loops::propose,
         outer_vectors::propose,
         runs::propose,
         scatter::propose,

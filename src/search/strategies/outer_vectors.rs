@@ -25,6 +25,7 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     let Some(lanes) = draft.lanes(&leaves) else { return Ok(()) };
     if !site.is_plain()
         || !deep.iter().any(accumulates)
+        || deep.iter().any(|leaf| draft.statement(leaf).repeats().is_some())
         || !deepest.all(|leaf| is_dense(site, leaf))
         || draft.schedule.carries(&leaves, depth)?
     {
