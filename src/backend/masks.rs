@@ -9,7 +9,7 @@ use crate::llvm::IntPredicate::{LLVMIntNE, LLVMIntSLT};
 use crate::llvm::Opcode::{LLVMFDiv, LLVMOr, LLVMSExt, LLVMZExt};
 use crate::llvm::{Block, Type, Value};
 use crate::lower::{LANE, Place, Store};
-use crate::model::{ArrayKind, Guard, Node, OpKind, Operation};
+use crate::model::{Access, ArrayKind, Guard, Node, OpKind, Operation};
 
 /// The most operations that are done for nothing rather than risk a mispredicted branch.
 const UNSKIPPED: usize = 32;
@@ -99,7 +99,15 @@ impl Emitter<'_> {
                 _ => true,
             }
         };
-        run.places.iter().all(|place| self.is_on_stack(place))
+        // Most iterations of a loop that data ends have a lane to load for.
+        let is_open = self.program.region.open_loop(statement).is_some();
+        let is_masked_load = |access: &Access, place: &Place| {
+            let is_whole = self.program.lane_stride(place) == access.width.as_constant();
+            let has_table = matches!(place.store, Store::Array(id) if self.tables.contains_key(&id));
+            is_open && !access.is_write && access.address.is_none() && is_whole && !has_table
+        };
+        let mut accesses = statement.accesses.iter().zip(&run.places);
+        accesses.all(|(access, place)| self.is_on_stack(place) || is_masked_load(access, place))
             && run.places[statement.target_index()].uses(LANE)
             && changes.iter().filter(|&&changes| changes).count() <= UNSKIPPED
             && statement.nodes.values().zip(&changes).all(is_cheap)

@@ -197,6 +197,14 @@ impl Remarks<'_> {
                     "Vectorized",
                     format!("vectorized loop (vectorization width: {count})"),
                 ),
+                Step::VectorizeExcept(_, count, serial) => (
+                    "loop-vectorize",
+                    "Vectorized",
+                    format!(
+                        "vectorized loop (vectorization width: {count}), but for {}, taken lane by lane",
+                        serial.join(", ")
+                    ),
+                ),
                 Step::Parallel(name, least_work) => {
                     let size = match least_work {
                         ..=0 => String::new(),

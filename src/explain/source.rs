@@ -157,6 +157,7 @@ fn claim(region: &Region, premise: &Premise) -> String {
         Premise::ShortIfSkipped => "loops that data may skip are short".into(),
         Premise::UsualLength => "each part of an array has the length that was asked for".into(),
         Premise::NearPeriod => "indices wrap round at most once".into(),
+        Premise::Limit => "a loop is within its limit".into(),
         Premise::TileSize => "the tile size is positive".into(),
         Premise::WithinRows(id) => {
             format!("subscripts stay within the rows of {}", region.arrays[*id].name)

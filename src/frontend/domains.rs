@@ -71,11 +71,11 @@ impl Domains {
         this.branch(evaluator, span.entry, None)?;
         this.walk(evaluator, span.blocks.iter().copied().collect(), None)?;
         for (&id, &flag) in flags {
-            let (before, _) = evaluator.cfg.preheader_and_latch(id).ok_or(Obstacle::Exits)?;
+            let (before, latch) = evaluator.cfg.preheader_and_latch(id).ok_or(Obstacle::Exits)?;
             let header = evaluator.cfg.loops[id].blocks.start;
             let always = |reach: &Reach| Reach { guard: Guard::ALWAYS, ..reach.clone() };
             let entry = this.edges.get(&(before, header)).filter(|edge| !edge.guard.is_always());
-            let repeat = always(this.blocks.get(&header).ok_or(Obstacle::Exits)?);
+            let repeat = always(this.edges.get(&(latch, header)).ok_or(Obstacle::Exits)?);
             this.open.insert(id, Open { flag, reset: entry.map(always), repeat });
         }
         Ok(this)
@@ -208,13 +208,7 @@ impl Domains {
                 }
                 let stays_if = exit == Some(no);
                 let [inside, outside] = if stays_if { [yes, no] } else { [no, yes] };
-                let mut stay = reach.clone();
-                if is_sure {
-                    let bound = evaluator.implied(test, stays_if, &mut self.needs);
-                    stay.domain = stay.domain.such_that(&self.lower_cond(&bound)).coalesce();
-                    limits::PIECES.check(stay.domain.pieces()?)?;
-                }
-                self.edges.insert((block, inside), stay);
+                self.edges.insert((block, inside), reach.clone());
                 self.edges.insert((block, outside), reach.testing(test, !stays_if)?);
                 return Ok(());
             }
@@ -265,8 +259,9 @@ impl Domains {
         self.blocks.insert(blocks.start, Reach { domain: started.clone(), guard });
         self.walk(evaluator, blocks.clone().collect(), Some(id))?;
 
-        let exits = cfg.predecessors[exit].iter().filter_map(|&from| self.leaving(id, from, exit));
-        let mut leaving = exits.fold(Set::empty(depth + 1), |all, exit| all.union(&exit));
+        let exits = cfg.predecessors[exit].iter().filter_map(|&from| self.edges.get(&(from, exit)));
+        let counted = exits.filter(|edge| edge.guard == self.blocks[&blocks.start].guard);
+        let mut leaving = counted.fold(Set::empty(depth + 1), |all, edge| all.union(&edge.domain));
         if self.flags.contains_key(&id) && leaving.is_empty()? {
             if !open::must_progress(cfg, id) {
                 return Err(Obstacle::Endless.at(latch_branch));
@@ -297,15 +292,6 @@ impl Domains {
             return Err(Obstacle::NoCounter.at(latch_branch));
         }
         Ok(())
-    }
-
-    /// The iterations that are sure to leave a loop from this block, if they come to it.
-    fn leaving(&self, id: usize, from: usize, exit: usize) -> Option<Set> {
-        if !self.flags.contains_key(&id) {
-            return Some(self.edges.get(&(from, exit))?.domain.clone());
-        }
-        let staying = self.edges.range((from, 0)..(from + 1, 0)).find(|((_, to), _)| *to != exit);
-        Some(self.blocks.get(&from)?.domain.subtract(&staying?.1.domain))
     }
 
     /// For a loop that tests at its bottom, assumes that the test would have passed at its top.

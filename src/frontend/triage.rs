@@ -9,6 +9,7 @@ use super::Refusal;
 use super::Survey;
 use super::declined;
 use super::ir::cfg::Cfg;
+use super::ir::operations;
 use super::ir::span::{Role, role};
 use super::prepare::openmp;
 use crate::llvm::{Function, Module, Opcode, Value};
@@ -70,8 +71,9 @@ pub fn calls_import_in_loop(function: Function) -> bool {
 fn prospect(module: &Module, normaliser: &mut Normaliser, cfg: &Cfg, id: usize) -> Prospect {
     let blocks = &cfg.blocks[cfg.loops[id].blocks.clone()];
     let (mut loads, mut stores) = (Vec::new(), Vec::new());
-    let (mut variables, mut choices, mut has_helper) = (0, 0, false);
+    let (mut variables, mut choices, mut has_helper, mut work) = (0, 0, false, 0);
     for instruction in blocks.iter().flat_map(|block| block.instructions()) {
+        work += arithmetic(instruction);
         match role(instruction, module) {
             Ok(Role::Load) => loads.push(instruction.operand(0)),
             Ok(Role::Store) if is_variable(instruction.operand(1)) => variables += 1,
@@ -99,9 +101,23 @@ fn prospect(module: &Module, normaliser: &mut Normaliser, cfg: &Cfg, id: usize) 
     let reads_elsewhere = |store| loads.iter().any(|&it| it != store && root(it) == root(store));
     match stores[..] {
         _ if has_helper => Prospect::Unknown,
-        [] => Prospect::Nothing,
+        [] if work < WORTH_VECTORS => Prospect::Nothing,
         [store] if variables <= 1 && choices <= 1 && !reads_elsewhere(store) => Prospect::Partner,
         _ => Prospect::Candidate,
+    }
+}
+
+/// The floating-point operations beside an ordered sum from which vectors for them may pay.
+const WORTH_VECTORS: usize = 4;
+
+/// What an instruction counts towards that.
+fn arithmetic(instruction: Value) -> usize {
+    match instruction.opcode() {
+        _ if !instruction.ty().is_float() => 0,
+        Some(Opcode::LLVMFDiv) => WORTH_VECTORS,
+        Some(Opcode::LLVMCall) if operations::is_root(instruction) => WORTH_VECTORS,
+        Some(Opcode::LLVMLoad | Opcode::LLVMPHI) => 0,
+        _ => 1,
     }
 }
 

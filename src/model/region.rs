@@ -197,6 +197,8 @@ pub enum Premise {
     UsualLength,
     /// A tile size that is read at run time is positive.
     TileSize,
+    /// A loop is no longer than a `limit` step allows.
+    Limit,
     /// A loop that data may skip is not so long that idling through it would take for ever.
     ShortIfSkipped,
 }

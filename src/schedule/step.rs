@@ -26,6 +26,12 @@ pub enum Step {
     Interior(String),
     UnrollJam(String, Int),
     Vectorize(String, Int),
+    /// The same, but the named statements take the lanes one after another.
+    VectorizeExcept(String, Int, Vec<String>),
+    /// Gives the parts of a statement that wait for no earlier iteration statements of their own.
+    Detach(String),
+    /// The most iterations of a loop for which the new code runs.
+    Limit(String, Int),
     /// A loop, and the least statement instances in it that are worth a fork.
     Parallel(String, Int),
     /// A scalar, and the statement whose target it moves into, if not into a buffer.
@@ -128,6 +134,8 @@ pub enum StepError {
     NothingToSplit(String),
     #[error("{0} has no load that is sure to happen, other than of the cell that it writes")]
     NothingToStage(String),
+    #[error("{0} is packed already, or computes nothing that could run ahead of its loop")]
+    NothingToDetach(String),
     #[error("{0} holds further loops; distribute it first")]
     NotInnermost(String),
     #[error("the sequence {0}")]
@@ -162,6 +170,9 @@ impl Step {
             | Interior(name)
             | UnrollJam(name, _)
             | Vectorize(name, _)
+            | VectorizeExcept(name, ..)
+            | Detach(name)
+            | Limit(name, _)
             | Parallel(name, _)
             | Expand(name, _)
             | Pack(name, ..)
@@ -216,8 +227,13 @@ impl Schedule {
             Step::Shift(name, by) => next.shift(name, *by),
             Step::Peel(name, count) => next.peel(name, *count),
             Step::Interior(name) => next.interior(name),
-            Step::UnrollJam(name, count) => next.jam(name, super::BandKind::Unrolled(*count)),
-            Step::Vectorize(name, count) => next.jam(name, super::BandKind::Vector(*count)),
+            Step::UnrollJam(name, count) => next.jam(name, super::BandKind::Unrolled(*count), &[]),
+            Step::Vectorize(name, count) => next.jam(name, super::BandKind::Vector(*count), &[]),
+            Step::VectorizeExcept(name, count, serial) => {
+                next.jam(name, super::BandKind::Vector(*count), serial)
+            }
+            Step::Detach(statement) => next.detach(statement),
+            Step::Limit(name, most) => next.limit(name, *most),
             Step::Parallel(name, least_work) => next.parallel(name, *least_work),
             Step::Expand(scalar, home) => next.expand(scalar, home.as_deref()),
             Step::Pack(name, statement, read) => next.pack(name, statement, *read),

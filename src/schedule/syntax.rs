@@ -34,7 +34,7 @@ pub struct SyntaxError {
 }
 
 const VERBS: &str = "a step: interchange, reverse, skew, matrix, collapse, tile, distribute, fuse, shift, \
-     peel, interior, unroll-jam, vectorize, parallel, expand, pack, split, stage, sequence, idiom, rebuild, cutoff, version, map, \
+     peel, interior, unroll-jam, vectorize, parallel, expand, pack, split, stage, detach, sequence, idiom, rebuild, cutoff, limit, version, map, \
      pluto or feautrier";
 
 /// A comment; a function's name and colon; a map; a word or number; any other sign.
@@ -110,7 +110,9 @@ impl<'a> Parser<'a> {
             "peel" => Step::Peel(self.name()?, self.value()?),
             "interior" => Step::Interior(self.name()?),
             "unroll-jam" => Step::UnrollJam(self.name()?, self.value()?),
-            "vectorize" | "vectorise" => Step::Vectorize(self.name()?, self.value()?),
+            "vectorize" | "vectorise" => self.vectorize()?,
+            "detach" => Step::Detach(self.name()?),
+            "limit" => Step::Limit(self.name()?, self.value()?),
             "parallel" => {
                 Step::Parallel(self.name()?, if self.at_end() { 0 } else { self.value()? })
             }
@@ -198,6 +200,14 @@ impl<'a> Parser<'a> {
             sizes.push((self.name()?, self.value()?));
         }
         Ok(sizes)
+    }
+
+    fn vectorize(&mut self) -> Parsed<Step> {
+        let (name, count) = (self.name()?, self.value()?);
+        Ok(match self.accept("except") {
+            true => Step::VectorizeExcept(name, count, self.names(1)?),
+            false => Step::Vectorize(name, count),
+        })
     }
 
     fn cutoff(&mut self) -> Parsed<Step> {
@@ -339,6 +349,11 @@ impl fmt::Display for Step {
             Step::Peel(name, count) => write!(f, "peel {name}={count}"),
             Step::UnrollJam(name, count) => write!(f, "unroll-jam {name}={count}"),
             Step::Vectorize(name, count) => write!(f, "vectorize {name}={count}"),
+            Step::VectorizeExcept(name, count, serial) => {
+                write!(f, "vectorize {name}={count} except {}", serial.join(" "))
+            }
+            Step::Detach(name) => write!(f, "detach {name}"),
+            Step::Limit(name, most) => write!(f, "limit {name}={most}"),
             Step::Parallel(name, 0) => write!(f, "parallel {name}"),
             Step::Parallel(name, least_work) => write!(f, "parallel {name}={least_work}"),
             Step::Expand(scalar, None) => write!(f, "expand {scalar}"),

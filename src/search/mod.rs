@@ -12,6 +12,7 @@ mod note;
 mod order;
 mod reorder;
 mod requests;
+mod serial;
 mod shape;
 mod site;
 mod strategies;

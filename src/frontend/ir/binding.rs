@@ -112,6 +112,7 @@ pub fn sources(params: &PrimaryMap<ParamId, Param>, id: ParamId) -> Vec<ValueId>
     match &params[id].source {
         ParamSource::Value(value) => vec![*value],
         ParamSource::Distance(to, from) => vec![*to, *from],
+        ParamSource::Unbounded => Vec::new(),
         ParamSource::Derived(poly) => {
             poly.params().into_iter().flat_map(|id| sources(params, id)).collect()
         }

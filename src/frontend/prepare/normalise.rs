@@ -17,6 +17,7 @@ const SIMPLIFY: &str = "lower-expect,sroa,early-cse,instsimplify,simplifycfg";
 /// Inlined iterators and cleanup blocks leave flags that only jump threading removes.
 const AFTER_INLINING: &str = "lower-expect,sroa,instsimplify,simplifycfg,jump-threading,sroa,early-cse,instsimplify,simplifycfg";
 const AFTER_UNROLLING: &str = "instsimplify,sroa,early-cse,instsimplify,simplifycfg";
+const THREAD_JUMPS: &str = "jump-threading,instsimplify,simplifycfg";
 const CANONICAL: &str = "adce,loop-simplify,lcssa";
 /// The most flat loops that are split in one function.
 const FLAT_LOOPS: usize = 12;
@@ -77,6 +78,9 @@ impl<'m> Normaliser<'m> {
         }
         if self.helpers.inline(copy) {
             run(copy, AFTER_INLINING);
+        }
+        if super::exits::has_relayed_jumps(copy) {
+            run(copy, THREAD_JUMPS);
         }
         if let Err(objection) = contracts::admit_rounding(copy) {
             copy.erase();

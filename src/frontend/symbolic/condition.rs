@@ -64,34 +64,6 @@ impl Evaluator<'_> {
         cond
     }
 
-    /// What is known of the counters where `value`, which may test data too, is `expected`.
-    pub fn implied(&mut self, value: Value, expected: bool, needs: &mut Needs) -> Cond {
-        /// The most tests that are looked at.
-        const PARTS: usize = 16;
-        let (mut known, mut work) = (Cond::TRUE, vec![(value, expected)]);
-        for _ in 0..PARTS {
-            let Some((value, expected)) = work.pop() else { break };
-            let mut own = Needs::default();
-            if let Some(cond) = self.condition(value, false, &mut own) {
-                known = known.and(if expected { cond } else { cond.negated() });
-                needs.extend(&own);
-                continue;
-            }
-            let is = |at: usize, truth| value.operand(at).as_int().map(|bit| bit != 0) == Some(truth);
-            let parts: &[(usize, bool)] = match (value.opcode(), expected) {
-                _ if !self.is_transparent(value) => &[],
-                (Some(Opcode::LLVMAnd), true) => &[(0, true), (1, true)],
-                (Some(Opcode::LLVMOr), false) => &[(0, false), (1, false)],
-                (Some(Opcode::LLVMXor), _) if is(1, true) => &[(0, !expected)],
-                (Some(Opcode::LLVMSelect), _) if is(2, !expected) => &[(0, true), (1, expected)],
-                (Some(Opcode::LLVMSelect), _) if is(1, !expected) => &[(0, false), (2, expected)],
-                _ => &[],
-            };
-            work.extend(parts.iter().map(|&(at, expected)| (value.operand(at), expected)));
-        }
-        known
-    }
-
     /// Records the need that the check `value`, made in `block`, always comes out as `expected`.
     pub fn never_fails(
         &mut self,

@@ -1,10 +1,13 @@
 //! Steps that keep the order, and say how loops are to run.
 
+use std::rc::Rc;
+
 use itertools::Itertools;
 
 use super::Done;
 use crate::deps::End;
-use crate::model::{Aff, ArrayKind, Int, Statement};
+use crate::isl::Set;
+use crate::model::{Aff, ArrayKind, Assumption, Int, PARAM_LIMIT, Premise, Statement};
 use crate::schedule::{Band, BandKind, Node, Phases, Schedule, StepError, Storage};
 
 impl Schedule {
@@ -88,7 +91,7 @@ impl Schedule {
             let sets: Vec<_> = match self.find_statement(name) {
                 Ok(id) => {
                     let statement = &self.region.statements[id];
-                    let domain = crate::isl::Set::new(statement.depth(), &statement.domain);
+                    let domain = Set::new(statement.depth(), &statement.domain);
                     (0..statement.depth()).map(|depth| domain.image(&[Aff::var(depth)])).collect()
                 }
                 Err(_) => name
@@ -96,11 +99,36 @@ impl Schedule {
                     .map(|it| self.find(it).map(|path| self.values(&path)))
                     .try_collect()?,
             };
-            let extent = |values: &crate::isl::Set| {
+            let extent = |values: &Set| {
                 values.bounds(&Aff::var(0)).map(|[first, last]| last - first + 1)
             };
             self.cutoffs.push((sets.iter().map(extent).try_collect()?, *count));
         }
+        Ok(())
+    }
+
+    /// Assumes that a loop of the source takes at most so many values, and tells its statements.
+    pub(in crate::schedule) fn limit(&mut self, name: &str, most: Int) -> Done {
+        let path = self.open_loop(name)?;
+        let source = self.band(&path).source.ok_or_else(|| StepError::UnknownLoop(name.into()))?;
+        if !(1..=PARAM_LIMIT).contains(&most) {
+            return Err(StepError::Size(format!("the limit of {name}"), PARAM_LIMIT));
+        } else if self.region.loops[source].running.is_some() {
+            return Err(StepError::EndedByData(name.into()));
+        }
+        let region = Rc::make_mut(&mut self.region);
+        let counter = Aff::var(region.loops[source].depth);
+        let inside = region.statements.values_mut().filter(|own| own.loops.contains(&source));
+        let inside = inside.collect_vec();
+        let values = inside.iter().fold(Set::empty(1), |all, own| {
+            all.union(&Set::new(own.depth(), &own.domain).image(std::slice::from_ref(&counter)))
+        });
+        let [first, last] = values.coalesce().bounds(&Aff::var(0))?;
+        let end = first + (most - 1);
+        for statement in inside {
+            statement.domain = statement.domain.clone().and(counter.clone().at_most(end.clone()));
+        }
+        region.assumptions.push(Assumption::Holds(Premise::Limit, last.at_most(end)));
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! What each step does to the tree.
 
 mod collapse;
+mod detach;
 mod distribute;
 mod expand;
 mod map;

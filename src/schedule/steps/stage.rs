@@ -125,21 +125,33 @@ impl Schedule {
         cell: &[Aff],
     ) -> isl::Result<Vec<StmtId>> {
         let mut region = (*self.region).clone();
-        let mut statements = std::mem::take(&mut region.statements).into_iter().collect_vec();
-        let (at, added) = (id.as_u32(), reads.len() as u32);
-        let user = &mut statements[at as usize].1;
+        let mut user = region.statements[id].clone();
         let loads = reads.iter().zip('a'..='z');
-        let loads = loads.map(|(&read, letter)| (id, load(&mut region, user, read, letter, cell)));
+        let loads = loads.map(|(&read, letter)| load(&mut region, &mut user, read, letter, cell));
         let loads = loads.collect_vec();
-        statements.splice(at as usize..at as usize, loads);
-        region.statements = statements.into_iter().map(|(_, statement)| statement).collect();
+        region.statements[id] = user;
+        self.insert_before(region, id, loads, reads)
+    }
 
-        let loads = (at..at + added).map(StmtId::from_u32).collect_vec();
-        self.expanded.extend(loads.iter().map(|&load| region.statements[load].target().array));
-        renumber(&mut self.roots, id, &loads, reads);
+    /// Adopts `region` with `added` statements just before `id`, whose scalars may have buffers. They
+    /// take over the packing of its `reads`.
+    pub(super) fn insert_before(
+        &mut self,
+        mut region: Region,
+        id: StmtId,
+        added: Vec<Statement>,
+        reads: &[usize],
+    ) -> isl::Result<Vec<StmtId>> {
+        let at = id.as_u32();
+        let ids = (at..at + added.len() as u32).map(StmtId::from_u32).collect_vec();
+        self.expanded.extend(added.iter().map(|statement| statement.target().array));
+        let mut statements = region.statements.values().cloned().collect_vec();
+        statements.splice(at as usize..at as usize, added);
+        region.statements = statements.into_iter().collect();
+        renumber(&mut self.roots, id, &ids, reads);
         self.deps = Rc::new(Dependences::of(&region)?);
         self.region = Rc::new(region);
-        Ok(loads)
+        Ok(ids)
     }
 }
 

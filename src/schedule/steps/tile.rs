@@ -5,7 +5,7 @@ use std::rc::Rc;
 use itertools::{Itertools, izip};
 
 use super::{Done, lower_bound};
-use crate::model::{Aff, Assumption, Int, PARAM_LIMIT, Premise};
+use crate::model::{Aff, Assumption, Int, PARAM_LIMIT, Premise, StmtId};
 use crate::schedule::{Band, BandKind, Leaf, Node, Schedule, Size, StepError, Tiles};
 
 /// The most copies or lanes of one loop.
@@ -60,8 +60,15 @@ impl Schedule {
     }
 
     /// The loop goes over strips, and the iterations within a strip move inside all other loops.
-    pub(in crate::schedule) fn jam(&mut self, name: &str, kind: BandKind) -> Done {
+    /// The `serial` statements are unrolled, whatever the kind.
+    pub(in crate::schedule) fn jam(&mut self, name: &str, kind: BandKind, serial: &[String]) -> Done {
         let path = self.open_loop(name)?;
+        let inside = |statement: &String| {
+            let id = self.find_statement(statement)?;
+            let is_inside = self.band(&path).leaves().iter().any(|leaf| leaf.statement == id);
+            is_inside.then_some(id).ok_or_else(|| StepError::NotInside(statement.clone(), name.into()))
+        };
+        let serial = serial.iter().map(inside).try_collect()?;
         let count = kind.lanes().filter(|count| (1..=MOST_LANES).contains(count));
         let count =
             count.ok_or_else(|| StepError::Size(format!("a strip of {name}"), MOST_LANES))?;
@@ -69,7 +76,7 @@ impl Schedule {
         let band = self.band_mut(&path);
         let suffix = if matches!(kind, BandKind::Vector(_)) { "v" } else { "u" };
         let lanes = Band { kind, ..Band::new(format!("{}{suffix}", band.name), None, Vec::new()) };
-        let strip = Strip { depth: path.len() - 1, origin, count, lanes };
+        let strip = Strip { depth: path.len() - 1, origin, count, lanes, serial };
         band.body = strip.sink(std::mem::take(&mut band.body), path.len())?;
         Ok(())
     }
@@ -80,6 +87,7 @@ struct Strip {
     origin: Aff,
     count: Int,
     lanes: Band,
+    serial: Vec<StmtId>,
 }
 
 impl Strip {
@@ -103,11 +111,14 @@ impl Strip {
                         leaf.rows[self.depth] = offset.floor_div(self.count);
                         leaf.rows.insert(depth, offset.modulo(self.count));
                     }
+                    let is_unrolled = !is_vector
+                        || node.leaves().iter().any(|leaf| self.serial.contains(&leaf.statement));
+                    let kind = if is_unrolled { BandKind::Unrolled(self.count) } else { self.lanes.kind };
                     match result.last_mut() {
-                        Some(Node::Loop(run)) if joins => run.body.push(node),
-                        _ => result.push(Node::Loop(self.lanes.around(vec![node]))),
+                        Some(Node::Loop(run)) if joins && is_unrolled => run.body.push(node),
+                        _ => result.push(Node::Loop(Band { kind, ..self.lanes.around(vec![node]) })),
                     }
-                    joins = !is_vector;
+                    joins = is_unrolled;
                 }
             }
         }

@@ -53,6 +53,8 @@ pub struct Member {
     pub latency: f64,
     /// Whether it waits for an earlier iteration of the body's loop.
     pub waits: bool,
+    /// Whether it is scalar code amid vectors, whose lanes it takes out or puts in one by one.
+    pub takes_lanes: bool,
     /// Whether LLVM may reorder its updates.
     pub is_reduction: bool,
     /// Whether LLVM has one vector instruction for its arithmetic.
@@ -134,12 +136,17 @@ pub fn bodies(
             is_source || is_innermost && is_as_written(schedule, &placed[group[0]], path);
         let mut members = Vec::new();
         for (nth, &at) in group.iter().enumerate() {
-            let earlier = statements.clone().take(nth).collect_vec();
+            // Vectors and scalars share no values.
+            let alike = group[..nth].iter().filter(|&&other| is_vector(&placed[other]) == is_vector(&placed[at]));
+            let earlier = alike.map(|&other| &schedule.region.statements[placed[other].leaf.statement]);
+            let earlier = earlier.collect_vec();
             let context =
                 Context { model, schedule, own: &placed[at], piece: &pieces[at], earlier };
             let mut member = context.member(at, path.len(), &statements.clone().collect_vec());
             member.waits = carried.as_ref().is_some_and(|carried| carried.waits[nth]);
             member.skips_loop &= is_unchanged;
+            member.takes_lanes =
+                !is_vector(&placed[at]) && group.iter().any(|&other| is_vector(&placed[other]));
             members.push(member);
         }
         let is_explicit = members.iter().flat_map(|member| &member.copies).any(|c| c.is_vector);
@@ -165,6 +172,10 @@ pub fn bodies(
         })
     };
     groups.into_iter().map(|(path, group)| body((path, group.collect()))).collect()
+}
+
+fn is_vector(own: &Placed) -> bool {
+    own.loops.iter().any(|band| matches!(band.kind, BandKind::Vector(_)))
 }
 
 /// LLVM has no vector form for a square root that sets `errno`.
@@ -310,6 +321,7 @@ impl Context<'_> {
                 && !target.is_register
                 && inner.is_some_and(|counter| !statement.target().uses(counter))
                 && self.is_packed(),
+            takes_lanes: false,
             is_reduction: may_split(statement),
             is_idiom: idiom_bytes.is_some(),
             is_guarded: self.first_test().is_some(),

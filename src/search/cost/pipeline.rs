@@ -83,7 +83,8 @@ impl Pipeline<'_> {
         if !body.is_innermost {
             return packing + iterations * (scalar.each + scalar.once * (1.0 / trips)).cycles();
         }
-        let mut run = ENTRY + scalar.once.cycles() + scalar.time(trips, !lead.is_carried_outside);
+        let leaving = if piece.open.contains(&inner) { self.misprediction(trips) } else { 0.0 };
+        let mut run = leaving + ENTRY + scalar.once.cycles() + scalar.time(trips, !lead.is_carried_outside);
         if let Some(lanes) = body.lanes {
             // LLVM leaves the loop scalar if vectors would not pay when every test holds.
             let (vector, rest) = (work(Some(lanes), false), trips % lanes.clamp(4.0, 8.0));
@@ -113,6 +114,12 @@ impl Pipeline<'_> {
         packing
             + iterations / trips * run
             + piece.forks(self.sizes).map_or(0.0, |forks| forks * FORK)
+    }
+
+    /// The mean cycles lost at the end of a loop that data ends. Only the shortest runs are foreseen.
+    fn misprediction(&self, trips: f64) -> f64 {
+        const MISPREDICTION: f64 = 15.0;
+        MISPREDICTION * ((trips - 1.0) / 10.0).min(1.0)
     }
 
     /// The masked iterations at both ends of a loop along which jammed rows run behind one another.
@@ -186,7 +193,7 @@ impl Pipeline<'_> {
         };
         let registers = tile.automatic.map_or(1.0, |lanes| lanes / member.automatic_width);
         // Under masks or tests each copy has a block of its own, and shares nothing.
-        let is_apart = tile.is_masked || member.is_guarded && explicit.is_some();
+        let is_apart = tile.is_masked || member.is_guarded && !member.is_flagged && explicit.is_some();
         let mut work = Work::default();
         for op in member.operations.iter().filter(|op| !op.is_repeated || is_apart) {
             let along = vector.filter(|(axis, _)| op.varies >> axis & 1 == 1);
@@ -210,7 +217,7 @@ impl Pipeline<'_> {
             }
         }
         let all = count(u32::MAX);
-        let tests = f64::from(member.is_guarded) * if explicit.is_some() { 2.5 } else { 1.0 };
+        let tests = f64::from(member.is_guarded) * if explicit.is_some() && !member.is_flagged { 2.5 } else { 1.0 };
         work.each += Demand::issue(tests * all);
         if tile.is_masked {
             let written = |copies: &Copies| {
@@ -241,7 +248,10 @@ impl Pipeline<'_> {
         };
         let plain = if is_store { Demand::STORE } else { Demand::LOAD };
         let is_guarded = op.is_guarded || tile.member.is_flagged;
-        if stream.is_register {
+        if stream.is_register && tile.member.takes_lanes {
+            let is_lane = tile.inner.is_some_and(|axis| stream.moves >> axis & 1 == 1);
+            return Demand::arithmetic(f64::from(is_lane));
+        } else if stream.is_register {
             return Demand::arithmetic(f64::from(is_store && is_guarded && along.is_some()));
         }
         let bends = |axis: usize| 4.0 * f64::from(stream.irregular >> axis & 1);

@@ -1,5 +1,6 @@
 //! The strategies of `--auto`. Each is one file, and one line in [`STAGES`].
 
+mod beside_order;
 mod borders;
 mod channels;
 mod crossing;
@@ -13,6 +14,7 @@ mod open_loops;
 mod outer_vectors;
 mod rebuild;
 mod runs;
+mod records;
 mod scatter;
 mod streams;
 mod time;
@@ -30,12 +32,14 @@ pub const STAGES: [&[Strategy]; 6] = [
     &[crossing::propose, fusion::propose, streams::propose, time::propose],
     // Registers and lanes.
     &[
+        beside_order::propose,
         channels::propose,
         inner_vectors::propose,
         jam::propose,
         open_loops::propose,
         outer_vectors::propose,
         runs::propose,
+        records::propose,
         scatter::propose,
         wavefront::propose,
     ],

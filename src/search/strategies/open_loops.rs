@@ -4,7 +4,7 @@
 //! enough to fill the time in which one iteration waits for the last.
 
 use crate::isl;
-use crate::schedule::{Leaf, Step};
+use crate::schedule::Leaf;
 use crate::search::Mechanism;
 use crate::search::site::{Proposals, Site};
 
@@ -15,14 +15,14 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         let inner = draft.statement(leaf).repeats().map(|id| region.loops[id].row());
         inner.is_some_and(|row| leaf.rows[depth + 1..].contains(&row))
     };
-    if let Some(lanes) = draft.lanes(&leaves)
-        && site.is_plain()
+    if site.is_plain()
         && leaves.iter().any(is_open)
-        && !draft.schedule.carries(&leaves, depth)?
+        && let Some(serial) = draft.serial(&site.path)?
     {
         for registers in [1, 2] {
-            let step = Step::Vectorize(band.name.clone(), (registers * lanes).into());
-            proposals.add(Mechanism::RegisterTile, band, |draft| draft.apply(step))?;
+            proposals.add(Mechanism::RegisterTile, band, |draft| {
+                draft.vectorize(&band.name, registers, &serial)
+            })?;
         }
     }
     Ok(())

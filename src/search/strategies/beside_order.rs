@@ -1,0 +1,63 @@
+//! Vectors for the work beside an ordered sum, an arg-min, a scattered store or a call.
+//!
+//! Any one of those keeps LLVM from vectorising a loop. Here it takes the lanes of each vector one
+//! after another, so the core works on the next vector while a sum waits for its last term.
+
+use itertools::Itertools;
+
+use crate::isl;
+use crate::schedule::{Leaf, Step};
+use crate::search::Mechanism;
+use crate::search::cost::pivot;
+use crate::search::draft::{Abandoned, Draft, Trial};
+use crate::search::site::{Proposals, Site};
+
+pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
+    let Site { draft, band, depth, .. } = *site;
+    let leaves = band.leaves();
+    if !band.is_innermost()
+        || !site.is_plain()
+        || draft.is_window(band, depth)
+        || !leaves.iter().map(|leaf| leaf.statement).all_unique()
+        || draft.lanes(&leaves).is_some() && !draft.schedule.carries(&leaves, depth)?
+    {
+        return Ok(());
+    }
+    let serial = draft.serial(&site.path)?;
+    let statements = leaves.iter().map(|leaf| leaf.statement);
+    let region = &draft.schedule.region;
+    let divisible = statements
+        .filter(|id| serial.as_ref().is_none_or(|serial| serial.contains(id)))
+        .map(|id| &region.statements[id])
+        .filter(|statement| !region.detachable(statement).is_empty());
+    let divisible = divisible.map(|statement| Step::Detach(statement.name.clone())).collect_vec();
+    let ways = [serial.map(|_| &[][..]), (!divisible.is_empty()).then_some(&divisible[..])];
+    for (steps, spares_scatters) in ways.into_iter().flatten().cartesian_product([false, true]) {
+        proposals.add(Mechanism::RegisterTile, band, |draft| {
+            steps.iter().try_for_each(|step| draft.apply(step.clone()))?;
+            vectorize(draft, &band.name, spares_scatters)
+        })?;
+    }
+    Ok(())
+}
+
+/// If it `spares_scatters`, stores that are not contiguous run one by one too.
+fn vectorize(draft: &mut Draft, name: &str, spares_scatters: bool) -> Trial {
+    let (path, band) = draft.lookup(name)?;
+    let scatters = |leaf: &&Leaf| {
+        let (target, counter) = (draft.statement(leaf).target(), leaf.rows.last().and_then(pivot));
+        draft.schedule.region.arrays[target.array].memory().is_some()
+            && counter.is_some_and(|at| target.uses(at) && !target.is_contiguous_in(at))
+    };
+    let scattering = band.leaves().into_iter().filter(scatters).map(|leaf| leaf.statement);
+    let scattering = scattering.filter(|_| spares_scatters).collect_vec();
+    if spares_scatters && scattering.is_empty() {
+        return Err(Abandoned::Inapplicable);
+    }
+    let serial = draft.serial(&path)?.ok_or(Abandoned::Inapplicable)?;
+    let serial = serial.into_iter().chain(scattering).sorted().dedup().collect_vec();
+    if serial.len() == band.leaves().len() {
+        return Err(Abandoned::Inapplicable);
+    }
+    draft.vectorize(name, 1, &serial)
+}
