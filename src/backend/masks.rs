@@ -16,7 +16,12 @@ const UNSKIPPED: usize = 32;
 
 impl Emitter<'_> {
     /// Switches off the lanes that fail `guard`. If none is left, it may go to `failed`.
-    pub(super) fn narrow(&mut self, lanes: &mut Lanes, guard: &Guard, failed: Block) -> Written<()> {
+    pub(super) fn narrow(
+        &mut self,
+        lanes: &mut Lanes,
+        guard: &Guard,
+        failed: Block,
+    ) -> Written<()> {
         let (holds, expected) = match guard {
             Guard::All(parts) => {
                 return parts.iter().try_for_each(|part| self.narrow(lanes, part, failed));
@@ -48,7 +53,8 @@ impl Emitter<'_> {
 
     /// The integer type in which a place keeps a truth. A cell wider than a byte has all bits alike.
     pub(super) fn truth_cell(&self, place: &Place) -> Type {
-        let bytes = if let Store::Buffer(id) = place.store { self.program.buffers[id].unit } else { 1 };
+        let bytes =
+            if let Store::Buffer(id) = place.store { self.program.buffers[id].unit } else { 1 };
         self.module.int(8 * bytes as u32)
     }
 
@@ -103,7 +109,8 @@ impl Emitter<'_> {
         let is_open = self.program.region.open_loop(statement).is_some();
         let is_masked_load = |access: &Access, place: &Place| {
             let is_whole = self.program.lane_stride(place) == access.width.as_constant();
-            let has_table = matches!(place.store, Store::Array(id) if self.tables.contains_key(&id));
+            let has_table =
+                matches!(place.store, Store::Array(id) if self.tables.contains_key(&id));
             is_open && !access.is_write && access.address.is_none() && is_whole && !has_table
         };
         let mut accesses = statement.accesses.iter().zip(&run.places);

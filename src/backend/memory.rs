@@ -89,8 +89,10 @@ impl Emitter<'_> {
             self.program.scalars.iter().find(|it| it.0 == scalar).map(|it| self.buffers[&it.1])
         };
         let load = |&(value, scalar): &(Value, _)| {
-            let cell = if value.ty().int_bits() == Some(1) { self.module.int(8) } else { value.ty() };
-            let load = |buffer| self.builder.cast(LLVMTrunc, self.builder.load(cell, buffer), value.ty());
+            let cell =
+                if value.ty().int_bits() == Some(1) { self.module.int(8) } else { value.ty() };
+            let load =
+                |buffer| self.builder.cast(LLVMTrunc, self.builder.load(cell, buffer), value.ty());
             buffer(scalar).map_or(value.ty().poison(), load)
         };
         self.binding.outputs.iter().map(load).collect()

@@ -10,7 +10,9 @@ use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntSGE};
 use crate::llvm::Opcode::*;
 use crate::llvm::{Function, Type, Value};
 use crate::lower::{LANE, Place, Run, Store};
-use crate::model::{Access, Action, Aff, Cond, Int, NodeId, OpKind, Operation, Poly, one_var, vars_from};
+use crate::model::{
+    Access, Action, Aff, Cond, Int, NodeId, OpKind, Operation, Poly, one_var, vars_from,
+};
 
 #[derive(Clone)]
 pub(super) struct Lanes<'a> {
@@ -67,9 +69,7 @@ impl Emitter<'_> {
         let conds = instance.run.mask.conjuncts();
         let (varying, uniform): (Vec<_>, Vec<_>) =
             conds.iter().cloned().partition(|it| it.uses(LANE));
-        let cuts_end = |cond: &Cond| {
-            matches!(cond, Cond::NonNegative(room) if room.slope(LANE).is_some_and(Int::is_negative))
-        };
+        let cuts_end = |cond: &Cond| matches!(cond, Cond::NonNegative(room) if room.slope(LANE).is_some_and(Int::is_negative));
         let (has_first, varies) = (varying.iter().all(cuts_end), varies(&instance));
         let mut lanes =
             Lanes { instance, count, mask: None, filled: None, has_first, varies, vectors: HashMap::new() };

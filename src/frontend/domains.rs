@@ -7,9 +7,9 @@ use itertools::Itertools;
 
 use super::Obstacle;
 use super::ir::names::counter_name;
-use super::{limits, open};
 use super::refusal::{Attempt, Failure};
 use super::symbolic::{Evaluator, NeedKind, Needs};
+use super::{limits, open};
 use crate::contracts::hints;
 use crate::isl::{Map, Set};
 use crate::llvm::{Block, Opcode, Value};

@@ -6,8 +6,8 @@ mod guard;
 mod ir;
 pub mod limits;
 mod memory;
-mod parts;
 mod open;
+mod parts;
 mod prepare;
 mod refusal;
 mod sizes;
@@ -195,7 +195,8 @@ impl Search<'_> {
                 Err(Failure::Refused(refusal)) => return Err(refusal),
                 Err(Failure::EndedByData(id, branch)) => {
                     let flag = (!nests.contains(&id)).then(|| self.flag(id)).flatten();
-                    let refusal = Refusal { obstacle: Obstacle::Bound, location: branch.location() };
+                    let refusal =
+                        Refusal { obstacle: Obstacle::Bound, location: branch.location() };
                     open.insert(id, flag.ok_or(refusal)?);
                 }
                 Err(Failure::Distrust(value)) => {

@@ -67,9 +67,7 @@ fn strongest(conds: impl Iterator<Item = Cond>) -> Cond {
 /// loop that does change it into the stretches before, within and after the full tiles.
 pub(super) fn separate_full_tiles(code: Vec<Code>) -> Vec<Code> {
     let one = |code| match code {
-        Code::If { cond, yes, no } => {
-            lift(cond, separate_full_tiles(yes), separate_full_tiles(no))
-        }
+        Code::If { cond, yes, no } => lift(cond, separate_full_tiles(yes), separate_full_tiles(no)),
         Code::For(it) => separate(For { body: separate_full_tiles(it.body), ..it }),
         other => vec![other],
     };

@@ -362,7 +362,10 @@ impl Region {
 
     /// The parameter that is [`ParamSource::Unbounded`], if there is one.
     pub fn unbounded(&self) -> Option<ParamId> {
-        self.params.iter().find(|(_, param)| param.source == ParamSource::Unbounded).map(|(id, _)| id)
+        self.params
+            .iter()
+            .find(|(_, param)| param.source == ParamSource::Unbounded)
+            .map(|(id, _)| id)
     }
 
     /// The innermost loop around a statement that data ends.
@@ -375,7 +378,9 @@ impl Region {
     pub fn lane_bytes(&self, statement: &Statement) -> Option<u32> {
         let shares_scalar = |other: &&Statement| {
             let mut pairs = statement.accesses.iter().cartesian_product(&other.accesses);
-            pairs.any(|(ours, theirs)| ours.array == theirs.array && self.arrays[ours.array].is_scalar())
+            pairs.any(|(ours, theirs)| {
+                ours.array == theirs.array && self.arrays[ours.array].is_scalar()
+            })
         };
         let open = self.statements.values().filter(|other| self.open_loop(other).is_some());
         let own = statement.lane_bytes()?;

@@ -27,7 +27,12 @@ impl Schedule {
                 statement(last).repeats() == Some(id)
                     && last.common_depth(ours) > depth
                     && last.leaf.rows[..=depth] == rows[..=depth]
-                    && last.leaf.filter.conjuncts().iter().all(|own| filter.conjuncts().contains(own))
+                    && last
+                        .leaf
+                        .filter
+                        .conjuncts()
+                        .iter()
+                        .all(|own| filter.conjuncts().contains(own))
             };
             let is_plain = |kind| matches!(kind, BandKind::Sequential | BandKind::Parallel);
             let mut others = rows.iter().enumerate().filter(|&(at, _)| at != depth);

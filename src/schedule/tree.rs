@@ -74,6 +74,8 @@ pub struct Tiles {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Leaf {
     pub statement: StmtId,
+    /// The statement as the source's region numbers it, before any step split one.
+    pub source: StmtId,
     /// Which instances, in the statement's counters.
     pub filter: Cond,
     /// The iteration of each loop around the leaf, in the statement's counters. No two instances
@@ -87,7 +89,7 @@ pub struct Leaf {
 
 impl Leaf {
     pub fn new(statement: StmtId, filter: Cond, rows: Vec<Aff>) -> Leaf {
-        Leaf { statement, filter, rows, offsets: BTreeMap::new(), edge: None }
+        Leaf { statement, source: statement, filter, rows, offsets: BTreeMap::new(), edge: None }
     }
 
     /// How far an instance is from the start of the first of these tiles. It is never negative.

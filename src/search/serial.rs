@@ -25,7 +25,9 @@ impl Draft<'_> {
         }
         let serial = leaves.iter().zip(is_serial).filter(|(_, is_serial)| *is_serial);
         let serial = serial.map(|(&leaf, _)| leaf).collect_vec();
-        let is_direct = |leaf: &&Leaf| band.body.iter().any(|node| matches!(node, Node::Leaf(own) if own == *leaf));
+        let is_direct = |leaf: &&Leaf| {
+            band.body.iter().any(|node| matches!(node, Node::Leaf(own) if own == *leaf))
+        };
         Ok((serial.len() < leaves.len() && serial.iter().all(is_direct))
             .then(|| serial.iter().map(|leaf| leaf.statement).collect()))
     }

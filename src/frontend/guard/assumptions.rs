@@ -119,7 +119,9 @@ impl Assumptions {
     ) -> isl::Result<()> {
         for statement in region.statements.values() {
             let is_counted = |&at: &usize| region.loops[statement.loops[at]].running.is_none();
-            for counter in (0..statement.depth()).filter(is_counted).filter(|&at| statement.may_skip(at)) {
+            for counter in
+                (0..statement.depth()).filter(is_counted).filter(|&at| statement.may_skip(at))
+            {
                 let domain = Set::new(statement.depth(), &statement.domain);
                 let far = Cond::any(
                     [1, -1].map(|sign| (Aff::var(counter) * sign).at_least(LONGEST_SKIPPED)),

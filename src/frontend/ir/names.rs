@@ -73,7 +73,9 @@ pub fn literal(value: Value, module: &Module) -> String {
     let name = || identifier(value, module);
     value
         .as_int()
-        .map(|number| if value.ty().int_bits() == Some(1) { number & 1 } else { number }.to_string())
+        .map(|number| {
+            if value.ty().int_bits() == Some(1) { number & 1 } else { number }.to_string()
+        })
         .or_else(float)
         .or_else(name)
         .unwrap_or_else(|| "_".into())

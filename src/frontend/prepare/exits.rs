@@ -19,7 +19,9 @@ pub fn has_relayed_jumps(function: Function) -> bool {
     let Ok(cfg) = Cfg::new(function) else { return false };
     let is_relay = |tested: Value| {
         let tested = if tested.is_a(Opcode::LLVMICmp) { tested.operand(0) } else { tested };
-        let is_code = |input: &Value| input.is_constant() || input.is_a(Opcode::LLVMSelect) && input.operand(1).is_constant();
+        let is_code = |input: &Value| {
+            input.is_constant() || input.is_a(Opcode::LLVMSelect) && input.operand(1).is_constant()
+        };
         let is_merge = cfg.block_of(tested).is_some_and(|block| cfg.headed_by(block).is_none());
         tested.is_a(Opcode::LLVMPHI) && is_merge && tested.operands().iter().all(is_code)
     };
@@ -33,7 +35,9 @@ pub fn rewrite(module: &Module, function: Function, canonical: impl Fn()) {
     let Ok(cfg) = Cfg::new(function) else { return };
     for id in (0..cfg.loops.len()).filter(|&id| cfg.loops[id].parent.is_some()) {
         let header = cfg.blocks[cfg.loops[id].blocks.start];
-        for (from, to) in cfg.exits(id).filter(|&(from, to)| !cfg.doomed[to] && cfg.loop_of[from] == Some(id)) {
+        for (from, to) in
+            cfg.exits(id).filter(|&(from, to)| !cfg.doomed[to] && cfg.loop_of[from] == Some(id))
+        {
             separate(module, header, cfg.blocks[from].terminator(), cfg.blocks[to], DEEPEST);
         }
     }
@@ -94,7 +98,9 @@ fn is_of_counter(test: Value, header: Block) -> bool {
     use Opcode::*;
     let before_step = |value: &Value| match value.opcode()? {
         LLVMSExt | LLVMZExt | LLVMTrunc => Some(value.operand(0)),
-        LLVMAdd | LLVMSub | LLVMGetElementPtr => value.operand(1).is_constant().then(|| value.operand(0)),
+        LLVMAdd | LLVMSub | LLVMGetElementPtr => {
+            value.operand(1).is_constant().then(|| value.operand(0))
+        }
         _ => None,
     };
     let origin = |value| std::iter::successors(Some(value), before_step).last().unwrap_or(value);

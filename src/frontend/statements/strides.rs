@@ -30,7 +30,8 @@ pub fn find(evaluator: &mut Evaluator, region: &mut Region) {
                 continue;
             };
             let strides = (0..statement.depth()).map(|counter| {
-                let varies = statement.varying(&[counter], |at| statement.accesses[at].uses(counter));
+                let varies =
+                    statement.varying(&[counter], |at| statement.accesses[at].uses(counter));
                 let mut slopes = Slopes { evaluator, statement, counter, varies };
                 let slope = slopes.of(address, Reading::Wrapping, DEEPEST)?;
                 (slope % bytes == 0).then_some(slope / bytes)

@@ -22,8 +22,10 @@ impl Schedule {
         }
         let (first_test, mut held, mut statements) = (tested_first(whole), BTreeMap::new(), vec![]);
         for (&part, letter) in parts.iter().zip('a'..='z') {
-            let guard = if first_test[part.as_u32() as usize] { &Guard::ALWAYS } else { &whole.guard };
-            let name = unique("part".into(), |name| region.arrays.values().any(|own| own.name == name));
+            let guard =
+                if first_test[part.as_u32() as usize] { &Guard::ALWAYS } else { &whole.guard };
+            let name =
+                unique("part".into(), |name| region.arrays.values().any(|own| own.name == name));
             let bytes = whole.nodes[part].lane_bytes.unwrap_or(0).max(1);
             let kind = ArrayKind::Scalar { bytes, live_out: false };
             let scalar = region.arrays.push(Array { name, rank: whole.depth(), kind });
@@ -56,7 +58,8 @@ impl Region {
         };
         let at = |id: &NodeId| id.as_u32() as usize;
         let is_assigned = |array: ArrayId| {
-            let mut around = self.statements.values().filter(|other| other.loops == statement.loops);
+            let mut around =
+                self.statements.values().filter(|other| other.loops == statement.loops);
             around.any(|other| other.target().array == array)
         };
         let mut is_free = Vec::<bool>::new();
@@ -177,10 +180,13 @@ impl<'a> Copier<'a> {
         let operation = match (self.held.get(&id), &node.operation) {
             (Some(cell), _) => Operation::Read(self.add(cell.clone())),
             (_, Operation::Read(read)) => Operation::Read(self.access(*read)),
-            (_, Operation::Pointer(base, bytes)) => Operation::Pointer(self.node(*base), bytes.clone()),
-            (_, Operation::Apply(kind, operands)) => {
-                Operation::Apply(kind.clone(), operands.iter().map(|&part| self.node(part)).collect())
+            (_, Operation::Pointer(base, bytes)) => {
+                Operation::Pointer(self.node(*base), bytes.clone())
             }
+            (_, Operation::Apply(kind, operands)) => Operation::Apply(
+                kind.clone(),
+                operands.iter().map(|&part| self.node(part)).collect(),
+            ),
             (_, leaf) => leaf.clone(),
         };
         let new = self.nodes.push(Node { operation, ..node.clone() });

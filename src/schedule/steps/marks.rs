@@ -99,9 +99,8 @@ impl Schedule {
                     .map(|it| self.find(it).map(|path| self.values(&path)))
                     .try_collect()?,
             };
-            let extent = |values: &Set| {
-                values.bounds(&Aff::var(0)).map(|[first, last]| last - first + 1)
-            };
+            let extent =
+                |values: &Set| values.bounds(&Aff::var(0)).map(|[first, last]| last - first + 1);
             self.cutoffs.push((sets.iter().map(extent).try_collect()?, *count));
         }
         Ok(())

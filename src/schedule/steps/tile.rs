@@ -61,12 +61,19 @@ impl Schedule {
 
     /// The loop goes over strips, and the iterations within a strip move inside all other loops.
     /// The `serial` statements are unrolled, whatever the kind.
-    pub(in crate::schedule) fn jam(&mut self, name: &str, kind: BandKind, serial: &[String]) -> Done {
+    pub(in crate::schedule) fn jam(
+        &mut self,
+        name: &str,
+        kind: BandKind,
+        serial: &[String],
+    ) -> Done {
         let path = self.open_loop(name)?;
         let inside = |statement: &String| {
             let id = self.find_statement(statement)?;
             let is_inside = self.band(&path).leaves().iter().any(|leaf| leaf.statement == id);
-            is_inside.then_some(id).ok_or_else(|| StepError::NotInside(statement.clone(), name.into()))
+            is_inside
+                .then_some(id)
+                .ok_or_else(|| StepError::NotInside(statement.clone(), name.into()))
         };
         let serial = serial.iter().map(inside).try_collect()?;
         let count = kind.lanes().filter(|count| (1..=MOST_LANES).contains(count));
@@ -113,10 +120,13 @@ impl Strip {
                     }
                     let is_unrolled = !is_vector
                         || node.leaves().iter().any(|leaf| self.serial.contains(&leaf.statement));
-                    let kind = if is_unrolled { BandKind::Unrolled(self.count) } else { self.lanes.kind };
+                    let kind =
+                        if is_unrolled { BandKind::Unrolled(self.count) } else { self.lanes.kind };
                     match result.last_mut() {
                         Some(Node::Loop(run)) if joins && is_unrolled => run.body.push(node),
-                        _ => result.push(Node::Loop(Band { kind, ..self.lanes.around(vec![node]) })),
+                        _ => {
+                            result.push(Node::Loop(Band { kind, ..self.lanes.around(vec![node]) }))
+                        }
                     }
                     joins = is_unrolled;
                 }

@@ -137,8 +137,11 @@ pub fn bodies(
         let mut members = Vec::new();
         for (nth, &at) in group.iter().enumerate() {
             // Vectors and scalars share no values.
-            let alike = group[..nth].iter().filter(|&&other| is_vector(&placed[other]) == is_vector(&placed[at]));
-            let earlier = alike.map(|&other| &schedule.region.statements[placed[other].leaf.statement]);
+            let alike = group[..nth]
+                .iter()
+                .filter(|&&other| is_vector(&placed[other]) == is_vector(&placed[at]));
+            let earlier =
+                alike.map(|&other| &schedule.region.statements[placed[other].leaf.statement]);
             let earlier = earlier.collect_vec();
             let context =
                 Context { model, schedule, own: &placed[at], piece: &pieces[at], earlier };
@@ -159,7 +162,7 @@ pub fn bodies(
         let lanes = lanes.filter(|&lanes| is_open && lanes > 1.0);
         let row =
             path.len().checked_sub(1).map(|at| &leaves[0].rows[at]).filter(|row| row.is_linear());
-        let fixed = row.and_then(pivot).and_then(|at| model.fixed_extent(leaves[0].statement, at));
+        let fixed = row.and_then(pivot).and_then(|at| model.fixed_extent(leaves[0].source, at));
         let is_written_out = fixed.is_some_and(|trips| trips <= 4.0 * UNROLLED);
         Ok(Body {
             depth: path.len(),
@@ -193,7 +196,7 @@ fn open_depth(model: &Model, schedule: &Schedule, own: &Placed) -> isl::Result<u
         let leaves = own.loops[depth - 1].leaves();
         let copies = |leaf: &&Leaf| {
             let counters = leaf.rows[depth - 1..].iter().filter(|row| row.is_linear());
-            let known = |counter| model.fixed_extent(leaf.statement, counter);
+            let known = |counter| model.fixed_extent(leaf.source, counter);
             counters.filter_map(pivot).map(known).product::<Option<f64>>()
         };
         let is_strip = leaves.iter().any(|leaf| {
@@ -283,7 +286,7 @@ struct Context<'a> {
 
 impl Context<'_> {
     fn statement(&self) -> &Statement {
-        &self.schedule.region.statements[self.piece.statement]
+        &self.schedule.region.statements[self.own.leaf.statement]
     }
 
     fn member(&self, index: usize, depth: usize, all: &[&Statement]) -> Member {
@@ -380,7 +383,8 @@ impl Context<'_> {
         };
         let (mut values, mut operations) = (Vec::<Axes>::new(), Vec::new());
         // An address that moves by constants along an axis is computed once for all of its points.
-        let computed = statement.accesses.iter().zip(streams).filter(|(own, _)| own.address.is_some());
+        let computed =
+            statement.accesses.iter().zip(streams).filter(|(own, _)| own.address.is_some());
         let wild = computed.fold(0, |all, (_, stream)| all | stream.irregular);
         let is_data = statement.data_nodes();
         for (id, node) in &statement.nodes {

@@ -172,12 +172,12 @@ impl Model {
         let own = placed.iter().find(|own| own.leaf == leaf);
         let piece = own.map(|own| Piece::new(schedule, &placed, own, &self.unknowns));
         let share = piece.map_or(1.0, |piece| piece.share(&self.typical));
-        share * self.typical.extents[leaf.statement].iter().product::<f64>()
+        share * self.typical.extents[leaf.source].iter().product::<f64>()
     }
 
     /// The typical iterations of the loop at `depth` around a leaf.
     pub fn trips(&self, leaf: &Leaf, depth: usize) -> f64 {
-        let extents = &self.typical.extents[leaf.statement];
+        let extents = &self.typical.extents[leaf.source];
         Space::of(&leaf.rows, extents.len()).trips(depth, extents)
     }
 
@@ -188,7 +188,8 @@ impl Model {
             (region.statements[statement].depth(), region.statements[statement].target());
         let copies = (0..depth).rev().scan(1.0, |copies, counter| {
             let step = self.step_bytes(region, target, counter);
-            let is_counted = region.loops[region.statements[statement].loops[counter]].running.is_none();
+            let is_counted =
+                region.loops[region.statements[statement].loops[counter]].running.is_none();
             let extent = self.known_extent(statement, counter).filter(|_| is_counted);
             *copies *= extent.filter(|extent| extent * step <= self.machine.line)?;
             Some(*copies)

@@ -17,7 +17,8 @@ const ON_THREADS: f64 = 0.55;
 pub type Axes = u32;
 
 pub struct Piece {
-    pub statement: StmtId,
+    /// See [`Leaf::source`](crate::schedule::Leaf::source).
+    source: StmtId,
     pub path: Vec<usize>,
     pub space: Space,
     /// One for each of the statement's accesses.
@@ -79,16 +80,17 @@ impl Piece {
             ),
         };
         let threaded = own.loops.iter().position(|band| band.kind == BandKind::Parallel);
-        let is_open =
-            |band: &&Band| band.source.is_some_and(|id| schedule.region.loops[id].running.is_some());
+        let is_open = |band: &&Band| {
+            band.source.is_some_and(|id| schedule.region.loops[id].running.is_some())
+        };
         let stream = |access| Stream::new(schedule, all, own, &space, access);
         Piece {
-            statement: id,
+            source: own.leaf.source,
             path: own.path.clone(),
             streams: (0..statement.accesses.len()).map(stream).collect(),
             parallel: threaded.map(|depth| (depth, own.loops[depth].least_work as f64)),
             open: own.loops.iter().positions(is_open).collect(),
-            share: unknowns.fill[id] / bulks as f64,
+            share: unknowns.fill[own.leaf.source] / bulks as f64,
             is_edge: own.leaf.edge.is_some(),
             edges,
             space,
@@ -96,7 +98,7 @@ impl Piece {
     }
 
     pub fn extents<'s>(&self, sizes: &'s Sizes) -> &'s [f64] {
-        &sizes.extents[self.statement]
+        &sizes.extents[self.source]
     }
 
     /// The share of the box around its statement's instances that it runs.

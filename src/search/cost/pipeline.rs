@@ -84,7 +84,8 @@ impl Pipeline<'_> {
             return packing + iterations * (scalar.each + scalar.once * (1.0 / trips)).cycles();
         }
         let leaving = if piece.open.contains(&inner) { self.misprediction(trips) } else { 0.0 };
-        let mut run = leaving + ENTRY + scalar.once.cycles() + scalar.time(trips, !lead.is_carried_outside);
+        let mut run =
+            leaving + ENTRY + scalar.once.cycles() + scalar.time(trips, !lead.is_carried_outside);
         if let Some(lanes) = body.lanes {
             // LLVM leaves the loop scalar if vectors would not pay when every test holds.
             let (vector, rest) = (work(Some(lanes), false), trips % lanes.clamp(4.0, 8.0));
@@ -193,7 +194,8 @@ impl Pipeline<'_> {
         };
         let registers = tile.automatic.map_or(1.0, |lanes| lanes / member.automatic_width);
         // Under masks or tests each copy has a block of its own, and shares nothing.
-        let is_apart = tile.is_masked || member.is_guarded && !member.is_flagged && explicit.is_some();
+        let is_apart =
+            tile.is_masked || member.is_guarded && !member.is_flagged && explicit.is_some();
         let mut work = Work::default();
         for op in member.operations.iter().filter(|op| !op.is_repeated || is_apart) {
             let along = vector.filter(|(axis, _)| op.varies >> axis & 1 == 1);
@@ -217,7 +219,8 @@ impl Pipeline<'_> {
             }
         }
         let all = count(u32::MAX);
-        let tests = f64::from(member.is_guarded) * if explicit.is_some() && !member.is_flagged { 2.5 } else { 1.0 };
+        let tests = f64::from(member.is_guarded)
+            * if explicit.is_some() && !member.is_flagged { 2.5 } else { 1.0 };
         work.each += Demand::issue(tests * all);
         if tile.is_masked {
             let written = |copies: &Copies| {

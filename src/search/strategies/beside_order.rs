@@ -17,7 +17,7 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     let leaves = band.leaves();
     if !band.is_innermost()
         || !site.is_plain()
-        || draft.is_window(band, depth)
+        || is_short(site)
         || !leaves.iter().map(|leaf| leaf.statement).all_unique()
         || draft.lanes(&leaves).is_some() && !draft.schedule.carries(&leaves, depth)?
     {
@@ -25,11 +25,13 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     }
     let serial = draft.serial(&site.path)?;
     let statements = leaves.iter().map(|leaf| leaf.statement);
-    let region = &draft.schedule.region;
+    let (region, goals) = (&draft.schedule.region, draft.goals);
+    // What the user has asked for is done after the search, to the statements of the source.
+    let may_divide = !(goals.interchange || goals.distribute || goals.fuse || goals.tile.is_some());
     let divisible = statements
         .filter(|id| serial.as_ref().is_none_or(|serial| serial.contains(id)))
         .map(|id| &region.statements[id])
-        .filter(|statement| !region.detachable(statement).is_empty());
+        .filter(|statement| may_divide && !region.detachable(statement).is_empty());
     let divisible = divisible.map(|statement| Step::Detach(statement.name.clone())).collect_vec();
     let ways = [serial.map(|_| &[][..]), (!divisible.is_empty()).then_some(&divisible[..])];
     for (steps, spares_scatters) in ways.into_iter().flatten().cartesian_product([false, true]) {
@@ -39,6 +41,12 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         })?;
     }
     Ok(())
+}
+
+/// Whether the loop would not fill two vectors.
+fn is_short(site: &Site) -> bool {
+    let leaves = site.band.leaves();
+    leaves.iter().all(|leaf| site.draft.model.trips(leaf, site.depth) < 16.0)
 }
 
 /// If it `spares_scatters`, stores that are not contiguous run one by one too.

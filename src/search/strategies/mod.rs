@@ -32,7 +32,6 @@ pub const STAGES: [&[Strategy]; 6] = [
     &[crossing::propose, fusion::propose, streams::propose, time::propose],
     // Registers and lanes.
     &[
-        beside_order::propose,
         channels::propose,
         inner_vectors::propose,
         jam::propose,
@@ -47,4 +46,6 @@ pub const STAGES: [&[Strategy]; 6] = [
     &[borders::propose],
     // What the guard gains by itself.
     &[rebuild::propose],
+    // Statements split in two. This stays last, as other strategies know only those of the source.
+    &[beside_order::propose],
 ];

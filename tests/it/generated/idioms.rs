@@ -257,6 +257,43 @@ pub const IDIOMS: &[&str] = &[
     "for (<<int|unsigned char|long>> j = 0; j < m && <<j < 30|j != n|2 * j < n>>; j++)
        for (int i = <<0|j / 2|j % 2>>, k = n - 1; i < <<k|n>> && k >= 0; i++, k--)
          C(i, j) = MIX(<<A|C>>(k, j), (T)k);",
+    // Loops that data ends.
+    "FOR(i, 0, n) FOR(j, 0, m) <<|if (B(i, j) > 0)>> {
+       T x = A(i, j); int k = <<0|0|j % 3>>;
+       <<while (k < <<9|m|j>> && x < 1) { x = MIX(x, B(i, j)) + x; k++; }
+        |do x = MIX(x, A(k, j)); while (++k < <<n|4>> && x != B(k, j));
+        |for (; k < 12; k++) { if (x < B(k, j)) <<break|continue>>; x = MIX(x, (T)k); if (x > A(i, k)) break; }
+        |for (int v = (i + 1) * (x > 0 ? j + 1 : 3); v > 1; v /= <<2|3>>) x = MIX(x, (T)k++);>>
+       <<C(i, j) = MIX(x, (T)k)|C(i, j) = (T)k|A(i, j + 1) = x|s0 += x|if (k == 9) C(i, j) = x>>;
+     }",
+    "FOR(j, 0, m) {
+       T x = <<0|s0>>;
+       <<FOR|DOWN>>(i, 0, n) {
+         T y = A(i, j);
+         <<|if (y < 0) continue;|if (i == j) break;>>
+         x = MIX(x, y); <<|B(i, j) = x;|A(i, j + 1) = x;|FOR(k, 0, 3) x = MIX(x, B(k, j));>>
+         if (<<x > B(i, j)|x > y && i > 2|y < B(0, 0)>>) { <<|C(1, j) = (T)i;|s1 = x;>> break; }
+       }
+       <<C(0, j)|s0>> = x;
+     }",
+    // Work beside an ordered sum or an arg-min, and records against a table.
+    "FOR(i, 0, n) FOR(j, <<0|i + 1>>, m) {
+       T d = OVER(<<A(i, j)|A(0, i) - A(0, j)>>, B(i, j));
+       <<s0 += d * d;|s0 += OVER(d, A(j, i));|if (d < s0) s0 = d, s1 = (T)j;|if (d > 0) s0 -= ROOT(d);
+        |C(0, i) += d; C(0, j) -= d;|s0 = MIX(s0, d); C(i, j) = OVER(s0, d);|B(i, j + 1) = d; s0 += d;>>
+     }",
+    "FOR(i, 0, n) {
+       T least = 100; int best = 0;
+       FOR(j, 0, <<m|5>>) {
+         T gap = 0;
+         FOR(k, 0, <<m|3|n>>) gap += MIX(A(i, k), <<B(j, k)|A(j, k)|B(k, j)>>);
+         if (<<gap < least|gap <= least>>) least = gap, best = j;
+       }
+       <<C(0, i) = (T)best|A(i, 0) = least|s0 += least|C(0, best) += least>>;
+     }",
+    // Rows that data chooses.
+    "FOR(i, 0, n) FOR(j, 0, m) FOR(k, 0, <<5|n>>) <<|if (B(i, j) > 0)>>
+       C(i, j) += <<A|C>>((B(i, k) > 0) + (B(k, i) > 0), <<j|m - j|(B(k, j) > 0)>>);",
     // Local arrays, and views of another rank or type.
     "FOR(j, 0, m) { T w[88] <<|= {0}>>;
        FOR(i, 0, n) w[i] = A(i, j);

@@ -42,6 +42,9 @@ pub fn steps(kernel: &Kernel) -> Vec<String> {
             format!("parallel {any}"),
             format!("distribute {outer}; fuse {outer} {outer}_2; parallel {outer}"),
             format!("stage S{small}={lanes}"),
+            format!("vectorize {any}={lanes} except S{small} S{}", small + 1),
+            format!("detach S{small}; vectorize {any}={lanes} except S{small}"),
+            format!("limit {any}={}", 4 * lanes),
         ];
         one_of(&steps, which)
     };

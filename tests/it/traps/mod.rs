@@ -4,6 +4,7 @@ mod flow;
 mod guards;
 mod helpers;
 mod lanes;
+mod open;
 mod values;
 
 use crate::support::{Run, ir_of, lxform, output_of};
