@@ -81,7 +81,14 @@ impl fmt::Display for Remark {
 /// If `ir` is not valid, or a `--schedule` is refused. A nest that is declined is only a remark.
 pub fn optimise(ir: &[u8], options: &Options) -> Result<Optimised, Error> {
     let module = input::read(ir, "<input>").map_err(Error::new)?;
-    let outcome = driver::optimise(&module, &options.0).map_err(Error::new)?;
-    let remarks = outcome.remarks.into_iter().map(Remark).collect();
+    let outcome =
+        driver::optimise(&module, &driver::Options { explains: true, ..options.0.clone() })
+            .map_err(Error::new)?;
+    let remarks = outcome
+        .remarks
+        .into_iter()
+        .filter(|one| one.name != remark::Remark::EXTENT)
+        .map(Remark)
+        .collect();
     Ok(Optimised { ir: module.to_text(), remarks })
 }

@@ -25,7 +25,10 @@ fn transform(module: &Module, parameters: Option<&str>, tuning: Tuning) -> Resul
     };
     let sites = if module.host_wants_hotness() { module.sites() } else { Vec::new() };
     let profile = Profile::new(&sites);
-    let outcome = driver::optimise(module, &options.within(tuning))?;
+    let outcome = driver::optimise(
+        module,
+        &Options { explains: module.host_reads_remarks(), ..options.within(tuning) },
+    )?;
     outcome.remarks.iter().for_each(|remark| module.raise(&profile.record(remark)));
     Ok(())
 }

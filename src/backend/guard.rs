@@ -27,12 +27,15 @@ impl<'a> Emitter<'a> {
         for turn in 0..=stages.len() + 2 {
             for (extents, least) in cutoffs.get(&turn).into_iter().flatten() {
                 self.cutoff(extents, *least)?;
+                self.blame(|| "the nest is large enough to gain".into());
             }
             for assumption in tests.get(&turn).into_iter().flatten() {
                 self.assume(assumption)?;
+                self.blame(|| program.region.claim(assumption));
             }
             if let Some(stage) = stages.get(turn) {
                 self.stage(stage, &mut spared)?;
+                self.blame(|| "sizes and pointers can be read in advance".into());
             }
         }
         // This takes more than constant time, so it comes after all that may fail sooner.
@@ -41,6 +44,7 @@ impl<'a> Emitter<'a> {
             _ => None,
         });
         self.inspect_tables(rows.unwrap_or_default())?;
+        self.blame(|| "the rows of tables are alike and apart".into());
         self.prepare()?;
         self.reserve()
     }

@@ -24,6 +24,7 @@ mod roots;
 mod rows;
 mod splice;
 mod statement;
+mod stats;
 mod vector;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -46,6 +47,8 @@ pub struct Unwritten(pub &'static str);
 pub struct Probes {
     /// Whether it computes what the original does.
     pub check: bool,
+    /// How often it runs, for how long, and which tests fail.
+    pub stats: bool,
 }
 
 type Written<T> = Result<T, Unwritten>;
@@ -85,6 +88,8 @@ struct Emitter<'a> {
     forks: Vec<parallel::Fork>,
     /// Whether parallel loops may use other threads in this run of the region.
     may_fork: Value,
+    /// Only for `--stats`.
+    tests: Option<stats::Tests>,
 }
 
 /// Adds `program` to the function that `binding` describes. New functions, which count as parts of
@@ -120,6 +125,7 @@ pub fn emit(
         domain_error: None,
         forks: Vec::new(),
         may_fork: module.int(1).constant(1),
+        tests: probes.stats.then(HashMap::new),
         whole,
         module,
         program,
@@ -161,7 +167,8 @@ pub fn emit(
     // The fallback too, so that no result depends on which way the guard goes.
     multiply_add::pin(module, &[&added[..], &binding.blocks].concat());
     let has_heap = program.buffers.values().any(|buffer| buffer.on_heap);
-    if probes.check || has_heap || !emitter.forks.is_empty() {
+    emitter.count()?;
+    if probes.check || probes.stats || has_heap || !emitter.forks.is_empty() {
         contracts::withdraw_promises(emitter.function);
     }
 

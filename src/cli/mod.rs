@@ -9,6 +9,7 @@ mod input;
 mod lab;
 mod output;
 mod remarks;
+mod report;
 mod score;
 mod trace;
 mod transform;
@@ -48,6 +49,8 @@ struct Cli {
 enum Command {
     /// Work through each nest: accesses, dependences, legal orders, the plan and its loops
     Explain(Box<explain::Args>),
+    /// Rank a build's nests by time, with what was done and what would help
+    Report(report::Args),
     /// Set lxform's loop interchange beside opt's, nest by nest
     Compare(compare::Args),
     /// Run the input, and print its memory trace in valgrind lackey's format
@@ -93,6 +96,7 @@ fn run(cli: Cli) -> Result<u8> {
     match cli.command {
         None => transform::run(&cli.transform)?,
         Some(Command::Explain(args)) => explain::run(&args)?,
+        Some(Command::Report(args)) => report::run(&args)?,
         Some(Command::Compare(args)) => compare::run(&args)?,
         Some(Command::Trace(args)) => trace::run(&args)?,
         Some(Command::Csim(args)) => csim::run(&args)?,

@@ -54,6 +54,11 @@ pub fn with_two_dashes(args: Vec<OsString>) -> Vec<OsString> {
 }
 
 impl RemarkArgs {
+    /// Whether the reasons for decisions will be read.
+    pub fn wants_reasons(&self) -> bool {
+        self.missed.is_some() || self.analysis.is_some() || self.remarks_file.is_some()
+    }
+
     /// The counts that remarks will need, from the module before it is transformed.
     pub fn profile(&self, module: &Module) -> Profile {
         let wanted = self.with_hotness || self.threshold.is_some_and(|least| least > 0);
@@ -71,7 +76,7 @@ impl RemarkArgs {
         let _ = io::stderr().write_all(lines.as_bytes());
 
         let Some(path) = &self.remarks_file else { return Ok(None) };
-        records.retain(|it| self.filter.as_ref().is_none_or(|re| re.is_match(it.remark.pass)));
+        records.retain(|it| self.filter.as_ref().is_none_or(|re| it.remark.is_among(re)));
         let mut file = Output::create(Some(path))?;
         file.fill(&llvm::write_remarks(&records, self.remarks_format == "bitstream"))?;
         Ok(Some(file))
@@ -83,6 +88,7 @@ impl RemarkArgs {
             RemarkKind::Missed => &self.missed,
             RemarkKind::Analysis => &self.analysis,
         };
-        passes.as_ref().is_some_and(|passes| passes.is_match(remark.pass))
+        remark.name != Remark::EXTENT
+            && passes.as_ref().is_some_and(|passes| remark.is_among(passes))
     }
 }

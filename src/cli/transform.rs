@@ -51,6 +51,7 @@ pub fn run(args: &Args) -> Result<()> {
         }
         options = options.with_schedule(&tuned.schedule);
     }
+    options.explains = args.remarks.wants_reasons();
     let outcome = driver::optimise(&module, &options)?;
     for (study, &stage) in outcome.studies.iter().cartesian_product(&args.print) {
         eprint!("{}", explain::print(study, stage));

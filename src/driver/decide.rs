@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::script::Script;
 use super::versions::Versions;
 use super::{Options, ScheduleError};
-use crate::frontend::{Declined, Divider, Recovered, Survey};
+use crate::frontend::{Declined, Divider, Recovered, Survey, Wording};
 use crate::isl;
 use crate::llvm::{Function, Module};
 use crate::lower::{self, Program};
@@ -24,6 +24,9 @@ pub struct Study {
     /// One for each region.
     pub decisions: Vec<Decision>,
     pub declined: Vec<Declined>,
+    /// For some of those, by name, a change to the source that was tried.
+    pub advice: Vec<(String, String)>,
+    pub wording: Wording,
 }
 
 pub struct Decision {
@@ -82,7 +85,14 @@ pub(super) fn function(
     let (machine, regions) = (machine(module, function, options), survey.regions.len());
     let planner = Planner { module, function, options, machine: machine.clone(), regions };
     let declined = survey.declined.clone();
-    let mut study = Study { function: function.name(), decisions: Vec::new(), declined, machine };
+    let mut study = Study {
+        function: function.name(),
+        decisions: Vec::new(),
+        declined,
+        machine,
+        advice: Vec::new(),
+        wording: Wording::default(),
+    };
     let copy = survey.regions.first().map(|first| first.binding.entry.function());
     let divider = copy.filter(|_| !options.tune).and_then(|copy| Divider::new(module, copy));
     if let Some(script) = script {

@@ -55,6 +55,9 @@ pub struct PlanArgs {
     /// Make the program run each changed region both ways, and abort if they differ
     #[arg(long)]
     pub check: bool,
+    /// Make the program write each region's calls, time and failed tests to $LXFORM_STATS
+    #[arg(long, hide_short_help = true)]
+    pub stats: bool,
     /// Change only the first N regions of each file (-1: all), and name each on stderr
     #[arg(long, value_name = "N", allow_negative_numbers = true,
         value_parser = clap::value_parser!(i64).range(-1..))]
@@ -101,6 +104,8 @@ impl PlanArgs {
             schedule_file: self.schedule.as_deref().and_then(schedule_file).map(PathBuf::from),
             force: self.force,
             check: self.check,
+            stats: self.stats,
+            explains: false,
             bisect_limit: self.bisect_limit,
             no_vectors: self.no_vectorize,
             no_unroll: self.no_unroll,
@@ -111,7 +116,8 @@ impl PlanArgs {
             keep_optnone: self.keep_optnone,
         };
         // With nothing changed, these would report that all is well.
-        options.auto |= !options.transforms() && (self.check || self.bisect_limit.is_some());
+        options.auto |=
+            !options.transforms() && (self.check || self.stats || self.bisect_limit.is_some());
         Ok(options)
     }
 }

@@ -1,5 +1,6 @@
 //! The pipeline: from a module and options to a changed module and remarks.
 
+mod advice;
 mod annotated;
 mod decide;
 pub mod flags;
@@ -19,8 +20,8 @@ use self::annotated::Task;
 use self::rewrite::Rewriter;
 use self::script::Script;
 use crate::contracts;
-use crate::frontend::{self, Divider, Interest, Normaliser};
-use crate::llvm::Module;
+use crate::frontend::{self, Divider, Interest, Normaliser, Survey, Wording};
+use crate::llvm::{Function, Module};
 use crate::remark::Remark;
 
 /// What a run did.
@@ -109,13 +110,15 @@ fn function(
     if admitted.is_ok()
         && let Some(mut survey) = frontend::dismiss(module, normaliser, function, interest)
     {
-        return decide::function(module, function, &mut survey, options, None);
+        let study = decide::function(module, function, &mut survey, options, None)?;
+        return Ok(explained(study, module, task, normaliser, function, &survey));
     }
     let copy = match admitted.map_err(Into::into).and_then(|()| normaliser.prepare(function)) {
         Ok(copy) => copy,
         Err(obstacle) => {
             let mut survey = frontend::decline_all(function, obstacle);
-            return decide::function(module, function, &mut survey, options, script);
+            let study = decide::function(module, function, &mut survey, options, script)?;
+            return Ok(explained(study, module, task, normaliser, function, &survey));
         }
     };
     let mut survey = frontend::survey(module, copy);
@@ -127,7 +130,8 @@ fn function(
         }
         script.sizes().for_each(|name| survey.add_size(module, copy, name));
     }
-    let mut study = decide::function(module, function, &mut survey, options, script);
+    let mut study = decide::function(module, function, &mut survey, options, script)
+        .map(|study| explained(study, module, task, normaliser, copy, &survey));
     if let Some(rewriter) = rewriter {
         study.iter_mut().for_each(|study| rewriter.keep_within_frame(function, study));
         study = study.and_then(|study| script::insist(study, options));
@@ -140,5 +144,21 @@ fn function(
         }
     }
     copy.erase();
+    study
+}
+
+/// Adds what only a reader of remarks needs. `survey` describes `body`: the function, or its copy.
+fn explained(
+    mut study: Study,
+    module: &Module,
+    task: &Task,
+    normaliser: &mut Normaliser,
+    body: Function,
+    survey: &Survey,
+) -> Study {
+    if task.options.explains {
+        study.wording = Wording::of(module, body, survey);
+        study.advice = advice::on(module, task.function, normaliser, &task.options, &study);
+    }
     study
 }

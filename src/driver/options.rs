@@ -34,6 +34,9 @@ pub struct Options {
     pub no_vectors: bool,
     pub no_unroll: bool,
     pub check: bool,
+    pub stats: bool,
+    /// Whether anyone reads the remarks, so that advice and the source's names are worth finding.
+    pub explains: bool,
     pub bisect_limit: Option<i64>,
     pub keep_optnone: bool,
     /// Whether this is a second look at a module, for the loops that call what ThinLTO has imported.

@@ -3,6 +3,7 @@
 use itertools::Itertools;
 
 use super::{Decision, Options, Study, Verdict};
+use crate::frontend::Wording;
 use crate::model::{Location, LoopId};
 use crate::remark::Remark;
 use crate::remark::RemarkKind::{self, Analysis, Missed, Passed};
@@ -14,11 +15,13 @@ const PARALLEL: &str = "loop-parallelize";
 
 struct Remarks<'a> {
     function: &'a str,
+    wording: &'a Wording,
     list: Vec<Remark>,
 }
 
 pub fn of(study: &Study, options: &Options) -> Vec<Remark> {
-    let mut remarks = Remarks { function: &study.function, list: Vec::new() };
+    let mut remarks =
+        Remarks { function: &study.function, wording: &study.wording, list: Vec::new() };
     let asked = [
         (options.interchange || options.auto, INTERCHANGE, 2),
         (options.tile.is_some(), "loop-tile", 2),
@@ -46,13 +49,24 @@ pub fn of(study: &Study, options: &Options) -> Vec<Remark> {
                 Missed,
                 pass,
                 it.refusal.obstacle.remark_name(),
-                place,
-                format!("Cannot analyse {}{line}: {}.", it.name, it.refusal.obstacle),
+                place.clone(),
+                format!("{}{}{line}: {}.", Remark::DECLINED, it.name, it.refusal.obstacle),
             );
+            remarks.extent(place.clone(), it.location.iter());
+            for (_, advice) in study.advice.iter().filter(|(name, _)| *name == it.name) {
+                remarks.add(Missed, pass, Remark::ADVICE, place.clone(), advice.clone());
+            }
         }
     }
     for decision in &study.decisions {
+        let starts = decision.region.loops.values().filter(|source| source.depth == 0);
+        let place = starts.clone().next().and_then(|first| first.location.clone());
         remarks.decision(decision, pass_for(usize::MAX).unwrap_or("lxform"));
+        if options.auto && matches!(decision.verdict, Verdict::Kept) {
+            let message = format!("{}{}.", Remark::KEPT, Remark::NO_GAIN);
+            remarks.add(Analysis, "lxform", "Kept", place.clone(), message);
+        }
+        remarks.extent(place, starts.filter_map(|source| source.location.as_ref()));
     }
     remarks.list.sort_by_key(|it| it.location.as_ref().map(|it| it.line));
     remarks.list
@@ -67,9 +81,29 @@ impl Remarks<'_> {
         location: Option<Location>,
         message: String,
     ) {
+        // A schedule must replay as it is printed.
+        let message = if name == "Schedule" || name == Remark::EXTENT {
+            message
+        } else {
+            self.wording.respell(&message)
+        };
         let remark = Remark { kind, pass, name, function: self.function.into(), location, message };
         if remark.location.is_none() || !self.list.contains(&remark) {
             self.list.push(remark);
+        }
+    }
+
+    /// The lines of the loops that have these `starts`, for `lxform report`.
+    fn extent<'l>(
+        &mut self,
+        place: Option<Location>,
+        mut starts: impl Iterator<Item = &'l Location>,
+    ) {
+        let Some(first) = starts.next() else { return };
+        let all = starts.filter(|start| start.file == first.file).chain([first]);
+        if let Some(last) = all.filter_map(|start| self.wording.end(start)).max() {
+            let message = format!("{}:{}-{last}", first.file, first.line);
+            self.add(Analysis, "lxform", Remark::EXTENT, place, message);
         }
     }
 
@@ -96,19 +130,15 @@ impl Remarks<'_> {
         let mut is_applied = false;
         match &decision.verdict {
             Verdict::Kept => {}
-            Verdict::Failed(why) => self.add(
-                Missed,
-                pass,
-                "Limit",
-                place(None),
-                format!("Cannot transform the loops: {why}."),
-            ),
+            Verdict::Failed(why) => {
+                self.add(Missed, pass, "Limit", place(None), format!("{}{why}.", Remark::FAILED))
+            }
             Verdict::Refused { illegal, .. } => self.add(
                 Missed,
                 pass,
                 "Dependence",
                 place(None),
-                format!("Cannot transform the loops: {illegal}."),
+                format!("{}{illegal}.", Remark::FAILED),
             ),
             Verdict::Transformed { legal, .. } => {
                 is_applied = true;
@@ -127,7 +157,7 @@ impl Remarks<'_> {
                     "lxform",
                     "Schedule",
                     place(None),
-                    format!("Schedule: {}", decision.plan.steps.iter().join("; ")),
+                    format!("{}{}", Remark::SCHEDULE, decision.plan.steps.iter().join("; ")),
                 );
             }
         }
@@ -177,7 +207,10 @@ impl Remarks<'_> {
                 Step::Distribute(..) => (
                     "loop-distribute",
                     "Distribute",
-                    format!("distributed loop: {}", parts(last, source.map(|it| it.0))),
+                    match parts(last, source.map(|it| it.0)) {
+                        parts if parts.is_empty() => format!("distributed loop ({step})"),
+                        parts => format!("distributed loop: {parts}"),
+                    },
                 ),
                 Step::Fuse(_) => ("loop-fusion", "FuseCounter", format!("Loops fused ({step}).")),
                 Step::Tile(_) | Step::TileAtRunTime(_) => {

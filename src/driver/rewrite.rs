@@ -48,7 +48,8 @@ impl<'a> Rewriter<'a> {
         if !study.changes() {
             return;
         }
-        let (probes, mut created) = (Probes { check: self.options.check }, Vec::new());
+        let (probes, mut created) =
+            (Probes { check: self.options.check, stats: self.options.stats }, Vec::new());
         // Last to first, since a region's guard may use the results of those before it.
         let mut plans = study.decisions.iter().zip(regions).rev();
         let written = plans.try_for_each(|(decision, recovered)| {

@@ -105,14 +105,14 @@ pub fn condition(region: &Region, statement: &Statement, cond: &Cond) -> String 
 pub fn assumptions(region: &Region) -> Vec<report::Assumption> {
     let describe = |notation: &Notation, assumption: &Assumption| {
         let (claim, test) = match assumption {
-            Assumption::Holds(premise, cond) => (claim(region, premise), notation.cond(cond)),
+            Assumption::Holds(premise, cond) => (region.premise(premise), notation.cond(cond)),
             Assumption::Bounded { premise, terms, low, high } => {
                 let term = |(factor, [first, last]): &(Poly, [Aff; 2])| {
                     let [first, last] = [first, last].map(|it| notation.aff(it));
                     format!("({}) * [{first} .. {last}]", notation.poly(factor))
                 };
                 (
-                    claim(region, premise),
+                    region.premise(premise),
                     format!("{low} <= {} <= {high}", terms.iter().map(term).join(" + ")),
                 )
             }
@@ -147,22 +147,6 @@ pub fn assumptions(region: &Region) -> Vec<report::Assumption> {
     named(region, &[], |notation| {
         region.assumptions.iter().map(|it| describe(notation, it)).collect()
     })
-}
-
-fn claim(region: &Region, premise: &Premise) -> String {
-    match premise {
-        Premise::NoWrap => "integers do not wrap".into(),
-        Premise::Counted => "the loops count to their bounds".into(),
-        Premise::NoFailure => "no check fails".into(),
-        Premise::ShortIfSkipped => "loops that data may skip are short".into(),
-        Premise::UsualLength => "each part of an array has the length that was asked for".into(),
-        Premise::NearPeriod => "indices wrap round at most once".into(),
-        Premise::Limit => "a loop is within its limit".into(),
-        Premise::TileSize => "the tile size is positive".into(),
-        Premise::WithinRows(id) => {
-            format!("subscripts stay within the rows of {}", region.arrays[*id].name)
-        }
-    }
 }
 
 /// Whose memory it is, and from where to where.

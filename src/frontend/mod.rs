@@ -8,6 +8,7 @@ pub mod limits;
 mod memory;
 mod open;
 mod parts;
+mod pointers;
 mod prepare;
 mod refusal;
 mod sizes;
@@ -16,6 +17,7 @@ mod staging;
 mod statements;
 mod symbolic;
 mod triage;
+mod wording;
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
@@ -23,9 +25,11 @@ use std::collections::{HashMap, HashSet};
 pub use ir::binding::{Binding, Claim, EarlyStore, Inspection, Probe, Slot, Stage};
 use itertools::Itertools;
 pub use parts::Divider;
+pub use pointers::{Pointer, unrestricted};
 pub use prepare::normalise::Normaliser;
-pub use refusal::{Obstacle, Refusal};
+pub use refusal::{Obstacle, Refusal, Unfit};
 pub use triage::{Interest, calls_import_in_loop, dismiss};
+pub use wording::Wording;
 
 use self::guard::assumptions;
 use self::ir::cfg::Cfg;

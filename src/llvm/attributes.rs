@@ -89,6 +89,15 @@ impl Function {
         }
     }
 
+    /// Adds a built-in attribute that has no value to an argument.
+    pub fn add_to_argument(self, argument: usize, name: &str) {
+        unsafe {
+            let context = LLVMGetTypeContext(self.0.ty().0);
+            let attribute = LLVMCreateEnumAttribute(context, attribute_kind(name), 0);
+            LLVMAddAttributeAtIndex(self.0.0, argument as u32 + 1, attribute)
+        }
+    }
+
     /// Removes a built-in attribute from every argument.
     pub fn remove_from_arguments(self, name: &str) {
         for index in 1..=self.arguments().len() as u32 {

@@ -23,6 +23,7 @@ pub mod relay;
 mod remarks;
 mod rounding;
 pub mod run;
+mod spelling;
 mod threads;
 mod types;
 mod value;

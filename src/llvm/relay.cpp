@@ -56,8 +56,8 @@ std::string request(const Module &M, Tuning Host, bool AfterImport) {
   // The order of uses steers later passes, and functions that lxform leaves must not notice it.
   WriteBitcodeToFile(M, BitcodeStream, /*ShouldPreserveUseListOrder=*/true);
   bool Hotness = M.getContext().getDiagnosticsHotnessRequested();
-  for (uint64_t Number :
-       std::initializer_list<uint64_t>{Host.Vectorises, Host.Unrolls, Hotness, AfterImport, Bitcode.size()})
+  for (uint64_t Number : std::initializer_list<uint64_t>{Host.Vectorises, Host.Unrolls, Hotness, AfterImport,
+                                                         readsRemarks(M), Bitcode.size()})
     support::endian::write(Stream, Number, endianness::little);
   return Bytes + Bitcode;
 }

@@ -42,6 +42,8 @@ pub struct Request {
     /// Whether remarks are to have profile counts.
     pub wants_hotness: bool,
     pub after_import: bool,
+    /// Whether the compiler prints or saves any remarks.
+    pub reads_remarks: bool,
     pub bitcode: Vec<u8>,
 }
 
@@ -62,12 +64,13 @@ impl Request {
             from.read_exact(&mut bytes).map(|()| u64::from_le_bytes(bytes))
         };
         let tuning = Tuning { vectorises: number()? != 0, unrolls: number()? != 0 };
-        let (wants_hotness, after_import, size) = (number()? != 0, number()? != 0, number()?);
+        let (wants_hotness, after_import) = (number()? != 0, number()? != 0);
+        let (reads_remarks, size) = (number()? != 0, number()?);
         let mut bitcode = Vec::new();
         if from.take(size).read_to_end(&mut bitcode)? as u64 != size {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
-        Ok(Self { tuning, wants_hotness, after_import, bitcode })
+        Ok(Self { tuning, wants_hotness, after_import, reads_remarks, bitcode })
     }
 }
 

@@ -2,7 +2,9 @@
 
 #include "llvm/IR/DebugInfoMetadata.h"
 #include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/LLVMRemarkStreamer.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Remarks/RemarkStreamer.h"
 
 namespace lxform {
 using namespace llvm;
@@ -42,6 +44,30 @@ static DiagnosticLocation locate(const Place &At, DISubprogram *Function) {
   return DebugLoc(DILocation::get(Context, At.Line, At.Column, Scope));
 }
 
+// Whether the host prints or saves the reasons for any decision.
+static bool readsRemarks(const Module &M) {
+  LLVMContext &Context = M.getContext();
+  const DiagnosticHandler &Host = *Context.getDiagHandlerPtr();
+  return Context.getLLVMRemarkStreamer() || any_of(ArrayRef<StringRef>{"lxform", "loop-interchange"}, [&](StringRef Pass) {
+           return Host.isMissedOptRemarkEnabled(Pass) || Host.isAnalysisRemarkEnabled(Pass);
+         });
+}
+
+// A remark goes by opt's name for its pass, or by "lxform" where only that selects it.
+static std::string passName(LLVMContext &Context, const Remark &In) {
+  const DiagnosticHandler &Host = *Context.getDiagHandlerPtr();
+  auto IsPrinted = [&](StringRef Pass) {
+    return In.Is == Passed   ? Host.isPassedOptRemarkEnabled(Pass)
+           : In.Is == Missed ? Host.isMissedOptRemarkEnabled(Pass)
+                             : Host.isAnalysisRemarkEnabled(Pass);
+  };
+  auto IsSaved = [&](StringRef Pass) {
+    return Context.getMainRemarkStreamer() && Context.getMainRemarkStreamer()->matchesFilter(Pass);
+  };
+  bool NeedsOurs = (IsPrinted("lxform") && !IsPrinted(In.Pass)) || (IsSaved("lxform") && !IsSaved(In.Pass));
+  return NeedsOurs ? "lxform" : StringRef(In.Pass).str();
+}
+
 // The host filters, prints and saves the remark as one of its own.
 static void raiseRemark(Module &M, const Remark &In) {
   Function *F = M.getFunction(In.At.Function);
@@ -54,9 +80,12 @@ static void raiseRemark(Module &M, const Remark &In) {
     if (In.At.Counted)
       Out.setHotness(In.At.Count);
     Out.insert(StringRef(In.Message));
-    Context.diagnose(Out);
+    if (StringRef(In.Name) != "Extent")
+      Context.diagnose(Out);
+    else if (LLVMRemarkStreamer *Record = Context.getLLVMRemarkStreamer())
+      Record->emit(Out);
   };
-  std::string Pass = StringRef(In.Pass).str();
+  std::string Pass = passName(Context, In);
   DiagnosticLocation At = locate(In.At, F->getSubprogram());
   if (In.Is == Passed)
     Raise(OptimizationRemark(Pass.c_str(), In.Name, At, &F->front()));

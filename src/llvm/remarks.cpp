@@ -71,6 +71,8 @@ extern "C" void lxform_serialise_remarks(const Remark *All, size_t Count, bool B
 
 extern "C" void lxform_raise_remark(LLVMModuleRef M, const Remark *In) { raiseRemark(*unwrap(M), *In); }
 
+extern "C" bool lxform_reads_remarks(LLVMModuleRef M) { return readsRemarks(*unwrap(M)); }
+
 extern "C" bool lxform_wants_hotness(LLVMModuleRef M) {
   return unwrap(M)->getContext().getDiagnosticsHotnessRequested();
 }

@@ -55,6 +55,7 @@ unsafe extern "C" {
         to: *mut c_void,
     );
     fn lxform_raise_remark(module: LLVMModuleRef, remark: &RawRemark);
+    fn lxform_reads_remarks(module: LLVMModuleRef) -> bool;
     fn lxform_wants_hotness(module: LLVMModuleRef) -> bool;
     fn lxform_visit_sites(module: LLVMModuleRef, sink: SiteSink, to: *mut c_void);
 }
@@ -127,14 +128,19 @@ pub fn write_remarks(records: &[Record], bitstream: bool) -> Vec<u8> {
     })
 }
 
-/// The remarks in a YAML file.
-pub fn read_remarks(yaml: &[u8]) -> Result<Vec<ForeignRemark>, String> {
-    if yaml.is_empty() {
+/// The remarks in a file of either format.
+pub fn read_remarks(bytes: &[u8]) -> Result<Vec<ForeignRemark>, String> {
+    if bytes.is_empty() {
         return Ok(Vec::new());
     }
-    // SAFETY: `yaml` outlives the parser, and each entry is copied before it is freed.
+    // SAFETY: `bytes` outlives the parser, and each entry is copied before it is freed.
     unsafe {
-        let parser = LLVMRemarkParserCreateYAML(yaml.as_ptr().cast(), yaml.len() as u64);
+        let create = if bytes.starts_with(b"RMRK") {
+            LLVMRemarkParserCreateBitstream
+        } else {
+            LLVMRemarkParserCreateYAML
+        };
+        let parser = create(bytes.as_ptr().cast(), bytes.len() as u64);
         let remarks = std::iter::from_fn(|| {
             let entry = LLVMRemarkParserGetNext(parser);
             (!entry.is_null()).then(|| take_entry(entry))
@@ -213,6 +219,11 @@ impl Module {
     /// Whether the host compiler was asked for profile counts in its remarks.
     pub fn host_wants_hotness(&self) -> bool {
         unsafe { lxform_wants_hotness(self.raw()) }
+    }
+
+    /// Whether the host compiler prints or saves the reasons for decisions.
+    pub fn host_reads_remarks(&self) -> bool {
+        unsafe { lxform_reads_remarks(self.raw()) }
     }
 
     /// Hands a remark to the host compiler, which filters, prints and saves it as its own.

@@ -34,6 +34,17 @@ impl Module {
         )
     }
 
+    /// The address of a new variable that starts as zeros.
+    pub fn zeroed(&self, name: &str, ty: Type, alignment: u32) -> Value {
+        unsafe {
+            let global = LLVMAddGlobal(self.raw(), ty.0, c_string(name).as_ptr());
+            LLVMSetInitializer(global, ty.zero().0);
+            LLVMSetLinkage(global, LLVMInternalLinkage);
+            LLVMSetAlignment(global, alignment);
+            Value(global)
+        }
+    }
+
     /// Constants are unique, so equal ones share a global.
     fn constant(&self, name: &str, value: Value) -> Value {
         let is_same = |it: &Value| it.name().starts_with(name) && it.initial_value() == Some(value);

@@ -1,6 +1,7 @@
 //! A loop region as plain data. It knows neither LLVM nor isl.
 
 mod affine;
+mod claims;
 mod limits;
 mod names;
 mod notation;

@@ -3,7 +3,7 @@
 pub mod record;
 
 /// A place in the source program.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Location {
     /// The file, as the debug information names it.
     pub file: String,
@@ -61,4 +61,22 @@ impl From<&Remark> for ForeignRemark {
 impl Remark {
     /// The name of the remark on a step of the user's that changes nothing.
     pub const NO_CHANGE: &str = "NoChange";
+    /// The pass name that selects all of lxform's remarks, whatever their own.
+    pub const ALL: &str = "lxform";
+    /// The name of the remark that follows a refusal, with a change to the source that lifts it.
+    pub const ADVICE: &str = "Advice";
+    /// The name of the remark that gives a nest's lines. It is saved, and never printed.
+    pub const EXTENT: &str = "Extent";
+
+    // How the message starts that gives the outcome for a whole nest.
+    pub const SCHEDULE: &str = "Schedule: ";
+    pub const DECLINED: &str = "Cannot analyse ";
+    pub const FAILED: &str = "Cannot transform the loops: ";
+    pub const KEPT: &str = "The loops stay as they are: ";
+    pub const NO_GAIN: &str = "no plan is estimated to beat what LLVM makes of them";
+
+    /// Whether a pattern for passes selects this remark.
+    pub fn is_among(&self, passes: &regex::Regex) -> bool {
+        passes.is_match(self.pass) || passes.is_match(Self::ALL)
+    }
 }

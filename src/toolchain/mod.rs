@@ -21,6 +21,7 @@ pub enum Tool {
     Clang,
     Flang,
     Opt,
+    Profdata,
 }
 
 /// Why a tool cannot be used.
@@ -69,6 +70,7 @@ impl Tool {
             Self::Clang => "LXFORM_CLANG",
             Self::Flang => "LXFORM_FLANG",
             Self::Opt => "LXFORM_OPT",
+            Self::Profdata => "LXFORM_PROFDATA",
         }
     }
 
@@ -76,7 +78,7 @@ impl Tool {
         let package = match self {
             Self::Clang => "clang",
             Self::Flang => "flang",
-            Self::Opt => "llvm",
+            Self::Opt | Self::Profdata => "llvm",
         };
         format!("install {package}-{LLVM_MAJOR}, or set {} to its path", self.variable())
     }
@@ -88,6 +90,7 @@ impl fmt::Display for Tool {
             Self::Clang => "clang",
             Self::Flang => "flang",
             Self::Opt => "opt",
+            Self::Profdata => "llvm-profdata",
         })
     }
 }

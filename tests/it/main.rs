@@ -22,6 +22,7 @@ mod parallel;
 mod plugin;
 mod reach;
 mod remarks;
+mod report;
 mod schedules;
 mod score;
 mod trace;

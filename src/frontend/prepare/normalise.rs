@@ -50,6 +50,11 @@ impl<'m> Normaliser<'m> {
         self.helpers.rewritten(function);
     }
 
+    /// Takes note that some function's attributes have changed.
+    pub fn forget_helpers(&mut self) {
+        self.helpers.forget();
+    }
+
     /// Says of each call that still hides a loop of `function` why it was not inlined.
     pub fn excuse_calls(&mut self, function: Function, survey: &mut Survey) {
         for declined in &mut survey.declined {

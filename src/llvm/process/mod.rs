@@ -56,6 +56,13 @@ pub fn may_execute(path: &Path) -> bool {
     path.is_file() && unsafe { libc::access(name.as_ptr(), libc::X_OK) } == 0
 }
 
+/// Whether a library of this process defines the symbol. The C and C++ libraries are among them.
+pub fn has_symbol(symbol: &str) -> bool {
+    let Ok(name) = CString::new(symbol) else { return false };
+    // SAFETY: the name is a C string.
+    !unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) }.is_null()
+}
+
 /// A file in memory, which programs that this process starts inherit.
 pub fn inherited_file() -> io::Result<File> {
     memory_file(0)

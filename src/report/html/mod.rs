@@ -1,5 +1,6 @@
 //! Self-contained pages. All of a user's text goes through [`Text`], and none goes into the script.
 
+mod build;
 mod chart;
 mod graph;
 mod maps;
@@ -10,6 +11,7 @@ mod space;
 
 use std::fmt::{self, Display};
 
+pub use build::page as build_page;
 pub use chart::Chart;
 pub use maps::{Map, Maps, page as maps_page};
 pub use page::{Misses, Page};

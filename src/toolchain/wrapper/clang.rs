@@ -34,7 +34,8 @@ pub fn run(compiler: &Compiler, args: &[OsString], mut options: Options) -> Resu
         let plugin = Offered::new(&relay::PLUGIN)?;
         let driver = identify(compiler, &plugin)?;
         let args = libomp::for_driver(compiler, args, &mut options);
-        let added = driver.arguments(&plugin, &cache::fingerprint(&options));
+        let mut added = driver.arguments(&plugin, &cache::fingerprint(&options));
+        driver.ask_for_source(&mut added, &seen, &options);
         Ok::<_, Unserved>((Optimiser::new(options.clone())?, added, args, plugin))
     };
     let (optimiser, added, args, _plugin) = match prepare() {
@@ -71,6 +72,20 @@ impl Driver {
                 "--end-no-unused-arguments".into(),
             ],
         }
+    }
+
+    /// Has clang keep the names that remarks show, and the lines that the program reports. Neither
+    /// changes the object.
+    fn ask_for_source(self, added: &mut Vec<String>, seen: &Arguments, options: &Options) {
+        let Self::Clang = self else { return };
+        let shows = ["-Rpass", "-fsave-optimization-record", "-foptimization-record-"];
+        let has = |start: &str| seen.has(start) || seen.value(start).is_some();
+        let writes_names = has("-emit-llvm") || has("-flto") || has("-save-temps");
+        let names =
+            (shows.into_iter().any(has) && !writes_names).then_some("-fno-discard-value-names");
+        // Any pattern for remarks makes clang track lines. The user's own comes later, and prevails.
+        let lines = (options.check || options.stats).then_some("-Rpass=no-such-pass");
+        added.splice(1..1, names.into_iter().chain(lines).map(String::from));
     }
 
     /// A source with a loop, and the flags that read it from stdin.

@@ -59,7 +59,8 @@ impl Optimiser {
         if request.after_import && self.options.schedule.is_some() {
             return send(connection, &Reply::default().to_bytes());
         }
-        let options = Options { after_import: request.after_import, ..self.options.clone() };
+        let (after_import, explains) = (request.after_import, request.reads_remarks);
+        let options = Options { after_import, explains, ..self.options.clone() };
         let module = Module::parse(&request.bitcode, "the module").map_err(|why| anyhow!(why))?;
         let profile =
             Profile::new(&if request.wants_hotness { module.sites() } else { Vec::new() });
