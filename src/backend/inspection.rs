@@ -35,7 +35,7 @@ impl Emitter<'_> {
         code.iter().try_for_each(|node| match node {
             Ast::For { var, first, last, step, body } => {
                 let ends = [self.aff(first)?, self.aff(last)?];
-                self.count(ends, *step, &[], |this, counter, _| {
+                self.counted_loop(ends, *step, &[], |this, counter, _| {
                     this.vars.insert(*var, counter);
                     this.visit(body, inspection, watch)?;
                     this.vars.remove(var);
@@ -119,7 +119,7 @@ impl Emitter<'_> {
             false => (["llvm.umin", "llvm.umax"], 0),
         };
         let start = [ty.constant(half - 1), ty.constant(-half)];
-        let found = self.count(ends, indices.step, &start, |this, bytes, so_far| {
+        let found = self.counted_loop(ends, indices.step, &start, |this, bytes, so_far| {
             let builder = &this.builder;
             let at = builder.offset(this.module.int(8), base, bytes, true);
             let index = builder.freeze(builder.load(ty, at).aligned(1));
@@ -133,7 +133,7 @@ impl Emitter<'_> {
 
     /// A loop from the first of `ends` to the second. `body` gets the counter and the values that the
     /// loop carries, and gives those for the next iteration. Returns the last ones.
-    fn count(
+    fn counted_loop(
         &mut self,
         [first, last]: [Value; 2],
         step: Int,

@@ -71,8 +71,15 @@ impl Emitter<'_> {
             conds.iter().cloned().partition(|it| it.uses(LANE));
         let cuts_end = |cond: &Cond| matches!(cond, Cond::NonNegative(room) if room.slope(LANE).is_some_and(Int::is_negative));
         let (has_first, varies) = (varying.iter().all(cuts_end), varies(&instance));
-        let mut lanes =
-            Lanes { instance, count, mask: None, filled: None, has_first, varies, vectors: HashMap::new() };
+        let mut lanes = Lanes {
+            instance,
+            count,
+            mask: None,
+            filled: None,
+            has_first,
+            varies,
+            vectors: HashMap::new(),
+        };
         if conds.is_empty() {
             self.prefetch(lanes.instance.run, count)?;
             return self.guarded(&mut lanes);
@@ -237,7 +244,8 @@ impl Emitter<'_> {
     /// What the stack held before may be subnormal, and very slow to compute with.
     fn load_filled(&mut self, lanes: &mut Lanes, at: usize, ty: Type) -> Written<Value> {
         let (statement, loaded) = (lanes.instance.statement, self.load_lanes(lanes, at, ty)?);
-        let filled = lanes.filled.filter(|_| !statement.accesses[at].same_cells(statement.target()));
+        let filled =
+            lanes.filled.filter(|_| !statement.accesses[at].same_cells(statement.target()));
         Ok(filled.map_or(loaded, |filled| self.builder.select(filled, loaded, loaded.ty().zero())))
     }
 

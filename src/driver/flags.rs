@@ -92,6 +92,7 @@ impl PlanArgs {
         let by_clock = self.tune == Some(Objective::Time);
         let mut options = Options {
             auto: self.auto || by_clock,
+            after_import: false,
             interchange: self.interchange,
             tile: self.tile.clone(),
             distribute: self.distribute,

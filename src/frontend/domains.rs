@@ -397,5 +397,10 @@ fn counters(header: Block, tested: &[Value]) -> Vec<Value> {
         phi.operands().into_iter().any(adds)
     };
     let is_trip_count = matches!(&tested[..], [only] if only_counts_down(only));
-    others.into_iter().filter(|phi| is_trip_count && is_plain(phi)).chain(tested).chain(loads).collect()
+    others
+        .into_iter()
+        .filter(|phi| is_trip_count && is_plain(phi))
+        .chain(tested)
+        .chain(loads)
+        .collect()
 }

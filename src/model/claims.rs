@@ -6,7 +6,7 @@ impl Region {
     pub fn claim(&self, assumption: &Assumption) -> String {
         let name = |extent: &Extent| match extent {
             Extent::Cells { array, .. } => self.arrays[*array].name.clone(),
-            Extent::Bytes { name, .. } => name.clone(),
+            Extent::Bytes { name, .. } | Extent::Indexed { name, .. } => name.clone(),
             Extent::Errno => "errno".into(),
         };
         match assumption {
@@ -26,7 +26,9 @@ impl Region {
             Premise::NoFailure => "no check fails".into(),
             Premise::ShortIfSkipped => "loops that data may skip are short".into(),
             Premise::NearPeriod => "indices wrap round at most once".into(),
-            Premise::UsualLength => "each part of an array has the length that was asked for".into(),
+            Premise::UsualLength => {
+                "each part of an array has the length that was asked for".into()
+            }
             Premise::Limit => "a loop is within its limit".into(),
             Premise::TileSize => "the tile size is positive".into(),
             Premise::WithinRows(id) => {

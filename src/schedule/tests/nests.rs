@@ -138,6 +138,7 @@ fn describe(items: &[Item], loops: &[LoopId], domain: &Cond, region: &mut Region
         match item {
             Item::Loop { first, last, from_outer, descends, body } => {
                 let id = region.loops.push(Loop {
+                    running: None,
                     name: format!("L{}", region.loops.len() + 1),
                     counter: None,
                     location: None,

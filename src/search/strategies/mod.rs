@@ -13,8 +13,8 @@ mod kernel;
 mod open_loops;
 mod outer_vectors;
 mod rebuild;
-mod runs;
 mod records;
+mod runs;
 mod scatter;
 mod streams;
 mod time;
@@ -23,7 +23,7 @@ mod wavefront;
 use super::site::Strategy;
 
 /// A stage works on the best results of those before it. Within a stage, order means nothing.
-pub const STAGES: [&[Strategy]; 6] = [
+pub const STAGES: &[&[Strategy]] = &[
     // The order of the loops.
     &[kernel::propose, interchange::propose],
     // What an innermost loop holds.
