@@ -60,9 +60,12 @@ fn layout(rows: &[&Row], loads: &[Load]) -> Option<Slots> {
     Some(Slots { offset, step, alignment: rows.iter().map(|it| it.load.alignment()).min()? })
 }
 
+/// The least and the greatest corner of a box, and when it holds any point.
+pub type Corners = ([Vec<Aff>; 2], Cond);
+
 /// Boxes that hold each pair of numbers in these sets once, and no other pair: a stencil does not
-/// use the corners of its array, and those need not exist. Each comes with when it has any pair.
-pub fn boxes(sets: Vec<Set>) -> isl::Result<Option<Vec<([Vec<Aff>; 2], Cond)>>> {
+/// use the corners of its array, and those need not exist.
+pub fn boxes(sets: Vec<Set>) -> isl::Result<Option<Vec<Corners>>> {
     let (mut seen, mut boxes) = (Set::empty(2), Vec::new());
     for set in sets {
         for part in set.subtract(&seen).disjoint_parts()? {
