@@ -20,9 +20,9 @@ mod memory;
 mod multiply_add;
 mod overlap;
 mod parallel;
-mod roots;
 mod rows;
 mod splice;
+mod sqrt;
 mod statement;
 mod stats;
 mod vector;
@@ -84,7 +84,7 @@ struct Emitter<'a> {
     scopes: BTreeMap<Store, [Metadata; 2]>,
     /// The variable and the access group of the independent loop being written.
     group: Option<(usize, Metadata)>,
-    domain_error: Option<roots::DomainError>,
+    domain_error: Option<sqrt::DomainError>,
     forks: Vec<parallel::Fork>,
     /// Whether parallel loops may use other threads in this run of the region.
     may_fork: Value,
@@ -145,10 +145,10 @@ pub fn emit(
     emitter.blocks.clear();
     emitter.continue_in("lxform");
     emitter.allocate(is_heavy);
-    emitter.watch_roots();
+    emitter.watch_domain_errors();
     emitter.declare_scopes();
     emitter.code(&program.code)?;
-    emitter.report_roots()?;
+    emitter.report_domain_errors()?;
     let results = emitter.results();
     let body = emitter.blocks.clone();
     emitter.continue_in("lxform.done");

@@ -210,9 +210,9 @@ impl Emitter<'_> {
                 self.repeat(lanes.instance.statement, self.any(self.within(lanes.mask, flags)));
                 flags
             }
-            Operation::Apply(OpKind::Root, operands) => {
+            Operation::Apply(OpKind::Sqrt, operands) => {
                 let operand = self.vector(lanes, operands[0])?;
-                self.roots(operand, lanes.mask)
+                self.vector_sqrt(operand, lanes.mask)
             }
             Operation::Apply(_, operands) => {
                 let mut operands: Vec<_> =

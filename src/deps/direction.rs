@@ -1,4 +1,4 @@
-//! Distance and direction vectors. They are for people: the judge reads the exact pairs.
+//! Distance and direction vectors. They are for people: the legality check reads the exact pairs.
 
 use super::{Dependence, sink_counters};
 use crate::isl::{self, Set};

@@ -7,7 +7,7 @@ use crate::frontend::Wording;
 use crate::model::{Location, LoopId};
 use crate::remark::Remark;
 use crate::remark::RemarkKind::{self, Analysis, Missed, Passed};
-use crate::schedule::{BandKind, Schedule, Step};
+use crate::schedule::{LoopKind, Schedule, Step};
 use crate::search::{Mechanism, Note, Outcome};
 
 const INTERCHANGE: &str = "loop-interchange";
@@ -204,7 +204,7 @@ impl Remarks<'_> {
                 })
             });
             let (pass, name, message) = match step {
-                Step::Distribute(..) => (
+                Step::Distribute { .. } => (
                     "loop-distribute",
                     "Distribute",
                     match parts(last, source.map(|it| it.0)) {
@@ -219,18 +219,18 @@ impl Remarks<'_> {
                 Step::Interior(_) => {
                     ("loop-peel", "Peeled", format!("Borders split off ({step})."))
                 }
-                Step::Skew(..) => ("loop-skew", "Skewed", format!("Loop skewed ({step}).")),
-                Step::UnrollJam(_, count) => (
+                Step::Skew { .. } => ("loop-skew", "Skewed", format!("Loop skewed ({step}).")),
+                Step::UnrollJam { copies: count, .. } => (
                     "loop-unroll-and-jam",
                     "PartialUnrolled",
                     format!("unroll and jammed loop by a factor of {count}"),
                 ),
-                Step::Vectorize(_, count) => (
+                Step::Vectorize { lanes: count, .. } => (
                     "loop-vectorize",
                     "Vectorized",
                     format!("vectorized loop (vectorization width: {count})"),
                 ),
-                Step::VectorizeExcept(_, count, serial) => (
+                Step::VectorizeExcept { lanes: count, serial, .. } => (
                     "loop-vectorize",
                     "Vectorized",
                     format!(
@@ -238,7 +238,7 @@ impl Remarks<'_> {
                         serial.join(", ")
                     ),
                 ),
-                Step::Parallel(name, least_work) => {
+                Step::Parallel { name, least_work } => {
                     let size = match least_work {
                         ..=0 => String::new(),
                         _ => format!(" if it has {least_work} statement instances or more"),
@@ -310,7 +310,7 @@ fn interchanged(schedule: &Schedule) -> Vec<LoopId> {
     let of = |placed: crate::schedule::Placed| {
         let loops = &schedule.region.statements[placed.leaf.statement].loops;
         let ours =
-            placed.loops.iter().zip(&placed.leaf.rows).filter(|(band, _)| band.source.is_some());
+            placed.loops.iter().zip(&placed.leaf.rows).filter(|(node, _)| node.source.is_some());
         let order = ours
             .filter_map(|(_, row)| (0..loops.len()).rev().find(|&it| row.uses(it)))
             .unique()
@@ -327,21 +327,21 @@ fn interchanged(schedule: &Schedule) -> Vec<LoopId> {
 
 /// The loops that one of the source became, each marked parallel or sequential.
 fn parts(schedule: &Schedule, source: Option<LoopId>) -> String {
-    let describe = |(path, band): (Vec<usize>, &crate::schedule::Band)| {
-        let statements = band
+    let describe = |(path, node): (Vec<usize>, &crate::schedule::LoopNode)| {
+        let statements = node
             .leaves()
             .iter()
             .map(|it| &schedule.region.statements[it.statement].name)
             .unique()
             .join(", ");
-        let is_free = band.kind != BandKind::Sequential
-            || schedule.carries(&band.leaves(), path.len() - 1) == Ok(false);
+        let is_free = node.kind != LoopKind::Sequential
+            || schedule.carries(&node.leaves(), path.len() - 1) == Ok(false);
         format!(
             "{} {{{statements}}} {}",
-            band.name,
+            node.name,
             if is_free { "parallel" } else { "sequential" }
         )
     };
-    let loops = schedule.loops().into_iter().filter(|(_, band)| band.source == source);
+    let loops = schedule.loops().into_iter().filter(|(_, node)| node.source == source);
     crate::isl::with_budget(crate::frontend::limits::OPERATIONS, || loops.map(describe).join("; "))
 }

@@ -128,7 +128,7 @@ fn apply(states: &mut [(Option<Schedule>, Vec<Step>)], step: &Step) -> Result<()
     let knows = |schedule: &Schedule, name: &str| {
         let is_scalar = schedule.region.arrays.values().any(|it| it.is_scalar() && it.name == name);
         match step {
-            Step::Expand(scalar, _) if scalar == name => is_scalar,
+            Step::Expand { scalar, .. } if scalar == name => is_scalar,
             _ => {
                 !matches!(schedule.find(name), Err(StepError::UnknownLoop(_)))
                     || schedule.find_statement(name).is_ok()
@@ -141,7 +141,7 @@ fn apply(states: &mut [(Option<Schedule>, Vec<Step>)], step: &Step) -> Result<()
         .partition(|(schedule, _)| step.anchor().is_none_or(|name| knows(schedule, name)));
     let anchor = step.anchor().unwrap_or("L1").to_owned();
     match (chosen.len(), step) {
-        (0, Step::Expand(..)) => return Err(StepError::UnknownScalar(anchor)),
+        (0, Step::Expand { .. }) => return Err(StepError::UnknownScalar(anchor)),
         (0, Step::Map(_)) => return Err(StepError::UnknownStatement(anchor)),
         (0, _) => return Err(StepError::UnknownLoop(anchor)),
         (2.., _) if step.anchor().is_some() => return Err(StepError::Ambiguous(anchor)),
@@ -163,16 +163,16 @@ fn apply(states: &mut [(Option<Schedule>, Vec<Step>)], step: &Step) -> Result<()
 fn listing<'s>(study: &Study, schedules: impl Iterator<Item = &'s Schedule>) -> String {
     let mut text = String::new();
     for schedule in schedules {
-        let describe = |(_, band): (_, &schedule::Band)| {
-            let source = band.source.map(|id| &schedule.region.loops[id]);
+        let describe = |(_, node): (_, &schedule::LoopNode)| {
+            let source = node.source.map(|id| &schedule.region.loops[id]);
             let line =
                 source.and_then(|it| it.location.as_ref()).map(|it| format!("line {}", it.line));
             let details =
                 source.and_then(|it| it.counter.clone()).into_iter().chain(line).join(", ");
             if details.is_empty() {
-                band.name.clone()
+                node.name.clone()
             } else {
-                format!("{} ({details})", band.name)
+                format!("{} ({details})", node.name)
             }
         };
         let scalars =

@@ -30,15 +30,15 @@ impl Versions<'_> {
         settled.unwrap_or_else(|decision| vec![(whole, *decision)])
     }
 
-    /// The parts of `whole`, which is `root` or one of its parts; or else the decision for all of it.
+    /// The parts of `whole`, which is `outer` or one of its parts; or else the decision for all of it.
     fn divide(
         &mut self,
-        root: &Recovered,
+        outer: &Recovered,
         whole: &Recovered,
     ) -> Result<Vec<(Recovered, Decision)>, Box<Decision>> {
         let strangers = if self.is_reluctant { Vec::new() } else { strangers(&whole.region) };
         if strangers.len() > 1
-            && let Some(parts) = self.parts(root, &whole.region, &strangers)
+            && let Some(parts) = self.parts(outer, &whole.region, &strangers)
         {
             return Ok(parts);
         }
@@ -53,24 +53,25 @@ impl Versions<'_> {
             }
             _ => Vec::new(),
         };
-        let parts = (groups.len() > 1).then(|| self.parts(root, &whole.region, &groups)).flatten();
+        let parts = (groups.len() > 1).then(|| self.parts(outer, &whole.region, &groups)).flatten();
         let parts = parts.filter(|parts| parts.iter().any(|(_, part)| part.changes()));
         parts.ok_or(Box::new(decision))
     }
 
-    /// Fails if some group cannot stand alone. Parts are taken from `root`, as a replay takes them.
+    /// Fails if some group cannot stand alone. Parts are taken from `outer`, as a replay takes them.
     fn parts(
         &mut self,
-        root: &Recovered,
+        outer: &Recovered,
         whole: &Region,
         groups: &[Vec<LoopId>],
     ) -> Option<Vec<(Recovered, Decision)>> {
         let mut all = Vec::new();
         for nests in groups {
-            let in_root = |&id: &LoopId| root.region.loop_named(&whole.loops[id].name);
-            let part =
-                self.divider.part(root, &nests.iter().map(in_root).collect::<Option<Vec<_>>>()?)?;
-            match self.divide(root, &part) {
+            let in_outer = |&id: &LoopId| outer.region.loop_named(&whole.loops[id].name);
+            let part = self
+                .divider
+                .part(outer, &nests.iter().map(in_outer).collect::<Option<Vec<_>>>()?)?;
+            match self.divide(outer, &part) {
                 Ok(smaller) => all.extend(smaller),
                 Err(mut decision) => {
                     decision.plan.prefix(&Step::Version(part.region.outermost_names()));

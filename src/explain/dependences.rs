@@ -130,9 +130,9 @@ pub fn dataflow(original: &Schedule) -> isl::Result<Vec<report::Read>> {
 pub fn graphs(original: &Schedule, vectors: &[Numbered]) -> isl::Result<Vec<report::Graph>> {
     let (region, mut graphs) = (&*original.region, Vec::new());
     let name = |id: StmtId| region.statements[id].name.clone();
-    for (path, band) in original.loops() {
-        let leaves = band.leaves();
-        let Some(id) = band.source.filter(|_| leaves.len() > 1) else { continue };
+    for (path, node) in original.loops() {
+        let leaves = node.leaves();
+        let Some(id) = node.source.filter(|_| leaves.len() > 1) else { continue };
         let left = vectors.iter().filter(|part| part.is_left_in(region, id));
         let left = left.sorted_by_key(|part| part.ends()).chunk_by(|part| part.ends());
         let edges = left.into_iter().map(|((source, sink), group)| report::Edge {
@@ -147,7 +147,7 @@ pub fn graphs(original: &Schedule, vectors: &[Numbered]) -> isl::Result<Vec<repo
             carries.map(|carries| report::Component { statements, parallel: !carries })
         };
         let components = original.cycles(&path)?.into_iter().map(component).try_collect()?;
-        graphs.push(report::Graph { name: band.name.clone(), edges: edges.collect(), components });
+        graphs.push(report::Graph { name: node.name.clone(), edges: edges.collect(), components });
     }
     Ok(graphs)
 }

@@ -1,6 +1,6 @@
 //! From the driver's studies to a worked solution for each nest.
 //!
-//! Nothing here decides anything: verdicts come from the judge, and costs from the planner's model.
+//! Nothing here decides anything: verdicts come from the legality check, and costs from the planner's model.
 //! Each part has an isl budget of its own, and is named as omitted if it spends that.
 
 mod decision;

@@ -21,9 +21,9 @@ const MOST_SKEW: Int = 16;
 /// The nests, whose matrices [`add_matrix`] fills in.
 pub fn all(original: &Schedule, model: Option<&Model>, omitted: &mut Omitted) -> Vec<report::Nest> {
     let region = &*original.region;
-    let innermost = original.loops().into_iter().filter(|(_, band)| band.is_innermost());
-    let describe = |(path, band): (Vec<usize>, &schedule::Band)| {
-        let loops = source::chain(region, band.source?);
+    let innermost = original.loops().into_iter().filter(|(_, node)| node.is_innermost());
+    let describe = |(path, node): (Vec<usize>, &schedule::LoopNode)| {
+        let loops = source::chain(region, node.source?);
         let names = source::names(region, &loops);
         // A change of order within one nest cannot break a dependence on another.
         let alone = Schedule { roots: vec![original.roots[path[0]].clone()], ..original.clone() };
@@ -87,7 +87,7 @@ fn orders(
                 Ok(_) => break None,
                 Err(Illegal::SharedScalar(name, _)) if !expand.contains(&name) => {
                     schedule = schedule
-                        .then(&Step::Expand(name.clone(), None))
+                        .then(&Step::Expand { scalar: name.clone(), home: None })
                         .or(Err(Fault::UnknownTarget))?;
                     expand.push(name);
                 }
@@ -110,7 +110,7 @@ fn orders(
 fn bands(original: &Schedule, path: &[usize], loops: &[LoopId]) -> isl::Result<Vec<report::Band>> {
     let (mut bands, mut top) = (Vec::new(), 0);
     while top < path.len() {
-        let outer = original.band(&path[..=top]);
+        let outer = original.loop_at(&path[..=top]);
         let depths = top..top + outer.perfect_nest().len();
         top = depths.end;
         if depths.len() > 1 {
@@ -203,7 +203,7 @@ impl<'a> Perfect<'a> {
             }
             let used = self.depths.clone().zip(&factors).filter(|(_, by)| **by > 0);
             let by = used.map(|(outer, &by)| (self.name(outer), by)).collect_vec();
-            steps.extend((!by.is_empty()).then(|| Step::Skew(self.name(depth), by)));
+            steps.extend((!by.is_empty()).then(|| Step::Skew { name: self.name(depth), by }));
             rows.push(row(&factors));
         }
         Ok(Some((steps, rows)))

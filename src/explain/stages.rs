@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{OPERATIONS, dependences, listing, source};
 use crate::driver::{Decision, Study, Verdict};
 use crate::isl;
-use crate::schedule::{BandKind, Node, Schedule};
+use crate::schedule::{LoopKind, Node, Schedule};
 use crate::search::Outcome;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -118,13 +118,13 @@ fn tree(schedule: &Schedule, nodes: &[Node], depth: usize, lines: &mut Vec<Strin
     let (region, indent) = (&schedule.region, "  ".repeat(depth));
     for node in nodes {
         match node {
-            Node::Loop(band) if band.kind == BandKind::Sequential => {
-                lines.push(format!("{indent}{}", band.name))
+            Node::Loop(loop_node) if loop_node.kind == LoopKind::Sequential => {
+                lines.push(format!("{indent}{}", loop_node.name))
             }
-            Node::Loop(band) => lines.push(format!(
+            Node::Loop(loop_node) => lines.push(format!(
                 "{indent}{} {}",
-                band.name,
-                format!("{:?}", band.kind).to_lowercase()
+                loop_node.name,
+                format!("{:?}", loop_node.kind).to_lowercase()
             )),
             Node::Leaf(leaf) => {
                 let statement = &region.statements[leaf.statement];
@@ -134,7 +134,9 @@ fn tree(schedule: &Schedule, nodes: &[Node], depth: usize, lines: &mut Vec<Strin
                 lines.push(format!("{indent}{} -> [{rows}]", statement.name));
             }
         }
-        node.as_loop().into_iter().for_each(|band| tree(schedule, &band.body, depth + 1, lines));
+        node.as_loop()
+            .into_iter()
+            .for_each(|loop_node| tree(schedule, &loop_node.body, depth + 1, lines));
     }
 }
 

@@ -37,7 +37,7 @@ use self::ir::span::Span;
 use self::memory::{arrays, overlap};
 use self::prepare::openmp;
 use self::refusal::{Attempt, Failure};
-use self::statements::{calls, cells, demand, roots, variables, writer};
+use self::statements::{calls, cells, demand, results, variables, writer};
 use crate::isl;
 use crate::llvm::{Function, Module, Value};
 use crate::model::{Aff, Atom, Location, Region, Statement, unique};
@@ -244,17 +244,25 @@ impl Search<'_> {
         assumptions.discharge(evaluator, &domains)?;
         let arrays = arrays::Arrays::new(evaluator, &domains, &mut assumptions, uses)?;
         let variables = variables::coalesce(self.cfg, span, &demand);
-        let roots = roots::Roots::new(self.cfg, &domains, &demand, &arrays, variables)?;
+        let results = results::Results::new(self.cfg, &domains, &demand, &arrays, variables)?;
 
         let mut region = Region {
             loops: domains.loops.clone(),
             arrays: arrays.arrays.clone(),
             ..Region::default()
         };
-        let (domains, demand, arrays, roots, scalars) =
-            (&domains, &demand, &arrays, &roots, Default::default());
-        writer::Writer { evaluator, domains, demand, arrays, roots, region: &mut region, scalars }
-            .write()?;
+        let (domains, demand, arrays, results, scalars) =
+            (&domains, &demand, &arrays, &results, Default::default());
+        writer::Writer {
+            evaluator,
+            domains,
+            demand,
+            arrays,
+            results,
+            region: &mut region,
+            scalars,
+        }
+        .write()?;
         cells::confirm_reloads(evaluator, &domains.needs, &region)?;
         assumptions.bound_skipped_loops(evaluator, &region)?;
         overlap::separate(evaluator, domains, arrays, &region, &mut assumptions)?;

@@ -98,7 +98,8 @@ fn prospect(module: &Module, normaliser: &mut Normaliser, cfg: &Cfg, id: usize) 
             Err(_) => choices += 2,
         }
     }
-    let reads_elsewhere = |store| loads.iter().any(|&it| it != store && root(it) == root(store));
+    let reads_elsewhere =
+        |store| loads.iter().any(|&it| it != store && base_pointer(it) == base_pointer(store));
     match stores[..] {
         _ if has_helper => Prospect::Unknown,
         [] if work < WORTH_VECTORS => Prospect::Nothing,
@@ -115,7 +116,7 @@ fn arithmetic(instruction: Value) -> usize {
     match instruction.opcode() {
         _ if !instruction.ty().is_float() => 0,
         Some(Opcode::LLVMFDiv) => WORTH_VECTORS,
-        Some(Opcode::LLVMCall) if operations::is_root(instruction) => WORTH_VECTORS,
+        Some(Opcode::LLVMCall) if operations::is_sqrt(instruction) => WORTH_VECTORS,
         Some(Opcode::LLVMLoad | Opcode::LLVMPHI) => 0,
         _ => 1,
     }
@@ -126,7 +127,7 @@ fn is_variable(address: Value) -> bool {
 }
 
 /// The variable or argument that an address comes from, and the number of loads on the way.
-fn root(mut address: Value) -> (Value, usize) {
+fn base_pointer(mut address: Value) -> (Value, usize) {
     let mut loads = 0;
     while address.is_a(Opcode::LLVMGetElementPtr) || address.is_a(Opcode::LLVMLoad) {
         loads += usize::from(address.is_a(Opcode::LLVMLoad));

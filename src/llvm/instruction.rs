@@ -279,7 +279,7 @@ impl Value {
         self.callee().is_some() && unsafe { lxform_inline_call(self.0) }
     }
 
-    /// Removes `nsw`, `nuw`, `noundef` and their kin.
+    /// Removes `nsw`, `nuw`, `noundef` and similar flags.
     pub fn drop_poison_flags(self) {
         if self.is(LLVMIsAInstruction) {
             unsafe { lxform_drop_poison_flags(self.0) }

@@ -7,7 +7,7 @@ use crate::deps::End;
 use crate::isl::{self, Map, Set};
 use crate::model::*;
 use crate::schedule::{
-    Band, BandKind, Contents, Home, Leaf, Legal, Phases, Placed, Schedule, Storage,
+    Contents, Home, Leaf, Legal, LoopKind, LoopNode, Phases, Placed, Schedule, Storage,
 };
 
 /// Rows of a packed tile up to this many bytes are copied as vectors.
@@ -71,8 +71,8 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
     }
 
     let (mut units, mut packs) = (Vec::new(), Vec::new());
-    for (path, band) in schedule.loops() {
-        for (nth, &read) in band.packs.iter().enumerate() {
+    for (path, node) in schedule.loops() {
+        for (nth, &read) in node.packs.iter().enumerate() {
             let Some(storage) = schedule.packed_box(&path, read)? else { continue };
             let users = placed
                 .iter()
@@ -85,7 +85,7 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
             let room = (storage, legal.frame().home(Contents::Pack(read), &path));
             let layout =
                 Layout::new(program, format!("{}_tile", array.name), array.unit(), room, along);
-            let position = nth as Int - band.packs.len() as Int;
+            let position = nth as Int - node.packs.len() as Int;
             units.push(pack(schedule, program, &users, (read, phases), &layout, position));
             packs.push((path.clone(), read, phases, layout));
         }
@@ -130,7 +130,7 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
             units.push(Unit {
                 leaf: Some(it.leaf.clone()),
                 path: it.path.iter().map(|&at| at as Int).collect(),
-                levels: it.loops.iter().map(|&band| band.into()).collect(),
+                levels: it.loops.iter().map(|&node| node.into()).collect(),
                 instances: if is_whole { instances.clone() } else { instances.intersect(&piece) },
                 run,
             });
@@ -165,9 +165,9 @@ fn outcome(domain: &Set, cond: &Cond) -> Option<bool> {
     if never(cond) { Some(false) } else { never(&cond.negated()).then_some(true) }
 }
 
-impl From<&Band> for Level {
-    fn from(band: &Band) -> Level {
-        Level { name: band.name.clone(), source: band.source, kind: band.kind }
+impl From<&LoopNode> for Level {
+    fn from(node: &LoopNode) -> Level {
+        Level { name: node.name.clone(), source: node.source, kind: node.kind }
     }
 }
 
@@ -204,11 +204,11 @@ fn pack(
         dims.iter().zip(depth..).map(|(dim, at)| Aff::var(at) + dim.start.clone()).collect_vec();
 
     let copy = copy_statement(program, read.statement, read.access);
-    let mut levels = users[0].loops[..depth].iter().map(|&band| Level::from(band)).collect_vec();
+    let mut levels = users[0].loops[..depth].iter().map(|&node| Level::from(node)).collect_vec();
     levels.extend((1..=dims.len()).map(|dim| Level {
         name: format!("c{dim}"),
         source: None,
-        kind: BandKind::Sequential,
+        kind: LoopKind::Sequential,
     }));
     let row = dims
         .last()
@@ -219,7 +219,7 @@ fn pack(
         && length * unit <= SHORT_ROW
         && program.region.statements[copy].lane_bytes().is_some()
     {
-        last.kind = BandKind::Vector(length);
+        last.kind = LoopKind::Vector(length);
     }
     let outer = users[0].path[..depth].iter().map(|&at| at as Int);
     Unit {
@@ -277,7 +277,7 @@ fn private_from(
     let Some(open) = own.loops.iter().position(|it| it.kind.lanes().is_some()).filter(|&open| {
         matches!(statement.action, Action::Assign { .. })
             && statement.target().certain
-            && own.loops[open].kind != BandKind::Unrolled(1)
+            && own.loops[open].kind != LoopKind::Unrolled(1)
     }) else {
         return Ok(None);
     };
@@ -285,7 +285,7 @@ fn private_from(
         end.statement == id && statement.accesses[end.access].same_cells(statement.target())
     };
     // The copy into a packed tile reads the target from memory.
-    if own.loops.iter().flat_map(|band| &band.packs).any(|&read| is_target(read)) {
+    if own.loops.iter().flat_map(|node| &node.packs).any(|&read| is_target(read)) {
         return Ok(None);
     }
     let mut least = 0;

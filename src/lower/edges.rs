@@ -53,7 +53,7 @@ pub(super) fn add_stand_ins(runs: &mut [Run], program: &Program) -> Option<Cond>
 pub fn may_speculate(statement: &Statement) -> bool {
     let is_harmless = |node: &crate::model::Node| match &node.operation {
         Operation::Apply(OpKind::Infix("/" | "%"), _) => !node.is_integer,
-        Operation::Apply(OpKind::Root, _) => false,
+        Operation::Apply(OpKind::Sqrt, _) => false,
         _ => true,
     };
     statement.guard.is_always()

@@ -17,7 +17,7 @@ pub use program::*;
 
 use crate::isl::{self, Set};
 use crate::model::{Aff, Cond, Int, StmtId};
-use crate::schedule::{BandKind, Leaf, Legal, StepError, Storage};
+use crate::schedule::{Leaf, Legal, LoopKind, StepError, Storage};
 
 /// The most operations that the new code of one region may have.
 pub const CODE_BUDGET: usize = 20_000;
@@ -55,7 +55,7 @@ struct Unit {
 struct Level {
     name: String,
     source: Option<crate::model::LoopId>,
-    kind: BandKind,
+    kind: LoopKind,
 }
 
 /// `vector_bytes` is the size of the target's vector registers.
@@ -73,7 +73,7 @@ pub fn lower(legal: &Legal, vector_bytes: u32) -> Result<Program, Unlowered> {
         cutoffs: schedule.cutoffs.clone(),
         scalars: Vec::new(),
         again: Default::default(),
-        has_register_tiles: schedule.loops().iter().any(|(_, band)| band.kind.lanes().is_some()),
+        has_register_tiles: schedule.loops().iter().any(|(_, node)| node.kind.lanes().is_some()),
         threads: Default::default(),
     };
     let mut units = buffers::units(legal, &mut program)?;

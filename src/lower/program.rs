@@ -22,7 +22,7 @@ pub struct Program {
     pub in_place: Vec<[ArrayId; 2]>,
     /// The original loops run unless each product of extents reaches its number.
     pub cutoffs: Vec<(Vec<Aff>, Int)>,
-    /// The buffers of scalars, in the order of the judge's storage.
+    /// The buffers of scalars, in the order of the legality check's storage.
     pub scalars: Vec<(ArrayId, BufferId)>,
     /// For each loop that data ends, the byte in which an iteration notes that another is needed.
     pub again: BTreeMap<LoopId, BufferId>,

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{Code, For, LANE, Program, Unit};
 use crate::isl::{self, Ast, AstInput, Set};
 use crate::model::{Aff, Cond, Int, PARAM_LIMIT, ParamId, one_var, vars_from};
-use crate::schedule::{BandKind, Schedule};
+use crate::schedule::{LoopKind, Schedule};
 
 /// Units that share their unrolled and vector loops, or one unit that has none.
 struct Group {
@@ -37,10 +37,10 @@ pub(super) fn generate(
         let mut units = members.map(|(_, unit)| unit.clone()).collect_vec();
         let (depth, first) = (open(&units[0]), units[0].clone());
         let domain = if key.is_ok() { cover(&mut units, depth)? } else { first.instances.clone() };
-        let is_tiles = |level: &super::Level| matches!(level.kind, BandKind::Tiles(_));
+        let is_tiles = |level: &super::Level| matches!(level.kind, LoopKind::Tiles(_));
         let whole = first.levels.iter().positions(is_tiles).collect();
         // Each thread has its own buffers, which an iteration must fill and read by itself.
-        let indivisible = first.levels.iter().position(|it| it.kind == BandKind::Parallel);
+        let indivisible = first.levels.iter().position(|it| it.kind == LoopKind::Parallel);
         inputs.push(AstInput { domain, path: first.path[..=depth].to_vec(), whole, indivisible });
         groups.push(Group { depth, units });
     }
@@ -61,7 +61,7 @@ fn cover(units: &mut [Unit], depth: usize) -> isl::Result<Set> {
         }
     }
     // A block of staged statements may run in few of the iterations of its hull.
-    let is_block = units[0].levels[depth].kind == BandKind::Unrolled(1);
+    let is_block = units[0].levels[depth].kind == LoopKind::Unrolled(1);
     let hull = exact.hull();
     let cover = if !is_block && hull.is_bounded()? { hull } else { exact.coalesce() };
     for unit in units {
@@ -130,7 +130,7 @@ impl Scanner<'_> {
     fn tile_size(&self, var: usize, body: &[Ast]) -> Option<ParamId> {
         let unit = &self.groups[*inputs_of(body).first()?].units[0];
         let level = unit.levels.get(var / 2).filter(|_| var % 2 == 1)?;
-        if let BandKind::Tiles(tiles) = level.kind { Some(tiles.size) } else { None }
+        if let LoopKind::Tiles(tiles) = level.kind { Some(tiles.size) } else { None }
     }
 
     /// Tells a loop what the schedule says about it. Even dimensions of time are positions.
@@ -145,15 +145,15 @@ impl Scanner<'_> {
         (it.name, it.source) = (level.name.clone(), level.source);
         it.parallel = units
             .iter()
-            .all(|unit| unit.levels.get(depth).is_some_and(|it| it.kind == BandKind::Parallel));
-        let is_written_out = |level: &super::Level| matches!(level.kind, BandKind::Unrolled(2..));
+            .all(|unit| unit.levels.get(depth).is_some_and(|it| it.kind == LoopKind::Parallel));
+        let is_written_out = |level: &super::Level| matches!(level.kind, LoopKind::Unrolled(2..));
         if units.iter().all(|unit| {
             unit.levels.get(depth + 1..).is_some_and(|inner| inner.iter().all(is_written_out))
         }) {
             let leaves = units.iter().filter_map(|unit| unit.leaf.as_ref()).collect_vec();
             it.independent = !self.schedule.carries(&leaves, depth)?;
         }
-        let block = (level.kind == BandKind::Idiom).then(|| self.block(&it)).flatten();
+        let block = (level.kind == LoopKind::Idiom).then(|| self.block(&it)).flatten();
         Ok(block.unwrap_or_else(|| vec![Code::For(it)]))
     }
 
@@ -212,7 +212,7 @@ impl Scanner<'_> {
                 continue;
             };
             let (count, is_vector) =
-                (level.kind.lanes().unwrap_or(1), matches!(level.kind, BandKind::Vector(_)));
+                (level.kind.lanes().unwrap_or(1), matches!(level.kind, LoopKind::Vector(_)));
             let statements =
                 siblings.iter().map(|it| &self.program.region.statements[it.run.statement]);
             let lane_bytes = statements.filter_map(|own| self.program.region.lane_bytes(own)).max();

@@ -20,7 +20,7 @@ impl Threads {
         let lasting =
             program.scalars.iter().zip(legal.storage()).filter(|it| it.1.storage.depth == 0);
         Threads {
-            least_work: loops.map(|(_, band)| (band.name.clone(), band.least_work)).collect(),
+            least_work: loops.map(|(_, node)| (node.name.clone(), node.least_work)).collect(),
             lasting: lasting.map(|(&(_, buffer), _)| buffer).collect(),
         }
     }
@@ -33,7 +33,7 @@ impl Program {
     }
 
     /// The buffers of which each thread in a parallel loop has its own: those on the stack that its
-    /// iterations fill afresh. For all others, the judge has shown that iterations do not meet.
+    /// iterations fill afresh. For all others, the legality check has shown that iterations do not meet.
     pub fn private_buffers(&self, it: &For) -> BTreeSet<BufferId> {
         let written = it.body.iter().flat_map(Code::walk).filter_map(|code| match code {
             Code::Run(run) => {

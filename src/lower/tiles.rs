@@ -8,13 +8,13 @@ use itertools::Itertools;
 use super::Unit;
 use crate::isl::{self, Map};
 use crate::model::{Aff, Cond, one_var};
-use crate::schedule::BandKind;
+use crate::schedule::LoopKind;
 
 /// Gives each such loop around the unit the start of its tile as its row.
 pub(super) fn spread(unit: &mut Unit) {
     let (Some(leaf), dims) = (&unit.leaf, unit.levels.len()) else { return };
     for (depth, level) in unit.levels.iter().enumerate() {
-        let BandKind::Tiles(tiles) = level.kind else { continue };
+        let LoopKind::Tiles(tiles) = level.kind else { continue };
         unit.run = unit.run.substitute(&one_var(depth, 0.into()));
         let (start, offset) = (Aff::var(dims + depth), leaf.offset(tiles).at(&unit.run.counters));
         let kept = (0..dims).filter(|&at| at != depth);

@@ -166,7 +166,7 @@ impl Source<'_> {
             (OpKind::Infix(symbol), 1) => format!("{symbol}{}", arg(0)),
             (OpKind::Infix(symbol), 2) => enclose(format!("{} {symbol} {}", arg(0), arg(1))),
             (OpKind::MultiplyAdd, 3) => enclose(format!("{} * {} + {}", arg(0), arg(1), arg(2))),
-            (OpKind::Root, 1) => format!("sqrt({})", self.node(args[0], false, depth + 1)),
+            (OpKind::Sqrt, 1) => format!("sqrt({})", self.node(args[0], false, depth + 1)),
             (OpKind::Select, 3) => enclose(format!("{} ? {} : {}", arg(0), arg(1), arg(2))),
             _ => {
                 let name = if let OpKind::Call(name) = kind { name } else { "op" };

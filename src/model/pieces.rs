@@ -1,4 +1,4 @@
-//! Subscripts that bend at an array's borders: clamped, mirrored or wrapped round.
+//! Piecewise affine subscripts, as at an array's borders: clamped, mirrored or wrapped round.
 
 use super::{Access, Aff, Atom, Cond, Int};
 
@@ -138,14 +138,14 @@ mod tests {
         let (x, last) = (Aff::var(0) - 2, Aff::from(19));
         let mirrored = Aff::choose(x.clone().at_most(-1), -x.clone(), x.clone());
         let clamped = x.clone().minimum(last.clone()).maximum(0.into());
-        for bent in [clamped, mirrored, x.clone().wrapped_once(last + 1)] {
-            let (straight, within) = bent.interior(0);
+        for piecewise in [clamped, mirrored, x.clone().wrapped_once(last + 1)] {
+            let (straight, within) = piecewise.interior(0);
             assert_eq!(straight, x);
             assert!((3..=21).all(|at| within.holds(&[at], &[])), "{within:?}");
             for at in (-9..30).filter(|&at| within.holds(&[at], &[])) {
-                assert_eq!(bent.evaluate(&[at], &[]), at - 2);
+                assert_eq!(piecewise.evaluate(&[at], &[]), at - 2);
             }
-            let is_low = bent.floor_div(2).at_most(3);
+            let is_low = piecewise.floor_div(2).at_most(3);
             let cases = is_low.in_cases().unwrap();
             assert!(cases.expressions().into_iter().all(|it| first_choice(it).is_none()));
             assert!((-9..30).all(|at| cases.holds(&[at], &[]) == is_low.holds(&[at], &[])));

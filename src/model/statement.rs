@@ -82,7 +82,7 @@ pub enum OpKind {
     MultiplyAdd,
     Select,
     /// A square root that sets `errno` for a negative operand, in a region where nothing else does.
-    Root,
+    Sqrt,
     /// Its operand, the flag of the innermost loop. That loop ends after an iteration in which no
     /// instance of this operation found the flag set.
     Repeat,
@@ -278,10 +278,10 @@ impl Statement {
         atoms.map(|(atom, _)| Aff::from(atom.clone())).filter(|it| !it.is_linear())
     }
 
-    /// The call of its [`OpKind::Root`], if it has one.
-    pub fn root(&self) -> Option<ValueId> {
-        let is_root = |it: &&Node| matches!(it.operation, Operation::Apply(OpKind::Root, _));
-        self.nodes.values().find(is_root).map(|it| it.value)
+    /// The call of its [`OpKind::Sqrt`], if it has one.
+    pub fn sqrt(&self) -> Option<ValueId> {
+        let is_sqrt = |it: &&Node| matches!(it.operation, Operation::Apply(OpKind::Sqrt, _));
+        self.nodes.values().find(is_sqrt).map(|it| it.value)
     }
 
     /// The loop that this statement keeps going, if it is an [`OpKind::Repeat`].

@@ -1,4 +1,4 @@
-//! Small changes that would make a refused schedule legal. The judge has accepted each.
+//! Small changes that would make a refused schedule legal. The legality check has accepted each.
 
 use std::fmt;
 
@@ -8,7 +8,7 @@ use super::{Illegal, Schedule, Step, check};
 use crate::isl;
 use crate::model::{Aff, Int};
 
-/// The most changed schedules that are judged, and the isl operations for each.
+/// The most changed schedules that are checked, and the isl operations for each.
 const MOST_TRIED: usize = 24;
 const OPERATIONS: u32 = 2_000_000;
 
@@ -45,7 +45,7 @@ pub fn remedies(original: &Schedule, steps: &[Step]) -> Vec<Remedy> {
         candidates.into_iter().take(MOST_TRIED).filter_map(|it| it.confirmed(original, steps));
     // Of the narrower strips, only the widest is news.
     let is_strip =
-        |it: &Remedy| matches!(it.instead, Some(Step::UnrollJam(..) | Step::Vectorize(..)));
+        |it: &Remedy| matches!(it.instead, Some(Step::UnrollJam { .. } | Step::Vectorize { .. }));
     found.dedup_by(|a, b| a.at == b.at && is_strip(a) && is_strip(b)).collect()
 }
 
@@ -63,7 +63,7 @@ impl Remedy {
             match check(&steps.iter().try_fold(original.clone(), |it, step| it.then(step)).ok()?) {
                 Ok(_) => return Some(self),
                 Err(Illegal::SharedScalar(name, _)) if self.instead.is_none() => {
-                    self.before.push(Step::Expand(name, None));
+                    self.before.push(Step::Expand { scalar: name, home: None });
                 }
                 Err(_) => return None,
             }
@@ -78,9 +78,9 @@ fn preludes(state: &Schedule, step: &Step) -> Vec<Vec<Step>> {
         Step::Interchange(names) => names.iter().collect_vec(),
         Step::Tile(sizes) => sizes.iter().map(|it| &it.0).collect(),
         Step::TileAtRunTime(sizes) => sizes.iter().map(|it| &it.0).collect(),
-        Step::UnrollJam(name, _) | Step::Vectorize(name, _) => {
-            let nest = state.find(name).map(|path| state.band(&path).perfect_nest());
-            nest.into_iter().flatten().map(|band| &band.name).collect()
+        Step::UnrollJam { name, .. } | Step::Vectorize { name, .. } => {
+            let nest = state.find(name).map(|path| state.loop_at(&path).perfect_nest());
+            nest.into_iter().flatten().map(|node| &node.name).collect()
         }
         _ => return Vec::new(),
     };
@@ -94,9 +94,9 @@ fn skews(state: &Schedule, names: &[&String]) -> Option<Vec<Step>> {
     let (top, path) = paths.iter().minmax_by_key(|it| it.len()).into_option()?;
     let (from, mut state, mut steps) = (top.len() - 1, state.clone(), Vec::new());
     for inner in from + 1..path.len() {
-        let leaves = state.band(&path[..=inner]).leaves();
+        let leaves = state.loop_at(&path[..=inner]).leaves();
         let least = |outer| Some((outer, state.least_skew(&leaves, from, outer, inner).ok()??));
-        let name = |depth: usize| state.band(&path[..=depth]).name.clone();
+        let name = |depth: usize| state.loop_at(&path[..=depth]).name.clone();
         let by = match (from..inner).filter_map(least).min_by_key(|it| it.1) {
             Some((_, 0)) => continue,
             Some((outer, factor)) => vec![(name(outer), factor)],
@@ -105,16 +105,17 @@ fn skews(state: &Schedule, names: &[&String]) -> Option<Vec<Step>> {
                 let mut skewed = state.clone();
                 let mut by = Vec::new();
                 for outer in (from..inner).rev() {
-                    let leaves = skewed.band(&path[..=inner]).leaves();
+                    let leaves = skewed.loop_at(&path[..=inner]).leaves();
                     let factor = skewed.least_skew(&leaves, outer, outer, inner).ok()??;
                     let part = vec![(name(outer), factor)];
-                    skewed = skewed.then(&Step::Skew(name(inner), part.clone())).ok()?;
+                    skewed =
+                        skewed.then(&Step::Skew { name: name(inner), by: part.clone() }).ok()?;
                     by.extend(part.into_iter().filter(|it| it.1 != 0));
                 }
                 by
             }
         };
-        let step = Step::Skew(name(inner), by);
+        let step = Step::Skew { name: name(inner), by };
         state = state.then(&step).ok()?;
         steps.push(step);
     }
@@ -126,11 +127,11 @@ fn shifts(state: &Schedule, names: &[String]) -> Option<Vec<Step>> {
     let paths: Vec<_> = names.iter().map(|name| state.find(name)).try_collect().ok()?;
     let (mut state, mut steps) = (state.clone(), Vec::new());
     for (at, path) in paths.iter().enumerate().skip(1) {
-        let earlier = paths[..at].iter().flat_map(|it| state.band(it).leaves()).collect_vec();
+        let earlier = paths[..at].iter().flat_map(|it| state.loop_at(it).leaves()).collect_vec();
         let delay =
-            state.least_shift(&earlier, &state.band(path).leaves(), path.len() - 1).ok()??;
+            state.least_shift(&earlier, &state.loop_at(path).leaves(), path.len() - 1).ok()??;
         if delay != 0 {
-            steps.push(Step::Shift(names[at].clone(), delay));
+            steps.push(Step::Shift { name: names[at].clone(), by: delay });
             state = state.then(steps.last()?).ok()?;
         }
     }
@@ -153,11 +154,11 @@ fn resized(state: &Schedule, step: &Step) -> Vec<Step> {
             };
             iproduct!(0..sizes.len(), [false, true]).filter_map(other).collect()
         }
-        Step::UnrollJam(name, count) => {
-            narrower(*count).map(|it| Step::UnrollJam(name.clone(), it)).collect()
+        Step::UnrollJam { name, copies: count } => {
+            narrower(*count).map(|it| Step::UnrollJam { name: name.clone(), copies: it }).collect()
         }
-        Step::Vectorize(name, count) => {
-            narrower(*count).map(|it| Step::Vectorize(name.clone(), it)).collect()
+        Step::Vectorize { name, lanes: count } => {
+            narrower(*count).map(|it| Step::Vectorize { name: name.clone(), lanes: it }).collect()
         }
         _ => Vec::new(),
     }

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 
 use itertools::Itertools;
 
-use super::{BandKind, Placed, Schedule, Storage};
+use super::{LoopKind, Placed, Schedule, Storage};
 use crate::deps::End;
 use crate::model::{ArrayId, Int};
 
@@ -134,7 +134,7 @@ impl Tenant {
             path: path.to_vec(),
             bytes: storage.cells().unwrap_or(Int::MAX).saturating_mul(unit),
             life: start..=end,
-            is_private: around.any(|band| band.kind == BandKind::Parallel),
+            is_private: around.any(|node| node.kind == LoopKind::Parallel),
             home: if is_small { Home::Slot(0) } else { Home::Heap },
         })
     }

@@ -14,7 +14,10 @@ pub fn idle_steps(original: &Schedule, steps: &[Step]) -> Vec<Idle> {
     let (mut state, mut idle) = (original.clone(), Vec::new());
     let only_orders = |step: &Step| {
         use Step::*;
-        matches!(step, Interchange(_) | Skew(..) | Matrix(..) | Shift(..) | Distribute(..))
+        matches!(
+            step,
+            Interchange(_) | Skew { .. } | Matrix { .. } | Shift { .. } | Distribute { .. }
+        )
     };
     for step in &steps[..steps.iter().rposition(only_orders).map_or(0, |last| last + 1)] {
         let Ok(next) = state.then(step) else { break };
@@ -38,7 +41,7 @@ impl fmt::Display for Idle {
                     "the loops are already in that order, outermost first; `{swapped}` swaps them"
                 )
             }
-            Step::Distribute(..) => {
+            Step::Distribute { .. } => {
                 f.write_str("the statements are already as far apart as that allows")
             }
             _ => f.write_str("the loops already run so"),

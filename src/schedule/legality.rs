@@ -10,7 +10,7 @@ use std::rc::Rc;
 use itertools::iproduct;
 
 use super::witness::Fault;
-use super::{BandKind, Contents, Frame, Placed, Schedule, StepError, Storage, Witness};
+use super::{Contents, Frame, LoopKind, Placed, Schedule, StepError, Storage, Witness};
 use crate::deps::{Dependence, Dependences, Kind};
 use crate::isl::{self, Set};
 use crate::model::{Aff, ArrayId, Cond, StmtId};
@@ -104,8 +104,8 @@ pub fn check(schedule: &Schedule) -> Result<Legal, Illegal> {
 
 fn frame(schedule: &Schedule, scalars: &[Cells]) -> isl::Result<Frame> {
     let mut packs = Vec::new();
-    for (path, band) in schedule.loops() {
-        for &read in &band.packs {
+    for (path, node) in schedule.loops() {
+        for &read in &node.packs {
             match schedule.packed_box(&path, read) {
                 Err(StepError::Budget(error)) => return Err(error),
                 found => packs.extend(found.ok().flatten().map(|tile| (read, path.clone(), tile))),
@@ -196,19 +196,19 @@ fn faults(
 ) -> Result<Vec<(Set, Fault)>, isl::Error> {
     let mut tied = schedule.restrict(pairs, source.leaf, sink.leaf, 0);
     let mut found = Vec::new();
-    for (depth, band) in source.loops[..source.common_depth(sink)].iter().enumerate() {
+    for (depth, node) in source.loops[..source.common_depth(sink)].iter().enumerate() {
         // For some size a pair is in two tiles, and for another in one, so it stays tied.
-        if let BandKind::Tiles(tiles) = band.kind {
+        if let LoopKind::Tiles(tiles) = node.kind {
             let [from, to] = [source, sink].map(|it| it.leaf.offset(tiles));
             let backwards = schedule.gap(source.leaf, &from, sink.leaf, &to).at_most(-1);
-            found.push((tied.such_that(&backwards), Fault::Impermutable(band.name.clone())));
+            found.push((tied.such_that(&backwards), Fault::Impermutable(node.name.clone())));
             continue;
         }
         let distance = schedule.distance(source.leaf, sink.leaf, depth);
-        found.push(match band.kind {
-            BandKind::Parallel | BandKind::Vector(_) | BandKind::Idiom => (
+        found.push(match node.kind {
+            LoopKind::Parallel | LoopKind::Vector(_) | LoopKind::Idiom => (
                 tied.such_that(&distance.clone().equals(0).negated()),
-                Fault::Simultaneous(band.name.clone()),
+                Fault::Simultaneous(node.name.clone()),
             ),
             _ => (tied.such_that(&distance.clone().at_most(-1)), Fault::Reversed),
         });
@@ -227,8 +227,8 @@ fn faults(
 }
 
 fn packs_are_fresh(schedule: &Schedule, reordered: &BTreeSet<StmtId>) -> Result<(), Illegal> {
-    for (path, band) in schedule.loops() {
-        for (&read, source, sink) in iproduct!(&band.packs, band.leaves(), band.leaves()) {
+    for (path, node) in schedule.loops() {
+        for (&read, source, sink) in iproduct!(&node.packs, node.leaves(), node.leaves()) {
             let between = schedule.deps.between(source.statement, sink.statement);
             // A later update of a reordered reduction may now come before the read.
             let may_overtake = reordered.contains(&source.statement);
@@ -241,7 +241,7 @@ fn packs_are_fresh(schedule: &Schedule, reordered: &BTreeSet<StmtId>) -> Result<
                 // A reduction may be reordered, but it must still see its own updates.
                 if !stale.is_empty()? || dependence.is_reduction {
                     let broken = if dependence.is_reduction { &dependence.pairs } else { &stale };
-                    let fault = Fault::Stale(band.name.clone());
+                    let fault = Fault::Stale(node.name.clone());
                     let witness = schedule.witness(
                         [dependence].into_iter(),
                         [source, sink],

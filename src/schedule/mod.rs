@@ -26,5 +26,5 @@ pub use step::{Side, Size, Step, StepError};
 pub use steps::{MOST_POINTS, MOST_STAGED, Move, Sequence};
 pub use storage::{Phases, Storage};
 pub use syntax::{Line, parse, quoted, text};
-pub use tree::{Band, BandKind, Leaf, Node, Schedule, Tiles};
+pub use tree::{Leaf, LoopKind, LoopNode, Node, Schedule, Tiles};
 pub use witness::{Instance, Witness};

@@ -3,7 +3,7 @@
 //! The new loop stops after the first iteration in which no instance is still running. So it must
 //! count the source's iterations, hold nothing else, and see every instance's last statement.
 
-use super::{BandKind, Placed, Schedule, StepError};
+use super::{LoopKind, Placed, Schedule, StepError};
 use crate::model::LoopId;
 
 impl Schedule {
@@ -17,10 +17,10 @@ impl Schedule {
         let (placed, source) = (self.placed(), &self.region.loops[id]);
         let statement = |placed: &Placed| &self.region.statements[placed.leaf.statement];
         placed.iter().all(|ours| {
-            let band = ours.loops.iter().position(|band| band.source == Some(id));
+            let node = ours.loops.iter().position(|node| node.source == Some(id));
             let is_member = statement(ours).loops.contains(&id);
-            let Some(depth) = band.filter(|_| is_member) else {
-                return band.is_none() && !is_member;
+            let Some(depth) = node.filter(|_| is_member) else {
+                return node.is_none() && !is_member;
             };
             let (rows, filter) = (&ours.leaf.rows, &ours.leaf.filter);
             let speaks_for_it = |last: &Placed| {
@@ -34,10 +34,10 @@ impl Schedule {
                         .iter()
                         .all(|own| filter.conjuncts().contains(own))
             };
-            let is_plain = |kind| matches!(kind, BandKind::Sequential | BandKind::Parallel);
+            let is_plain = |kind| matches!(kind, LoopKind::Sequential | LoopKind::Parallel);
             let mut others = rows.iter().enumerate().filter(|&(at, _)| at != depth);
-            ours.loops[depth].kind == BandKind::Sequential
-                && ours.loops[..depth].iter().all(|band| is_plain(band.kind))
+            ours.loops[depth].kind == LoopKind::Sequential
+                && ours.loops[..depth].iter().all(|node| is_plain(node.kind))
                 && rows[depth] == source.row()
                 && !filter.uses(source.depth)
                 && !others.any(|(_, row)| row.uses(source.depth))

@@ -2,7 +2,7 @@
 
 use itertools::iproduct;
 
-use super::{Band, Leaf, Node, Schedule};
+use super::{Leaf, LoopNode, Node, Schedule};
 use crate::deps::sink_counters;
 use crate::isl::{self, Set};
 use crate::model::{Aff, Cond, Int};
@@ -14,7 +14,7 @@ pub struct Placed<'a> {
     /// The position at each level, the leaf's own last.
     pub path: Vec<usize>,
     /// The loops around it, outermost first.
-    pub loops: Vec<&'a Band>,
+    pub loops: Vec<&'a LoopNode>,
 }
 
 impl Placed<'_> {
@@ -31,14 +31,16 @@ impl Schedule {
         fn visit<'a>(
             nodes: &'a [Node],
             path: &[usize],
-            loops: &[&'a Band],
+            loops: &[&'a LoopNode],
             all: &mut Vec<Placed<'a>>,
         ) {
             for (at, node) in nodes.iter().enumerate() {
                 let path = [path, &[at]].concat();
                 match node {
                     Node::Leaf(leaf) => all.push(Placed { leaf, path, loops: loops.to_vec() }),
-                    Node::Loop(band) => visit(&band.body, &path, &[loops, &[band]].concat(), all),
+                    Node::Loop(loop_node) => {
+                        visit(&loop_node.body, &path, &[loops, &[loop_node]].concat(), all)
+                    }
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Band, BandKind, Placed, Schedule};
+use super::{LoopKind, LoopNode, Placed, Schedule};
 use crate::model::{Cause, StmtId};
 
 /// A schedule uses a technique where it is forbidden.
@@ -46,14 +46,14 @@ pub fn permitted(schedule: &Schedule) -> Result<(), Forbidden> {
             cause.map_or(Ok(()), |cause| Err(Forbidden { subject: name.clone(), technique, cause }))
         };
         refuse(Technique::Planning, limits.planning)?;
-        for band in &placed.loops {
-            match band.kind {
-                BandKind::Vector(_) => refuse(Technique::Vectors, limits.vectors)?,
-                BandKind::Unrolled(2..) => refuse(Technique::Unrolling, limits.unrolling)?,
-                BandKind::Idiom => refuse(Technique::Idiom, limits.idioms)?,
+        for node in &placed.loops {
+            match node.kind {
+                LoopKind::Vector(_) => refuse(Technique::Vectors, limits.vectors)?,
+                LoopKind::Unrolled(2..) => refuse(Technique::Unrolling, limits.unrolling)?,
+                LoopKind::Idiom => refuse(Technique::Idiom, limits.idioms)?,
                 _ => {}
             }
-            if band.packs.iter().any(|read| read.statement == id) {
+            if node.packs.iter().any(|read| read.statement == id) {
                 refuse(Technique::Packing, limits.packing)?;
             }
         }
@@ -62,16 +62,16 @@ pub fn permitted(schedule: &Schedule) -> Result<(), Forbidden> {
     Ok(())
 }
 
-/// A loop is whole if the innermost band that scans its counter still holds all of its statements.
+/// A loop is whole if the innermost loop that scans its counter still holds all of its statements.
 fn stays_together(schedule: &Schedule, placed: &Placed) -> Result<(), Forbidden> {
     let region = &schedule.region;
     let loops = region.statements[placed.leaf.statement].loops.iter().enumerate();
     for (counter, &id) in loops.filter(|(_, id)| region.loops[**id].hints.no_distribute) {
-        let bands = placed.loops.iter().zip(&placed.leaf.rows);
+        let around = placed.loops.iter().zip(&placed.leaf.rows);
         let mut scanning =
-            bands.filter(|(band, row)| band.kind.lanes().is_none() && row.uses(counter));
-        let Some((band, _)) = scanning.next_back() else { continue };
-        let held = statements(band);
+            around.filter(|(node, row)| node.kind.lanes().is_none() && row.uses(counter));
+        let Some((node, _)) = scanning.next_back() else { continue };
+        let held = statements(node);
         let mut members = region.statements.iter().filter(|(_, member)| member.loops.contains(&id));
         if !members.all(|(member, _)| held.contains(&member)) {
             let subject = region.loops[id].name.clone();
@@ -82,6 +82,6 @@ fn stays_together(schedule: &Schedule, placed: &Placed) -> Result<(), Forbidden>
     Ok(())
 }
 
-fn statements(band: &Band) -> BTreeSet<StmtId> {
-    band.leaves().iter().map(|leaf| leaf.statement).collect()
+fn statements(node: &LoopNode) -> BTreeSet<StmtId> {
+    node.leaves().iter().map(|leaf| leaf.statement).collect()
 }

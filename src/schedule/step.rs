@@ -10,42 +10,93 @@ use crate::model::Int;
 pub enum Step {
     Interchange(Vec<String>),
     Reverse(String),
-    Skew(String, Vec<(String, Int)>),
-    Matrix(Vec<String>, Vec<Vec<Int>>),
+    Skew {
+        name: String,
+        by: Vec<(String, Int)>,
+    },
+    Matrix {
+        loops: Vec<String>,
+        rows: Vec<Vec<Int>>,
+    },
     /// A loop, and the one inside it that becomes part of it.
-    Collapse(String, String),
+    Collapse {
+        outer: String,
+        inner: String,
+    },
     Tile(Vec<(String, Int)>),
     /// Tiles of which at least one size is named.
     TileAtRunTime(Vec<(String, Size)>),
     /// With no groups of statements, one loop for each cycle of dependences.
-    Distribute(String, Vec<Vec<String>>),
+    Distribute {
+        name: String,
+        groups: Vec<Vec<String>>,
+    },
     Fuse(Vec<String>),
-    Shift(String, Int),
-    Peel(String, Int),
+    Shift {
+        name: String,
+        by: Int,
+    },
+    Peel {
+        name: String,
+        count: Int,
+    },
     /// Splits off the iterations in which a subscript is clamped or wraps round.
     Interior(String),
-    UnrollJam(String, Int),
-    Vectorize(String, Int),
+    UnrollJam {
+        name: String,
+        copies: Int,
+    },
+    Vectorize {
+        name: String,
+        lanes: Int,
+    },
     /// The same, but the named statements take the lanes one after another.
-    VectorizeExcept(String, Int, Vec<String>),
+    VectorizeExcept {
+        name: String,
+        lanes: Int,
+        serial: Vec<String>,
+    },
     /// Gives the parts of a statement that wait for no earlier iteration statements of their own.
     Detach(String),
     /// The most iterations of a loop for which the new code runs.
-    Limit(String, Int),
+    Limit {
+        name: String,
+        most: Int,
+    },
     /// A loop, and the least statement instances in it that are worth a fork.
-    Parallel(String, Int),
+    Parallel {
+        name: String,
+        least_work: Int,
+    },
     /// A scalar, and the statement whose target it moves into, if not into a buffer.
-    Expand(String, Option<String>),
+    Expand {
+        scalar: String,
+        home: Option<String>,
+    },
     /// A loop, a statement, and which of its reads, from 1.
-    Pack(String, String, usize),
+    Pack {
+        name: String,
+        statement: String,
+        read: usize,
+    },
     /// Splits off the one iteration that all dependences of a loop pass through.
     SplitIteration(String),
     /// Splits off the instances of a statement that lie outside the current tile of a loop.
-    SplitBulk(String, String, Side),
+    SplitBulk {
+        name: String,
+        statement: String,
+        side: Side,
+    },
     /// A statement, and how many iterations of its innermost loop do their loads together.
-    Stage(String, Option<Int>),
+    Stage {
+        statement: String,
+        group: Option<Int>,
+    },
     /// Tile sizes, and the orders within the tiles.
-    Sequence(Vec<(String, Int)>, Vec<super::Sequence>),
+    Sequence {
+        sizes: Vec<(String, Int)>,
+        orders: Vec<super::Sequence>,
+    },
     Idiom(String),
     /// New loops in the same order, for what the guard alone gains.
     Rebuild(String),
@@ -153,32 +204,32 @@ impl Step {
     pub fn anchor(&self) -> Option<&str> {
         use Step::*;
         match self {
-            Interchange(names) | Matrix(names, _) | Fuse(names) | Version(names) => {
+            Interchange(names) | Matrix { loops: names, .. } | Fuse(names) | Version(names) => {
                 names.first().map(String::as_str)
             }
-            Tile(sizes) | Cutoff(sizes) | Sequence(sizes, _) => {
+            Tile(sizes) | Cutoff(sizes) | Sequence { sizes, .. } => {
                 sizes.first().and_then(|(name, _)| name.split('*').next())
             }
             TileAtRunTime(sizes) => sizes.first().map(|(name, _)| name.as_str()),
             Search(_) => None,
             Reverse(name)
-            | Skew(name, _)
-            | Collapse(name, _)
-            | Distribute(name, _)
-            | Shift(name, _)
-            | Peel(name, _)
+            | Skew { name, .. }
+            | Collapse { outer: name, .. }
+            | Distribute { name, .. }
+            | Shift { name, .. }
+            | Peel { name, .. }
             | Interior(name)
-            | UnrollJam(name, _)
-            | Vectorize(name, _)
-            | VectorizeExcept(name, ..)
+            | UnrollJam { name, .. }
+            | Vectorize { name, .. }
+            | VectorizeExcept { name, .. }
             | Detach(name)
-            | Limit(name, _)
-            | Parallel(name, _)
-            | Expand(name, _)
-            | Pack(name, ..)
+            | Limit { name, .. }
+            | Parallel { name, .. }
+            | Expand { scalar: name, .. }
+            | Pack { name, .. }
             | SplitIteration(name)
-            | SplitBulk(name, ..)
-            | Stage(name, _)
+            | SplitBulk { name, .. }
+            | Stage { statement: name, .. }
             | Rebuild(name)
             | Idiom(name) => Some(name),
             Map(text) => {
@@ -213,35 +264,39 @@ impl Schedule {
         match step {
             Step::Interchange(names) => next.interchange(names),
             Step::Reverse(name) => next.matrix(std::slice::from_ref(name), &[vec![-1]]),
-            Step::Skew(name, by) => next.skew(name, by),
-            Step::Matrix(names, rows) => next.matrix(names, rows),
-            Step::Collapse(outer, inner) => next.collapse(outer, inner),
+            Step::Skew { name, by } => next.skew(name, by),
+            Step::Matrix { loops: names, rows } => next.matrix(names, rows),
+            Step::Collapse { outer, inner } => next.collapse(outer, inner),
             Step::Tile(sizes) => {
                 let sizes = sizes.iter().map(|(name, size)| (name.clone(), Size::Fixed(*size)));
                 next.tile(&sizes.collect::<Vec<_>>())
             }
             Step::TileAtRunTime(sizes) => next.tile(sizes),
             Step::Search(algorithm) => next.search(*algorithm),
-            Step::Distribute(name, groups) => next.distribute(name, groups),
+            Step::Distribute { name, groups } => next.distribute(name, groups),
             Step::Fuse(names) => next.fuse(names),
-            Step::Shift(name, by) => next.shift(name, *by),
-            Step::Peel(name, count) => next.peel(name, *count),
+            Step::Shift { name, by } => next.shift(name, *by),
+            Step::Peel { name, count } => next.peel(name, *count),
             Step::Interior(name) => next.interior(name),
-            Step::UnrollJam(name, count) => next.jam(name, super::BandKind::Unrolled(*count), &[]),
-            Step::Vectorize(name, count) => next.jam(name, super::BandKind::Vector(*count), &[]),
-            Step::VectorizeExcept(name, count, serial) => {
-                next.jam(name, super::BandKind::Vector(*count), serial)
+            Step::UnrollJam { name, copies: count } => {
+                next.jam(name, super::LoopKind::Unrolled(*count), &[])
+            }
+            Step::Vectorize { name, lanes: count } => {
+                next.jam(name, super::LoopKind::Vector(*count), &[])
+            }
+            Step::VectorizeExcept { name, lanes: count, serial } => {
+                next.jam(name, super::LoopKind::Vector(*count), serial)
             }
             Step::Detach(statement) => next.detach(statement),
-            Step::Limit(name, most) => next.limit(name, *most),
-            Step::Parallel(name, least_work) => next.parallel(name, *least_work),
-            Step::Expand(scalar, home) => next.expand(scalar, home.as_deref()),
-            Step::Pack(name, statement, read) => next.pack(name, statement, *read),
+            Step::Limit { name, most } => next.limit(name, *most),
+            Step::Parallel { name, least_work } => next.parallel(name, *least_work),
+            Step::Expand { scalar, home } => next.expand(scalar, home.as_deref()),
+            Step::Pack { name, statement, read } => next.pack(name, statement, *read),
             Step::SplitIteration(name) => next.split_iteration(name),
-            Step::SplitBulk(name, statement, side) => next.split_bulk(name, statement, *side),
-            Step::Stage(statement, count) => next.stage(statement, *count),
-            Step::Sequence(sizes, sequences) => next.sequence(sizes, sequences),
-            Step::Idiom(name) => next.mark(name, super::BandKind::Idiom),
+            Step::SplitBulk { name, statement, side } => next.split_bulk(name, statement, *side),
+            Step::Stage { statement, group: count } => next.stage(statement, *count),
+            Step::Sequence { sizes, orders: sequences } => next.sequence(sizes, sequences),
+            Step::Idiom(name) => next.mark(name, super::LoopKind::Idiom),
             Step::Rebuild(name) => next.find(name).map(drop),
             Step::Cutoff(least) => next.cutoff(least),
             Step::Version(names) => next.version(names),
@@ -264,8 +319,8 @@ impl Schedule {
     fn check_size(&self) -> Result<(), StepError> {
         let placed = self.placed();
         let copies = |it: &super::Placed| {
-            let each = it.loops.iter().map(|band| match band.kind {
-                super::BandKind::Unrolled(count) => count as usize,
+            let each = it.loops.iter().map(|node| match node.kind {
+                super::LoopKind::Unrolled(count) => count as usize,
                 _ => 1,
             });
             each.fold(1, usize::saturating_mul)

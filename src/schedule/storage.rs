@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{BandKind, Leaf, Placed, Schedule};
+use super::{Leaf, LoopKind, Placed, Schedule};
 use crate::isl::{self, Set};
 use crate::model::{Aff, ArrayId, Cond, Int};
 
@@ -103,12 +103,12 @@ impl Storage {
         let users = leaves.iter().map(|leaf| (leaf, cell(leaf))).collect_vec();
         let mut depth = first.loops[..common]
             .iter()
-            .take_while(|it| !matches!(it.kind, BandKind::Vector(_)))
+            .take_while(|it| !matches!(it.kind, LoopKind::Vector(_)))
             .count();
         // Tiles of a size that is read at run time may be as small as one iteration.
         let finest = |it: &Placed| {
-            let rows = it.loops.iter().zip(&it.leaf.rows).map(|(band, row)| match band.kind {
-                BandKind::Tiles(tiles) => it.leaf.offset(tiles),
+            let rows = it.loops.iter().zip(&it.leaf.rows).map(|(node, row)| match node.kind {
+                LoopKind::Tiles(tiles) => it.leaf.offset(tiles),
                 _ => row.clone(),
             });
             Leaf { rows: rows.collect(), ..it.leaf.clone() }
@@ -120,7 +120,7 @@ impl Storage {
         {
             depth -= 1;
         }
-        let is_parallel = |band: &&super::Band| band.kind == BandKind::Parallel;
+        let is_parallel = |node: &&super::LoopNode| node.kind == LoopKind::Parallel;
         let within = |depth| -> isl::Result<Storage> {
             let mut storage = Storage::around(&schedule.footprint(&users, depth), depth)?;
             // A remainder has few values, and as it stands it may become a constant.
@@ -142,7 +142,7 @@ impl Storage {
         storage.shared = placed.iter().any(|it| it.loops[storage.depth..].iter().any(is_parallel));
         let lanes = placed
             .iter()
-            .map(|it| it.loops.iter().filter_map(|band| band.kind.lanes()).product())
+            .map(|it| it.loops.iter().filter_map(|node| node.kind.lanes()).product())
             .max();
         storage.fits_registers =
             !storage.shared && storage.cells().is_some_and(|cells| Some(cells) <= lanes);

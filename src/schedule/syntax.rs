@@ -98,36 +98,39 @@ impl<'a> Parser<'a> {
         Ok(match verb {
             "interchange" => Step::Interchange(self.names(2)?),
             "reverse" => Step::Reverse(self.name()?),
-            "skew" => Step::Skew(self.name()?, self.sizes()?),
-            "matrix" => Step::Matrix(self.names(1)?, self.matrix()?),
-            "collapse" => Step::Collapse(self.name()?, self.name()?),
+            "skew" => Step::Skew { name: self.name()?, by: self.sizes()? },
+            "matrix" => Step::Matrix { loops: self.names(1)?, rows: self.matrix()? },
+            "collapse" => Step::Collapse { outer: self.name()?, inner: self.name()? },
             "tile" => self.tile()?,
             "pluto" => Step::Search(Algorithm::Pluto),
             "feautrier" => Step::Search(Algorithm::Feautrier),
-            "distribute" => Step::Distribute(self.name()?, self.groups()?),
+            "distribute" => Step::Distribute { name: self.name()?, groups: self.groups()? },
             "fuse" => Step::Fuse(self.names(2)?),
-            "shift" => Step::Shift(self.name()?, self.value()?),
-            "peel" => Step::Peel(self.name()?, self.value()?),
+            "shift" => Step::Shift { name: self.name()?, by: self.value()? },
+            "peel" => Step::Peel { name: self.name()?, count: self.value()? },
             "interior" => Step::Interior(self.name()?),
-            "unroll-jam" => Step::UnrollJam(self.name()?, self.value()?),
+            "unroll-jam" => Step::UnrollJam { name: self.name()?, copies: self.value()? },
             "vectorize" | "vectorise" => self.vectorize()?,
             "detach" => Step::Detach(self.name()?),
-            "limit" => Step::Limit(self.name()?, self.value()?),
-            "parallel" => {
-                Step::Parallel(self.name()?, if self.at_end() { 0 } else { self.value()? })
-            }
-            "expand" => {
-                Step::Expand(self.name()?, self.accept("into").then(|| self.name()).transpose()?)
-            }
+            "limit" => Step::Limit { name: self.name()?, most: self.value()? },
+            "parallel" => Step::Parallel {
+                name: self.name()?,
+                least_work: if self.at_end() { 0 } else { self.value()? },
+            },
+            "expand" => Step::Expand {
+                scalar: self.name()?,
+                home: self.accept("into").then(|| self.name()).transpose()?,
+            },
             "pack" => {
                 let (name, statement) = (self.name()?, self.name()?);
                 self.sign(".", "`.` and the number of a read, as in `S1.2`")?;
-                Step::Pack(name, statement, self.number()?.try_into().unwrap_or(0))
+                Step::Pack { name, statement, read: self.number()?.try_into().unwrap_or(0) }
             }
             "split" => self.split()?,
-            "stage" => {
-                Step::Stage(self.name()?, (!self.at_end()).then(|| self.value()).transpose()?)
-            }
+            "stage" => Step::Stage {
+                statement: self.name()?,
+                group: (!self.at_end()).then(|| self.value()).transpose()?,
+            },
             "sequence" => self.sequence()?,
             "idiom" => Step::Idiom(self.name()?),
             "rebuild" => Step::Rebuild(self.name()?),
@@ -205,8 +208,8 @@ impl<'a> Parser<'a> {
     fn vectorize(&mut self) -> Parsed<Step> {
         let (name, count) = (self.name()?, self.value()?);
         Ok(match self.accept("except") {
-            true => Step::VectorizeExcept(name, count, self.names(1)?),
-            false => Step::Vectorize(name, count),
+            true => Step::VectorizeExcept { name, lanes: count, serial: self.names(1)? },
+            false => Step::Vectorize { name, lanes: count },
         })
     }
 
@@ -281,7 +284,7 @@ impl<'a> Parser<'a> {
             }
             sequences.push(Sequence { tiles: tiles.map(str::to_owned), moves });
         }
-        Ok(Step::Sequence(sizes, sequences))
+        Ok(Step::Sequence { sizes, orders: sequences })
     }
 
     fn one_move(&mut self) -> Parsed<Move> {
@@ -310,7 +313,7 @@ impl<'a> Parser<'a> {
         let (statement, first) = (self.name()?, self.accept("first"));
         let last = !first && self.accept("last");
         self.expect(first || last, "`first` or `last`")?;
-        Ok(Step::SplitBulk(name, statement, if first { Side::First } else { Side::Last }))
+        Ok(Step::SplitBulk { name, statement, side: if first { Side::First } else { Side::Last } })
     }
 }
 
@@ -328,8 +331,10 @@ impl fmt::Display for Step {
         match self {
             Step::Interchange(names) => write!(f, "interchange {}", names.join(" ")),
             Step::Reverse(name) => write!(f, "reverse {name}"),
-            Step::Skew(name, by) => write!(f, "skew {name} {}", sized(by)),
-            Step::Matrix(names, rows) => write!(f, "matrix {} = {rows:?}", names.join(" ")),
+            Step::Skew { name, by } => write!(f, "skew {name} {}", sized(by)),
+            Step::Matrix { loops: names, rows } => {
+                write!(f, "matrix {} = {rows:?}", names.join(" "))
+            }
             Step::Tile(sizes) => write!(f, "tile {}", sized(sizes)),
             Step::TileAtRunTime(sizes) => {
                 f.write_str("tile")?;
@@ -340,37 +345,39 @@ impl fmt::Display for Step {
             }
             Step::Search(Algorithm::Pluto) => f.write_str("pluto"),
             Step::Search(Algorithm::Feautrier) => f.write_str("feautrier"),
-            Step::Distribute(name, groups) => {
+            Step::Distribute { name, groups } => {
                 write!(f, "distribute {name}")?;
                 groups.iter().try_for_each(|group| write!(f, " ({})", group.join(" ")))
             }
             Step::Fuse(names) => write!(f, "fuse {}", names.join(" ")),
-            Step::Shift(name, by) => write!(f, "shift {name}={by}"),
-            Step::Peel(name, count) => write!(f, "peel {name}={count}"),
-            Step::UnrollJam(name, count) => write!(f, "unroll-jam {name}={count}"),
-            Step::Vectorize(name, count) => write!(f, "vectorize {name}={count}"),
-            Step::VectorizeExcept(name, count, serial) => {
+            Step::Shift { name, by } => write!(f, "shift {name}={by}"),
+            Step::Peel { name, count } => write!(f, "peel {name}={count}"),
+            Step::UnrollJam { name, copies: count } => write!(f, "unroll-jam {name}={count}"),
+            Step::Vectorize { name, lanes: count } => write!(f, "vectorize {name}={count}"),
+            Step::VectorizeExcept { name, lanes: count, serial } => {
                 write!(f, "vectorize {name}={count} except {}", serial.join(" "))
             }
             Step::Detach(name) => write!(f, "detach {name}"),
-            Step::Limit(name, most) => write!(f, "limit {name}={most}"),
-            Step::Parallel(name, 0) => write!(f, "parallel {name}"),
-            Step::Parallel(name, least_work) => write!(f, "parallel {name}={least_work}"),
-            Step::Expand(scalar, None) => write!(f, "expand {scalar}"),
-            Step::Expand(scalar, Some(home)) => write!(f, "expand {scalar} into {home}"),
-            Step::Pack(name, statement, read) => write!(f, "pack {name} {statement}.{read}"),
-            Step::Collapse(outer, inner) => write!(f, "collapse {outer} {inner}"),
+            Step::Limit { name, most } => write!(f, "limit {name}={most}"),
+            Step::Parallel { name, least_work: 0 } => write!(f, "parallel {name}"),
+            Step::Parallel { name, least_work } => write!(f, "parallel {name}={least_work}"),
+            Step::Expand { scalar, home: None } => write!(f, "expand {scalar}"),
+            Step::Expand { scalar, home: Some(home) } => write!(f, "expand {scalar} into {home}"),
+            Step::Pack { name, statement, read } => write!(f, "pack {name} {statement}.{read}"),
+            Step::Collapse { outer, inner } => write!(f, "collapse {outer} {inner}"),
             Step::Interior(name) => write!(f, "interior {name}"),
             Step::SplitIteration(name) => write!(f, "split {name}"),
-            Step::SplitBulk(name, statement, Side::First) => {
+            Step::SplitBulk { name, statement, side: Side::First } => {
                 write!(f, "split {name} {statement} first")
             }
-            Step::SplitBulk(name, statement, Side::Last) => {
+            Step::SplitBulk { name, statement, side: Side::Last } => {
                 write!(f, "split {name} {statement} last")
             }
-            Step::Stage(name, None) => write!(f, "stage {name}"),
-            Step::Stage(name, Some(count)) => write!(f, "stage {name}={count}"),
-            Step::Sequence(sizes, sequences) => {
+            Step::Stage { statement: name, group: None } => write!(f, "stage {name}"),
+            Step::Stage { statement: name, group: Some(count) } => {
+                write!(f, "stage {name}={count}")
+            }
+            Step::Sequence { sizes, orders: sequences } => {
                 let text = |it: &Sequence| {
                     let moves = format!("({})", it.moves.iter().join(" "));
                     it.tiles.iter().chain([&moves]).join(" ")

@@ -27,17 +27,17 @@ pub struct Schedule {
 /// Siblings run one after another.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Node {
-    Loop(Band),
+    Loop(LoopNode),
     Leaf(Leaf),
 }
 
 /// A loop. It visits, in increasing order, the values that its leaves' rows take.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Band {
+pub struct LoopNode {
     pub name: String,
     /// The loop of the source that it continues.
     pub source: Option<LoopId>,
-    pub kind: BandKind,
+    pub kind: LoopKind,
     /// For a parallel loop, the statement instances below which it stays on one thread.
     pub least_work: Int,
     /// The reads whose cells are copied to a buffer at the start of each iteration.
@@ -47,7 +47,7 @@ pub struct Band {
 
 /// How a loop runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum BandKind {
+pub enum LoopKind {
     Sequential,
     /// Its iterations are spread over threads.
     Parallel,
@@ -98,10 +98,10 @@ impl Leaf {
     }
 }
 
-impl BandKind {
+impl LoopKind {
     /// The number of copies or lanes, for a loop that is not left as a loop.
     pub fn lanes(self) -> Option<Int> {
-        if let BandKind::Unrolled(count) | BandKind::Vector(count) = self {
+        if let LoopKind::Unrolled(count) | LoopKind::Vector(count) = self {
             Some(count)
         } else {
             None
@@ -109,14 +109,21 @@ impl BandKind {
     }
 }
 
-impl Band {
-    pub fn new(name: String, source: Option<LoopId>, body: Vec<Node>) -> Band {
-        Band { name, source, kind: BandKind::Sequential, least_work: 0, packs: Vec::new(), body }
+impl LoopNode {
+    pub fn new(name: String, source: Option<LoopId>, body: Vec<Node>) -> LoopNode {
+        LoopNode {
+            name,
+            source,
+            kind: LoopKind::Sequential,
+            least_work: 0,
+            packs: Vec::new(),
+            body,
+        }
     }
 
     /// The same loop around another body.
-    pub fn around(&self, body: Vec<Node>) -> Band {
-        Band { name: self.name.clone(), packs: self.packs.clone(), body, ..*self }
+    pub fn around(&self, body: Vec<Node>) -> LoopNode {
+        LoopNode { name: self.name.clone(), packs: self.packs.clone(), body, ..*self }
     }
 
     pub fn leaves(&self) -> Vec<&Leaf> {
@@ -128,8 +135,8 @@ impl Band {
     }
 
     /// This loop, and those that are perfectly nested in it.
-    pub fn perfect_nest(&self) -> Vec<&Band> {
-        std::iter::successors(Some(self), |band| band.body.iter().exactly_one().ok()?.as_loop())
+    pub fn perfect_nest(&self) -> Vec<&LoopNode> {
+        std::iter::successors(Some(self), |node| node.body.iter().exactly_one().ok()?.as_loop())
             .collect()
     }
 
@@ -139,20 +146,20 @@ impl Band {
 }
 
 impl Node {
-    pub fn as_loop(&self) -> Option<&Band> {
-        if let Node::Loop(band) = self { Some(band) } else { None }
+    pub fn as_loop(&self) -> Option<&LoopNode> {
+        if let Node::Loop(node) = self { Some(node) } else { None }
     }
 
     pub fn leaves(&self) -> Vec<&Leaf> {
         match self {
-            Node::Loop(band) => band.leaves(),
+            Node::Loop(node) => node.leaves(),
             Node::Leaf(leaf) => vec![leaf],
         }
     }
 
     pub fn leaves_mut(&mut self) -> Vec<&mut Leaf> {
         match self {
-            Node::Loop(band) => band.leaves_mut(),
+            Node::Loop(node) => node.leaves_mut(),
             Node::Leaf(leaf) => vec![leaf],
         }
     }
@@ -161,10 +168,10 @@ impl Node {
     pub fn filter_map(&self, change: &mut impl FnMut(&Leaf) -> Option<Leaf>) -> Option<Node> {
         match self {
             Node::Leaf(leaf) => change(leaf).map(Node::Leaf),
-            Node::Loop(band) => {
+            Node::Loop(loop_node) => {
                 let body =
-                    band.body.iter().filter_map(|node| node.filter_map(change)).collect_vec();
-                (!body.is_empty()).then(|| Node::Loop(band.around(body)))
+                    loop_node.body.iter().filter_map(|node| node.filter_map(change)).collect_vec();
+                (!body.is_empty()).then(|| Node::Loop(loop_node.around(body)))
             }
         }
     }
@@ -181,18 +188,18 @@ impl Schedule {
                 if siblings
                     .last()
                     .and_then(Node::as_loop)
-                    .is_none_or(|band| band.source != Some(id))
+                    .is_none_or(|node| node.source != Some(id))
                 {
-                    siblings.push(Node::Loop(Band::new(
+                    siblings.push(Node::Loop(LoopNode::new(
                         region.loops[id].name.clone(),
                         Some(id),
                         Vec::new(),
                     )));
                 }
-                let Some(Node::Loop(band)) = siblings.last_mut() else {
+                let Some(Node::Loop(node)) = siblings.last_mut() else {
                     unreachable!("a loop was just added")
                 };
-                siblings = &mut band.body;
+                siblings = &mut node.body;
             }
             let rows = described.loops.iter().map(|&id| region.loops[id].row()).collect();
             siblings.push(Node::Leaf(Leaf::new(statement, Cond::TRUE, rows)));
@@ -202,14 +209,14 @@ impl Schedule {
 
     /// Every loop with its path, outer ones first. A path holds the position at each level, so a
     /// loop's depth is one less than its length.
-    pub fn loops(&self) -> Vec<(Vec<usize>, &Band)> {
-        fn visit<'a>(nodes: &'a [Node], path: &[usize], all: &mut Vec<(Vec<usize>, &'a Band)>) {
-            for (at, band) in
+    pub fn loops(&self) -> Vec<(Vec<usize>, &LoopNode)> {
+        fn visit<'a>(nodes: &'a [Node], path: &[usize], all: &mut Vec<(Vec<usize>, &'a LoopNode)>) {
+            for (at, node) in
                 nodes.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_loop()?)))
             {
                 let path = [path, &[at]].concat();
-                all.push((path.clone(), band));
-                visit(&band.body, &path, all);
+                all.push((path.clone(), node));
+                visit(&node.body, &path, all);
             }
         }
         let mut all = Vec::new();
@@ -221,14 +228,14 @@ impl Schedule {
     /// name in another letter case.
     pub fn find(&self, name: &str) -> Result<Vec<usize>, StepError> {
         let loops = self.loops();
-        let counts = |band: &Band| {
-            let source = band.source.map(|id| &self.region.loops[id]);
-            source.is_some_and(|own| own.name == band.name && own.counter.as_deref() == Some(name))
+        let counts = |node: &LoopNode| {
+            let source = node.source.map(|id| &self.region.loops[id]);
+            source.is_some_and(|own| own.name == node.name && own.counter.as_deref() == Some(name))
         };
-        let ways: [&dyn Fn(&Band) -> bool; 3] =
-            [&|band| band.name == name, &counts, &|band| band.name.eq_ignore_ascii_case(name)];
+        let ways: [&dyn Fn(&LoopNode) -> bool; 3] =
+            [&|node| node.name == name, &counts, &|node| node.name.eq_ignore_ascii_case(name)];
         let found =
-            ways.iter().map(|is_it| loops.iter().filter(|(_, band)| is_it(band)).collect_vec());
+            ways.iter().map(|is_it| loops.iter().filter(|(_, node)| is_it(node)).collect_vec());
         match found.into_iter().find(|found| !found.is_empty()).as_deref() {
             Some([(path, _)]) => Ok(path.clone()),
             Some(_) => Err(StepError::Ambiguous(name.into())),
@@ -245,23 +252,23 @@ impl Schedule {
     /// The nodes inside the loop at `path`; the roots, for the empty path.
     pub fn body(&self, path: &[usize]) -> &[Node] {
         path.iter()
-            .fold(&self.roots, |nodes, &at| nodes[at].as_loop().map_or(nodes, |band| &band.body))
+            .fold(&self.roots, |nodes, &at| nodes[at].as_loop().map_or(nodes, |node| &node.body))
     }
 
     pub fn body_mut(&mut self, path: &[usize]) -> &mut Vec<Node> {
-        if path.is_empty() { &mut self.roots } else { &mut self.band_mut(path).body }
+        if path.is_empty() { &mut self.roots } else { &mut self.loop_at_mut(path).body }
     }
 
     /// The loop at a path that [`loops`](Self::loops) or [`find`](Self::find) gave.
-    pub fn band(&self, path: &[usize]) -> &Band {
+    pub fn loop_at(&self, path: &[usize]) -> &LoopNode {
         let (&last, parent) = path.split_last().expect("the path of a loop");
         self.body(parent)[last].as_loop().expect("the path of a loop")
     }
 
-    pub fn band_mut(&mut self, path: &[usize]) -> &mut Band {
+    pub fn loop_at_mut(&mut self, path: &[usize]) -> &mut LoopNode {
         let (&last, parent) = path.split_last().expect("the path of a loop");
         match &mut self.body_mut(parent)[last] {
-            Node::Loop(band) => band,
+            Node::Loop(node) => node,
             Node::Leaf(_) => unreachable!("the path of a loop"),
         }
     }
@@ -276,13 +283,13 @@ impl Schedule {
     /// Renames later copies of a loop to `L1_2`, `L1_3`, ….
     pub(super) fn make_names_unique(&mut self) {
         let mut taken: Vec<String> =
-            self.loops().iter().map(|(_, band)| band.name.clone()).collect();
+            self.loops().iter().map(|(_, node)| node.name.clone()).collect();
         let paths = self.loops().into_iter().map(|(path, _)| path).collect_vec();
         for (at, path) in paths.iter().enumerate() {
             if taken[..at].contains(&taken[at]) {
                 let stem = taken[at].split('_').next().unwrap_or_default().to_owned();
                 taken[at] = crate::model::unique(stem, |name| taken.iter().any(|it| it == name));
-                self.band_mut(path).name = taken[at].clone();
+                self.loop_at_mut(path).name = taken[at].clone();
             }
         }
     }
@@ -296,7 +303,7 @@ impl Schedule {
     /// The values that the loop at `path` takes anywhere in the nest.
     pub fn values(&self, path: &[usize]) -> Set {
         let of = |leaf: &Leaf| self.domain(leaf).image(&leaf.rows[path.len() - 1..path.len()]);
-        self.band(path)
+        self.loop_at(path)
             .leaves()
             .into_iter()
             .fold(Set::empty(1), |all, leaf| all.union(&of(leaf)))

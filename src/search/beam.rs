@@ -83,9 +83,9 @@ impl Stage<'_> {
     /// The best drafts for these siblings. Each loop is tried with the best choice for those after it.
     fn body<'a>(&self, base: &Scored<'a>, nodes: &[Node]) -> isl::Result<Vec<Scored<'a>>> {
         let mut all = vec![base.clone()];
-        for band in nodes.iter().rev().filter_map(Node::as_loop) {
+        for node in nodes.iter().rev().filter_map(Node::as_loop) {
             let lead = all.remove(0);
-            all.extend(self.subtree(&lead, &band.name)?);
+            all.extend(self.subtree(&lead, &node.name)?);
             all = self.ranked(all);
         }
         Ok(all)
@@ -94,7 +94,7 @@ impl Stage<'_> {
     /// The best drafts for one loop with all that it holds. Unless steps are forced, `base` is one.
     fn subtree<'a>(&self, base: &Scored<'a>, name: &str) -> isl::Result<Vec<Scored<'a>>> {
         let Some(site) = Site::named(&base.draft, name) else { return Ok(vec![base.clone()]) };
-        let mut all = self.body(base, &site.band.body)?;
+        let mut all = self.body(base, &site.node.body)?;
         let (mut winners, mut notes) = (Vec::new(), Vec::new());
         for &strategy in self.strategies {
             let mut rejections = Vec::new();

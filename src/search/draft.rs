@@ -8,7 +8,7 @@ use super::cost::pivot;
 use super::{Goals, Model, Note};
 use crate::isl;
 use crate::model::{Access, Aff, Cond, Int, Statement, StmtId};
-use crate::schedule::{Band, Leaf, Node, Schedule, Step, StepError};
+use crate::schedule::{Leaf, LoopNode, Node, Schedule, Step, StepError};
 
 /// A shorter interior, such as that of a filter's window, would fill no vector.
 pub const SHORTEST_INTERIOR: Int = 12;
@@ -77,14 +77,14 @@ impl<'a> Draft<'a> {
 
     /// The names of all loops, outer ones first. Steps move loops about, but keep their names.
     pub fn names(&self) -> Vec<String> {
-        self.schedule.loops().into_iter().map(|(_, band)| band.name.clone()).collect()
+        self.schedule.loops().into_iter().map(|(_, node)| node.name.clone()).collect()
     }
 
     /// The path and a copy of a loop, if it is still there.
-    pub fn lookup(&self, name: &str) -> Trial<(Vec<usize>, Band)> {
+    pub fn lookup(&self, name: &str) -> Trial<(Vec<usize>, LoopNode)> {
         let mut loops = self.schedule.loops().into_iter();
-        let found = loops.find(|(_, band)| band.name == name);
-        found.map(|(path, band)| (path, band.clone())).ok_or(Abandoned::Inapplicable)
+        let found = loops.find(|(_, node)| node.name == name);
+        found.map(|(path, node)| (path, node.clone())).ok_or(Abandoned::Inapplicable)
     }
 
     /// The bytes for one point of the space that these leaves sweep, over all their arrays.
@@ -135,20 +135,20 @@ impl<'a> Draft<'a> {
     }
 
     /// Whether the loop at `depth` is one that LLVM writes out, with all that it holds.
-    pub fn is_window(&self, band: &Band, depth: usize) -> bool {
+    pub fn is_window(&self, node: &LoopNode, depth: usize) -> bool {
         let is_short = |leaf: &&Leaf| {
             let window = self.window(leaf.statement);
             let mut counters = leaf.rows[depth..].iter().filter_map(pivot);
             window > 0 && counters.all(|counter| counter >= window)
         };
-        band.leaves().iter().all(is_short)
+        node.leaves().iter().all(is_short)
     }
 
     /// Whether two loops touch an array in common.
-    pub fn share_arrays(&self, first: &Band, second: &Band) -> bool {
-        let arrays = |band: &Band| {
+    pub fn share_arrays(&self, first: &LoopNode, second: &LoopNode) -> bool {
+        let arrays = |node: &LoopNode| {
             let accesses =
-                band.leaves().into_iter().flat_map(|leaf| &self.statement(leaf).accesses);
+                node.leaves().into_iter().flat_map(|leaf| &self.statement(leaf).accesses);
             accesses.map(|access| access.array).collect::<BTreeSet<_>>()
         };
         !arrays(first).is_disjoint(&arrays(second))
@@ -164,19 +164,19 @@ impl<'a> Draft<'a> {
             group.iter().map(|leaf| self.statement(leaf).name.clone()).collect()
         };
         let groups = groups.into_iter().map(names).collect();
-        self.apply(Step::Distribute(name.into(), groups))
+        self.apply(Step::Distribute { name: name.into(), groups })
     }
 
     /// Fuses with the least shift that is legal, or with none, for the legality check to say why not.
-    pub fn fuse(&mut self, first: &Band, second: &Band, depth: usize) -> Trial {
+    pub fn fuse(&mut self, first: &LoopNode, second: &LoopNode, depth: usize) -> Trial {
         /// A longer delay would leave little in common between two loops.
         const LONGEST_SHIFT: Int = 64;
-        let direction = |band: &Band| {
-            band.leaves()[0].rows[depth].terms().map(|(_, factor)| factor).sum::<Int>().signum()
+        let direction = |node: &LoopNode| {
+            node.leaves()[0].rows[depth].terms().map(|(_, factor)| factor).sum::<Int>().signum()
         };
         match self.schedule.least_shift(&first.leaves(), &second.leaves(), depth)? {
             Some(shift @ 1..=LONGEST_SHIFT) => {
-                self.apply(Step::Shift(second.name.clone(), shift))?
+                self.apply(Step::Shift { name: second.name.clone(), by: shift })?
             }
             _ if direction(first) != direction(second) => return Err(Abandoned::Inapplicable),
             _ => {}
@@ -187,10 +187,10 @@ impl<'a> Draft<'a> {
     /// Makes a loop's body one loop: its tallest loops are fused, and the rest sunk into them.
     pub fn merge_body(&mut self, name: &str) -> Trial {
         loop {
-            let (path, band) = self.lookup(name)?;
-            match band.inner_loops().max_set_by_key(|inner| inner.height())[..] {
+            let (path, node) = self.lookup(name)?;
+            match node.inner_loops().max_set_by_key(|inner| inner.height())[..] {
                 [first, second, ..] => self.fuse(first, second, path.len())?,
-                [only] if band.body.len() > 1 => {
+                [only] if node.body.len() > 1 => {
                     return self.apply(Step::Interchange(vec![name.into(), only.name.clone()]));
                 }
                 _ => return Ok(()),
@@ -200,9 +200,9 @@ impl<'a> Draft<'a> {
 
     /// Leaves only its interior to a loop, if it has borders. Fails if that would be little.
     pub fn split_borders(&mut self, name: &str) -> Trial {
-        let (path, band) = self.lookup(name)?;
+        let (path, node) = self.lookup(name)?;
         let depth = path.len() - 1;
-        if band.leaves().iter().all(|leaf| self.schedule.straight(leaf, depth) == Cond::TRUE) {
+        if node.leaves().iter().all(|leaf| self.schedule.straight(leaf, depth) == Cond::TRUE) {
             return Ok(());
         }
         let [all, borders] = self.schedule.borders(&path);
@@ -218,14 +218,14 @@ impl<'a> Draft<'a> {
     }
 }
 
-impl Band {
-    pub(super) fn inner_loops(&self) -> impl Iterator<Item = &Band> + Clone {
+impl LoopNode {
+    pub(super) fn inner_loops(&self) -> impl Iterator<Item = &LoopNode> + Clone {
         self.body.iter().filter_map(Node::as_loop)
     }
 
     /// The levels in the nest that it starts.
     pub(super) fn height(&self) -> usize {
-        1 + self.inner_loops().map(Band::height).max().unwrap_or(0)
+        1 + self.inner_loops().map(LoopNode::height).max().unwrap_or(0)
     }
 
     /// Whether this loop at `depth`, and all in it, have no tiles or lanes and are more than an edge.

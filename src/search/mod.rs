@@ -117,7 +117,10 @@ fn declared(draft: &Draft) -> isl::Result<Vec<Step>> {
     let mut steps = Vec::new();
     for &id in &draft.schedule.expanded {
         if !Storage::of(&draft.schedule, id)?.fits_registers {
-            steps.push(Step::Expand(draft.schedule.region.arrays[id].name.clone(), None));
+            steps.push(Step::Expand {
+                scalar: draft.schedule.region.arrays[id].name.clone(),
+                home: None,
+            });
         }
     }
     Ok([steps, draft.steps.clone()].concat())

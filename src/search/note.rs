@@ -1,7 +1,7 @@
 //! What the search tells of its decisions.
 
 use crate::model::LoopId;
-use crate::schedule::{Band, Illegal, Step};
+use crate::schedule::{Illegal, LoopNode, Step};
 
 /// One decision about one loop.
 #[derive(Clone, Debug)]
@@ -47,8 +47,8 @@ pub enum Outcome {
 }
 
 impl Note {
-    pub(super) fn new(mechanism: Mechanism, band: &Band, outcome: Outcome) -> Note {
-        Note { mechanism, name: band.name.clone(), source: band.source, outcome }
+    pub(super) fn new(mechanism: Mechanism, node: &LoopNode, outcome: Outcome) -> Note {
+        Note { mechanism, name: node.name.clone(), source: node.source, outcome }
     }
 
     /// For a plan that does not pay as a whole.

@@ -11,7 +11,7 @@ use super::draft::Draft;
 use super::shape::Shape;
 use crate::isl;
 use crate::model::{Aff, Int, Region, StmtId};
-use crate::schedule::{Band, Leaf, Node};
+use crate::schedule::{Leaf, LoopNode, Node};
 
 /// What a statement wants of its loops.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,12 +34,12 @@ struct Search<'a> {
 /// The nests that are to replace the loop at `depth`, unless it is as good as it is.
 pub fn arrange(
     draft: &Draft,
-    band: &Band,
+    node: &LoopNode,
     depth: usize,
     aim: Aim,
 ) -> isl::Result<Option<Vec<Node>>> {
     let mut search = Search { draft, aim, fuel: 400 };
-    let leaves = band.leaves();
+    let leaves = node.leaves();
     let is_content =
         |leaf: &&Leaf| search.wishes(leaf.statement, &search.unused(leaf, depth)).is_sorted();
     let has_kernel = leaves.iter().any(|leaf| search.kernel(leaf, depth).is_some());
@@ -169,7 +169,7 @@ impl Search<'_> {
             if self.align(&group, &mut aligned, (counter, sign), depth)? {
                 aligned.sort_by_key(|leaf| leaf.statement);
                 if let Some(body) = self.level(&aligned, depth + 1)? {
-                    return Ok(Some(vec![Node::Loop(Band::new(
+                    return Ok(Some(vec![Node::Loop(LoopNode::new(
                         String::new(),
                         Some(source),
                         body,
@@ -251,7 +251,7 @@ impl Search<'_> {
         Ok(())
     }
 
-    fn belong_together(&self, a: &Band, b: &Band, depth: usize) -> isl::Result<bool> {
+    fn belong_together(&self, a: &LoopNode, b: &LoopNode, depth: usize) -> isl::Result<bool> {
         let (ours, theirs) = (a.leaves(), b.leaves());
         let mut all = ours.iter().chain(&theirs);
         let in_source = |leaf: &Leaf| {

@@ -18,10 +18,10 @@ pub fn propose<'a>(
     aim: Aim,
     more: impl FnOnce(&mut Draft<'a>) -> Trial,
 ) -> isl::Result<bool> {
-    if site.band.is_innermost() || !site.is_plain() || is_covered(site) {
+    if site.node.is_innermost() || !site.is_plain() || is_covered(site) {
         return Ok(false);
     }
-    let Some(mut target) = arrange(site.draft, site.band, site.depth, aim)? else {
+    let Some(mut target) = arrange(site.draft, site.node, site.depth, aim)? else {
         return Ok(false);
     };
     let mechanism = match aim {
@@ -29,18 +29,18 @@ pub fn propose<'a>(
         Aim::Kernels => Mechanism::RegisterTile,
         Aim::Perfect => Mechanism::Tile,
     };
-    let mut deepest = site.band;
+    let mut deepest = site.node;
     while let Some(inner) = deepest.inner_loops().max_by_key(|inner| inner.height()) {
         deepest = inner;
     }
     proposals.add(mechanism, deepest, |draft| {
-        let (mut path, _) = draft.lookup(&site.band.name)?;
+        let (mut path, _) = draft.lookup(&site.node.name)?;
         if find_homes(draft, &path, &target)? {
-            let band;
-            (path, band) = draft.lookup(&site.band.name)?;
+            let node;
+            (path, node) = draft.lookup(&site.node.name)?;
             // In its home, a scalar may tie the loops to their order after all.
-            let unmoved = (aim != Aim::Strides).then(|| vec![Node::Loop(band.clone())]);
-            let arranged = arrange(draft, &band, site.depth, aim)?;
+            let unmoved = (aim != Aim::Strides).then(|| vec![Node::Loop(node.clone())]);
+            let arranged = arrange(draft, &node, site.depth, aim)?;
             target = arranged.or(unmoved).ok_or(Abandoned::Inapplicable)?;
         }
         reach(draft, &path, target)?;
@@ -60,7 +60,7 @@ fn is_covered(site: &Site) -> bool {
             || counter.is_some_and(|counter| advances(target, counter))
     };
     site.draft.schedule.body(&site.path[..site.depth]).len() == 1
-        && site.band.leaves().iter().all(moves_target)
+        && site.node.leaves().iter().all(moves_target)
 }
 
 /// The schedule with `nodes` in the place of the loop at `path`.
@@ -74,7 +74,7 @@ fn replaced(schedule: &Schedule, path: &[usize], nodes: &[Node]) -> Schedule {
 fn find_homes(draft: &mut Draft, path: &[usize], target: &[Node]) -> Trial<bool> {
     let (region, steps) = (draft.schedule.region.clone(), draft.steps.len());
     let planned = replaced(&draft.schedule, path, target);
-    let leaves = draft.schedule.band(path).leaves();
+    let leaves = draft.schedule.loop_at(path).leaves();
     let statements = leaves.into_iter().map(|leaf| leaf.statement).collect_vec();
     let scalars =
         region.arrays.iter().rev().filter(|(_, array)| array.is_scalar() && array.rank > 0);
@@ -87,9 +87,11 @@ fn find_homes(draft: &mut Draft, path: &[usize], target: &[Node]) -> Trial<bool>
         for &store in statements[first..].iter().filter(is_outermost) {
             // A home that is the same cell in many iterations would tie them together again.
             let home = draft.schedule.region.statements[store].target();
-            let step =
-                Step::Expand(scalar.name.clone(), Some(region.statements[store].name.clone()));
-            let mut moved = draft.schedule.band(path).leaves()[0].rows[..path.len() - 1].iter();
+            let step = Step::Expand {
+                scalar: scalar.name.clone(),
+                home: Some(region.statements[store].name.clone()),
+            };
+            let mut moved = draft.schedule.loop_at(path).leaves()[0].rows[..path.len() - 1].iter();
             let outer = moved.by_ref().take_while(|row| row.is_linear()).count();
             if (outer..scalar.rank).all(|counter| home.uses(counter)) && draft.apply(step).is_ok() {
                 break;
@@ -115,7 +117,7 @@ fn reach(draft: &mut Draft, path: &[usize], target: Vec<Node>) -> Trial {
     // A map gives times to whole nests.
     let roots = if path.len() == 1 { target } else { vec![goal.roots[path[0]].clone()] };
     let alone = Schedule { roots, ..goal };
-    if !alone.loops().iter().all(|(_, band)| band.kind.lanes().is_none() && band.packs.is_empty()) {
+    if !alone.loops().iter().all(|(_, node)| node.kind.lanes().is_none() && node.packs.is_empty()) {
         return Err(Abandoned::Inapplicable);
     }
     let name = |atom: &Atom| match atom {
@@ -143,8 +145,8 @@ fn by_simple_steps(draft: &mut Draft, goal: &[Placed]) -> Trial {
     let mut at = 0;
     while let Some(name) = draft.names().get(at) {
         at += 1;
-        let (path, band) = draft.lookup(name)?;
-        let ends: Vec<_> = band.leaves().into_iter().map(goal_of).try_collect()?;
+        let (path, node) = draft.lookup(name)?;
+        let ends: Vec<_> = node.leaves().into_iter().map(goal_of).try_collect()?;
         let sorted = ends.iter().sorted_by_key(|end| &end.path);
         let groups = sorted.chunk_by(|end| end.path.get(..path.len()));
         let groups = groups.into_iter().map(|(_, group)| group.map(|end| end.leaf).collect_vec());
@@ -154,8 +156,8 @@ fn by_simple_steps(draft: &mut Draft, goal: &[Placed]) -> Trial {
         }
     }
     for name in draft.names() {
-        let (path, band) = draft.lookup(&name)?;
-        let (nest, leaf, top) = (band.perfect_nest(), band.leaves()[0], path.len() - 1);
+        let (path, node) = draft.lookup(&name)?;
+        let (nest, leaf, top) = (node.perfect_nest(), node.leaves()[0], path.len() - 1);
         let levels = top..top + nest.len();
         let wanted = goal_of(leaf)?.leaf.rows.get(levels.clone()).ok_or(Abandoned::Inapplicable)?;
         let place = |row| leaf.rows[levels.clone()].iter().position(|own| own == row);
@@ -177,7 +179,7 @@ pub fn explain_kept_orders(original: &Draft, notes: &mut Vec<Note>) -> isl::Resu
     for nest in placed.chunk_by(|a, b| a.path[0] == b.path[0]) {
         let is_reordered = |note: &Note| {
             let is_ours =
-                nest.iter().flat_map(|own| &own.loops).any(|band| band.source == note.source);
+                nest.iter().flat_map(|own| &own.loops).any(|node| node.source == note.source);
             let is_tiled = note.mechanism == Mechanism::RegisterTile
                 && matches!(note.outcome, Outcome::Applied(..));
             is_ours && (is_tiled || note.mechanism == Mechanism::Interchange)

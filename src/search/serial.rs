@@ -12,8 +12,8 @@ impl Draft<'_> {
     /// form, and those in or amid a cycle of dependences that it carries. There is no answer if one
     /// of them is in an inner loop, or if they are all that it holds.
     pub fn serial(&self, path: &[usize]) -> isl::Result<Option<Vec<StmtId>>> {
-        let (band, depth) = (self.schedule.band(path), path.len() - 1);
-        let leaves = band.leaves();
+        let (loop_node, depth) = (self.schedule.loop_at(path), path.len() - 1);
+        let leaves = loop_node.leaves();
         let mut is_serial = leaves.iter().map(|&leaf| self.lanes(&[leaf]).is_none()).collect_vec();
         if self.schedule.carries(&leaves, depth)? {
             for cycle in self.schedule.components(&leaves, depth, |_, _| false)? {
@@ -26,7 +26,7 @@ impl Draft<'_> {
         let serial = leaves.iter().zip(is_serial).filter(|(_, is_serial)| *is_serial);
         let serial = serial.map(|(&leaf, _)| leaf).collect_vec();
         let is_direct = |leaf: &&Leaf| {
-            band.body.iter().any(|node| matches!(node, Node::Leaf(own) if own == *leaf))
+            loop_node.body.iter().any(|node| matches!(node, Node::Leaf(own) if own == *leaf))
         };
         Ok((serial.len() < leaves.len() && serial.iter().all(is_direct))
             .then(|| serial.iter().map(|leaf| leaf.statement).collect()))
@@ -44,8 +44,8 @@ impl Draft<'_> {
         let count = Int::from(registers * lanes.ok_or(Abandoned::Inapplicable)?);
         let names = serial.iter().map(|&id| self.schedule.region.statements[id].name.clone());
         self.apply(match names.unique().collect_vec() {
-            names if names.is_empty() => Step::Vectorize(name.into(), count),
-            names => Step::VectorizeExcept(name.into(), count, names),
+            names if names.is_empty() => Step::Vectorize { name: name.into(), lanes: count },
+            names => Step::VectorizeExcept { name: name.into(), lanes: count, serial: names },
         })
     }
 }

@@ -3,7 +3,7 @@
 use super::draft::{Draft, Trial};
 use super::{Mechanism, Note, Outcome};
 use crate::isl;
-use crate::schedule::{self, Band, Illegal, Legal};
+use crate::schedule::{self, Illegal, Legal, LoopNode};
 
 /// Looks at one loop and proposes steps for it. It decides nothing.
 pub type Strategy = for<'a> fn(&Site<'a, '_>, &mut Proposals<'a, '_>) -> isl::Result<()>;
@@ -12,7 +12,7 @@ pub type Strategy = for<'a> fn(&Site<'a, '_>, &mut Proposals<'a, '_>) -> isl::Re
 pub struct Site<'a, 'd> {
     pub draft: &'d Draft<'a>,
     pub path: Vec<usize>,
-    pub band: &'d Band,
+    pub node: &'d LoopNode,
     /// The number of loops around it.
     pub depth: usize,
 }
@@ -23,7 +23,7 @@ pub struct Proposal<'a> {
     pub draft: Draft<'a>,
     pub mechanism: Mechanism,
     /// The loop that a remark about it belongs to.
-    pub subject: Band,
+    pub subject: LoopNode,
 }
 
 /// The proposals for one [`Site`].
@@ -35,18 +35,18 @@ pub struct Proposals<'a, 'd> {
 impl<'a, 'd> Site<'a, 'd> {
     /// The loop with this name, if it is still there.
     pub fn named(draft: &'d Draft<'a>, name: &str) -> Option<Self> {
-        let (path, band) =
-            draft.schedule.loops().into_iter().find(|(_, band)| band.name == name)?;
-        Some(Site { draft, depth: path.len() - 1, path, band })
+        let (path, node) =
+            draft.schedule.loops().into_iter().find(|(_, node)| node.name == name)?;
+        Some(Site { draft, depth: path.len() - 1, path, node })
     }
 
-    /// See [`Band::is_plain`].
+    /// See [`LoopNode::is_plain`].
     pub fn is_plain(&self) -> bool {
-        self.band.is_plain(self.depth)
+        self.node.is_plain(self.depth)
     }
 
     /// The loops after this one in the same body.
-    pub fn later_loops(&self) -> impl Iterator<Item = &'d Band> + use<'d> {
+    pub fn later_loops(&self) -> impl Iterator<Item = &'d LoopNode> + use<'d> {
         let siblings = self.draft.schedule.body(&self.path[..self.depth]);
         siblings[self.path[self.depth] + 1..].iter().filter_map(schedule::Node::as_loop)
     }
@@ -63,7 +63,7 @@ impl<'a> Proposals<'a, '_> {
     pub fn add(
         &mut self,
         mechanism: Mechanism,
-        subject: &Band,
+        subject: &LoopNode,
         change: impl FnOnce(&mut Draft<'a>) -> Trial,
     ) -> isl::Result<bool> {
         let Some(draft) = self.base.with(change)? else { return Ok(false) };

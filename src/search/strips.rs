@@ -35,7 +35,7 @@ pub fn proposals<'a>(
     };
     let tile = |draft: &mut Draft| draft.apply(Step::Tile(loops.into_iter().zip(sizes).collect()));
     let Some(strips) = site.draft.with(tile)? else { return Ok(Vec::new()) };
-    Site::named(&strips, &site.band.name).map_or(Ok(Vec::new()), |site| site.proposals(strategy))
+    Site::named(&strips, &site.node.name).map_or(Ok(Vec::new()), |site| site.proposals(strategy))
 }
 
 /// The loops of `site` along which the long buffers extend, outermost first, and the bytes that one

@@ -65,7 +65,10 @@ pub(super) fn search(search: &mut Search, id: StmtId, done: &[Step]) -> Option<u
     }
     let loops = statement.loops[statement.depth() - 2..].iter();
     let sizes = loops.map(|&id| region.loops[id].name.clone()).zip(tiling.sizes).collect();
-    let steps = [Step::Stage(statement.name.clone(), None), Step::Sequence(sizes, sequences)];
+    let steps = [
+        Step::Stage { statement: statement.name.clone(), group: None },
+        Step::Sequence { sizes, orders: sequences },
+    ];
     search.allow(1);
     search.attempt(&[done, &steps].concat())
 }

@@ -43,21 +43,21 @@ impl Tile {
     /// The fewest fetches that were found, and the turns of each instance under them. `patience` is
     /// the number of changes to try for each length.
     pub fn arrange(&self, registers: usize, patience: usize) -> Option<(usize, Vec<Timing>)> {
-        let mut judge = Judge::new(self, registers);
+        let mut annealer = Annealer::new(self, registers);
         let (mut random, lines) = (Random(1), self.sets.len());
         let mut fetches: Vec<_> = (0..lines).cycle().take(MOST_TURNS.min(3 * lines)).collect();
         let mut best = None;
-        while fetches.len() >= lines && judge.anneal(&mut fetches, &mut random, patience) {
+        while fetches.len() >= lines && annealer.anneal(&mut fetches, &mut random, patience) {
             best = Some(fetches.clone());
             let without = |at: usize| [&fetches[..at], &fetches[at + 1..]].concat();
-            fetches = (0..fetches.len()).map(without).min_by_key(|it| judge.faults(it))?;
+            fetches = (0..fetches.len()).map(without).min_by_key(|it| annealer.faults(it))?;
         }
-        best.map(|fetches| (fetches.len(), judge.timings(&fetches)))
+        best.map(|fetches| (fetches.len(), annealer.timings(&fetches)))
     }
 }
 
 /// Tells how far a list of fetches is from letting all instances run.
-struct Judge<'a> {
+struct Annealer<'a> {
     tile: &'a Tile,
     registers: i32,
     /// For each line, when it is in the cache.
@@ -68,11 +68,11 @@ struct Judge<'a> {
     roomy: Turns,
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Annealer<'a> {
     fn new(tile: &'a Tile, registers: usize) -> Self {
         let sets = tile.sets.iter().max().map_or(0, |last| last + 1);
         let (present, cache) = (vec![0; tile.sets.len()], vec![None; sets * tile.ways]);
-        Judge { tile, registers: registers.min(1 << 16) as i32, present, cache, roomy: 0 }
+        Annealer { tile, registers: registers.min(1 << 16) as i32, present, cache, roomy: 0 }
     }
 
     /// Changes `fetches` at random, and says whether that ended with no faults.

@@ -1,12 +1,12 @@
 //! `--tune`: a search for the schedule with the fewest simulated misses, for known sizes.
 //!
 //! ```text
-//! tiles, strips, conflicts -> steps -> judge -> lower -> walk -> cache -> score
+//! tiles, strips, conflicts -> steps -> legality -> lower -> walk -> cache -> score
 //!            ^                                                              |
 //!            +--------------------------- search ---------------------------+
 //! ```
 //!
-//! Each candidate is a list of ordinary steps. It is judged and lowered as any schedule is, so what
+//! Each candidate is a list of ordinary steps. It is checked and lowered as any schedule is, so what
 //! is scored is the code that would be written. Work is counted, never timed.
 
 mod borders;

@@ -55,7 +55,8 @@ pub(super) fn search(search: &mut Search, ids: &[StmtId], done: &[Step]) {
     let is_uneven = |cut: &Cut| matches!(cut, Cut::Uneven(_));
     found.sort_by_key(|it| it.0);
     for (_, anchor, cut, group) in found.iter().unique_by(|it| is_uneven(&it.2)) {
-        let stage = group.map(|count| Step::Stage(statements[0].name.clone(), Some(count)));
+        let stage = group
+            .map(|count| Step::Stage { statement: statements[0].name.clone(), group: Some(count) });
         let steps = done.iter().cloned().chain([anchor.map(cut, &statements)]).chain(stage);
         search.spend(LOWERING);
         search.attempt(&steps.collect_vec());

@@ -121,7 +121,9 @@ impl Nest {
         let is_in_order = shape.points.is_sorted() && (tiled.is_empty() || tiled.contains(&&0));
         let tile = (!sizes.is_empty()).then_some(Step::Tile(sizes));
         let interchange = (!is_in_order).then_some(Step::Interchange(order));
-        let stage = shape.group.map(|count| Step::Stage(self.staged.0.clone(), Some(count)));
+        let stage = shape
+            .group
+            .map(|count| Step::Stage { statement: self.staged.0.clone(), group: Some(count) });
         [tile, interchange, stage].into_iter().flatten().collect()
     }
 }

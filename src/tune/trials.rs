@@ -20,8 +20,8 @@ pub type Neighbours<'a, T> = &'a dyn Fn(&T) -> Vec<T>;
 const SAMPLE: u64 = 6_000_000;
 const FINAL: u64 = 200_000_000;
 const FINALISTS: usize = 3;
-/// The work that judging and lowering a candidate counts as, and more for each of its leaves.
-const JUDGING: [u64; 2] = [1_000_000, 250_000];
+/// The work that checking and lowering a candidate counts as, and more for each of its leaves.
+const CHECKING: [u64; 2] = [1_000_000, 250_000];
 
 pub(super) struct Search<'a> {
     pub original: &'a Schedule,
@@ -103,7 +103,7 @@ impl<'a> Search<'a> {
         let leaves = schedule.as_ref().map_or(0, |it| it.placed().len() as u64);
         let program = schedule.as_ref().and_then(code);
         let score = program.map(|it| self.scorer.score(&it, Reads::OnDemand, SAMPLE));
-        self.spend(JUDGING[0] + JUDGING[1] * leaves + score.as_ref().map_or(0, |it| it.work));
+        self.spend(CHECKING[0] + CHECKING[1] * leaves + score.as_ref().map_or(0, |it| it.work));
         let total = score.as_ref().map(Score::total);
         self.tried.insert(text, total);
         self.scored.extend(score.map(|score| (steps.to_vec(), score)));
@@ -170,7 +170,7 @@ impl<'a> Search<'a> {
     }
 }
 
-/// The loops of a schedule that the judge accepts.
+/// The loops of a schedule that the legality check accepts.
 fn code(schedule: &Schedule) -> Option<Program> {
     lower::lower(&schedule::check(schedule).ok()?, 1).ok()
 }

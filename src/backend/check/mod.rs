@@ -104,14 +104,14 @@ impl<'a> Emitter<'a> {
         results: &[Value],
     ) -> Written<()> {
         let Rehearsal { journal, blocks, culprits, locals, .. } = &rehearsal;
-        let buffers: HashSet<_> = self.buffers.values().copied().map(root).collect();
+        let buffers: HashSet<_> = self.buffers.values().copied().map(underlying_object).collect();
         let is_buffer = |pointer: Value| {
             buffers.contains(&pointer)
                 || (pointer.allocated_type().is_some() && !locals.contains(&pointer))
         };
         for instruction in body.iter().flat_map(|block| block.instructions()) {
             for store in journal::stores(self.module, instruction) {
-                if !is_buffer(root(store.address)) {
+                if !is_buffer(underlying_object(store.address)) {
                     journal.note(&Builder::before(self.module, instruction), &store, None);
                 }
             }
@@ -133,7 +133,7 @@ impl<'a> Emitter<'a> {
 }
 
 /// The pointer that an address, or a lane of addresses, is derived from.
-fn root(address: Value) -> Value {
+fn underlying_object(address: Value) -> Value {
     let step = |pointer: &Value| match pointer.opcode()? {
         Opcode::LLVMGetElementPtr | Opcode::LLVMExtractElement => Some(pointer.operand(0)),
         Opcode::LLVMInsertElement => Some(pointer.operand(1)),

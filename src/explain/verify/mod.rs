@@ -1,5 +1,5 @@
 //! Checks a schedule by brute force on a small instance. It never calls isl, so it shares nothing
-//! with the judge but the model.
+//! with the legality check but the model.
 
 mod edges;
 mod order;

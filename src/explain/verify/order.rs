@@ -9,7 +9,7 @@ use crate::deps::Kind;
 use crate::lower::{Code, LANE, Program};
 use crate::model::{Aff, Int, Region};
 use crate::report::explain::Ordering;
-use crate::schedule::{Band, BandKind, Placed, Schedule};
+use crate::schedule::{LoopKind, LoopNode, Placed, Schedule};
 
 /// The new order. Instances go by their positions in the source's.
 pub struct Timeline {
@@ -116,24 +116,24 @@ fn time(placed: &Placed, point: &[Int], params: &[Int]) -> Vec<Level> {
         is_unordered: false,
         packed: 0,
     };
-    let level = |((band, row), &position): ((&&Band, &Aff), &usize)| {
-        let packs = band.packs.iter().filter(|it| it.statement == placed.leaf.statement);
-        let stem = band.name.trim_end_matches(|it: char| !it.is_alphabetic());
+    let level = |((node, row), &position): ((&&LoopNode, &Aff), &usize)| {
+        let packs = node.packs.iter().filter(|it| it.statement == placed.leaf.statement);
+        let stem = node.name.trim_end_matches(|it: char| !it.is_alphabetic());
         Level {
             position,
-            iteration: match band.kind {
-                BandKind::Tiles(tiles) => {
+            iteration: match node.kind {
+                LoopKind::Tiles(tiles) => {
                     let size = Aff::param(tiles.size).evaluate(&[], params).max(1);
                     placed.leaf.offset(tiles).evaluate(point, params).div_euclid(size)
                 }
                 _ => row.evaluate(point, params),
             },
-            is_tile: band.source.is_none()
-                && band.kind.lanes().is_none()
+            is_tile: node.source.is_none()
+                && node.kind.lanes().is_none()
                 && (stem.ends_with('t') || !row.is_linear()),
             is_unordered: matches!(
-                band.kind,
-                BandKind::Parallel | BandKind::Vector(_) | BandKind::Idiom
+                node.kind,
+                LoopKind::Parallel | LoopKind::Vector(_) | LoopKind::Idiom
             ),
             packed: packs.fold(0, |bits, it| bits | bit(it.access)),
         }

@@ -6,7 +6,7 @@ use num_integer::Integer;
 use crate::isl::{self, Set};
 use crate::model::{Aff, Atom, Cond, Int, Notation, Region, one_var, unique};
 use crate::report::explain::working::{Elimination, Level};
-use crate::schedule::{BandKind, Placed, Schedule, Step};
+use crate::schedule::{LoopKind, Placed, Schedule, Step};
 
 /// The most nests that are worked through, and the most inequalities in one system.
 const MOST_NESTS: usize = 8;
@@ -56,8 +56,8 @@ impl System {
     fn of(region: &Region, Placed { leaf, loops, .. }: &Placed) -> Option<System> {
         let (statement, new) = (&region.statements[leaf.statement], loops.len());
         let is_plain =
-            |kind| matches!(kind, BandKind::Sequential | BandKind::Parallel | BandKind::Idiom);
-        loops.iter().all(|band| is_plain(band.kind)).then_some(())?;
+            |kind| matches!(kind, LoopKind::Sequential | LoopKind::Parallel | LoopKind::Idiom);
+        loops.iter().all(|node| is_plain(node.kind)).then_some(())?;
         // The source's counters follow the new ones, until equations have removed them.
         let mut inverse = (0..statement.depth()).map(|depth| Aff::var(new + depth)).collect_vec();
         let (mut equations, mut inequalities) = (Vec::new(), Vec::new());
@@ -94,11 +94,11 @@ impl System {
 
         let old = statement.loops.iter().map(|&id| region.loops[id].dimension()).collect_vec();
         let mut names = Vec::<String>::new();
-        for (var, band) in loops.iter().enumerate() {
+        for (var, node) in loops.iter().enumerate() {
             let name = match inverse.iter().position(|aff| *aff == Aff::var(var)) {
                 Some(depth) => old[depth].clone(),
                 None => {
-                    let name = region.counter_for(&band.name, band.source);
+                    let name = region.counter_for(&node.name, node.source);
                     if old.contains(&name) { name + "'" } else { name }
                 }
             };

@@ -55,16 +55,16 @@ fn slice_part(value: Value) -> Option<String> {
 /// The name of a global, or of the pointer to a struct with the offset of the field.
 fn loaded(address: Value, module: &Module) -> Option<String> {
     let Some(steps) = address.gep_indices(module) else {
-        let is_root = address.opcode().is_none() || address.allocated_type().is_some();
-        let name = is_root.then(|| identifier(address, module))??;
+        let is_base = address.opcode().is_none() || address.allocated_type().is_some();
+        let name = is_base.then(|| identifier(address, module))??;
         return Some(if address.is_global() { name } else { format!("{name}_0") });
     };
     let bytes = steps.into_iter().map(|step| match step {
         GepIndex::Bytes(bytes) => Some(i128::from(bytes)),
         GepIndex::Scaled(index, bytes) => Some(i128::from(index.as_int()?) * i128::from(bytes)),
     });
-    let root = Some(address.operand(0)).filter(|it| it.opcode().is_none())?;
-    Some(format!("{}_{}", identifier(root, module)?, bytes.sum::<Option<i128>>()?))
+    let base = Some(address.operand(0)).filter(|it| it.opcode().is_none())?;
+    Some(format!("{}_{}", identifier(base, module)?, bytes.sum::<Option<i128>>()?))
 }
 
 /// A constant or an outside value as it would be written.

@@ -16,7 +16,7 @@ fn short_name(call: Value) -> Option<String> {
 }
 
 /// Whether a call is of the C library's `sqrt` or `sqrtf`.
-pub fn is_root(call: Value) -> bool {
+pub fn is_sqrt(call: Value) -> bool {
     let name = call.callee().filter(|it| !it.is_defined()).map(|it| it.name());
     matches!(
         (name.as_deref(), call.ty().float_bytes()),

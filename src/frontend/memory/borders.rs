@@ -1,4 +1,4 @@
-//! Offsets that bend at an array's borders, written so that each bend is in one subscript.
+//! Piecewise affine offsets at an array's borders, written so that each choice is in one subscript.
 
 use itertools::Itertools;
 

@@ -12,7 +12,7 @@ use crate::frontend::limits;
 use crate::frontend::refusal::Obstacle;
 use crate::llvm::{Builder, Function, Module, Opcode, SavedDeclarations, Value};
 
-/// `early-cse` hands stored values to later loads; `roots` reads them back.
+/// `early-cse` hands stored values to later loads; `results` reads them back.
 const SIMPLIFY: &str = "lower-expect,sroa,early-cse,instsimplify,simplifycfg";
 /// Inlined iterators and cleanup blocks leave flags that only jump threading removes.
 const AFTER_INLINING: &str = "lower-expect,sroa,instsimplify,simplifycfg,jump-threading,sroa,early-cse,instsimplify,simplifycfg";
@@ -159,11 +159,11 @@ fn unsink_stores(module: &Module, function: Function) {
             after_phis.split_at(after_phis.iter().take_while(|it| is_step(it)).count());
         let Some(&store) = rest.first().filter(|it| it.is_a(Opcode::LLVMStore)) else { continue };
         let step_base = |it: &Value| steps.contains(it).then(|| it.operand(0));
-        let root = std::iter::successors(Some(store.operand(1)), step_base).last();
-        let Some(root) = root.filter(|it| block.phis().contains(it)) else { continue };
-        let sources: Vec<_> = root.incoming().into_iter().map(|(_, from)| from).collect();
-        let bumped = |it: &Value| it.is_a(Opcode::LLVMGetElementPtr) && it.operand(0) == root;
-        if root.incoming().iter().any(|it| bumped(&it.0))
+        let base = std::iter::successors(Some(store.operand(1)), step_base).last();
+        let Some(base) = base.filter(|it| block.phis().contains(it)) else { continue };
+        let sources: Vec<_> = base.incoming().into_iter().map(|(_, from)| from).collect();
+        let bumped = |it: &Value| it.is_a(Opcode::LLVMGetElementPtr) && it.operand(0) == base;
+        if base.incoming().iter().any(|it| bumped(&it.0))
             || sources.iter().any(|it| it.successors().len() > 1)
         {
             continue;

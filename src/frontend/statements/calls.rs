@@ -23,7 +23,7 @@ pub fn hoist(region: &mut Region) -> isl::Result<()> {
                 moving.push(at);
             }
         }
-        let ordered = calls.iter().filter(|&&at| statements[at].root().is_none()).collect_vec();
+        let ordered = calls.iter().filter(|&&at| statements[at].sqrt().is_none()).collect_vec();
         if moving.is_empty()
             || !ordered.iter().all(|at| moving.contains(at))
             || !ordered.iter().map(|&&at| &statements[at].domain).all_equal()
@@ -55,7 +55,7 @@ pub fn hoist(region: &mut Region) -> isl::Result<()> {
 
 fn sets_errno(region: &Region, statement: &Statement) -> bool {
     let mut arrays = statement.accesses.iter().map(|access| &region.arrays[access.array]);
-    statement.root().is_some() || arrays.any(|array| matches!(array.kind, ArrayKind::Errno))
+    statement.sqrt().is_some() || arrays.any(|array| matches!(array.kind, ArrayKind::Errno))
 }
 
 /// Whether a call gives the same in all iterations of its innermost loop, which is `id` and also holds

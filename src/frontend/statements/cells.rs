@@ -92,7 +92,7 @@ fn is_variable(array: &Array, accesses: &[&Access], binding: &Binding) -> bool {
 
 /// Whether a statement sets the variable to a function of the counters, whatever the data.
 fn is_formula(statement: &Statement, array: ArrayId) -> bool {
-    let has_effect = |node: &Node| matches!(node.operation, Operation::Apply(OpKind::Root, _));
+    let has_effect = |node: &Node| matches!(node.operation, Operation::Apply(OpKind::Sqrt, _));
     statement.guard.is_always()
         && statement.accesses.len() == 1
         && statement.target().array == array

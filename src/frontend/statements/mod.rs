@@ -3,7 +3,7 @@
 pub mod calls;
 pub mod cells;
 pub mod demand;
-pub mod roots;
+pub mod results;
 mod strides;
 pub mod variables;
 pub mod writer;

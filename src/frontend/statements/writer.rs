@@ -1,4 +1,4 @@
-//! Writes the roots as the model's statements.
+//! Writes the results as the model's statements.
 
 use std::collections::HashMap;
 
@@ -6,7 +6,7 @@ use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
 
 use super::demand::Demand;
-use super::roots::{Roots, Step};
+use super::results::{Results, Step};
 use crate::contracts;
 use crate::frontend::domains::Domains;
 use crate::frontend::ir::names::literal;
@@ -27,7 +27,7 @@ pub struct Writer<'a, 'e> {
     pub domains: &'a Domains,
     pub demand: &'a Demand,
     pub arrays: &'a Arrays,
-    pub roots: &'a Roots<'a>,
+    pub results: &'a Results<'a>,
     pub region: &'a mut Region,
     /// The scalar of each variable; `None` stands for `errno`.
     pub scalars: HashMap<Option<Value>, ArrayId>,
@@ -35,7 +35,7 @@ pub struct Writer<'a, 'e> {
 
 /// A statement in the making.
 struct Draft {
-    root: Value,
+    result: Value,
     nodes: PrimaryMap<NodeId, Node>,
     accesses: Vec<Access>,
     known: HashMap<Value, NodeId>,
@@ -44,9 +44,9 @@ struct Draft {
 
 impl Writer<'_, '_> {
     pub fn write(mut self) -> Attempt<()> {
-        limits::STATEMENTS.check(self.roots.roots.len())?;
-        for &at in &self.roots.roots {
-            let step = &self.roots.steps[at];
+        limits::STATEMENTS.check(self.results.positions.len())?;
+        for &at in &self.results.positions {
+            let step = &self.results.steps[at];
             if !step.reach.domain.is_empty()? {
                 let statement = self.statement(step)?;
                 self.push(statement)?;
@@ -120,56 +120,58 @@ impl Writer<'_, '_> {
     }
 
     fn statement(&mut self, step: &Step) -> Attempt<Statement> {
-        let root = step.value;
+        let result = step.value;
         let (nodes, accesses, known) = Default::default();
         let mut draft =
-            Draft { root, nodes, accesses, known, certain: step.reach.guard.is_conjunction() };
+            Draft { result, nodes, accesses, known, certain: step.reach.guard.is_conjunction() };
         let guard = step.reach.guard.map(&mut |&test| {
             let node = self.node(&mut draft, test);
             draft.certain = false;
             node
         });
-        let action = match (step.copied, self.demand.needed[&root].role) {
+        let action = match (step.copied, self.demand.needed[&result].role) {
             (None, Role::Store) => {
-                let value = self.node(&mut draft, root.operand(0));
-                Action::Assign { target: self.access(&mut draft, (root, 1), true), value }
+                let value = self.node(&mut draft, result.operand(0));
+                Action::Assign { target: self.access(&mut draft, (result, 1), true), value }
             }
             (None, Role::Fill) => {
-                let [byte, length] = [1, 2].map(|at| self.node(&mut draft, root.operand(at)));
-                Action::Fill { target: self.access(&mut draft, (root, 0), true), byte, length }
+                let [byte, length] = [1, 2].map(|at| self.node(&mut draft, result.operand(at)));
+                Action::Fill { target: self.access(&mut draft, (result, 0), true), byte, length }
             }
             (None, Role::Copy) => {
                 let (length, source) = (
-                    self.node(&mut draft, root.operand(2)),
-                    self.access(&mut draft, (root, 1), false),
+                    self.node(&mut draft, result.operand(2)),
+                    self.access(&mut draft, (result, 1), false),
                 );
-                Action::Copy { target: self.access(&mut draft, (root, 0), true), source, length }
+                Action::Copy { target: self.access(&mut draft, (result, 0), true), source, length }
             }
             (copied, role) => {
                 let value = match copied {
-                    Some(flag) if flag == root => {
+                    Some(flag) if flag == result => {
                         let operands = vec![self.node(&mut draft, flag)];
                         self.add(&mut draft, flag, Operation::Apply(OpKind::Repeat, operands))
                     }
                     Some(source) => self.node(&mut draft, source),
-                    None => self.compute(&mut draft, root),
+                    None => self.compute(&mut draft, result),
                 };
                 if role == Role::Errno {
                     let errno = Array { name: "errno".into(), rank: 0, kind: ArrayKind::Errno };
                     let errno =
                         *self.scalars.entry(None).or_insert_with(|| self.region.arrays.push(errno));
-                    if !self.only_roots_set_errno() {
+                    if !self.only_sqrt_sets_errno() {
                         draft.add(Access { certain: false, ..Access::scalar(errno, true) });
                     }
                 }
                 let target =
-                    Access { certain: draft.certain, ..Access::scalar(self.scalar(root), true) };
+                    Access { certain: draft.certain, ..Access::scalar(self.scalar(result), true) };
                 Action::Assign { target: draft.add(target), value }
             }
         };
         let (cfg, span) = (self.evaluator.cfg, self.evaluator.span);
-        let origin = if step.copied.is_some() { cfg.blocks[step.block].terminator() } else { root };
-        let stored = step.copied.or_else(|| root.is_a(Opcode::LLVMStore).then(|| root.operand(0)));
+        let origin =
+            if step.copied.is_some() { cfg.blocks[step.block].terminator() } else { result };
+        let stored =
+            step.copied.or_else(|| result.is_a(Opcode::LLVMStore).then(|| result.operand(0)));
         let mut statement = Statement {
             name: String::new(),
             location: origin.location(),
@@ -200,8 +202,8 @@ impl Writer<'_, '_> {
         if let Some(&node) = draft.known.get(&value) {
             return node;
         }
-        let stored = self.roots.stored.get(&value).filter(|&&store| store != draft.root);
-        let node = if self.roots.variables.contains_key(&value) {
+        let stored = self.results.stored.get(&value).filter(|&&store| store != draft.result);
+        let node = if self.results.variables.contains_key(&value) {
             let read =
                 Access { certain: draft.certain, ..Access::scalar(self.scalar(value), false) };
             let read = draft.add(read);
@@ -235,9 +237,9 @@ impl Writer<'_, '_> {
             }
             (Some(needed), _) => {
                 let inputs = needed.inputs.iter().map(|&input| self.node(draft, input)).collect();
-                let is_root = needed.role == Role::Errno && self.only_roots_set_errno();
+                let is_sqrt = needed.role == Role::Errno && self.only_sqrt_sets_errno();
                 Operation::Apply(
-                    if is_root { OpKind::Root } else { operations::kind(value) },
+                    if is_sqrt { OpKind::Sqrt } else { operations::kind(value) },
                     inputs,
                 )
             }
@@ -246,12 +248,12 @@ impl Writer<'_, '_> {
     }
 
     /// Square roots all set `errno` to `EDOM`, so among themselves they have no order to keep.
-    fn only_roots_set_errno(&self) -> bool {
-        self.demand.iter().all(|(value, it)| it.role != Role::Errno || operations::is_root(value))
+    fn only_sqrt_sets_errno(&self) -> bool {
+        self.demand.iter().all(|(value, it)| it.role != Role::Errno || operations::is_sqrt(value))
     }
 
     fn add(&mut self, draft: &mut Draft, value: Value, operation: Operation) -> NodeId {
-        let computed = matches!(&operation, Operation::Apply(kind, _) if *kind != OpKind::Root);
+        let computed = matches!(&operation, Operation::Apply(kind, _) if *kind != OpKind::Sqrt);
         let lane_bytes = operations::lane_bytes(value, computed);
         let values = &self.evaluator.binding.values;
         let is_same_read =
@@ -289,12 +291,12 @@ impl Writer<'_, '_> {
     }
 
     fn scalar(&mut self, value: Value) -> ArrayId {
-        let variable = self.roots.variables[&value];
+        let variable = self.results.variables[&value];
         if let Some(&known) = self.scalars.get(&Some(variable)) {
             return known;
         }
         let members =
-            self.demand.order.iter().filter(|it| self.roots.variables.get(it) == Some(&variable));
+            self.demand.order.iter().filter(|it| self.results.variables.get(it) == Some(&variable));
         let is_flag = self.domains.open.values().any(|open| open.flag == variable);
         let name = members.into_iter().find_map(|member| member.variable_name());
         let name = name.unwrap_or_else(|| if is_flag { "running" } else { "t" }.into());

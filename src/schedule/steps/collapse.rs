@@ -8,28 +8,28 @@ use super::Done;
 use super::tile::MOST_LANES;
 use crate::isl::Set;
 use crate::model::{Access, Aff, LoopId};
-use crate::schedule::{BandKind, Schedule, StepError};
+use crate::schedule::{LoopKind, Schedule, StepError};
 
 impl Schedule {
     pub(in crate::schedule) fn collapse(&mut self, outer: &str, inner: &str) -> Done {
         let (top, path) = (self.open_loop(outer)?, self.open_loop(inner)?);
-        let (values, band) = (self.values(&path), self.band(&path).clone());
+        let (values, node) = (self.values(&path), self.loop_at(&path).clone());
         let is_alone =
             path.split_last().is_some_and(|it| it.1 == top) && self.body(&top).len() == 1;
-        let is_plain = band.kind == BandKind::Sequential && band.packs.is_empty();
+        let is_plain = node.kind == LoopKind::Sequential && node.packs.is_empty();
         let bounds = values.least(&Aff::var(0))?.zip(values.greatest(&Aff::var(0))?);
         let Some((first, last)) =
             bounds.filter(|(first, last)| is_alone && is_plain && last - first < MOST_LANES)
         else {
             return Err(StepError::NotCollapsible(outer.into(), inner.into()));
         };
-        let (depth, merged) = (top.len() - 1, self.band_mut(&top));
-        merged.body = band.body;
+        let (depth, merged) = (top.len() - 1, self.loop_at_mut(&top));
+        merged.body = node.body;
         for leaf in merged.leaves_mut() {
             let within = leaf.rows.remove(depth + 1) - first;
             leaf.rows[depth] = leaf.rows[depth].clone() * (last - first + 1) + within;
         }
-        band.source.map_or(Ok(()), |id| self.collapse_scalars(id))
+        node.source.map_or(Ok(()), |id| self.collapse_scalars(id))
     }
 
     /// Numbers the cells of the scalars that are private to a loop as its iterations now are, so

@@ -16,7 +16,7 @@ impl Schedule {
         let (mut region, whole) = ((*self.region).clone(), &self.region.statements[id]);
         let parts = region.detachable(whole);
         let is_packed =
-            self.loops().iter().flat_map(|(_, band)| &band.packs).any(|read| read.statement == id);
+            self.loops().iter().flat_map(|(_, node)| &node.packs).any(|read| read.statement == id);
         if parts.is_empty() || is_packed {
             return Err(StepError::NothingToDetach(name.into()));
         }

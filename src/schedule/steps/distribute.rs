@@ -12,7 +12,7 @@ impl Schedule {
         let path = self.open_loop(name)?;
         let groups =
             if groups.is_empty() { self.cycles(&path)? } else { self.named_groups(&path, groups)? };
-        let whole = Node::Loop(self.band(&path).clone());
+        let whole = Node::Loop(self.loop_at(&path).clone());
         let part = |group: &Vec<usize>| {
             let mut numbers = 0..;
             whole.filter_map(&mut |leaf| {
@@ -29,14 +29,14 @@ impl Schedule {
             let arrays = self.region.statements[leaf.statement].accesses.iter().map(|it| it.array);
             let in_one_cell =
                 |id: &_| self.region.arrays[*id].is_scalar() && !self.expanded.contains(id);
-            let source = self.band(path).source.map_or(0, |id| self.region.loops[id].depth);
+            let source = self.loop_at(path).source.map_or(0, |id| self.region.loops[id].depth);
             arrays
                 .filter(in_one_cell)
                 .filter(|&id| self.region.arrays[id].rank > source)
                 .collect_vec()
         };
         let tied = |a: &Leaf, b: &Leaf| scalars(a).iter().any(|it| scalars(b).contains(it));
-        self.components(&self.band(path).leaves(), path.len() - 1, tied)
+        self.components(&self.loop_at(path).leaves(), path.len() - 1, tied)
     }
 
     /// Statements that no group names follow in a group of their own.
@@ -45,19 +45,19 @@ impl Schedule {
         path: &[usize],
         groups: &[Vec<String>],
     ) -> Result<Vec<Vec<usize>>, StepError> {
-        let (band, mut result) = (self.band(path), Vec::<Vec<usize>>::new());
+        let (loop_node, mut result) = (self.loop_at(path), Vec::<Vec<usize>>::new());
         for group in groups {
             let mut members = Vec::new();
             for name in group {
                 let statement = self.find_statement(name)?;
-                let found = band
+                let found = loop_node
                     .leaves()
                     .iter()
                     .positions(|leaf| leaf.statement == statement)
                     .collect_vec();
                 let first = found
                     .first()
-                    .ok_or_else(|| StepError::NotInside(name.clone(), band.name.clone()))?;
+                    .ok_or_else(|| StepError::NotInside(name.clone(), loop_node.name.clone()))?;
                 if result.iter().flatten().contains(first) {
                     return Err(StepError::Repeated(name.clone()));
                 }
@@ -66,7 +66,9 @@ impl Schedule {
             result.push(members);
         }
         result.push(
-            (0..band.leaves().len()).filter(|at| !result.iter().flatten().contains(at)).collect(),
+            (0..loop_node.leaves().len())
+                .filter(|at| !result.iter().flatten().contains(at))
+                .collect(),
         );
         Ok(result)
     }
@@ -84,8 +86,8 @@ impl Schedule {
         }
         let (outer, places) =
             (parent(&paths[0]), paths.iter().map(|path| path[path.len() - 1]).collect_vec());
-        let body = paths.iter().flat_map(|path| self.band(path).body.clone()).collect();
-        let fused = Node::Loop(self.band(&paths[0]).around(body));
+        let body = paths.iter().flat_map(|path| self.loop_at(path).body.clone()).collect();
+        let fused = Node::Loop(self.loop_at(&paths[0]).around(body));
         let (first, last) = places.iter().copied().minmax().into_option().unwrap_or_default();
         // What lies between the loops goes before them, unless it depends on what came earlier.
         let (siblings, mut before, mut after) = (self.body(&outer), Vec::new(), vec![fused]);
@@ -106,7 +108,7 @@ impl Schedule {
 
     pub(in crate::schedule) fn shift(&mut self, name: &str, by: Int) -> Done {
         let path = self.open_loop(name)?;
-        for leaf in self.band_mut(&path).leaves_mut() {
+        for leaf in self.loop_at_mut(&path).leaves_mut() {
             leaf.rows[path.len() - 1] = leaf.rows[path.len() - 1].clone() + by;
         }
         Ok(())

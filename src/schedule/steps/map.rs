@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::Done;
 use crate::isl::{self, Map, NamedError, Set};
 use crate::model::{Aff, Cond, Int, Region, StmtId};
-use crate::schedule::{Band, Leaf, Node, Schedule, StepError};
+use crate::schedule::{Leaf, LoopNode, Node, Schedule, StepError};
 
 /// Some instances of a statement, and when they run.
 #[derive(Clone)]
@@ -162,7 +162,7 @@ fn build(
         ),
     };
     pieces.iter_mut().for_each(|(leaf, time)| leaf.rows.push(at(time)));
-    vec![Node::Loop(Band::new(name, source, build(region, pieces, dim + 1, given)))]
+    vec![Node::Loop(LoopNode::new(name, source, build(region, pieces, dim + 1, given)))]
 }
 
 /// Whether the linear rows tell all instances apart.

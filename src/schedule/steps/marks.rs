@@ -8,19 +8,19 @@ use super::Done;
 use crate::deps::End;
 use crate::isl::Set;
 use crate::model::{Aff, ArrayKind, Assumption, Int, PARAM_LIMIT, Premise, Statement};
-use crate::schedule::{Band, BandKind, Node, Phases, Schedule, StepError, Storage};
+use crate::schedule::{LoopKind, LoopNode, Node, Phases, Schedule, StepError, Storage};
 
 impl Schedule {
-    pub(in crate::schedule) fn mark(&mut self, name: &str, kind: BandKind) -> Done {
+    pub(in crate::schedule) fn mark(&mut self, name: &str, kind: LoopKind) -> Done {
         let path = self.open_loop(name)?;
-        self.band_mut(&path).kind = kind;
+        self.loop_at_mut(&path).kind = kind;
         Ok(())
     }
 
     pub(in crate::schedule) fn parallel(&mut self, name: &str, least_work: Int) -> Done {
         let path = self.open_loop(name)?;
-        let band = self.band_mut(&path);
-        (band.kind, band.least_work) = (BandKind::Parallel, least_work);
+        let node = self.loop_at_mut(&path);
+        (node.kind, node.least_work) = (LoopKind::Parallel, least_work);
         Ok(())
     }
 
@@ -33,7 +33,7 @@ impl Schedule {
             .and_then(|nth| accesses.iter().positions(|it| !it.is_write).nth(nth));
         let access = access.ok_or_else(|| refuse("there is no read with that number"))?;
         let described = &accesses[access];
-        if !self.band(&path).leaves().iter().any(|leaf| leaf.statement == id) {
+        if !self.loop_at(&path).leaves().iter().any(|leaf| leaf.statement == id) {
             return Err(StepError::NotInside(statement.into(), name.into()));
         } else if !described.certain {
             return Err(refuse("whether it happens, or where, depends on data"));
@@ -41,12 +41,12 @@ impl Schedule {
             return Err(refuse("it is not one whole element of an array"));
         }
         let end = End { statement: id, access };
-        if self.loops().iter().any(|(other, band)| {
-            band.packs.contains(&end) && (other.starts_with(&path) || path.starts_with(other))
+        if self.loops().iter().any(|(other, node)| {
+            node.packs.contains(&end) && (other.starts_with(&path) || path.starts_with(other))
         }) {
             return Err(refuse("it is packed already"));
         }
-        self.band_mut(&path).packs.push(end);
+        self.loop_at_mut(&path).packs.push(end);
         Ok(())
     }
 
@@ -59,7 +59,7 @@ impl Schedule {
             .filter(|it| it.path.starts_with(path) && it.leaf.statement == read.statement);
         let mut rows = ours.flat_map(|it| it.loops.iter().zip(&it.leaf.rows));
         let stride =
-            rows.find(|(band, _)| matches!(band.kind, BandKind::Vector(_))).and_then(|(_, row)| {
+            rows.find(|(node, _)| matches!(node.kind, LoopKind::Vector(_))).and_then(|(_, row)| {
                 let counters = 0..self.region.statements[read.statement].depth();
                 access.row_stride(counters.filter(|&it| row.uses(it)).exactly_one().ok()?)
             });
@@ -71,7 +71,7 @@ impl Schedule {
         let statement = &self.region.statements[read.statement];
         let access = &statement.accesses[read.access];
         let leaves =
-            self.band(path).leaves().into_iter().filter(|leaf| leaf.statement == read.statement);
+            self.loop_at(path).leaves().into_iter().filter(|leaf| leaf.statement == read.statement);
         let cell = self.packed_phases(path, read).split(&access.subscripts);
         let users = leaves.map(|leaf| (leaf, &cell[..])).collect_vec();
         if users.is_empty() {
@@ -109,7 +109,8 @@ impl Schedule {
     /// Assumes that a loop of the source takes at most so many values, and tells its statements.
     pub(in crate::schedule) fn limit(&mut self, name: &str, most: Int) -> Done {
         let path = self.open_loop(name)?;
-        let source = self.band(&path).source.ok_or_else(|| StepError::UnknownLoop(name.into()))?;
+        let source =
+            self.loop_at(&path).source.ok_or_else(|| StepError::UnknownLoop(name.into()))?;
         if !(1..=PARAM_LIMIT).contains(&most) {
             return Err(StepError::Size(format!("the limit of {name}"), PARAM_LIMIT));
         } else if self.region.loops[source].running.is_some() {
@@ -133,25 +134,26 @@ impl Schedule {
 
     /// Later steps may undo what a mark needs, so this runs after each.
     pub(in crate::schedule) fn check_marks(&self) -> Done {
-        for (path, band) in self.loops() {
+        for (path, node) in self.loops() {
             let statements =
-                band.leaves().into_iter().map(|leaf| &self.region.statements[leaf.statement]);
-            match band.kind {
-                BandKind::Vector(_) => {
+                node.leaves().into_iter().map(|leaf| &self.region.statements[leaf.statement]);
+            match node.kind {
+                LoopKind::Vector(_) => {
                     if let Some(scalar) =
                         statements.into_iter().find(|it| it.lane_bytes().is_none())
                     {
                         return Err(StepError::NotVectorisable(scalar.name.clone()));
                     }
                 }
-                BandKind::Idiom if !self.is_idiom(band) => {
-                    return Err(StepError::NoIdiom(band.name.clone()));
+                LoopKind::Idiom if !self.is_idiom(node) => {
+                    return Err(StepError::NoIdiom(node.name.clone()));
                 }
-                BandKind::Parallel => self.check_threads(&path, band)?,
+                LoopKind::Parallel => self.check_threads(&path, node)?,
                 _ => {}
             }
-            let is_tiles = |length| matches!(self.band(&path[..length]).kind, BandKind::Tiles(_));
-            if let Some(read) = band.packs.first().filter(|_| (1..=path.len()).any(is_tiles)) {
+            let is_tiles =
+                |length| matches!(self.loop_at(&path[..length]).kind, LoopKind::Tiles(_));
+            if let Some(read) = node.packs.first().filter(|_| (1..=path.len()).any(is_tiles)) {
                 let name = self.region.statements[read.statement].name.clone();
                 return Err(StepError::Unpackable(name, "its tile's size is read at run time"));
             }
@@ -159,28 +161,28 @@ impl Schedule {
         Ok(())
     }
 
-    fn check_threads(&self, path: &[usize], band: &Band) -> Done {
-        let mut outer = (1..path.len()).map(|length| self.band(&path[..length]));
-        if let Some(outer) = outer.find(|it| it.kind == BandKind::Parallel) {
-            return Err(StepError::NestedParallel(outer.name.clone(), band.name.clone()));
+    fn check_threads(&self, path: &[usize], node: &LoopNode) -> Done {
+        let mut outer = (1..path.len()).map(|length| self.loop_at(&path[..length]));
+        if let Some(outer) = outer.find(|it| it.kind == LoopKind::Parallel) {
+            return Err(StepError::NestedParallel(outer.name.clone(), node.name.clone()));
         }
-        let leaves = band.leaves();
+        let leaves = node.leaves();
         let sets_errno = |statement: &&Statement| {
             let mut arrays = statement.accesses.iter().map(|it| &self.region.arrays[it.array]);
-            statement.root().is_some() || arrays.any(|it| matches!(it.kind, ArrayKind::Errno))
+            statement.sqrt().is_some() || arrays.any(|it| matches!(it.kind, ArrayKind::Errno))
         };
-        // Where two iterations may set it, the judge has a witness to show.
+        // Where two iterations may set it, the legality check has a witness to show.
         match leaves.iter().map(|it| &self.region.statements[it.statement]).find(sets_errno) {
             Some(it) if !self.carries(&leaves, path.len() - 1)? => {
-                Err(StepError::SetsErrno(band.name.clone(), it.name.clone()))
+                Err(StepError::SetsErrno(node.name.clone(), it.name.clone()))
             }
             _ => Ok(()),
         }
     }
 
     /// Whether a loop does nothing but fill, or copy, consecutive elements.
-    pub fn is_idiom(&self, band: &Band) -> bool {
-        let [Node::Leaf(leaf)] = &band.body[..] else { return false };
+    pub fn is_idiom(&self, node: &LoopNode) -> bool {
+        let [Node::Leaf(leaf)] = &node.body[..] else { return false };
         let statement: &Statement = &self.region.statements[leaf.statement];
         let Some((row, outer)) = leaf.rows.split_last() else { return false };
         let Ok(counter) = (0..statement.depth()).filter(|&it| row.uses(it)).exactly_one() else {

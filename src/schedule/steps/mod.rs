@@ -17,7 +17,7 @@ use itertools::Itertools;
 pub use sequence::{MOST_POINTS, Move, Sequence};
 pub use stage::MOST_STAGED;
 
-use super::{Band, BandKind, Node, Schedule, StepError};
+use super::{LoopKind, LoopNode, Node, Schedule, StepError};
 use crate::isl::{self, Set};
 use crate::model::Aff;
 
@@ -27,9 +27,9 @@ impl Schedule {
     /// The path of a loop that is still a loop.
     fn open_loop(&self, name: &str) -> Result<Vec<usize>, StepError> {
         let path = self.find(name)?;
-        match self.band(&path).kind {
-            BandKind::Sequential | BandKind::Parallel => Ok(path),
-            BandKind::Tiles(_) => Err(StepError::Unsized(name.into())),
+        match self.loop_at(&path).kind {
+            LoopKind::Sequential | LoopKind::Parallel => Ok(path),
+            LoopKind::Tiles(_) => Err(StepError::Unsized(name.into())),
             _ => Err(StepError::Finished(name.into())),
         }
     }
@@ -65,26 +65,26 @@ impl Schedule {
         if self.body(&path[..depth]).len() == 1 {
             return Ok(());
         }
-        if let BandKind::Tiles(_) = self.band(path).kind {
-            return Err(StepError::Unsized(self.band(path).name.clone()));
+        if let LoopKind::Tiles(_) = self.loop_at(path).kind {
+            return Err(StepError::Unsized(self.loop_at(path).name.clone()));
         }
         let values = self.values(path);
         let (first, last) = (lower_bound(&values)?, -lower_bound(&values.image(&[-Aff::var(0)]))?);
         let last = last.maximum(first.clone());
-        let band = self.band(path).clone();
+        let loop_node = self.loop_at(path).clone();
         let mut body = Vec::new();
         for (place, mut node) in
             std::mem::take(self.body_mut(&path[..depth])).into_iter().enumerate()
         {
             if place == at {
-                body.extend(band.body.iter().cloned());
+                body.extend(loop_node.body.iter().cloned());
                 continue;
             }
             let row = if place < at { &first } else { &last };
             node.leaves_mut().into_iter().for_each(|leaf| leaf.rows.insert(depth, row.clone()));
             body.push(node);
         }
-        self.body_mut(&path[..depth]).push(Node::Loop(Band { body, ..band }));
+        self.body_mut(&path[..depth]).push(Node::Loop(LoopNode { body, ..loop_node }));
         Ok(())
     }
 }

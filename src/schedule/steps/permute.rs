@@ -14,7 +14,7 @@ impl Schedule {
         let mut order = (base..=from.iter().copied().max().unwrap_or(base)).collect_vec();
         from.iter().sorted().zip(&from).for_each(|(&to, &from)| order[to - base] = from);
 
-        let nest = self.band(&top).perfect_nest();
+        let nest = self.loop_at(&top).perfect_nest();
         let mut body = nest[order.len() - 1].body.clone();
         for leaf in body.iter_mut().flat_map(Node::leaves_mut) {
             let moved = order.iter().map(|&depth| leaf.rows[depth].clone()).collect_vec();
@@ -38,7 +38,7 @@ impl Schedule {
         } else {
             self.nest(&[name].into_iter().chain(by.iter().map(|(other, _)| other)).collect_vec())?
         };
-        for leaf in self.band_mut(&top).leaves_mut() {
+        for leaf in self.loop_at_mut(&top).leaves_mut() {
             for (&depth, (_, factor)) in depths[1..].iter().zip(by) {
                 leaf.rows[depths[0]] =
                     leaf.rows[depths[0]].clone() + leaf.rows[depth].clone() * *factor;
@@ -55,7 +55,7 @@ impl Schedule {
         if !is_square || determinant(matrix.to_vec()).map(Int::abs) != Some(1) {
             return Err(StepError::NotUnimodular);
         }
-        for leaf in self.band_mut(&top).leaves_mut() {
+        for leaf in self.loop_at_mut(&top).leaves_mut() {
             let old = depths.iter().map(|&depth| leaf.rows[depth].clone()).collect_vec();
             for (&depth, row) in depths.iter().zip(matrix) {
                 leaf.rows[depth] = old

@@ -91,9 +91,9 @@ impl Schedule {
         )?;
         let top = paths.iter().min_by_key(|path| path.len()).cloned().unwrap_or_default();
         let path = [top, vec![0; sizes.len()]].concat();
-        let (band, depth) = (self.band(&path), path.len() - 1);
-        if band.leaves().iter().any(|leaf| leaf.rows.len() != depth + sizes.len())
-            || band.perfect_nest().iter().any(|it| !it.packs.is_empty())
+        let (node, depth) = (self.loop_at(&path), path.len() - 1);
+        if node.leaves().iter().any(|leaf| leaf.rows.len() != depth + sizes.len())
+            || node.perfect_nest().iter().any(|it| !it.packs.is_empty())
         {
             return Err(StepError::Sequence("must name all the innermost loops".into()));
         }
@@ -105,7 +105,7 @@ impl Schedule {
             let outer = Leaf { rows: leaf.rows[..depth].to_vec(), ..leaf.clone() };
             Tiled { leaf: outer, offsets: offsets.collect() }
         };
-        let leaves = band.leaves().into_iter().map(tiled).collect();
+        let leaves = node.leaves().into_iter().map(tiled).collect();
         Ok((path, leaves))
     }
 

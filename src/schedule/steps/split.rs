@@ -15,7 +15,7 @@ impl Schedule {
     /// The loop at `path` with only the instances that `keep` describes.
     fn part(&self, path: &[usize], keep: impl Fn(&Leaf) -> Cond) -> isl::Result<Option<Node>> {
         let mut failure = Ok(());
-        let part = Node::Loop(self.band(path).clone()).filter_map(&mut |leaf| {
+        let part = Node::Loop(self.loop_at(path).clone()).filter_map(&mut |leaf| {
             let leaf = Leaf { filter: leaf.filter.clone().and(keep(leaf)), ..leaf.clone() };
             (!self.domain(&leaf).is_empty().map_err(|it| failure = Err(it)).ok()?).then_some(leaf)
         });
@@ -33,8 +33,11 @@ impl Schedule {
                 .chain([leaf.rows[depth].clone() * sign])
                 .collect_vec()
         };
-        let images =
-            self.band(&path).leaves().into_iter().map(|leaf| self.domain(leaf).image(&rows(leaf)));
+        let images = self
+            .loop_at(&path)
+            .leaves()
+            .into_iter()
+            .map(|leaf| self.domain(leaf).image(&rows(leaf)));
         let all = images.fold(Set::empty(depth + 1), |all, one| all.union(&one));
         let rest = all.apply(&onwards(depth, count.abs()));
         let rest = rest.coalesce().gist(&all).to_cond()?;
@@ -55,7 +58,7 @@ impl Schedule {
         let inside = all.subtract(&borders).coalesce();
         if borders.is_empty()? || inside.is_empty()? {
             // Lowering cuts an innermost loop at each test of its counter.
-            let is_cut = self.band(&path).is_innermost() && self.tests_counter(&path)?;
+            let is_cut = self.loop_at(&path).is_innermost() && self.tests_counter(&path)?;
             return if is_cut { Ok(()) } else { Err(StepError::NothingToSplit(name.into())) };
         }
         let before = borders.intersect(&inside.apply(&onwards(depth, 1).reverse())).coalesce();
@@ -78,7 +81,7 @@ impl Schedule {
     /// The iterations of the loop at `path`, and those in which some subscript meets a border.
     pub fn borders(&self, path: &[usize]) -> [Set; 2] {
         let (depth, [mut all, mut borders]) = (path.len() - 1, [path.len(); 2].map(Set::empty));
-        for leaf in self.band(path).leaves() {
+        for leaf in self.loop_at(path).leaves() {
             let (domain, rows) = (self.domain(leaf), &leaf.rows[..=depth]);
             all = all.union(&domain.image(rows)).coalesce();
             for cond in self.straight(leaf, depth).conjuncts() {
@@ -91,7 +94,7 @@ impl Schedule {
     /// Whether some statement sits out iterations of the loop at `path` from its first store to its
     /// last, in a run that it has part in.
     pub fn tests_counter(&self, path: &[usize]) -> isl::Result<bool> {
-        let (depth, leaves) = (path.len() - 1, self.band(path).leaves());
+        let (depth, leaves) = (path.len() - 1, self.loop_at(path).leaves());
         let iterations = |leaf: &Leaf| self.domain(leaf).image(&leaf.rows[..=depth]);
         let stores = |leaf: &Leaf| {
             !self.region.arrays[self.region.statements[leaf.statement].target().array].is_scalar()
@@ -154,7 +157,7 @@ impl Schedule {
     ) -> Done {
         let (path, id) = (self.open_loop(name)?, self.find_statement(statement)?);
         let leaf = self
-            .band(&path)
+            .loop_at(&path)
             .leaves()
             .into_iter()
             .filter(|it| it.statement == id)
@@ -165,7 +168,7 @@ impl Schedule {
             self.bulk(&path, &leaf, side)?.ok_or_else(|| StepError::NothingToSplit(name.into()))?;
         let body = |part: Option<Node>| {
             part.into_iter()
-                .flat_map(|it| it.as_loop().map(|band| band.body.clone()))
+                .flat_map(|it| it.as_loop().map(|loop_node| loop_node.body.clone()))
                 .flatten()
                 .collect_vec()
         };
@@ -177,7 +180,7 @@ impl Schedule {
         let mut moved =
             body(self.part(&path, |it| Cond::from(it.statement == id).and(bulk.clone()))?);
         moved.iter_mut().for_each(|node| rename(node, "b"));
-        self.band_mut(&path).body =
+        self.loop_at_mut(&path).body =
             if side == Side::First { [moved, rest] } else { [rest, moved] }.concat();
         Ok(())
     }
@@ -219,7 +222,7 @@ impl Schedule {
             })
         };
         let mut bound = Set::empty(own.depth());
-        for (other, dependence) in iproduct!(self.band(path).leaves(), &self.deps.list) {
+        for (other, dependence) in iproduct!(self.loop_at(path).leaves(), &self.deps.list) {
             let (source, sink) = if side == Side::Last { (leaf, other) } else { (other, leaf) };
             if (dependence.source.statement, dependence.sink.statement)
                 == (source.statement, sink.statement)
@@ -244,8 +247,8 @@ fn onwards(depth: usize, gap: Int) -> isl::Map {
 }
 
 fn rename(node: &mut Node, suffix: &str) {
-    if let Node::Loop(band) = node {
-        band.name += suffix;
-        band.body.iter_mut().for_each(|inner| rename(inner, suffix));
+    if let Node::Loop(loop_node) = node {
+        loop_node.name += suffix;
+        loop_node.body.iter_mut().for_each(|inner| rename(inner, suffix));
     }
 }

@@ -10,7 +10,7 @@ use crate::deps::Dependences;
 use crate::isl::{self, Map};
 use crate::model::unique;
 use crate::model::*;
-use crate::schedule::{Band, BandKind, Leaf, Node as Tree, Schedule, StepError};
+use crate::schedule::{Leaf, LoopKind, LoopNode, Node as Tree, Schedule, StepError};
 
 /// The most iterations whose loads may run ahead together.
 pub const MOST_STAGED: Int = 64;
@@ -57,12 +57,12 @@ impl Schedule {
         let loads = self.split_loads(id, &reads, &cell)?;
         let Some(count) = count else { return Ok(()) };
         for path in self.innermost_loops(loads[0]) {
-            let name = self.band(&path).name.clone();
+            let name = self.loop_at(&path).name.clone();
             self.open_loop(&name)?;
-            if !self.band(&path).is_innermost() {
+            if !self.loop_at(&path).is_innermost() {
                 return Err(StepError::NotInnermost(name));
             }
-            group(self.band_mut(&path), &loads, count);
+            group(self.loop_at_mut(&path), &loads, count);
         }
         Ok(())
     }
@@ -79,8 +79,8 @@ impl Schedule {
         for mut path in self.innermost_loops(id).into_iter().rev() {
             while let ([Tree::Leaf(leaf)], 2..) = (self.body(&path), path.len()) {
                 let shorter = Leaf { rows: leaf.rows[..path.len() - 1].to_vec(), ..leaf.clone() };
-                let band = self.band(&path);
-                let is_plain = band.kind == BandKind::Sequential && band.packs.is_empty();
+                let node = self.loop_at(&path);
+                let is_plain = node.kind == LoopKind::Sequential && node.packs.is_empty();
                 if !is_plain || !self.tells_apart(&shorter, &shorter.rows)? {
                     break;
                 }
@@ -200,15 +200,15 @@ fn renumber(nodes: &mut Vec<Tree>, id: StmtId, loads: &[StmtId], reads: &[usize]
                 nodes.extend(ours.map(|&statement| Tree::Leaf(Leaf { statement, ..leaf.clone() })));
                 leaf.statement = moved(leaf.statement);
             }
-            Tree::Loop(band) => {
-                for pack in &mut band.packs {
+            Tree::Loop(loop_node) => {
+                for pack in &mut loop_node.packs {
                     let staged = reads.iter().position(|&read| read == pack.access);
                     (pack.statement, pack.access) = match staged {
                         Some(nth) if pack.statement == id => (loads[nth], 0),
                         _ => (moved(pack.statement), pack.access),
                     };
                 }
-                renumber(&mut band.body, id, loads, reads);
+                renumber(&mut loop_node.body, id, loads, reads);
             }
         }
         nodes.push(node);
@@ -217,8 +217,8 @@ fn renumber(nodes: &mut Vec<Tree>, id: StmtId, loads: &[StmtId], reads: &[usize]
 
 /// Makes the loop go over groups that start at multiples of `count`: one written-out loop for each
 /// load, and one for everything else.
-fn group(band: &mut Band, loads: &[StmtId], count: Int) {
-    for leaf in band.leaves_mut() {
+fn group(loop_node: &mut LoopNode, loads: &[StmtId], count: Int) {
+    for leaf in loop_node.leaves_mut() {
         let row = leaf.rows.pop().unwrap_or_default();
         leaf.rows.extend([row.floor_div(count), 0.into(), row.modulo(count)]);
     }
@@ -226,13 +226,16 @@ fn group(band: &mut Band, loads: &[StmtId], count: Int) {
         let statement = node.leaves()[0].statement;
         loads.iter().position(|&load| load == statement).unwrap_or(loads.len())
     };
-    let name = format!("{}u", band.name);
-    let turns = std::mem::take(&mut band.body).into_iter().sorted_by_key(turn).chunk_by(turn);
+    let name = format!("{}u", loop_node.name);
+    let turns = std::mem::take(&mut loop_node.body).into_iter().sorted_by_key(turn).chunk_by(turn);
     let turns = turns.into_iter().map(|(_, nodes)| unrolled(&name, count, nodes.collect()));
-    band.body = vec![unrolled(&name, 1, turns.collect())];
+    loop_node.body = vec![unrolled(&name, 1, turns.collect())];
 }
 
 /// A loop that is written out. One of a single iteration makes all in it one block of code.
 pub(super) fn unrolled(name: &str, count: Int, body: Vec<Tree>) -> Tree {
-    Tree::Loop(Band { kind: BandKind::Unrolled(count), ..Band::new(name.into(), None, body) })
+    Tree::Loop(LoopNode {
+        kind: LoopKind::Unrolled(count),
+        ..LoopNode::new(name.into(), None, body)
+    })
 }

@@ -6,7 +6,7 @@ use itertools::{Itertools, izip};
 
 use super::{Done, lower_bound};
 use crate::model::{Aff, Assumption, Int, PARAM_LIMIT, Premise, StmtId};
-use crate::schedule::{Band, BandKind, Leaf, Node, Schedule, Size, StepError, Tiles};
+use crate::schedule::{Leaf, LoopKind, LoopNode, Node, Schedule, Size, StepError, Tiles};
 
 /// The most copies or lanes of one loop.
 pub(super) const MOST_LANES: Int = 256;
@@ -17,17 +17,17 @@ impl Schedule {
         let paths: Vec<_> = sizes.iter().map(|(name, _)| self.open_loop(name)).try_collect()?;
         let origins: Vec<_> =
             paths.iter().map(|path| lower_bound(&self.values(path))).try_collect()?;
-        let names = paths.iter().map(|path| format!("{}t", self.band(path).name)).collect_vec();
+        let names = paths.iter().map(|path| format!("{}t", self.loop_at(path).name)).collect_vec();
         let (top, depths) = self.nest(&sizes.iter().map(|(name, _)| name).collect_vec())?;
-        let (base, mut nest) = (top.len() - 1, Node::Loop(self.band(&top).clone()));
+        let (base, mut nest) = (top.len() - 1, Node::Loop(self.loop_at(&top).clone()));
         // Innermost first: each new row goes in front of those of the point loops.
         let each = izip!(sizes, names, depths, origins).collect_vec().into_iter().rev();
         for (added, ((tiled, size), name, depth, origin)) in each.enumerate() {
             let offset = |leaf: &Leaf| leaf.rows[depth + added].clone() - origin.clone();
-            let mut band = Band::new(name, None, vec![nest]);
+            let mut node = LoopNode::new(name, None, vec![nest]);
             match size {
                 Size::Fixed(size @ 1..=PARAM_LIMIT) => {
-                    for leaf in band.leaves_mut() {
+                    for leaf in node.leaves_mut() {
                         leaf.rows.insert(base, offset(leaf).floor_div(*size));
                     }
                 }
@@ -36,14 +36,14 @@ impl Schedule {
                 }
                 Size::Named(name) => {
                     let tiles = self.run_time_tiles(name)?;
-                    band.kind = BandKind::Tiles(tiles);
-                    for leaf in band.leaves_mut() {
+                    node.kind = LoopKind::Tiles(tiles);
+                    for leaf in node.leaves_mut() {
                         leaf.offsets.insert(tiles, offset(leaf));
                         leaf.rows.insert(base, Aff::default());
                     }
                 }
             }
-            nest = Node::Loop(band);
+            nest = Node::Loop(node);
         }
         self.replace(&top, [nest]);
         Ok(())
@@ -64,13 +64,13 @@ impl Schedule {
     pub(in crate::schedule) fn jam(
         &mut self,
         name: &str,
-        kind: BandKind,
+        kind: LoopKind,
         serial: &[String],
     ) -> Done {
         let path = self.open_loop(name)?;
         let inside = |statement: &String| {
             let id = self.find_statement(statement)?;
-            let is_inside = self.band(&path).leaves().iter().any(|leaf| leaf.statement == id);
+            let is_inside = self.loop_at(&path).leaves().iter().any(|leaf| leaf.statement == id);
             is_inside
                 .then_some(id)
                 .ok_or_else(|| StepError::NotInside(statement.clone(), name.into()))
@@ -80,11 +80,12 @@ impl Schedule {
         let count =
             count.ok_or_else(|| StepError::Size(format!("a strip of {name}"), MOST_LANES))?;
         let origin = lower_bound(&self.values(&path))?;
-        let band = self.band_mut(&path);
-        let suffix = if matches!(kind, BandKind::Vector(_)) { "v" } else { "u" };
-        let lanes = Band { kind, ..Band::new(format!("{}{suffix}", band.name), None, Vec::new()) };
+        let node = self.loop_at_mut(&path);
+        let suffix = if matches!(kind, LoopKind::Vector(_)) { "v" } else { "u" };
+        let lanes =
+            LoopNode { kind, ..LoopNode::new(format!("{}{suffix}", node.name), None, Vec::new()) };
         let strip = Strip { depth: path.len() - 1, origin, count, lanes, serial };
-        band.body = strip.sink(std::mem::take(&mut band.body), path.len())?;
+        node.body = strip.sink(std::mem::take(&mut node.body), path.len())?;
         Ok(())
     }
 }
@@ -93,22 +94,24 @@ struct Strip {
     depth: usize,
     origin: Aff,
     count: Int,
-    lanes: Band,
+    lanes: LoopNode,
     serial: Vec<StmtId>,
 }
 
 impl Strip {
     /// Unrolled copies go around each run of statements; a vector goes around each statement.
     fn sink(&self, nodes: Vec<Node>, depth: usize) -> Result<Vec<Node>, StepError> {
-        let is_vector = matches!(self.lanes.kind, BandKind::Vector(_));
+        let is_vector = matches!(self.lanes.kind, LoopKind::Vector(_));
         let (mut result, mut joins) = (Vec::new(), false);
         for mut node in nodes {
             match &mut node {
-                Node::Loop(band) if is_vector && matches!(band.kind, BandKind::Vector(_)) => {
-                    return Err(StepError::Finished(band.name.clone()));
+                Node::Loop(loop_node)
+                    if is_vector && matches!(loop_node.kind, LoopKind::Vector(_)) =>
+                {
+                    return Err(StepError::Finished(loop_node.name.clone()));
                 }
-                Node::Loop(band) if is_vector || band.kind.lanes().is_none() => {
-                    band.body = self.sink(std::mem::take(&mut band.body), depth + 1)?;
+                Node::Loop(loop_node) if is_vector || loop_node.kind.lanes().is_none() => {
+                    loop_node.body = self.sink(std::mem::take(&mut loop_node.body), depth + 1)?;
                     result.push(node);
                     joins = false;
                 }
@@ -121,12 +124,11 @@ impl Strip {
                     let is_unrolled = !is_vector
                         || node.leaves().iter().any(|leaf| self.serial.contains(&leaf.statement));
                     let kind =
-                        if is_unrolled { BandKind::Unrolled(self.count) } else { self.lanes.kind };
+                        if is_unrolled { LoopKind::Unrolled(self.count) } else { self.lanes.kind };
                     match result.last_mut() {
                         Some(Node::Loop(run)) if joins && is_unrolled => run.body.push(node),
-                        _ => {
-                            result.push(Node::Loop(Band { kind, ..self.lanes.around(vec![node]) }))
-                        }
+                        _ => result
+                            .push(Node::Loop(LoopNode { kind, ..self.lanes.around(vec![node]) })),
                     }
                     joins = is_unrolled;
                 }

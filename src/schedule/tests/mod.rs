@@ -178,7 +178,7 @@ const TEMPLATES: &[&str] = &[
 /// A template with names that the schedule has, and numbers that are mostly small.
 fn fill(template: &str, schedule: &Schedule, picks: &[usize]) -> String {
     const NUMBERS: [i64; 12] = [1, 1, 2, 2, 2, 3, 3, 4, 0, -1, 1 << 40, i64::MIN];
-    let loops = schedule.loops().into_iter().map(|(_, band)| band.name.clone()).collect_vec();
+    let loops = schedule.loops().into_iter().map(|(_, node)| node.name.clone()).collect_vec();
     let statements = schedule.region.statements.values().map(|it| it.name.clone()).collect_vec();
     let mut picks = picks.iter().cycle();
     let mut pick = |from: &[String]| {

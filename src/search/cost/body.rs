@@ -15,7 +15,7 @@ use super::piece::{Axes, Piece};
 use super::space::pivot;
 use crate::deps::{Dependence, Dependences, End, Kind};
 use crate::model::{Action, Aff, Cond, Int, NodeId, OpKind, Operation, Statement, StmtId};
-use crate::schedule::{BandKind, Leaf, Placed, Schedule};
+use crate::schedule::{Leaf, LoopKind, Placed, Schedule};
 use crate::{isl, lower};
 
 /// The most iterations of inner loops that LLVM is taken to write out.
@@ -125,7 +125,7 @@ pub fn bodies(
     let body = |(path, group): (&[usize], Vec<usize>)| {
         let leaves = group.iter().map(|&at| placed[at].leaf).collect_vec();
         let statements = leaves.iter().map(|leaf| &schedule.region.statements[leaf.statement]);
-        let is_innermost = !path.is_empty() && schedule.band(path).leaves().len() == group.len();
+        let is_innermost = !path.is_empty() && schedule.loop_at(path).leaves().len() == group.len();
         let carried = is_innermost.then(|| model.memo.carried(schedule, &leaves, path.len() - 1));
         let carried = carried.transpose()?;
         let tests_counter = is_source
@@ -178,20 +178,20 @@ pub fn bodies(
 }
 
 fn is_vector(own: &Placed) -> bool {
-    own.loops.iter().any(|band| matches!(band.kind, BandKind::Vector(_)))
+    own.loops.iter().any(|node| matches!(node.kind, LoopKind::Vector(_)))
 }
 
 /// LLVM has no vector form for a square root that sets `errno`.
 fn has_automatic_form(statement: &Statement) -> bool {
     statement.limits.vectors.is_none()
-        && statement.root().is_none()
+        && statement.sqrt().is_none()
         && matches!(statement.action, Action::Assign { .. })
         && statement.lane_bytes().is_some()
 }
 
 /// The number of loops around a leaf that stay loops.
 fn open_depth(model: &Model, schedule: &Schedule, own: &Placed) -> isl::Result<usize> {
-    let mut depth = own.loops.iter().take_while(|band| band.kind.lanes().is_none()).count();
+    let mut depth = own.loops.iter().take_while(|node| node.kind.lanes().is_none()).count();
     while depth > 1 {
         let leaves = own.loops[depth - 1].leaves();
         let copies = |leaf: &&Leaf| {
@@ -217,7 +217,7 @@ fn open_depth(model: &Model, schedule: &Schedule, own: &Placed) -> isl::Result<u
 
 /// Whether the loop at `path` has the statements and the rows that it had in the source.
 fn is_as_written(schedule: &Schedule, first: &Placed, path: &[usize]) -> bool {
-    let (region, band) = (&schedule.region, schedule.band(path));
+    let (region, node) = (&schedule.region, schedule.loop_at(path));
     let Some(counter) = pivot(&first.leaf.rows[path.len() - 1]) else { return false };
     let source = region.statements[first.leaf.statement].loops[counter];
     let inside =
@@ -228,7 +228,7 @@ fn is_as_written(schedule: &Schedule, first: &Placed, path: &[usize]) -> bool {
         !outer.iter().any(|row| row.uses(counter))
             && inner.iter().cloned().eq(loops.map(|&id| region.loops[id].row()))
     };
-    let leaves = band.leaves();
+    let leaves = node.leaves();
     leaves.iter().all(keeps_rows)
         && leaves.iter().map(|leaf| leaf.statement).eq(inside.map(|(id, _)| id))
 }
@@ -293,10 +293,14 @@ impl Context<'_> {
         let (machine, statement, space) =
             (&self.model.machine, self.statement(), &self.piece.space);
         let written_out = self.own.loops.iter().zip(&space.axis_at).skip(depth);
-        let copies = written_out.filter_map(|(band, &axis)| {
+        let copies = written_out.filter_map(|(loop_node, &axis)| {
             let whole = space.extent(axis?, self.piece.extents(&self.model.typical));
-            let count = band.kind.lanes().map_or(whole, |count| count as f64);
-            Some(Copies { axis: axis?, count, is_vector: matches!(band.kind, BandKind::Vector(_)) })
+            let count = loop_node.kind.lanes().map_or(whole, |count| count as f64);
+            Some(Copies {
+                axis: axis?,
+                count,
+                is_vector: matches!(loop_node.kind, LoopKind::Vector(_)),
+            })
         });
         let inner = depth.checked_sub(1).and_then(|at| pivot(&self.own.leaf.rows[at]));
         let outer = depth.checked_sub(2).and_then(|at| space.axis_at[at]);
@@ -337,12 +341,12 @@ impl Context<'_> {
     }
 
     fn is_vectorised(&self) -> bool {
-        self.own.loops.iter().any(|band| matches!(band.kind, BandKind::Vector(_)))
+        self.own.loops.iter().any(|node| matches!(node.kind, LoopKind::Vector(_)))
     }
 
     /// Whether it has vectors, and all that they read besides their target is packed.
     fn is_packed(&self) -> bool {
-        let lanes = self.own.loops.iter().position(|band| matches!(band.kind, BandKind::Vector(_)));
+        let lanes = self.own.loops.iter().position(|node| matches!(node.kind, LoopKind::Vector(_)));
         let Some(axis) = lanes.and_then(|depth| self.piece.space.axis_at[depth]) else {
             return false;
         };
@@ -416,7 +420,7 @@ impl Context<'_> {
                         operands.iter().fold(0, |all, id| all | values[id.as_u32() as usize]);
                     let mut timing = timing(&self.model.machine, statement, node, kind, operands);
                     // An operation that may set `errno` is made wherever the source has it.
-                    let sets_errno = *kind != OpKind::Root
+                    let sets_errno = *kind != OpKind::Sqrt
                         && timing.scalar.issue >= 80.0
                         && statement.accesses.iter().any(|access| self.is_errno(access.array));
                     timing.latency = 0.0;

@@ -94,7 +94,7 @@ impl Model {
         let mut outline = self.loops(schedule, false)?;
         let mut streams = outline.pieces.iter().flat_map(|piece| &piece.streams);
         let is_heavy = streams.any(|stream| !stream.is_array && !stream.is_register)
-            || schedule.loops().iter().any(|(_, band)| band.kind.lanes().is_some());
+            || schedule.loops().iter().any(|(_, node)| node.kind.lanes().is_some());
         outline.checks = if is_heavy { CALL } else { 4.0 };
         for assumption in &schedule.region.assumptions {
             outline.checks += if matches!(assumption, Assumption::Holds(..)) { 1.5 } else { 4.0 };

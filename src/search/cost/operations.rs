@@ -134,7 +134,7 @@ pub fn timing(
             lane_by_lane(Demand { divider: 8.0, ..Demand::issue(6.0) }, 16.0)
         }
         OpKind::Infix("/") => divide(if bytes > 4 { 4.5 } else { 3.2 }, 13.0),
-        OpKind::Root => divide(if bytes > 4 { 8.0 } else { 4.5 }, 18.0),
+        OpKind::Sqrt => divide(if bytes > 4 { 8.0 } else { 4.5 }, 18.0),
         OpKind::Infix("*") if is_integer => {
             let vector = if bytes > 4 { 6.0 } else { 1.5 + 3.5 * baseline };
             let scalar = Demand { arithmetic: 1.0, ..Demand::issue(1.0) };
@@ -152,7 +152,7 @@ pub fn timing(
         OpKind::Infix(_) => float(1.0, 3.5),
         OpKind::MultiplyAdd => float(if machine.fused { 1.0 } else { 2.0 }, 4.0),
         OpKind::Call(name) => match name.as_str() {
-            "sqrt" => timing(machine, statement, node, &OpKind::Root, operands),
+            "sqrt" => timing(machine, statement, node, &OpKind::Sqrt, operands),
             "address" => integer(1.0, 2.0, 1.0),
             _ if is_integer && node.lane_bytes.is_some() => integer(2.0, 1.0 + 3.0 * baseline, 1.0),
             _ if node.lane_bytes.is_some() => float(1.5, 3.0),

@@ -8,7 +8,7 @@ use super::sizes::Sizes;
 use super::space::Space;
 use crate::deps::End;
 use crate::model::{Access, ArrayId, Cond, StmtId};
-use crate::schedule::{Band, BandKind, Placed, Schedule};
+use crate::schedule::{LoopKind, LoopNode, Placed, Schedule};
 
 /// What is left of the time when two threads share the work.
 const ON_THREADS: f64 = 0.55;
@@ -79,9 +79,9 @@ impl Piece {
                 siblings.filter(|leaf| leaf.edge.is_none()).count(),
             ),
         };
-        let threaded = own.loops.iter().position(|band| band.kind == BandKind::Parallel);
-        let is_open = |band: &&Band| {
-            band.source.is_some_and(|id| schedule.region.loops[id].running.is_some())
+        let threaded = own.loops.iter().position(|node| node.kind == LoopKind::Parallel);
+        let is_open = |node: &&LoopNode| {
+            node.source.is_some_and(|id| schedule.region.loops[id].running.is_some())
         };
         let stream = |access| Stream::new(schedule, all, own, &space, access);
         Piece {
@@ -159,7 +159,7 @@ impl Stream {
             (0..space.axes.len()).filter(|&axis| test(axis)).map(|axis| 1 << axis).sum::<Axes>()
         };
         // Lowering straightens a subscript where the leaf has been cut off from the borders.
-        let is_bent = |&counter: &usize| {
+        let is_piecewise = |&counter: &usize| {
             let is_cut = own.leaf.edge.is_none() && own.leaf.filter.uses(counter);
             let is_straight = access.interior(counter) == Cond::TRUE;
             let inside = access.straightened(counter);
@@ -171,7 +171,9 @@ impl Stream {
             let skips = counters.len() > 1 && steps[axis].iter().all(|&cells| cells == 0.0);
             let is_wild = |&counter: &usize| access.computed_stride(counter).is_none();
             access.address.is_some() && counters.iter().any(is_wild)
-                || counters.iter().any(|counter| is_bent(counter) || skips && access.uses(*counter))
+                || counters
+                    .iter()
+                    .any(|counter| is_piecewise(counter) || skips && access.uses(*counter))
         });
         let levels =
             array.memory().and_then(|memory| memory.table).map_or(0, |table| table.depth());
@@ -184,7 +186,7 @@ impl Stream {
             width: access.width.as_constant().unwrap_or(1) as f64,
             moves: irregular | those(&|axis| steps[axis].iter().any(|&cells| cells != 0.0)),
             changes_row: those(&|axis| steps[axis].iter().take(levels).any(|&rows| rows > 0.0)),
-            packed_at: own.loops.iter().position(|band| band.packs.contains(&end)),
+            packed_at: own.loops.iter().position(|node| node.packs.contains(&end)),
             irregular,
             steps,
         }
@@ -218,5 +220,5 @@ fn is_buffered(
     let outer =
         space.axis_at[..common].iter().take_while(|axis| axis.is_none_or(has_cells)).count();
     let mut inner = own.loops.iter().zip(&space.axis_at).skip(outer);
-    inner.any(|(band, axis)| band.kind.lanes().is_none() && axis.is_some_and(has_cells))
+    inner.any(|(node, axis)| node.kind.lanes().is_none() && axis.is_some_and(has_cells))
 }

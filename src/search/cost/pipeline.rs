@@ -257,9 +257,9 @@ impl Pipeline<'_> {
         } else if stream.is_register {
             return Demand::arithmetic(f64::from(is_store && is_guarded && along.is_some()));
         }
-        let bends = |axis: usize| 4.0 * f64::from(stream.irregular >> axis & 1);
+        let piecewise = |axis: usize| 4.0 * f64::from(stream.irregular >> axis & 1);
         let finds_row = |axis: usize| f64::from(stream.changes_row >> axis & 1);
-        let one = |axis| plain + Demand::LOAD * finds_row(axis) + Demand::issue(bends(axis));
+        let one = |axis| plain + Demand::LOAD * finds_row(axis) + Demand::issue(piecewise(axis));
         let Some((axis, lanes)) = along.filter(|(axis, _)| stream.moves >> axis & 1 == 1) else {
             return match (along, tile.inner) {
                 // A sum that LLVM has split stays in a register.

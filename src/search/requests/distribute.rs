@@ -20,22 +20,22 @@ pub fn all(draft: &mut Draft) -> isl::Result<()> {
         let cycles = cycles(&site)?;
         let is_idiom = |cycle: &Cycle| {
             let body = cycle.leaves.iter().map(|&leaf| Node::Leaf(leaf.clone()));
-            before.schedule.is_idiom(&site.band.around(body.collect()))
+            before.schedule.is_idiom(&site.node.around(body.collect()))
         };
         let frees =
             !cycles.iter().map(|cycle| cycle.is_ordered).all_equal() || cycles.iter().any(is_idiom);
         if cycles.len() > 1 {
             let keep = if frees { Keep::Always } else { Keep::IfFaster };
             let groups = cycles.into_iter().map(|cycle| cycle.leaves);
-            draft.consider(Mechanism::Distribute, site.band, keep, |draft| {
+            draft.consider(Mechanism::Distribute, site.node, keep, |draft| {
                 draft.distribute(name, groups)
             })?;
         }
     }
-    for (_, band) in draft.schedule.clone().loops() {
-        if draft.schedule.is_idiom(band) {
-            let step = Step::Idiom(band.name.clone());
-            draft.consider(Mechanism::Idiom, band, Keep::Always, |draft| draft.apply(step))?;
+    for (_, node) in draft.schedule.clone().loops() {
+        if draft.schedule.is_idiom(node) {
+            let step = Step::Idiom(node.name.clone());
+            draft.consider(Mechanism::Idiom, node, Keep::Always, |draft| draft.apply(step))?;
         }
     }
     Ok(())

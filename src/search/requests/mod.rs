@@ -10,7 +10,7 @@ use super::draft::{Draft, Trial};
 use super::site::{Proposal, Site, Strategy};
 use super::{Goals, Mechanism, Outcome, strategies, strips};
 use crate::isl;
-use crate::schedule::{Band, Node, Schedule};
+use crate::schedule::{LoopNode, Node, Schedule};
 
 /// A request must save this share of the time of its own loops.
 const WORTHWHILE: f64 = 0.03;
@@ -46,7 +46,7 @@ pub fn carry_out(draft: &mut Draft, goals: &Goals) -> isl::Result<()> {
 impl<'a> Draft<'a> {
     /// The names of the outermost loops.
     fn nests(&self) -> Vec<String> {
-        self.schedule.roots.iter().filter_map(Node::as_loop).map(|band| band.name.clone()).collect()
+        self.schedule.roots.iter().filter_map(Node::as_loop).map(|node| node.name.clone()).collect()
     }
 
     /// Settles the first proposal of a strategy for one loop, within strips if its buffers are long.
@@ -61,16 +61,16 @@ impl<'a> Draft<'a> {
         proposal.map_or(Ok(false), |proposal| self.settle(proposal, keep))
     }
 
-    /// Settles the steps that `change` applies, on behalf of `band`.
+    /// Settles the steps that `change` applies, on behalf of `node`.
     fn consider(
         &mut self,
         mechanism: Mechanism,
-        band: &Band,
+        node: &LoopNode,
         keep: Keep,
         change: impl FnOnce(&mut Self) -> Trial,
     ) -> isl::Result<bool> {
         let Some(draft) = self.with(change)? else { return Ok(false) };
-        self.settle(Proposal { draft, mechanism, subject: band.around(Vec::new()) }, keep)
+        self.settle(Proposal { draft, mechanism, subject: node.around(Vec::new()) }, keep)
     }
 
     /// Takes a proposal or leaves it, and notes why. Only threads may have buffers on the heap.

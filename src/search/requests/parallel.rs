@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::Keep;
 use crate::isl;
 use crate::model::{Aff, Int};
-use crate::schedule::{self, Band, BandKind, Illegal, Leaf, Node, Schedule, Step};
+use crate::schedule::{self, Illegal, Leaf, LoopKind, LoopNode, Node, Schedule, Step};
 use crate::search::cost::pivot;
 use crate::search::draft::{Abandoned, Draft, Trial};
 use crate::search::{Mechanism, Note, Outcome};
@@ -42,14 +42,14 @@ pub fn all(draft: &mut Draft) {
 }
 
 fn inner_loops(nodes: &[Node]) -> Vec<String> {
-    let open = nodes.iter().filter_map(Node::as_loop).filter(|it| it.kind == BandKind::Sequential);
+    let open = nodes.iter().filter_map(Node::as_loop).filter(|it| it.kind == LoopKind::Sequential);
     open.map(|it| it.name.clone()).collect()
 }
 
 /// A loop, and what one run of it is estimated to do.
 struct Workload {
     path: Vec<usize>,
-    band: Band,
+    node: LoopNode,
     trips: f64,
     instances: f64,
     cycles: f64,
@@ -59,14 +59,14 @@ struct Workload {
 
 impl Workload {
     fn of(draft: &Draft, name: &str) -> isl::Result<Workload> {
-        let (path, band) = draft.lookup(name).map_err(|_| isl::Fault::UnknownTarget)?;
+        let (path, node) = draft.lookup(name).map_err(|_| isl::Fault::UnknownTarget)?;
         let (model, depth, own) = (draft.model, path.len() - 1, alone(&draft.schedule, &path));
         let count = |schedule: &Schedule, leaf: &Leaf| model.instances(schedule, leaf);
         let in_one_run = |leaf: &Leaf| {
             count(&draft.schedule, leaf)
                 / (0..depth).map(|at| model.trips(leaf, at)).product::<f64>()
         };
-        let leaves = band.leaves();
+        let leaves = node.leaves();
         let instances: f64 = leaves.iter().map(|it| in_one_run(it)).sum();
         let each = model.cycles(&own)? / leaves.iter().map(|it| count(&own, it)).sum::<f64>();
         let values = draft.schedule.values(&path);
@@ -76,7 +76,7 @@ impl Workload {
             cycles: instances * each,
             instances,
             path,
-            band,
+            node,
         })
     }
 
@@ -93,17 +93,17 @@ impl Workload {
     /// The step that runs `name`, which is this loop or made from it, on threads.
     fn step(&self, draft: &Draft, name: String) -> Step {
         let least = (FORK * self.instances / self.cycles).clamp(64.0, 1e9).log2().round();
-        Step::Parallel(name, if draft.goals.force { 0 } else { 1 << least as u32 })
+        Step::Parallel { name, least_work: if draft.goals.force { 0 } else { 1 << least as u32 } }
     }
 
     fn note(&self, outcome: Outcome) -> Note {
-        Note::new(Mechanism::Parallel, &self.band, outcome)
+        Note::new(Mechanism::Parallel, &self.node, outcome)
     }
 }
 
 /// The schedule with nothing but the loop at `path`, and those around it.
 fn alone(schedule: &Schedule, path: &[usize]) -> Schedule {
-    let wrap = |body, length| vec![Node::Loop(schedule.band(&path[..length]).around(body))];
+    let wrap = |body, length| vec![Node::Loop(schedule.loop_at(&path[..length]).around(body))];
     let roots = (1..=path.len()).rev().fold(schedule.body(path).to_vec(), wrap);
     Schedule { roots, ..schedule.clone() }
 }
@@ -111,7 +111,7 @@ fn alone(schedule: &Schedule, path: &[usize]) -> Schedule {
 /// Puts this loop, or loops in it, on threads.
 fn spread(draft: &mut Draft, name: &str) -> isl::Result<()> {
     let load = Workload::of(draft, name)?;
-    let is_free = !draft.schedule.carries(&load.band.leaves(), load.depth())?;
+    let is_free = !draft.schedule.carries(&load.node.leaves(), load.depth())?;
     if !is_free {
         explain(draft, &load)?;
     }
@@ -124,10 +124,11 @@ fn spread(draft: &mut Draft, name: &str) -> isl::Result<()> {
         return Ok(());
     }
     let mut inside = draft.clone();
-    inner_loops(&load.band.body).iter().try_for_each(|name| spread(&mut inside, name))?;
+    inner_loops(&load.node.body).iter().try_for_each(|name| spread(&mut inside, name))?;
     let work = work_per_fork(&inside, &load)?;
     // A wavefront has larger tiles, and fewer barriers, the further out it is.
-    let has_waves = inside.steps[draft.steps.len()..].iter().any(|it| matches!(it, Step::Skew(..)));
+    let has_waves =
+        inside.steps[draft.steps.len()..].iter().any(|it| matches!(it, Step::Skew { .. }));
     let is_done = if is_free {
         work < AMPLE / 4.0 && load.trips >= 2.0 && mark(draft, &load)?
     } else {
@@ -144,18 +145,18 @@ fn spread(draft: &mut Draft, name: &str) -> isl::Result<()> {
 /// is left to one thread.
 fn work_per_fork(draft: &Draft, load: &Workload) -> isl::Result<f64> {
     let (model, schedule) = (draft.model, &draft.schedule);
-    let weight = |band: &Band| -> f64 {
-        band.leaves().iter().map(|leaf| model.instances(schedule, leaf)).sum()
+    let weight = |node: &LoopNode| -> f64 {
+        node.leaves().iter().map(|leaf| model.instances(schedule, leaf)).sum()
     };
     let threaded = schedule
         .loops()
         .into_iter()
-        .filter(|(path, band)| path.starts_with(&load.path) && band.kind == BandKind::Parallel)
-        .map(|(_, band)| (weight(band), band))
+        .filter(|(path, node)| path.starts_with(&load.path) && node.kind == LoopKind::Parallel)
+        .map(|(_, node)| (weight(node), node))
         .collect_vec();
     let covered: f64 = threaded.iter().map(|it| it.0).sum();
     match threaded.iter().max_by(|a, b| a.0.total_cmp(&b.0)) {
-        Some((_, heaviest)) if covered >= 0.6 * weight(&load.band) => {
+        Some((_, heaviest)) if covered >= 0.6 * weight(&load.node) => {
             Ok(Workload::of(draft, &heaviest.name)?.cycles)
         }
         _ => Ok(0.0),
@@ -165,7 +166,7 @@ fn work_per_fork(draft: &Draft, load: &Workload) -> isl::Result<f64> {
 /// Notes why a loop cannot run in parallel as it stands.
 fn explain(draft: &mut Draft, load: &Workload) -> isl::Result<()> {
     let mut own = alone(&draft.schedule, &load.path);
-    own.band_mut(&vec![0; load.path.len()]).kind = BandKind::Parallel;
+    own.loop_at_mut(&vec![0; load.path.len()]).kind = LoopKind::Parallel;
     match schedule::check(&own) {
         Err(Illegal::Budget(spent)) => return Err(spent),
         Err(illegal) => draft.notes.push(load.note(Outcome::Illegal(illegal))),
@@ -181,7 +182,7 @@ fn attempt(
     change: impl FnOnce(&mut Draft) -> Trial,
 ) -> isl::Result<bool> {
     let mut candidate = draft.clone();
-    let is_kept = candidate.consider(Mechanism::Parallel, &load.band, Keep::Always, change)?;
+    let is_kept = candidate.consider(Mechanism::Parallel, &load.node, Keep::Always, change)?;
     if is_kept {
         *draft = candidate;
     }
@@ -189,16 +190,16 @@ fn attempt(
 }
 
 fn mark(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
-    attempt(draft, load, |draft| draft.apply(load.step(draft, load.band.name.clone())))
+    attempt(draft, load, |draft| draft.apply(load.step(draft, load.node.name.clone())))
 }
 
 /// If no dependence at all crosses the iterations of an inner loop, strips of it can run outermost,
 /// with one fork for the whole nest.
 fn hoist(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
-    let leaves = load.band.leaves();
-    let nest = load.band.perfect_nest();
-    let open = nest.iter().take_while(|it| it.kind == BandKind::Sequential && it.packs.is_empty());
-    for (depth, band) in (load.depth()..).zip(open).skip(1) {
+    let leaves = load.node.leaves();
+    let nest = load.node.perfect_nest();
+    let open = nest.iter().take_while(|it| it.kind == LoopKind::Sequential && it.packs.is_empty());
+    for (depth, node) in (load.depth()..).zip(open).skip(1) {
         let mut crosses = false;
         for (source, sink) in leaves.iter().cartesian_product(&leaves) {
             let apart = draft.schedule.distance(source, sink, depth).equals(0).negated();
@@ -208,14 +209,14 @@ fn hoist(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
         if crosses {
             continue;
         }
-        let inner = Workload::of(draft, &band.name)?;
+        let inner = Workload::of(draft, &node.name)?;
         let size = strip(draft, &inner);
         if inner.trips < 2.0 * size as f64 && !draft.goals.force {
             continue;
         }
         let hoisted = attempt(draft, load, |draft| {
-            draft.apply(Step::Tile(vec![(band.name.clone(), size)]))?;
-            let strips = draft.schedule.band(&inner.path).name.clone();
+            draft.apply(Step::Tile(vec![(node.name.clone(), size)]))?;
+            let strips = draft.schedule.loop_at(&inner.path).name.clone();
             let others = nest[..depth - load.depth()].iter().map(|it| it.name.clone());
             draft.apply(Step::Interchange([strips.clone()].into_iter().chain(others).collect()))?;
             draft.apply(load.step(draft, strips))
@@ -229,9 +230,9 @@ fn hoist(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
 
 /// The iterations of a loop that stay together on one thread.
 fn strip(draft: &Draft, load: &Workload) -> Int {
-    let leaf = load.band.leaves()[0];
+    let leaf = load.node.leaves()[0];
     let (target, row) = (draft.statement(leaf).target(), &leaf.rows[load.depth()]);
-    let is_along_rows = load.band.is_innermost()
+    let is_along_rows = load.node.is_innermost()
         || pivot(row).is_some_and(|it| row.is_linear() && target.is_contiguous_in(it));
     let size = if is_along_rows {
         STRIP_BYTES / draft.schedule.region.arrays[target.array].unit()
@@ -244,8 +245,10 @@ fn strip(draft: &Draft, load: &Workload) -> Int {
 /// Makes several loops of one, if none of them then carries a dependence. Distribution frees
 /// statements that only wait for one another, and splitting frees all but a pivot's iteration.
 fn divide(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
-    let name = load.band.name.clone();
-    for step in [Step::Distribute(name.clone(), Vec::new()), Step::SplitIteration(name)] {
+    let name = load.node.name.clone();
+    for step in
+        [Step::Distribute { name: name.clone(), groups: Vec::new() }, Step::SplitIteration(name)]
+    {
         let is_divided = attempt(draft, load, |draft| {
             let (parent, at) = (&load.path[..load.depth()], load.path[load.depth()]);
             let before = draft.schedule.body(parent).len();
@@ -256,7 +259,7 @@ fn divide(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
                 let part = Workload::of(draft, &name)?;
                 if part.instances < MINOR * load.instances {
                     continue;
-                } else if draft.schedule.carries(&part.band.leaves(), part.depth())? {
+                } else if draft.schedule.carries(&part.node.leaves(), part.depth())? {
                     return Err(Abandoned::Inapplicable);
                 }
                 draft.apply(part.step(draft, name))?;
@@ -273,45 +276,48 @@ fn divide(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
 /// Skews and tiles two loops so that dependences lead only to later tiles of each. The tiles whose
 /// numbers have the same sum are then independent.
 fn wavefront(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
-    let (outer, depth) = (&load.band.name, load.depth());
+    let (outer, depth) = (&load.node.name, load.depth());
     if load.cycles < AMPLE && !load.is_open && !draft.goals.force {
         return Ok(false);
     }
     attempt(draft, load, |draft| {
-        if load.band.is_plain(0) {
+        if load.node.is_plain(0) {
             draft.merge_body(outer)?;
         }
-        let Workload { band, cycles, .. } = Workload::of(draft, outer)?;
+        let Workload { node, cycles, .. } = Workload::of(draft, outer)?;
         if cycles > TOLERANCE * load.cycles && !draft.goals.force {
             return Err(Abandoned::Inapplicable);
         }
-        let nest = band.perfect_nest();
+        let nest = node.perfect_nest();
         let second =
-            nest.get(1).filter(|it| it.kind == BandKind::Sequential && band.packs.is_empty());
+            nest.get(1).filter(|it| it.kind == LoopKind::Sequential && node.packs.is_empty());
         let inner = Workload::of(draft, &second.ok_or(Abandoned::Inapplicable)?.name)?;
-        let factor = draft.schedule.least_skew(&band.leaves(), depth, depth, depth + 1)?;
+        let factor = draft.schedule.least_skew(&node.leaves(), depth, depth, depth + 1)?;
         if let factor @ 1.. = factor.ok_or(Abandoned::Inapplicable)? {
-            draft.apply(Step::Skew(inner.band.name.clone(), vec![(outer.clone(), factor)]))?;
+            draft.apply(Step::Skew {
+                name: inner.node.name.clone(),
+                by: vec![(outer.clone(), factor)],
+            })?;
         }
-        let is_flat = inner_loops(&inner.band.body).is_empty();
+        let is_flat = inner_loops(&inner.node.body).is_empty();
         let at_most = |size: f64, trips: f64, tiles: f64| size.min(trips / tiles).max(1.0) as Int;
         let width = match () {
             _ if is_flat => 256.0,
             // A tile of time steps holds many rows in the cache, and the next one may run on
             // another core. It must be long to repay loading them.
-            _ if !band.leaves()[0].rows[depth].is_linear() => inner.trips,
+            _ if !node.leaves()[0].rows[depth].is_linear() => inner.trips,
             _ => 8.0 * FORK * inner.trips / inner.cycles,
         };
         let height = is_flat.then(|| (outer.clone(), at_most(128.0, load.trips, 4.0)));
         let width = (
-            inner.band.name.clone(),
+            inner.node.name.clone(),
             at_most(width, inner.trips, if is_flat { 2.0 } else { MANY }),
         );
         draft.apply(Step::Tile(height.into_iter().chain([width]).collect()))?;
 
-        let name = |path: &[usize]| draft.schedule.band(path).name.clone();
+        let name = |path: &[usize]| draft.schedule.loop_at(path).name.clone();
         let (waves, tiles) = (name(&load.path), name(&inner.path));
-        draft.apply(Step::Skew(waves, vec![(tiles.clone(), 1)]))?;
+        draft.apply(Step::Skew { name: waves, by: vec![(tiles.clone(), 1)] })?;
         draft.apply(load.step(draft, tiles))
     })
 }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::Keep;
 use crate::isl;
 use crate::model::StmtId;
-use crate::schedule::{self, Band, Node, Step};
+use crate::schedule::{self, LoopNode, Node, Step};
 use crate::search::draft::{Abandoned, Draft, Trial};
 use crate::search::order::Aim;
 use crate::search::site::{Proposals, Site};
@@ -13,17 +13,17 @@ use crate::search::{Mechanism, reorder};
 
 pub fn all(draft: &mut Draft) -> isl::Result<()> {
     for root in draft.schedule.roots.clone() {
-        let Some(band) = root.as_loop() else { continue };
-        let is_perfect = band.perfect_nest().last().is_some_and(|last| last.is_innermost());
+        let Some(node) = root.as_loop() else { continue };
+        let is_perfect = node.perfect_nest().last().is_some_and(|last| last.is_innermost());
         let notes = draft.notes.len();
-        if !is_perfect && draft.request(&band.name, perfect_nests, Keep::IfFaster)? {
+        if !is_perfect && draft.request(&node.name, perfect_nests, Keep::IfFaster)? {
             continue;
         }
-        draft.consider(Mechanism::Tile, band, Keep::IfFaster, |draft| tile_each(draft, band, 0))?;
+        draft.consider(Mechanism::Tile, node, Keep::IfFaster, |draft| tile_each(draft, node, 0))?;
         // Nothing was legal: plain tiles let the legality check say why. A lone loop is strip-mined.
-        if is_perfect && draft.notes.len() == notes && (draft.goals.force || !band.is_innermost()) {
-            let step = tile_step(draft, band);
-            draft.consider(Mechanism::Tile, band, Keep::IfFaster, |draft| draft.apply(step))?;
+        if is_perfect && draft.notes.len() == notes && (draft.goals.force || !node.is_innermost()) {
+            let step = tile_step(draft, node);
+            draft.consider(Mechanism::Tile, node, Keep::IfFaster, |draft| draft.apply(step))?;
         }
     }
     Ok(())
@@ -31,18 +31,18 @@ pub fn all(draft: &mut Draft) -> isl::Result<()> {
 
 /// Makes the nests as perfect as they can be, and tiles each.
 fn perfect_nests<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
-    reorder::propose(site, proposals, Aim::Perfect, |draft| tile_each(draft, site.band, site.depth))
+    reorder::propose(site, proposals, Aim::Perfect, |draft| tile_each(draft, site.node, site.depth))
         .map(drop)
 }
 
 /// Tiles the nests at `depth` that now hold the statements of `before`. Fails if none can be.
-fn tile_each(draft: &mut Draft, before: &Band, depth: usize) -> Trial {
+fn tile_each(draft: &mut Draft, before: &LoopNode, depth: usize) -> Trial {
     let statements: Vec<StmtId> = before.leaves().iter().map(|leaf| leaf.statement).collect();
     let (steps, loops) = (draft.steps.len(), draft.schedule.loops());
-    let ours = loops.iter().filter(|(path, band)| {
-        path.len() == depth + 1 && statements.contains(&band.leaves()[0].statement)
+    let ours = loops.iter().filter(|(path, node)| {
+        path.len() == depth + 1 && statements.contains(&node.leaves()[0].statement)
     });
-    for name in ours.map(|(_, band)| band.name.clone()).collect_vec() {
+    for name in ours.map(|(_, node)| node.name.clone()).collect_vec() {
         tile_within(draft, &name)?;
     }
     if draft.steps.len() > steps { Ok(()) } else { Err(Abandoned::Inapplicable) }
@@ -57,8 +57,8 @@ fn tile_within(draft: &mut Draft, name: &str) -> Trial {
             return Ok(());
         }
     }
-    let (_, band) = draft.lookup(name)?;
-    band.body.iter().filter_map(Node::as_loop).try_for_each(|inner| tile_within(draft, &inner.name))
+    let (_, node) = draft.lookup(name)?;
+    node.body.iter().filter_map(Node::as_loop).try_for_each(|inner| tile_within(draft, &inner.name))
 }
 
 fn tile_band(draft: &mut Draft, name: &str, merges: bool) -> Trial {
@@ -68,8 +68,8 @@ fn tile_band(draft: &mut Draft, name: &str, merges: bool) -> Trial {
     {
         draft.merge_body(&last.name)?;
     }
-    let (path, band) = draft.lookup(name)?;
-    let (top, nest) = (path.len() - 1, band.perfect_nest());
+    let (path, node) = draft.lookup(name)?;
+    let (top, nest) = (path.len() - 1, node.perfect_nest());
     for inner in 1..nest.len() {
         for outer in (0..inner).rev() {
             let (_, now) = draft.lookup(name)?;
@@ -77,20 +77,20 @@ fn tile_band(draft: &mut Draft, name: &str, merges: bool) -> Trial {
                 draft.schedule.least_skew(&now.leaves(), top + outer, top + outer, top + inner)?;
             if let factor @ 1.. = least.ok_or(Abandoned::Inapplicable)? {
                 let by = vec![(nest[outer].name.clone(), factor)];
-                draft.apply(Step::Skew(nest[inner].name.clone(), by))?;
+                draft.apply(Step::Skew { name: nest[inner].name.clone(), by })?;
             }
         }
     }
-    if nest.len() < 2 { Err(Abandoned::Inapplicable) } else { draft.apply(tile_step(draft, &band)) }
+    if nest.len() < 2 { Err(Abandoned::Inapplicable) } else { draft.apply(tile_step(draft, &node)) }
 }
 
 /// The last size serves the remaining loops. With none, three arrays' tiles share the first cache.
-fn tile_step(draft: &Draft, band: &Band) -> Step {
+fn tile_step(draft: &Draft, node: &LoopNode) -> Step {
     let sizes = draft.goals.tile.as_deref().unwrap_or_default();
     let size = |at: usize| {
         let given = sizes.get(at).or(sizes.last());
-        given.map_or_else(|| draft.square_side(&band.leaves(), 3.0), |&size| size.into())
+        given.map_or_else(|| draft.square_side(&node.leaves(), 3.0), |&size| size.into())
     };
-    let nest = band.perfect_nest().into_iter().enumerate();
-    Step::Tile(nest.map(|(at, band)| (band.name.clone(), size(at))).collect())
+    let nest = node.perfect_nest().into_iter().enumerate();
+    Step::Tile(nest.map(|(at, node)| (node.name.clone(), size(at))).collect())
 }

@@ -13,9 +13,9 @@ use crate::search::draft::{Abandoned, Draft, Trial};
 use crate::search::site::{Proposals, Site};
 
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
-    let Site { draft, band, depth, .. } = *site;
-    let leaves = band.leaves();
-    if !band.is_innermost()
+    let Site { draft, node, depth, .. } = *site;
+    let leaves = node.leaves();
+    if !node.is_innermost()
         || !site.is_plain()
         || is_short(site)
         || !leaves.iter().map(|leaf| leaf.statement).all_unique()
@@ -35,9 +35,9 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     let divisible = divisible.map(|statement| Step::Detach(statement.name.clone())).collect_vec();
     let ways = [serial.map(|_| &[][..]), (!divisible.is_empty()).then_some(&divisible[..])];
     for (steps, spares_scatters) in ways.into_iter().flatten().cartesian_product([false, true]) {
-        proposals.add(Mechanism::RegisterTile, band, |draft| {
+        proposals.add(Mechanism::RegisterTile, node, |draft| {
             steps.iter().try_for_each(|step| draft.apply(step.clone()))?;
-            vectorize(draft, &band.name, spares_scatters)
+            vectorize(draft, &node.name, spares_scatters)
         })?;
     }
     Ok(())
@@ -45,26 +45,26 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
 
 /// Whether the loop would not fill two vectors.
 fn is_short(site: &Site) -> bool {
-    let leaves = site.band.leaves();
+    let leaves = site.node.leaves();
     leaves.iter().all(|leaf| site.draft.model.trips(leaf, site.depth) < 16.0)
 }
 
 /// If it `spares_scatters`, stores that are not contiguous run one by one too.
 fn vectorize(draft: &mut Draft, name: &str, spares_scatters: bool) -> Trial {
-    let (path, band) = draft.lookup(name)?;
+    let (path, node) = draft.lookup(name)?;
     let scatters = |leaf: &&Leaf| {
         let (target, counter) = (draft.statement(leaf).target(), leaf.rows.last().and_then(pivot));
         draft.schedule.region.arrays[target.array].memory().is_some()
             && counter.is_some_and(|at| target.uses(at) && !target.is_contiguous_in(at))
     };
-    let scattering = band.leaves().into_iter().filter(scatters).map(|leaf| leaf.statement);
+    let scattering = node.leaves().into_iter().filter(scatters).map(|leaf| leaf.statement);
     let scattering = scattering.filter(|_| spares_scatters).collect_vec();
     if spares_scatters && scattering.is_empty() {
         return Err(Abandoned::Inapplicable);
     }
     let serial = draft.serial(&path)?.ok_or(Abandoned::Inapplicable)?;
     let serial = serial.into_iter().chain(scattering).sorted().dedup().collect_vec();
-    if serial.len() == band.leaves().len() {
+    if serial.len() == node.leaves().len() {
         return Err(Abandoned::Inapplicable);
     }
     draft.vectorize(name, 1, &serial)

@@ -13,7 +13,7 @@ use crate::search::site::{Proposals, Site};
 const CHANNELS: f64 = 8.0;
 
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
-    let Site { draft, band: pixels, depth, .. } = *site;
+    let Site { draft, node: pixels, depth, .. } = *site;
     let ([Node::Loop(channels)], leaves) = (&pixels.body[..], pixels.leaves()) else {
         return Ok(());
     };
@@ -25,9 +25,12 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         && !draft.schedule.carries(&leaves, depth + 1)?
     {
         proposals.add(Mechanism::RegisterTile, pixels, |draft| {
-            draft.apply(Step::Collapse(pixels.name.clone(), channels.name.clone()))?;
+            draft.apply(Step::Collapse {
+                outer: pixels.name.clone(),
+                inner: channels.name.clone(),
+            })?;
             draft.split_borders(&pixels.name)?;
-            draft.apply(Step::Vectorize(pixels.name.clone(), Int::from(4 * lanes)))
+            draft.apply(Step::Vectorize { name: pixels.name.clone(), lanes: Int::from(4 * lanes) })
         })?;
     }
     Ok(())

@@ -15,7 +15,7 @@ use crate::search::site::{Proposals, Site};
 type Operand = (String, Option<usize>);
 
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
-    let Site { draft, band: outer, depth: first, .. } = *site;
+    let Site { draft, node: outer, depth: first, .. } = *site;
     let (nest, leaves) = (outer.perfect_nest(), outer.leaves());
     let (inner, last) = (nest[nest.len() - 1], first + nest.len() - 1);
     // A few rows, such as a pixel's channels, are streams that no cache minds.
@@ -47,11 +47,15 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         && proposals.add(Mechanism::Tile, outer, |draft| {
             tile(draft, side)?;
             let path = [&site.path[..], &[0]].concat();
-            let name = draft.schedule.band(&path).name.clone();
+            let name = draft.schedule.loop_at(&path).name.clone();
             for (statement, read) in &strided {
-                draft.apply(Step::Pack(name.clone(), statement.clone(), read.unwrap_or(0)))?;
+                draft.apply(Step::Pack {
+                    name: name.clone(),
+                    statement: statement.clone(),
+                    read: read.unwrap_or(0),
+                })?;
             }
-            let mut packs = draft.schedule.band(&path).packs.iter();
+            let mut packs = draft.schedule.loop_at(&path).packs.iter();
             packs.try_for_each(|&read| Ok(draft.schedule.packed_box(&path, read).map(drop)?))
         })?;
     if !is_packed {

@@ -15,12 +15,12 @@ pub struct Cycle<'d> {
 }
 
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
-    let Site { draft, band, depth, .. } = *site;
-    if !band.is_innermost() || !site.is_plain() || draft.is_window(band, depth) {
+    let Site { draft, node, depth, .. } = *site;
+    if !node.is_innermost() || !site.is_plain() || draft.is_window(node, depth) {
         return Ok(());
     }
-    let is_ordered = draft.schedule.must_keep_order(&band.leaves(), depth)?;
-    if !is_ordered && draft.lanes(&band.leaves()).is_some() {
+    let is_ordered = draft.schedule.must_keep_order(&node.leaves(), depth)?;
+    if !is_ordered && draft.lanes(&node.leaves()).is_some() {
         return Ok(());
     }
     let mut groups: Vec<Cycle> = Vec::new();
@@ -39,17 +39,17 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     }
     if groups.len() > 1 {
         let groups = groups.into_iter().map(|group| group.leaves);
-        proposals.add(Mechanism::Distribute, band, |draft| draft.distribute(&band.name, groups))?;
+        proposals.add(Mechanism::Distribute, node, |draft| draft.distribute(&node.name, groups))?;
     } else if is_ordered {
-        let step = Step::SplitIteration(band.name.clone());
-        proposals.add(Mechanism::Split, band, |draft| draft.apply(step))?;
+        let step = Step::SplitIteration(node.name.clone());
+        proposals.add(Mechanism::Split, node, |draft| draft.apply(step))?;
     }
     Ok(())
 }
 
 /// The cycles of a loop that may be distributed. Scalars keep their statements together.
 pub fn cycles<'d>(site: &Site<'_, 'd>) -> isl::Result<Vec<Cycle<'d>>> {
-    let leaves = site.band.leaves();
+    let leaves = site.node.leaves();
     if leaves.len() < 2 || !leaves.iter().map(|leaf| leaf.statement).all_unique() {
         return Ok(Vec::new());
     }

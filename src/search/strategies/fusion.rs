@@ -4,7 +4,7 @@
 use itertools::Itertools;
 
 use crate::isl;
-use crate::schedule::Band;
+use crate::schedule::LoopNode;
 use crate::search::Mechanism;
 use crate::search::draft::{Abandoned, Draft, Trial};
 use crate::search::site::{Proposals, Site};
@@ -13,18 +13,18 @@ use crate::search::site::{Proposals, Site};
 const FOLLOWERS: usize = 4;
 
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
-    let is_open = |band: &&Band| band.is_plain(site.depth) && !band.is_innermost();
+    let is_open = |node: &&LoopNode| node.is_plain(site.depth) && !node.is_innermost();
     let followers = site.later_loops().take_while(is_open).take(FOLLOWERS).collect_vec();
-    for count in (1..=followers.len()).filter(|_| is_open(&site.band)) {
-        let (name, run) = (&site.band.name, &followers[..count]);
-        if !proposals.add(Mechanism::Fuse, site.band, |draft| fuse(draft, name, run))? {
+    for count in (1..=followers.len()).filter(|_| is_open(&site.node)) {
+        let (name, run) = (&site.node.name, &followers[..count]);
+        if !proposals.add(Mechanism::Fuse, site.node, |draft| fuse(draft, name, run))? {
             break;
         }
-        if site.band.height() > 2 {
-            proposals.add(Mechanism::Fuse, site.band, |draft| {
+        if site.node.height() > 2 {
+            proposals.add(Mechanism::Fuse, site.node, |draft| {
                 fuse(draft, name, run)?;
                 let (_, fused) = draft.lookup(name)?;
-                let rows = fused.inner_loops().filter(|band| !band.is_innermost()).collect_vec();
+                let rows = fused.inner_loops().filter(|node| !node.is_innermost()).collect_vec();
                 rows.split_first().map_or(Ok(()), |(first, rest)| fuse(draft, &first.name, rest))
             })?;
         }
@@ -33,7 +33,7 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
 }
 
 /// Adds each of `followers` to a loop. Fails at one that shares no array with those before it.
-pub fn fuse(draft: &mut Draft, name: &str, followers: &[&Band]) -> Trial {
+pub fn fuse(draft: &mut Draft, name: &str, followers: &[&LoopNode]) -> Trial {
     followers.iter().try_for_each(|next| {
         let (path, fused) = draft.lookup(name)?;
         if !draft.share_arrays(&fused, next) {

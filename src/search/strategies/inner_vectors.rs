@@ -9,24 +9,24 @@ use crate::search::cost::pivot;
 use crate::search::site::{Proposals, Site};
 
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
-    let Site { draft, band, depth, .. } = *site;
-    let leaves = band.leaves();
+    let Site { draft, node, depth, .. } = *site;
+    let leaves = node.leaves();
     let is_wanted = |leaf: &&Leaf| {
-        draft.statement(leaf).root().is_some() || !draft.statement(leaf).guard.is_always()
+        draft.statement(leaf).sqrt().is_some() || !draft.statement(leaf).guard.is_always()
     };
     let is_dense = |leaf: &&Leaf| {
         let counter = pivot(&leaf.rows[depth]);
         counter.is_some_and(|at| draft.moving(leaf, at).all(|access| access.is_contiguous_in(at)))
     };
     if let Some(lanes) = draft.lanes(&leaves)
-        && band.is_innermost()
+        && node.is_innermost()
         && site.is_plain()
         && leaves.iter().any(is_wanted)
         && leaves.iter().all(is_dense)
         && !draft.schedule.carries(&leaves, depth)?
     {
-        let step = Step::Vectorize(band.name.clone(), lanes.into());
-        proposals.add(Mechanism::RegisterTile, band, |draft| draft.apply(step))?;
+        let step = Step::Vectorize { name: node.name.clone(), lanes: lanes.into() };
+        proposals.add(Mechanism::RegisterTile, node, |draft| draft.apply(step))?;
     }
     Ok(())
 }

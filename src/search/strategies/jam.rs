@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::isl;
 use crate::model::Int;
-use crate::schedule::{Band, Leaf, Side, Step};
+use crate::schedule::{Leaf, LoopNode, Side, Step};
 use crate::search::Mechanism;
 use crate::search::cost::{may_split, pivot};
 use crate::search::draft::{Abandoned, Draft, Trial};
@@ -16,33 +16,33 @@ const BODY: usize = 640;
 /// A loop whose inner loops could run several of its iterations at once.
 pub struct Jam<'d> {
     /// The first inner loop whose iterations wait for one another.
-    pub waiting: Option<&'d Band>,
+    pub waiting: Option<&'d LoopNode>,
     pub copies: Int,
 }
 
 impl<'d> Jam<'d> {
     pub fn of(site: &Site<'_, 'd>) -> isl::Result<Option<Jam<'d>>> {
-        let Site { draft, band: outer, depth, .. } = *site;
+        let Site { draft, node: outer, depth, .. } = *site;
         let is_open = |leaf: &&Leaf| draft.statement(leaf).repeats().is_some();
         if outer.height() != 2
             || outer.leaves().iter().any(is_open)
             || !site.is_plain()
-            || outer.inner_loops().all(|band| draft.is_window(band, depth + 1))
+            || outer.inner_loops().all(|node| draft.is_window(node, depth + 1))
         {
             return Ok(None);
         }
         let mut waiting = None;
-        for band in outer.inner_loops() {
-            let leaves = band.leaves();
+        for node in outer.inner_loops() {
+            let leaves = node.leaves();
             for leaf in leaves.iter().filter(|leaf| !may_split(draft.statement(leaf))) {
                 if waiting.is_none() && draft.schedule.waits(leaf, &leaves, depth + 1)? {
-                    waiting = Some(band);
+                    waiting = Some(node);
                 }
             }
         }
         let operations: usize =
             outer.leaves().iter().map(|leaf| draft.statement(leaf).nodes.len()).sum();
-        let deep = outer.inner_loops().flat_map(Band::leaves);
+        let deep = outer.inner_loops().flat_map(LoopNode::leaves);
         let trips = deep.map(|leaf| draft.model.trips(leaf, depth)).fold(0.0, f64::max);
         // Rows a power of two apart share a set of the cache, which has eight ways.
         let writes_rows = |leaf: &Leaf| {
@@ -52,7 +52,7 @@ impl<'d> Jam<'d> {
                 .all(|at| draft.statement(leaf).target().uses(at))
         };
         let wanted = match waiting {
-            Some(band) if operations <= 48 && band.leaves().into_iter().any(writes_rows) => 6,
+            Some(node) if operations <= 48 && node.leaves().into_iter().any(writes_rows) => 6,
             Some(_) if operations <= 48 => 8,
             _ => 4,
         };
@@ -68,14 +68,14 @@ impl<'d> Jam<'d> {
 }
 
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
-    let Site { draft, band: outer, depth, .. } = *site;
+    let Site { draft, node: outer, depth, .. } = *site;
     let Some(Jam { waiting, copies }) = Jam::of(site)? else { return Ok(()) };
     let accumulates = |leaf: &Leaf| {
         pivot(&leaf.rows[depth])
             .is_some_and(|counter| !draft.statement(leaf).target().uses(counter))
     };
     if waiting.is_none() {
-        if !outer.inner_loops().flat_map(Band::leaves).any(accumulates) {
+        if !outer.inner_loops().flat_map(LoopNode::leaves).any(accumulates) {
             return Ok(());
         }
         // Jammed, the tests of an inner counter would be made in every iteration.
@@ -91,10 +91,10 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         && draft.schedule.must_keep_order(&outer.leaves(), depth)?;
     for copies in [copies, copies.min(4)].into_iter().filter(|_| !is_fed) {
         proposals.add(Mechanism::Jam, outer, |draft| {
-            draft.apply(Step::UnrollJam(outer.name.clone(), copies))
+            draft.apply(Step::UnrollJam { name: outer.name.clone(), copies })
         })?;
     }
-    if let Some([leaf]) = waiting.map(Band::leaves).as_deref()
+    if let Some([leaf]) = waiting.map(LoopNode::leaves).as_deref()
         && draft.schedule.must_keep_order(&outer.leaves(), depth)?
     {
         proposals.add(Mechanism::Split, outer, |draft| {
@@ -115,17 +115,21 @@ fn left_of_strip(draft: &mut Draft, name: &str, leaf: &Leaf, copies: Int) -> Tri
     let sum = sum.ok_or(Abandoned::Inapplicable)?;
     let (path, rows) = (sum.path[..length].to_vec(), sum.loops[length - 1].name.clone());
     draft.apply(Step::Tile(vec![(rows, copies)]))?;
-    let strips = draft.schedule.band(&path).name.clone();
-    draft.apply(Step::SplitBulk(strips, draft.statement(leaf).name.clone(), Side::First))?;
+    let strips = draft.schedule.loop_at(&path).name.clone();
+    draft.apply(Step::SplitBulk {
+        name: strips,
+        statement: draft.statement(leaf).name.clone(),
+        side: Side::First,
+    })?;
     let bulk = draft.schedule.body(&path)[0].as_loop().ok_or(Abandoned::Inapplicable)?;
-    draft.apply(Step::UnrollJam(bulk.name.clone(), copies))
+    draft.apply(Step::UnrollJam { name: bulk.name.clone(), copies })
 }
 
 /// Gives the statements that start the sum in `leaf` a loop of their own, so that all sums of a strip
 /// can begin together.
 fn start_apart(draft: &mut Draft, name: &str, leaf: &Leaf) -> Trial {
-    let (path, band) = draft.lookup(name)?;
-    let (leaves, cycles) = (band.leaves(), draft.schedule.cycles(&path)?);
+    let (path, node) = draft.lookup(name)?;
+    let (leaves, cycles) = (node.leaves(), draft.schedule.cycles(&path)?);
     let earlier = cycles.iter().take_while(|cycle| cycle.iter().all(|&at| leaves[at] != leaf));
     let earlier = earlier.flatten().map(|&at| leaves[at]).collect_vec();
     if earlier.is_empty() {
@@ -135,7 +139,7 @@ fn start_apart(draft: &mut Draft, name: &str, leaf: &Leaf) -> Trial {
     if region.arrays[target].is_scalar() {
         let mut homes = leaves.iter().map(|home| {
             let store = region.statements[home.statement].name.clone();
-            Step::Expand(region.arrays[target].name.clone(), Some(store))
+            Step::Expand { scalar: region.arrays[target].name.clone(), home: Some(store) }
         });
         homes.find(|step| draft.apply(step.clone()).is_ok()).ok_or(Abandoned::Inapplicable)?;
     }

@@ -29,10 +29,10 @@ const PANEL: Int = 32;
 const WINDOW: f64 = 3.0;
 
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
-    if site.band.height() < 3 {
+    if site.node.height() < 3 {
         return Ok(());
     }
-    let statements = site.band.leaves().iter().map(|leaf| leaf.statement).collect_vec();
+    let statements = site.node.leaves().iter().map(|leaf| leaf.statement).collect_vec();
     let tile_all = |draft: &mut Draft| {
         let steps = draft.steps.len();
         statements
@@ -83,15 +83,19 @@ impl Kernel {
         if leaf.rows[level].is_linear() {
             draft.apply(Step::Tile(vec![(loops[level].name.clone(), PANEL)]))?;
         }
-        let blocks = draft.schedule.band(&path[..=level]).name.clone();
-        draft.apply(Step::SplitBulk(blocks, draft.statement(leaf).name.clone(), side))
+        let blocks = draft.schedule.loop_at(&path[..=level]).name.clone();
+        draft.apply(Step::SplitBulk {
+            name: blocks,
+            statement: draft.statement(leaf).name.clone(),
+            side,
+        })
     }
 
     /// Tiles the deepest nest that holds the statement alone.
     fn tile(self, draft: &mut Draft) -> Trial {
         let schedule = draft.schedule.clone();
         let alone = |own: &Placed| {
-            own.loops[self.top..].iter().rev().take_while(|band| band.leaves().len() == 1).count()
+            own.loops[self.top..].iter().rev().take_while(|node| node.leaves().len() == 1).count()
         };
         let pieces =
             schedule.placed().into_iter().filter(|own| own.leaf.statement == self.statement);
@@ -112,7 +116,7 @@ impl Kernel {
         if !order.iter().eq(placed
             .loops
             .iter()
-            .map(|band| &band.name)
+            .map(|node| &node.name)
             .filter(|name| order.contains(name)))
         {
             draft.apply(Step::Interchange(order))?;
@@ -131,13 +135,13 @@ impl Kernel {
             draft.apply(Step::Tile(tiles.into_iter().flatten().collect()))?;
         }
         // With `k` untiled, the tiles of `i` lie between the loops that move, and stay there.
-        let between = draft.lookup(&k)?.1.perfect_nest().get(1).map(|band| band.name.clone());
+        let between = draft.lookup(&k)?.1.perfect_nest().get(1).map(|node| node.name.clone());
         let between = between.filter(|name| *name != i);
         draft.apply(Step::Interchange(
             between.into_iter().chain([j.clone(), i.clone(), k]).collect(),
         ))?;
-        draft.apply(Step::Vectorize(j.clone(), sizes.width))?;
-        draft.apply(Step::UnrollJam(i, sizes.rows))?;
+        draft.apply(Step::Vectorize { name: j.clone(), lanes: sizes.width })?;
+        draft.apply(Step::UnrollJam { name: i, copies: sizes.rows })?;
         pack(draft, &j, leaf, &shape)
     }
 }
@@ -149,9 +153,13 @@ fn pack(draft: &mut Draft, name: &str, leaf: &Leaf, shape: &Shape) -> Trial {
     let panels = panels.map(|(number, read)| (number, read.is_contiguous_in(shape.across)));
     for (number, is_contiguous) in panels.collect_vec() {
         let packed = draft.with(|draft| {
-            draft.apply(Step::Pack(name.into(), draft.statement(leaf).name.clone(), number))?;
-            let (path, band) = draft.lookup(name)?;
-            band.packs
+            draft.apply(Step::Pack {
+                name: name.into(),
+                statement: draft.statement(leaf).name.clone(),
+                read: number,
+            })?;
+            let (path, node) = draft.lookup(name)?;
+            node.packs
                 .iter()
                 .try_for_each(|&read| Ok(draft.schedule.packed_box(&path, read).map(drop)?))
         })?;

@@ -9,8 +9,8 @@ use crate::search::Mechanism;
 use crate::search::site::{Proposals, Site};
 
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
-    let Site { draft, band, depth, .. } = *site;
-    let (region, leaves) = (&draft.schedule.region, band.leaves());
+    let Site { draft, node, depth, .. } = *site;
+    let (region, leaves) = (&draft.schedule.region, node.leaves());
     let is_open = |leaf: &&Leaf| {
         let inner = draft.statement(leaf).repeats().map(|id| region.loops[id].row());
         inner.is_some_and(|row| leaf.rows[depth + 1..].contains(&row))
@@ -20,8 +20,8 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         && let Some(serial) = draft.serial(&site.path)?
     {
         for registers in [1, 2] {
-            proposals.add(Mechanism::RegisterTile, band, |draft| {
-                draft.vectorize(&band.name, registers, &serial)
+            proposals.add(Mechanism::RegisterTile, node, |draft| {
+                draft.vectorize(&node.name, registers, &serial)
             })?;
         }
     }

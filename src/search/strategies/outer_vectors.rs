@@ -13,8 +13,8 @@ use crate::search::cost::pivot;
 use crate::search::site::{Proposals, Site};
 
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
-    let Site { draft, band, depth, .. } = *site;
-    let leaves = band.leaves();
+    let Site { draft, node, depth, .. } = *site;
+    let leaves = node.leaves();
     let deep = leaves.iter().copied().filter(|leaf| leaf.rows.len() > depth + 1).collect_vec();
     let accumulates = |leaf: &&Leaf| {
         let inner = leaf.rows.last().and_then(pivot);
@@ -35,9 +35,10 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     let trips = deep.iter().map(|leaf| draft.model.trips(leaf, depth)).fold(0.0, f64::max);
     let most = (draft.model.machine.registers / 2 / held).clamp(1, 8).min(trips as u32 / lanes);
     for vectors in [most, most / 2].into_iter().filter(|&vectors| vectors > 0) {
-        proposals.add(Mechanism::RegisterTile, band, |draft| {
-            draft.split_borders(&band.name)?;
-            draft.apply(Step::Vectorize(band.name.clone(), (vectors * lanes).into()))
+        proposals.add(Mechanism::RegisterTile, node, |draft| {
+            draft.split_borders(&node.name)?;
+            draft
+                .apply(Step::Vectorize { name: node.name.clone(), lanes: (vectors * lanes).into() })
         })?;
     }
     Ok(())

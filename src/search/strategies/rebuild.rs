@@ -6,11 +6,11 @@ use crate::search::Mechanism;
 use crate::search::site::{Proposals, Site};
 
 pub fn propose(site: &Site, proposals: &mut Proposals) -> isl::Result<()> {
-    let Site { draft, band, .. } = *site;
-    let is_spared = draft.schedule.region.spared.iter().any(|&(id, _)| band.source == Some(id));
+    let Site { draft, node, .. } = *site;
+    let is_spared = draft.schedule.region.spared.iter().any(|&(id, _)| node.source == Some(id));
     if is_spared && draft.steps.is_empty() {
         proposals
-            .add(Mechanism::Hoist, band, |draft| draft.apply(Step::Rebuild(band.name.clone())))?;
+            .add(Mechanism::Hoist, node, |draft| draft.apply(Step::Rebuild(node.name.clone())))?;
     }
     Ok(())
 }

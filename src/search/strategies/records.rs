@@ -23,8 +23,8 @@ use crate::search::site::{Proposals, Site};
 const SHAPES: [(u32, Int); 2] = [(2, 4), (2, 1)];
 
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
-    let Site { draft, band, depth, .. } = *site;
-    if band.height() != 3 || !site.is_plain() {
+    let Site { draft, node, depth, .. } = *site;
+    if node.height() != 3 || !site.is_plain() {
         return Ok(());
     }
     let placed = draft.schedule.placed();
@@ -41,17 +41,21 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     };
     let (leaf, [others, fields]) = (deepest[0].leaf, [0, 1].map(|at| &loops[at].name));
     for (registers, copies) in SHAPES {
-        proposals.add(Mechanism::RegisterTile, band, |draft| {
+        proposals.add(Mechanism::RegisterTile, node, |draft| {
             bound_fields(draft, fields, leaf, Int::from(registers) * reads.len() as Int)?;
-            draft.vectorize(&band.name, registers, &serial)?;
+            draft.vectorize(&node.name, registers, &serial)?;
             if copies > 1 {
-                draft.apply(Step::UnrollJam(others.clone(), copies))?;
+                draft.apply(Step::UnrollJam { name: others.clone(), copies })?;
             }
             for (statement, read) in &reads {
-                draft.apply(Step::Pack(band.name.clone(), statement.clone(), *read))?;
+                draft.apply(Step::Pack {
+                    name: node.name.clone(),
+                    statement: statement.clone(),
+                    read: *read,
+                })?;
             }
-            let (path, band) = draft.lookup(&band.name)?;
-            let mut boxes = band.packs.iter().map(|&read| draft.schedule.packed_box(&path, read));
+            let (path, node) = draft.lookup(&node.name)?;
+            let mut boxes = node.packs.iter().map(|&read| draft.schedule.packed_box(&path, read));
             Ok(boxes.try_for_each(|found| found.map(drop))?)
         })?;
     }
@@ -81,6 +85,6 @@ fn bound_fields(draft: &mut Draft, name: &str, leaf: &Leaf, registers: Int) -> T
     match draft.model.known_extent(leaf.statement, field) {
         Some(fields) if fields <= most as f64 => Ok(()),
         Some(fields) if fields < 1e6 => Err(Abandoned::Inapplicable),
-        _ => draft.apply(Step::Limit(name.into(), most)),
+        _ => draft.apply(Step::Limit { name: name.into(), most }),
     }
 }

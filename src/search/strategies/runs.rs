@@ -12,7 +12,7 @@ use crate::search::site::{Proposals, Site};
 const LONGEST: f64 = 64.0;
 
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
-    let Site { draft, band: blocks, depth, .. } = *site;
+    let Site { draft, node: blocks, depth, .. } = *site;
     let [Node::Loop(block)] = &blocks.body[..] else { return Ok(()) };
     let is_total = |leaf: &&Leaf| {
         let statement = draft.statement(leaf);
@@ -24,7 +24,7 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         && site.is_plain()
         && leaves.iter().all(|leaf| is_total(leaf) && is_one_run(draft, leaf, depth, LONGEST))
     {
-        let step = Step::Collapse(blocks.name.clone(), block.name.clone());
+        let step = Step::Collapse { outer: blocks.name.clone(), inner: block.name.clone() };
         proposals.add(Mechanism::Fuse, blocks, |draft| draft.apply(step))?;
     }
     Ok(())

@@ -8,7 +8,7 @@ use crate::search::cost::pivot;
 use crate::search::site::{Proposals, Site};
 
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
-    let Site { draft, band: outer, depth, .. } = *site;
+    let Site { draft, node: outer, depth, .. } = *site;
     let [Node::Loop(inner)] = &outer.body[..] else { return Ok(()) };
     let [Node::Leaf(leaf)] = &inner.body[..] else { return Ok(()) };
     let (statement, rows) = (draft.statement(leaf), &leaf.rows[depth..]);
@@ -29,8 +29,9 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         let sign = (slopes[0] * slopes[1]).signum();
         proposals.add(Mechanism::RegisterTile, outer, |draft| {
             let names = vec![outer.name.clone(), inner.name.clone()];
-            draft.apply(Step::Matrix(names, vec![vec![1, sign], vec![0, -sign]]))?;
-            draft.apply(Step::Vectorize(outer.name.clone(), Int::from(8 * lanes)))
+            draft
+                .apply(Step::Matrix { loops: names, rows: vec![vec![1, sign], vec![0, -sign]] })?;
+            draft.apply(Step::Vectorize { name: outer.name.clone(), lanes: Int::from(8 * lanes) })
         })?;
     }
     Ok(())

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::fusion::fuse;
 use crate::isl;
-use crate::schedule::{Band, Step};
+use crate::schedule::{LoopNode, Step};
 use crate::search::Mechanism;
 use crate::search::site::{Proposals, Site};
 
@@ -13,22 +13,24 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     if site.depth > 0 {
         return Ok(());
     }
-    let is_stream = |band: &&Band| band.is_plain(site.depth) && band.is_innermost();
-    let run = [site.band].into_iter().chain(site.later_loops()).take_while(is_stream).collect_vec();
+    let is_stream =
+        |loop_node: &&LoopNode| loop_node.is_plain(site.depth) && loop_node.is_innermost();
+    let run = [site.node].into_iter().chain(site.later_loops()).take_while(is_stream).collect_vec();
     let before =
         site.draft.schedule.roots[..site.path[0]].iter().rev().find_map(|node| node.as_loop());
-    let continues =
-        before.filter(is_stream).is_some_and(|band| site.draft.share_arrays(band, site.band));
+    let continues = before
+        .filter(is_stream)
+        .is_some_and(|loop_node| site.draft.share_arrays(loop_node, site.node));
     if run.len() < 2 || continues {
         return Ok(());
     }
     for count in (2..=run.len()).rev() {
-        let (name, run) = (&site.band.name, &run[..count]);
-        let is_proposed = proposals.add(Mechanism::Fuse, site.band, |draft| {
+        let (name, run) = (&site.node.name, &run[..count]);
+        let is_proposed = proposals.add(Mechanism::Fuse, site.node, |draft| {
             fuse(draft, name, &run[1..])?;
-            let leaves = run.iter().flat_map(|band| band.leaves()).collect_vec();
+            let leaves = run.iter().flat_map(|loop_node| loop_node.leaves()).collect_vec();
             draft.apply(Step::Tile(vec![(name.clone(), draft.strip_length(&leaves, 0.125))]))?;
-            draft.distribute(name, run.iter().map(|band| band.leaves()))
+            draft.distribute(name, run.iter().map(|loop_node| loop_node.leaves()))
         })?;
         if is_proposed {
             break;

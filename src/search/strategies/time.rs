@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::isl;
 use crate::model::{Aff, Int};
-use crate::schedule::{Band, Leaf, Node, Step};
+use crate::schedule::{Leaf, LoopNode, Node, Step};
 use crate::search::Mechanism;
 use crate::search::cost::{advances, pivot};
 use crate::search::draft::{Abandoned, Draft, Trial};
@@ -14,7 +14,7 @@ use crate::search::site::{Proposals, Site};
 const FLAT_STEPS: Int = 32;
 
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
-    let Site { draft, band: time, depth, .. } = *site;
+    let Site { draft, node: time, depth, .. } = *site;
     let deepest = time.leaves().into_iter().max_set_by_key(|leaf| leaf.rows.len().min(depth + 3));
     let repeats = |leaf: &&Leaf| {
         pivot(&leaf.rows[depth]).is_some_and(|step| !advances(draft.statement(leaf).target(), step))
@@ -36,7 +36,7 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         let space = merged.perfect_nest().get(1).ok_or(Abandoned::Inapplicable)?.name.clone();
         let factor = draft.schedule.least_skew(&merged.leaves(), depth, depth, depth + 1)?;
         let factor = factor.filter(|&factor| factor > 0).ok_or(Abandoned::Inapplicable)?;
-        draft.apply(Step::Skew(space.clone(), vec![(time.name.clone(), factor)]))?;
+        draft.apply(Step::Skew { name: space.clone(), by: vec![(time.name.clone(), factor)] })?;
         match &deepest[0].rows[depth + 2..] {
             [] => strips(draft, time, space),
             inner => {
@@ -59,7 +59,7 @@ fn rows(draft: &mut Draft, time: &str, rows: String, bytes: f64) -> Trial {
 }
 
 /// With one dimension there are no rows, so strips that fill the first cache take their place.
-fn strips(draft: &mut Draft, time: &Band, space: String) -> Trial {
+fn strips(draft: &mut Draft, time: &LoopNode, space: String) -> Trial {
     let length = draft.strip_length(&time.leaves(), 0.5);
     draft.apply(Step::Tile(vec![(time.name.clone(), FLAT_STEPS), (space.clone(), length)]))?;
     match time.inner_loops().count() {

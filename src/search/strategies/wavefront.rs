@@ -7,7 +7,7 @@ use crate::search::Mechanism;
 use crate::search::site::{Proposals, Site};
 
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
-    let Site { draft, band: rows, depth, .. } = *site;
+    let Site { draft, node: rows, depth, .. } = *site;
     let leaves = rows.leaves();
     if rows.body.len() == 1
         && let Some(Jam { waiting: Some(columns), copies }) = Jam::of(site)?
@@ -17,11 +17,11 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     {
         for copies in [copies, copies.min(4)] {
             proposals.add(Mechanism::Wavefront, columns, |draft| {
-                draft.apply(Step::Skew(
-                    columns.name.clone(),
-                    vec![(rows.name.clone(), least + 1)],
-                ))?;
-                draft.apply(Step::UnrollJam(rows.name.clone(), copies))
+                draft.apply(Step::Skew {
+                    name: columns.name.clone(),
+                    by: vec![(rows.name.clone(), least + 1)],
+                })?;
+                draft.apply(Step::UnrollJam { name: rows.name.clone(), copies })
             })?;
         }
     }

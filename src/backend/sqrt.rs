@@ -15,10 +15,10 @@ pub struct DomainError {
 }
 
 impl Emitter<'_> {
-    pub(super) fn watch_roots(&mut self) {
+    pub(super) fn watch_domain_errors(&mut self) {
         let vectors = self.program.runs().filter(|run| run.lanes.is_some());
         let mut calls =
-            vectors.filter_map(|it| self.program.region.statements[it.statement].root());
+            vectors.filter_map(|it| self.program.region.statements[it.statement].sqrt());
         self.domain_error = calls.next().map(|call| {
             let flag = self.builder.alloca(self.module.int(1));
             self.builder.store(self.module.int(1).zero(), flag);
@@ -26,7 +26,7 @@ impl Emitter<'_> {
         });
     }
 
-    pub(super) fn roots(&self, operand: Value, mask: Option<Value>) -> Value {
+    pub(super) fn vector_sqrt(&self, operand: Value, mask: Option<Value>) -> Value {
         if let Some(DomainError { flag, .. }) = self.domain_error {
             let negative = self.builder.is_negative(self.builder.freeze(operand));
             let fails =
@@ -37,7 +37,7 @@ impl Emitter<'_> {
         self.builder.intrinsic("llvm.sqrt", &[operand.ty()], &[operand])
     }
 
-    pub(super) fn report_roots(&mut self) -> Written<()> {
+    pub(super) fn report_domain_errors(&mut self) -> Written<()> {
         let Some(DomainError { flag, call }) = self.domain_error else { return Ok(()) };
         self.when(self.builder.load(self.module.int(1), flag), |this| {
             let minus_one = this.builder.cast(LLVMSIToFP, this.index.constant(-1), call.ty());

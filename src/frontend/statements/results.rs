@@ -1,6 +1,6 @@
 //! Cuts the needed instructions into statements, as the source had them.
 //!
-//! Each store, and each assignment to a variable, is the root of a statement. Any other value is
+//! Each store, and each assignment to a variable, is the result of a statement. Any other value is
 //! computed within the statements that use it, if nothing that it reads changes on the way there.
 //! Failing that it is read back from where it was stored, or it gets a scalar of its own.
 
@@ -38,10 +38,10 @@ enum Storage {
     Variable(Value),
 }
 
-pub struct Roots<'a> {
+pub struct Results<'a> {
     pub steps: Vec<Step<'a>>,
     /// The steps that are statements.
-    pub roots: BTreeSet<usize>,
+    pub positions: BTreeSet<usize>,
     /// The variable of each value that has one.
     pub variables: HashMap<Value, Value>,
     /// Values that later statements read back, with the store that wrote them.
@@ -53,7 +53,7 @@ pub struct Roots<'a> {
     arrays: &'a Arrays,
 }
 
-impl<'a> Roots<'a> {
+impl<'a> Results<'a> {
     pub fn new(
         cfg: &'a Cfg,
         domains: &'a Domains,
@@ -61,8 +61,9 @@ impl<'a> Roots<'a> {
         arrays: &'a Arrays,
         variables: HashMap<Value, Value>,
     ) -> Attempt<Self> {
-        let (steps, roots, stored, at, writes) = Default::default();
-        let mut this = Self { steps, roots, variables, stored, at, writes, cfg, demand, arrays };
+        let (steps, positions, stored, at, writes) = Default::default();
+        let mut this =
+            Self { steps, positions, variables, stored, at, writes, cfg, demand, arrays };
         let by_block = demand
             .iter()
             .filter(|(_, it)| it.role != Role::Phi)
@@ -120,7 +121,7 @@ impl<'a> Roots<'a> {
         };
         if let Some(storage) = written {
             self.writes.entry(storage).or_default().push(at);
-            self.roots.insert(at);
+            self.positions.insert(at);
         }
         if step.copied.is_none() {
             self.at.insert(step.value, at);
@@ -153,7 +154,7 @@ impl<'a> Roots<'a> {
             let Step { value, copied, reach, .. } = self.steps[at];
             let needed = &self.demand.needed[&value];
             let mut users = consumers.get(&value).cloned().unwrap_or_default();
-            if !self.roots.contains(&at) {
+            if !self.positions.contains(&at) {
                 let must_stay = needed.role == Role::Errno || self.demand.live_out.contains(&value);
                 // Computing a stored value again would add dependences that the source lacks.
                 let is_shared = !must_stay && !needed.free && users.len() > 1;
@@ -162,11 +163,11 @@ impl<'a> Roots<'a> {
                     users = [store].into();
                 } else if must_stay || !(needed.free || self.can_sink(at, &users)) {
                     self.variables.insert(value, value);
-                    self.roots.insert(at);
+                    self.positions.insert(at);
                 }
             }
             let mut inputs = copied.map_or_else(|| needed.inputs.clone(), |source| vec![source]);
-            if self.roots.contains(&at) {
+            if self.positions.contains(&at) {
                 users = [at].into();
                 inputs.extend(reach.guard.tests());
             }
