@@ -15,7 +15,7 @@ __attribute__((noinline)) void swapped(void) {
 }
 void calls(void) {
   for (int j = 0; j < 512; j++)
-    for (int i = 0; i < 512; i++) a[i][j] += unknown(j);
+    for (int i = 0; i < 512; i++) a[i][j] += unknown(i);
 }
 __attribute__((noinline)) void plain(void) {
   for (int i = 0; i < 512; i++)
@@ -70,11 +70,12 @@ fn a_database_gives_each_nest_its_outcome_and_leaves_the_build_alone() {
 #[test]
 fn profiles_and_statistics_rank_saved_remarks() {
     let scratch = project();
-    let flags = ["cc", "-O2", "-fsave-optimization-record", "-fprofile-instr-generate=counts"];
-    let mut build = scratch.lxform();
-    build.env("LXFORM_FLAGS", "--stats").args(flags).args(["a <b>.c", "main.c"]).run();
-    let mut program = Command::new(scratch.path("a.out"));
-    program.current_dir(scratch.dir()).env("LXFORM_STATS", "stats").run();
+    for flag in ["-fprofile-instr-generate=counts", "-fsave-optimization-record"] {
+        let mut build = scratch.lxform();
+        build.env("LXFORM_FLAGS", "--stats").args(["cc", "-O2", flag, "a <b>.c", "main.c"]).run();
+        let mut program = Command::new(scratch.path("a.out"));
+        program.current_dir(scratch.dir()).env("LXFORM_STATS", "stats").run();
+    }
     let by_counts = report(&scratch, &[".", "counts"]);
     assert_eq!(by_counts["nests"][0]["function"], "plain");
     assert!((by_counts["nests"][0]["share"].as_f64().unwrap() - 0.75).abs() < 0.01, "{by_counts}");

@@ -74,17 +74,18 @@ impl Driver {
         }
     }
 
-    /// Has clang keep the names that remarks show, and the lines that the program reports. Neither
-    /// changes the object.
+    /// Has clang keep the names and lines that remarks show or the program reports. Neither changes
+    /// the object.
     fn ask_for_source(self, added: &mut Vec<String>, seen: &Arguments, options: &Options) {
         let Self::Clang = self else { return };
         let shows = ["-Rpass", "-fsave-optimization-record", "-foptimization-record-"];
         let has = |start: &str| seen.has(start) || seen.value(start).is_some();
         let writes_names = has("-emit-llvm") || has("-flto") || has("-save-temps");
-        let names =
-            (shows.into_iter().any(has) && !writes_names).then_some("-fno-discard-value-names");
+        let reports = options.check || options.stats;
+        let needs_names = reports || shows.into_iter().any(has);
+        let names = (needs_names && !writes_names).then_some("-fno-discard-value-names");
         // Any pattern for remarks makes clang track lines. The user's own comes later, and prevails.
-        let lines = (options.check || options.stats).then_some("-Rpass=no-such-pass");
+        let lines = reports.then_some("-Rpass=no-such-pass");
         added.splice(1..1, names.into_iter().chain(lines).map(String::from));
     }
 

@@ -20,10 +20,10 @@ enum { N = 512 };
 int a[N][N];
 #define SWEEP for (int j = 0; j < N; j++) for (int i = 0; i < N; i++)
 
-void gather(int (*RESTRICT out)[N], const int *table, const int (*at)[N]) { SWEEP out[i][j] = table[at[i][j]]; }
+void gather(int (*RESTRICT out)[N], const int *table, const int (*at)[N]) { SWEEP out[i][j] = table[at[i][j] ^ j]; }
 
 CONST int weight(int);
-void weigh(void) { SWEEP a[i][j] += weight(j); }
+void weigh(void) { SWEEP a[i][j] += weight(i); }
 
 static NOINLINE void twice(int *cell) { *cell *= 2; }
 void scale(void) { SWEEP twice(&a[i][j]); }
