@@ -35,7 +35,7 @@ EXTENTS = {"i": "n", "j": "m", "k": "p"}
 
 def cell(draw: random.Random, array: str, counters: str) -> str:
     """An element of a matrix that is stored by rows or by columns."""
-    row, column = counters if draw.random() < 0.65 else counters[::-1]
+    row, column = list(counters if draw.random() < 0.65 else counters[::-1])
     return f"{array}[{row} * {EXTENTS[column]} + {column}]"
 
 

@@ -1,14 +1,19 @@
 //! One number for a draft: its time as a share of the original's, over several cases of sizes and data.
 
+use itertools::Itertools;
+
 use super::Model;
 use super::cost::{Estimate, Outline, Sizes};
 use super::draft::Draft;
 use crate::isl;
-use crate::schedule::Schedule;
+use crate::schedule::{Schedule, Step};
 
 /// The values of one variable that stand for a short loop, and of all for a small problem.
 const SHORT: f64 = 3.0;
 const SMALL: f64 = 100.0;
+const MOST_GROWTH: f64 = 10.0;
+/// The share of the cases that are taken to be within a plan's `limit`.
+const WITHIN_LIMIT: f64 = 0.9;
 /// The weight of the typical sizes. The other cases share the rest.
 const TYPICAL_WEIGHT: f64 = 0.8;
 
@@ -26,8 +31,11 @@ pub struct Measure<'a> {
 impl<'a> Measure<'a> {
     pub fn new(model: &'a Model, original: &Schedule) -> isl::Result<Self> {
         let (source, typical) = (model.source(original)?, model.unknowns.typical());
-        let shortened = |at| {
-            let mut values = typical.clone();
+        let shortened = |at: usize| {
+            // The others make up for it, as the sides of an image do for its few channels.
+            let others = (typical.len() - 1).max(1) as f64;
+            let growth = (typical[at] / SHORT).powf(1.0 / others).clamp(1.0, MOST_GROWTH);
+            let mut values = typical.iter().map(|value| (value * growth).round()).collect_vec();
             values[at] = SHORT;
             values
         };
@@ -67,7 +75,9 @@ impl<'a> Measure<'a> {
         }
         let others: f64 = self.cases[1..].iter().map(|case| of_case(case).min(0.0)).sum();
         let others = others / (self.cases.len() - 1) as f64;
-        Ok((TYPICAL_WEIGHT * typical + (1.0 - TYPICAL_WEIGHT) * others).exp())
+        let is_limited = draft.steps.iter().any(|step| matches!(step, Step::Limit { .. }));
+        let reach = if is_limited { WITHIN_LIMIT } else { 1.0 };
+        Ok((reach * (TYPICAL_WEIGHT * typical + (1.0 - TYPICAL_WEIGHT) * others)).exp())
     }
 
     /// The estimated cycles at the typical sizes, for a remark.

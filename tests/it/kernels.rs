@@ -106,10 +106,10 @@ fn small_constant_sizes_are_left_alone() {
 }
 
 #[test]
-fn a_freestanding_function_gets_no_heap_buffer() {
+fn sums_that_wait_for_their_store_get_no_heap_buffer() {
     let scaled = PRODUCT.replace("c[i * n + j] = sum", "c[i * n + j] += sum");
-    assert!(auto(&ir_of(&scaled, RAW)).0.contains("@malloc"));
-    assert!(!auto(&ir_of(&scaled, &[RAW, &["-ffreestanding"]].concat())).0.contains("@malloc"));
+    let (after, steps) = auto(&ir_of(&scaled, RAW));
+    assert!(steps.contains("vectorize") && !after.contains("@malloc"), "{steps}");
 }
 
 #[test]
@@ -145,8 +145,8 @@ fn filters_keep_their_windows_and_lose_their_borders() {
     let periodic = "(y + a + h) % h * w + (x + b + w) % w";
     assert_eq!(filter("char", inside, plain, own), "");
     assert_eq!(filter("char", all, clamped, own), "interior L2");
-    assert_eq!(filter("float", all, clamped, own), "interior L2; vectorize L2=64");
-    assert_eq!(filter("float", all, periodic, own), "interior L2; vectorize L2=64");
+    assert_eq!(filter("float", all, clamped, own), "interior L2");
+    assert_eq!(filter("float", all, periodic, own), "interior L2");
     let channels = "FOR(y, 1, h - 1) FOR(x, 1, w - 1) FOR(c, 0, 3)";
     let plan = filter("char", channels, "((y + a) * w + x + b) * 3 + c", "(y * w + x) * 3 + c");
     assert_eq!(plan, "collapse L2 L3; vectorize L2=32");

@@ -25,6 +25,7 @@ mod remarks;
 mod report;
 mod schedules;
 mod score;
+mod search;
 mod trace;
 mod traps;
 mod tune;

@@ -61,8 +61,8 @@ fn loops_that_should_be_swapped_are() {
 fn loops_that_must_keep_their_order_do_even_under_force() {
     let mut swapped = programs("keep_");
     swapped.retain(|it| is_interchanged(it, &["--force"]));
-    // That one is swapped behind a test that its bound is not written, and
-    // `every_program_prints_the_same` runs it.
+    // One is swapped behind a test that its bound is not written, and the other with a flag for each
+    // column. `every_program_prints_the_same` runs both.
     let names: Vec<_> = swapped.iter().map(|it| it.file_stem().unwrap()).collect();
-    assert_eq!(names, ["keep_bound_in_memory"]);
+    assert_eq!(names, ["keep_bound_in_memory", "keep_inner_break"]);
 }

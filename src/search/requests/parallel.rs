@@ -120,7 +120,8 @@ fn spread(draft: &mut Draft, name: &str) -> isl::Result<()> {
         draft.notes.extend(is_free.then(|| load.note(too_small)));
         return Ok(());
     }
-    if is_free && (load.trips >= MANY || draft.goals.force) && mark(draft, &load)? {
+    let enough = if draft.goals.force { 2.0 } else { MANY };
+    if is_free && load.trips >= enough && mark(draft, &load)? {
         return Ok(());
     }
     let mut inside = draft.clone();
@@ -211,7 +212,7 @@ fn hoist(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
         }
         let inner = Workload::of(draft, &node.name)?;
         let size = strip(draft, &inner);
-        if inner.trips < 2.0 * size as f64 && !draft.goals.force {
+        if inner.trips < 2.0 * size as f64 {
             continue;
         }
         let hoisted = attempt(draft, load, |draft| {
