@@ -44,6 +44,9 @@ impl Emitter<'_> {
                 return Ok(());
             }
             goes_on = self.any(mask);
+        } else if lanes.mask.is_some() {
+            // With no lane on, the original never made this test, whose operands may be unset.
+            goes_on = self.builder.freeze(goes_on);
         }
         let passed = self.block("passed");
         self.builder.branch(goes_on, passed, failed);

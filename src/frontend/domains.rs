@@ -349,9 +349,15 @@ impl Domains {
             Some((phi, (value - Aff::var(id) * step).substitute(&self.lowering()), step))
         });
         let here = Aff::var(depth);
+        // A loop that data ends stops when no instance is running, so all must start together.
+        let is_staggered = |start: &Aff| start.has_vars() && self.flags.contains_key(&id);
+        let counter = counter.map(|(phi, start, step)| {
+            let is_dimension = step.abs() == 1 && !is_staggered(&start);
+            (phi, start, step, is_dimension)
+        });
         let (iteration, value) = match &counter {
-            Some((_, start, step @ (1 | -1))) => ((here.clone() - start.clone()) * *step, here),
-            Some((_, start, step)) => (here.clone(), start.clone() + here * *step),
+            Some((_, start, step, true)) => ((here.clone() - start.clone()) * *step, here),
+            Some((_, start, step, false)) => (here.clone(), start.clone() + here * *step),
             None => (here.clone(), here),
         };
         let latch = cfg.latch_branch(id);
@@ -359,7 +365,7 @@ impl Domains {
             name: format!("L{}", id + 1),
             counter: counter.as_ref().and_then(|(phi, ..)| counter_name(*phi)),
             location: cfg.location(id),
-            descends: matches!(counter, Some((_, _, -1))),
+            descends: matches!(counter, Some((_, _, -1, true))),
             latch: evaluator.binding.id(latch),
             hints: hints::of(latch),
             running: None,

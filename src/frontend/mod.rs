@@ -37,7 +37,7 @@ use self::ir::span::Span;
 use self::memory::{arrays, overlap};
 use self::prepare::openmp;
 use self::refusal::{Attempt, Failure};
-use self::statements::{calls, cells, demand, results, variables, writer};
+use self::statements::{calls, cells, demand, results, strides, variables, writer};
 use crate::isl;
 use crate::llvm::{Function, Module, Value};
 use crate::model::{Aff, Atom, Location, Region, Statement, unique};
@@ -268,6 +268,7 @@ impl Search<'_> {
         overlap::separate(evaluator, domains, arrays, &region, &mut assumptions)?;
         cells::store_once(&mut region, &evaluator.binding)?;
         calls::hoist(&mut region)?;
+        strides::find(evaluator, &mut region);
         spared::record(evaluator, domains, &mut region);
 
         region.assumptions = assumptions.finish(evaluator, |atom| is_structural(&region, atom));

@@ -23,6 +23,9 @@ pub struct Region {
     pub assumptions: Vec<Assumption>,
     /// What the source does in each iteration of a loop, and the statements do not.
     pub spared: Vec<(LoopId, Spared)>,
+    /// The arrays that the statements read less often or write later than the source does. That is
+    /// right only if they overlap no other, even exactly.
+    pub displaced: Vec<ArrayId>,
 }
 
 /// Work that LLVM must leave in a loop, and that new loops are spared whatever their order.
@@ -69,8 +72,8 @@ pub struct Loop {
     pub depth: usize,
     /// Whether the loop's dimension counts down.
     pub descends: bool,
-    /// The source's counter. With a step of one it is the loop's dimension; with any other step the
-    /// dimension numbers the iterations from 0.
+    /// The source's counter. With a step of one it is the loop's dimension. With any other step, or
+    /// if data ends the loop and its start varies, the dimension numbers the iterations from 0.
     pub value: Aff,
     /// The branch that carries the loop's `llvm.loop` metadata.
     pub latch: ValueId,

@@ -25,8 +25,6 @@ use crate::llvm::{Block, Builder, Function, Module, Value};
 
 /// The metadata on the latch of a loop along a row, which had a division in each iteration.
 pub const DECODED: &str = "lxform.decoded";
-/// The metadata on the latch of the loop that runs what whole rows leave over.
-const LEFTOVER: &str = "lxform.leftover";
 /// The most instructions in a loop that is copied.
 const LARGEST: usize = 600;
 /// LLVM does well with a shorter constant period.
@@ -107,11 +105,12 @@ impl<'a> Flat<'a> {
         block.is_some_and(|block| self.cfg.loops[self.id].blocks.contains(&block))
     }
 
-    /// Whether each iteration is sure to compute a value.
+    /// Whether each iteration is sure to compute a value, after its test. The header runs once more.
     fn is_prompt(&self, value: Value) -> bool {
         self.cfg.block_of(value).is_some_and(|block| {
             let mut passed = self.cfg.loops[self.id].blocks.start..=block;
-            self.cfg.dominates(block, self.latch)
+            self.cfg.blocks[block] != self.header
+                && self.cfg.dominates(block, self.latch)
                 && passed.all(|block| self.cfg.loop_of[block] == Some(self.id))
         })
     }
@@ -282,7 +281,6 @@ impl<'a> Flat<'a> {
         y.add_incoming(next.exact(LLVMAdd, y, ty.constant(1), signed), next.block());
         next.jump(rows.block());
         latch.set_metadata(DECODED, Some(module.md_node(&[])));
-        self.cfg.latch_branch(self.id).set_metadata(LEFTOVER, Some(module.md_node(&[])));
     }
 
     fn opcode(&self, is_quotient: bool) -> Opcode {

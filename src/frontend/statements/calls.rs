@@ -46,6 +46,7 @@ pub fn hoist(region: &mut Region) -> isl::Result<()> {
             accesses
                 .filter(|use_| use_.array == result)
                 .for_each(|use_| use_.subscripts.truncate(depth));
+            region.displaced.extend(call.reads().map(|read| read.array));
             region.spared.push((id, Spared::Call(callee(&call))));
         }
         region.statements = statements.into_iter().collect();

@@ -54,6 +54,7 @@ pub fn store_once(region: &mut Region, binding: &Binding) -> isl::Result<()> {
         if !is_in_nest || !is_variable(&region.arrays[array], &accesses, binding) {
             continue;
         }
+        region.displaced.push(array);
         if users.iter().all(|&at| is_formula(&statements[at], array)) {
             let last = last_stores(region, &users.iter().map(|&at| &statements[at]).collect_vec())?;
             statements.retain(|user| !touches(user, array));

@@ -4,6 +4,6 @@ pub mod calls;
 pub mod cells;
 pub mod demand;
 pub mod results;
-mod strides;
+pub mod strides;
 pub mod variables;
 pub mod writer;

@@ -17,7 +17,8 @@ enum Reading {
     Unsigned,
 }
 
-/// Sets the strides of all computed addresses.
+/// Sets the strides of all computed addresses. The variables in memory that are to become scalars
+/// must be so already, since only then do they vary with the counters.
 pub fn find(evaluator: &mut Evaluator, region: &mut Region) {
     for statement in region.statements.values_mut() {
         // The reads that an address needs come before it.

@@ -65,7 +65,6 @@ impl Writer<'_, '_> {
         }
         privatise(self.region);
         self.widen_flags();
-        super::strides::find(self.evaluator, self.region);
         self.apply_contracts();
         let sites = self.arrays.places.iter().map(|(site, place)| (place.array, site.0));
         self.evaluator.binding.accessors = sites.into_group_map();

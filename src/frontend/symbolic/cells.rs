@@ -90,7 +90,7 @@ impl Evaluator<'_> {
     }
 
     /// The span's stores to a cell, if it has some, and none to just a part of it.
-    fn stores_to(&mut self, cell: &Cell) -> Option<Vec<Value>> {
+    pub(super) fn stores_to(&mut self, cell: &Cell) -> Option<Vec<Value>> {
         let (cfg, span, module) = (self.cfg, self.span, self.module);
         self.inside(cell.object).is_none().then_some(())?;
         let all = self.stores.get_or_insert_with(|| {

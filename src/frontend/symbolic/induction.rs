@@ -36,9 +36,16 @@ impl Evaluator<'_> {
             [a, b] => self
                 .after_guarded_loop(phi, block, a, b)
                 .or_else(|| self.after_guarded_loop(phi, block, b, a))
-                .or_else(|| self.joined(phi, block)),
-            _ => self.joined(phi, block),
+                .or_else(|| self.joined(phi, block))
+                .or_else(|| self.only_input(phi)),
+            _ => self.joined(phi, block).or_else(|| self.only_input(phi)),
         }
+    }
+
+    /// The one value that a phi gets wherever it gets any, as after a loop with several exits.
+    fn only_input(&mut self, phi: Value) -> Option<Sym> {
+        let mut defined = phi.operands().into_iter().filter(|input| !input.is_undefined());
+        self.read(defined.all_equal_value().ok()?)
     }
 
     /// `start + step * n`. The step is what remains of `next` when the phi stands for itself.

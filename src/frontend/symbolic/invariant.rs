@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::{Base, Evaluator, NeedKind, Needs, Sym};
 use crate::frontend::ir::names::identifier;
+use crate::frontend::ir::objects::Cell;
 use crate::frontend::ir::span::{Role, role};
 use crate::llvm::{Opcode, Type, Value};
 use crate::model::{Aff, Atom, Int, Notation, PARAM_LIMIT, Param, ParamId, ParamSource, Poly};
@@ -160,6 +161,9 @@ impl Evaluator<'_> {
         {
             return None;
         }
+        if Cell::of(value, self.module).is_some_and(|cell| self.stores_to(&cell).is_some()) {
+            return None;
+        }
         if let Some((field, needs)) = self.length_field(value) {
             self.binding.lengths.insert(value, field.loads.get(1).map(|&(_, to_end)| to_end));
             let mut own = Needs::default();
@@ -179,7 +183,7 @@ impl Evaluator<'_> {
         }
         let key = match value.opcode()? {
             Opcode::LLVMLoad => {
-                let address = self.read(value.operand(0))?;
+                let address = self.read(value.operand(0)).filter(|sym| sym.poly.is_invariant())?;
                 let base = address.base?.pointer;
                 needs.extend(&address.needs);
                 own.push(value, block, NeedKind::Unchanged(base, address.poly.clone()));

@@ -91,10 +91,10 @@ impl Region {
                 .any(|&operand| matches!(statement.nodes[operand].operation, Operation::Apply(..))),
             operation => matches!(operation, Operation::Apply(..)),
         };
-        // A later test is made before the statement's own values exist.
-        let later_tests = tests.iter().skip(1).map(|&&test| needs(statement, test)).collect_vec();
+        // A part that waits for the guard does not exist when the tests are made.
+        let tested = tests.iter().map(|&&test| needs(statement, test)).collect_vec();
         let is_ready = |id: &NodeId| {
-            first_test[at(id)] || can_test && !later_tests.iter().any(|needed| needed[at(id)])
+            first_test[at(id)] || can_test && !tested.iter().any(|needed| needed[at(id)])
         };
         let ends = operands.chain(tests.first().copied()).chain([&value]).copied();
         let parts = ends.filter(|id| is_free[at(id)] && varies[at(id)]);

@@ -53,17 +53,6 @@ fn a_buffer_on_the_heap_leaves_errno_alone() {
 }
 
 #[test]
-fn a_common_array_may_be_larger_than_it_is_declared() {
-    let source = "__attribute__((common)) int table[1];
-        void kernel(int n, int *restrict at, int *out) {
-          for (int j = 0; j < n; j++) for (int i = 0; i < n; i++) out[i * 8 + j] = table[at[i]];
-        }";
-    let mut lxform = lxform();
-    let done = lxform.args(SWAP).arg("-pass-remarks-missed=.").run_on(ir_of(source, RAW));
-    assert!(done.stderr.contains("may overlap"), "{}", done.stderr);
-}
-
-#[test]
 fn a_loop_that_reads_errno_sees_what_its_calls_left() {
     for nest in [
         "for (int i = 0; i < n && errno == 0; i++) b[i] = sqrt(a[i]) > 1;",
@@ -220,4 +209,27 @@ fn a_check_that_the_loops_make_fail_still_protects_a_division() {
         }
         void run(void) { kernel(64, 0, flags); }";
     assert_same(source, RAW, &["--schedule=tile L2=4"]);
+}
+
+#[test]
+fn a_call_that_left_its_loop_reads_no_input_that_is_the_output() {
+    let source = "#include <math.h>
+        double a[100], b[100];
+        __attribute__((noinline)) void kernel(int n, double *out, double *in) {
+          for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) out[i] += cos(in[i]) * b[j];
+        }
+        void run(void) { FILL(a); FILL(b); kernel(99, a, a); HASH(a); }";
+    assert_same(source, RAW, &["--schedule=unroll-jam L1=2"]);
+}
+
+#[test]
+fn a_cell_that_a_counter_in_memory_chooses_is_not_invariant() {
+    let source = "#include <math.h>
+        int i, j; double a[40][40];
+        __attribute__((noinline)) void kernel(int n, double (*c)[40]) {
+          for (i = 0; i < n; i++) for (j = 1; j < n; j++) if (c[j][0] > 0) c[j][i + 1] += 1;
+          for (i = 0; i < n; i++) for (j = 1; j < n; j++) c[j][i + 1] += exp(c[i][0]);
+        }
+        void run(void) { FILL(a); kernel(39, a); HASH(a); hash_int(i + j); }";
+    assert_same(source, RAW, &["--schedule=interchange L2 L1; tile L3=4"]);
 }

@@ -190,3 +190,39 @@ fn records_past_the_limit_take_the_original_loops() {
         );
     }
 }
+
+#[test]
+fn a_lane_may_start_its_loop_after_the_others_have_left() {
+    for steps in ["vectorize L1=8", "unroll-jam L1=2"] {
+        for range in ["k = j; k < n; k++", "k = n - j; k >= 0; k--"] {
+            let body = format!(
+                "for (int j = 0; j < m; j++) {{
+                   int k;
+                   for ({range}) if (a[k][j] > -0.1) break;
+                   out[0][j] = k;
+                 }}"
+            );
+            keeps_results(&body, steps);
+        }
+    }
+}
+
+#[test]
+fn an_index_in_a_global_differs_from_lane_to_lane() {
+    let body = "static int chosen;
+      for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) {
+        chosen = at[i][j];
+        if (out[i][j]) out[i][j] = 1;
+        c[i][j] = ((double *)a)[chosen + j];
+      }";
+    keeps_results(body, "vectorize L2=4");
+}
+
+#[test]
+fn a_test_of_data_beside_one_of_counters_is_made_where_it_fails() {
+    let body = "double sum = 0;
+      for (int i = 0; i < n; i++) for (int j = 0; j < m; j++)
+        if (j == i || b[i][j] * b[i][j] > 0.03) sum += a[i][j] / 3;
+      c[0][0] = sum;";
+    keeps_results(body, "detach S2; vectorize L2=8 except S2");
+}

@@ -22,7 +22,7 @@ pub fn bind(module: &Module, function: Function, copy: Function) -> bool {
     if !is_forked(function, DEEPEST) {
         return false;
     }
-    let (mut bound, mut has_changed) = (HashMap::new(), false);
+    let (mut bound, mut first_holder, mut has_changed) = (HashMap::new(), None, false);
     for (argument, address) in function.arguments().into_iter().zip(copy.arguments()) {
         let variable = origin(argument, DEEPEST);
         let Some(ty) = variable.allocated_type() else { continue };
@@ -38,7 +38,11 @@ pub fn bind(module: &Module, function: Function, copy: Function) -> bool {
             let entry = Builder::before(module, copy.blocks()[0].instructions()[0]);
             kind.mark(module, entry.load(ty, address).aligned(loads[0].alignment()))
         };
-        let value = match held.map(|held| (held, held.as_argument())) {
+        // What is known of arguments relates only those of one function.
+        let argument = held.and_then(Value::as_argument).filter(|&(holder, _)| {
+            only.is_some_and(comes_first) && *first_holder.get_or_insert(holder) == holder
+        });
+        let value = match held.map(|held| (held, argument)) {
             Some((held, _)) if held.is_constant() && !held.is_thread_dependent() => held,
             Some((held, Some((holder, at)))) => *bound.entry(held).or_insert_with(|| {
                 load(match holder.argument_has(at, "noalias") {
@@ -56,6 +60,14 @@ pub fn bind(module: &Module, function: Function, copy: Function) -> bool {
         has_changed = true;
     }
     has_changed
+}
+
+/// Whether a store is sure to have set its variable before any call is given that.
+fn comes_first(store: Value) -> bool {
+    let Some(entry) = owner(store).map(|function| function.blocks()[0]) else { return false };
+    let is_use =
+        |user: &Value| !user.is_lifetime_marker() && user.operands().contains(&store.operand(1));
+    entry.instructions().into_iter().find(is_use) == Some(store)
 }
 
 fn is_fork(instruction: Value) -> bool {
