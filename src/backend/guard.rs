@@ -1,11 +1,10 @@
 //! The tests before the new loops.
 //!
-//! The guard is a short program, in which each test is a branch of its own. The frontend's stages say
-//! what it may read from memory, and when. Each assumption that a stage may rely on is tested as
-//! soon as its parameters are known, and so is each cutoff. Overlap comes next, and rows last.
+//! The guard is a short program, in which each of the [`checks`] is a branch of its own.
 
 use itertools::Itertools;
 
+use super::checks::{Check, checks};
 use super::index::Arithmetic;
 use super::inspection::Watch;
 use super::{Emitter, Unwritten, Written};
@@ -13,95 +12,31 @@ use crate::frontend::{EarlyStore, Stage};
 use crate::llvm::IntPredicate::{LLVMIntSGE, LLVMIntSLE};
 use crate::llvm::Opcode::*;
 use crate::llvm::Value;
-use crate::model::{Aff, Assumption, Extent, Int, ParamId};
+use crate::model::{Aff, Assumption, Int};
 
 impl<'a> Emitter<'a> {
     pub(super) fn guard(&mut self) -> Written<()> {
-        let (program, stages) = (self.program, &self.binding.stages);
-        let assumptions = &program.region.assumptions;
-        let tests = assumptions.iter().into_group_map_by(|assumption| self.turn(assumption));
-        let cutoffs = program.cutoffs.iter().into_group_map_by(|(extents, _)| {
-            self.stages_for(extents.iter().flat_map(Aff::params))
-        });
-        let mut spared = Vec::new();
-        for turn in 0..=stages.len() + 2 {
-            for (extents, least) in cutoffs.get(&turn).into_iter().flatten() {
-                self.cutoff(extents, *least)?;
-                self.blame(|| "the nest is large enough to gain".into());
+        for check in checks(self.program, self.binding) {
+            match &check {
+                Check::Cutoff(extents, least) => self.cutoff(extents, *least)?,
+                Check::Assumption(claim) | Check::Premise(claim) => self.assume(claim)?,
+                Check::Spares(store, cells) => self.test(|this| {
+                    let written = this.early_store(store)?;
+                    let cells: Vec<_> = cells.iter().map(|cell| this.extent(cell)).try_collect()?;
+                    Ok(this.spares(written, &cells))
+                })?,
+                Check::Inspect(inspection) => self.inspect(inspection, &Watch::default())?,
+                Check::Perform(stage) => self.perform(stage)?,
+                Check::Tables(tables, others) => self.inspect_tables((tables, others))?,
             }
-            for assumption in tests.get(&turn).into_iter().flatten() {
-                self.assume(assumption)?;
-                self.blame(|| program.region.claim(assumption));
-            }
-            if let Some(stage) = stages.get(turn) {
-                self.stage(stage, &mut spared)?;
-                self.blame(|| "sizes and pointers can be read in advance".into());
-            }
+            let region = &self.program.region;
+            self.blame(|| check.claim(region));
         }
-        // This takes more than constant time, so it comes after all that may fail sooner.
-        let rows = assumptions.iter().find_map(|assumption| match assumption {
-            Assumption::RowsApart { tables, others } => Some((&tables[..], &others[..])),
-            _ => None,
-        });
-        self.inspect_tables(rows.unwrap_or_default())?;
-        self.blame(|| "the rows of tables are alike and apart".into());
         self.prepare()?;
         self.reserve()
     }
 
-    /// The number of stages that these parameters need.
-    fn stages_for(&self, params: impl IntoIterator<Item = ParamId>) -> usize {
-        let each = params.into_iter().map(|id| {
-            let stages = self.binding.stages_for_param(&self.program.region.params, id);
-            stages.unwrap_or(self.binding.stages.len())
-        });
-        each.max().unwrap_or(0)
-    }
-
-    /// The number of stages before an assumption is tested, or more than all.
-    fn turn(&self, assumption: &Assumption) -> usize {
-        let (for_params, all) = (self.stages_for(assumption.params()), self.binding.stages.len());
-        match assumption {
-            Assumption::Holds(..) | Assumption::Bounded { .. } => for_params,
-            // Stages rely on this for the calls that come before them.
-            Assumption::Disjoint(Extent::Bytes { base, .. }, Extent::Errno) => {
-                for_params.max(self.binding.stages_for(self.binding.values[*base]).unwrap_or(all))
-            }
-            // Indices may be read once it is known that no store changes their number.
-            Assumption::Disjoint(a, b) if a.indices().chain(b.indices()).next().is_some() => {
-                all + 2
-            }
-            _ => all + 1,
-        }
-    }
-
-    /// `spared` holds the pairs of a store and a cell that earlier stages have tested.
-    fn stage(
-        &mut self,
-        stage: &'a Stage,
-        spared: &mut Vec<(&'a EarlyStore, &'a Extent)>,
-    ) -> Written<()> {
-        for premise in &stage.premises {
-            self.assume(premise)?;
-        }
-        for store in &stage.stores {
-            let is_new = |cell: &&Extent| {
-                !spared.iter().any(|(known, seen)| known.is_like(store) && seen == cell)
-            };
-            let cells = store.spares.iter().filter(is_new).collect_vec();
-            if cells.is_empty() {
-                continue;
-            }
-            self.test(|this| {
-                let written = this.early_store(store)?;
-                let cells: Vec<_> = cells.iter().map(|cell| this.extent(cell)).try_collect()?;
-                Ok(this.spares(written, &cells))
-            })?;
-            spared.extend(cells.into_iter().map(|cell| (store, cell)));
-        }
-        if let Some(inspection) = &stage.inspection {
-            self.inspect(inspection, &Watch::default())?;
-        }
+    fn perform(&mut self, stage: &Stage) -> Written<()> {
         let Some(field) = &stage.field else { return self.hoist(stage.operation).map(drop) };
         let field = self.with(Arithmetic::Wrapping, |this| this.slot_address(field, &[]))?;
         let length = self.length_at(field, stage.operation);

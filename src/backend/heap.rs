@@ -9,7 +9,7 @@ use crate::llvm::Value;
 use crate::model::Int;
 
 /// A buffer on the heap holds at most this many bytes; past that, the original loops run.
-const HEAP_BYTES: Int = 256 << 20;
+pub(super) const HEAP_BYTES: Int = 256 << 20;
 
 impl Emitter<'_> {
     /// Gets the heap buffers, in one piece. Without the memory, the original loops run.

@@ -17,7 +17,7 @@ fn is_any(module: &Module, words: &[&str]) -> bool {
 }
 
 /// The function that returns the address of `errno`.
-fn errno_function(module: &Module) -> &'static str {
+pub fn errno_function(module: &Module) -> &'static str {
     match () {
         _ if is_any(module, &["apple", "freebsd"]) => "__error",
         _ if is_any(module, &["android", "netbsd", "openbsd"]) => "__errno",

@@ -5,7 +5,9 @@
 //!            └──── original ────┘
 //! ```
 
+pub mod c;
 mod check;
+mod checks;
 mod gather;
 mod guard;
 mod heap;

@@ -54,7 +54,7 @@ pub fn run(args: &Args) -> Result<()> {
     if options.by_clock {
         options = options.with_schedule(&crate::clock::tune(&module, &options)?.schedule);
     }
-    let studies = driver::study(&module, &options)?;
+    let studies = driver::study(&module, &args.input.with_c(options.clone())?)?;
     let sizes = args.verify.then(|| Sizes::strict(&options.args, &studies)).transpose()?;
     let explanation = explain::explain(&studies, sizes.as_ref(), args.working)?;
     let bytes = match args.format {

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::contain::Usage;
+use crate::backend::c::Source;
+use crate::driver::Options;
 use crate::input::{self, ledger};
 use crate::llvm::Module;
 use crate::toolchain::source;
@@ -29,6 +31,20 @@ impl InputArgs {
     /// The verified module.
     pub fn load(&self) -> Result<Module> {
         load(self.input.as_deref(), &self.clang_flags)
+    }
+
+    /// The options, changed to ask for each changed function as C that can stand in the input.
+    pub fn with_c(&self, options: Options) -> Result<Options> {
+        let is_c =
+            |path: &&Path| path.extension().is_some_and(|kind| kind == "c") && path.is_file();
+        let read = |path: &Path| {
+            let bytes = File::open(path).map_err(Into::into).and_then(read_all);
+            bytes
+                .map(|bytes| Source::new(path, bytes).into())
+                .with_context(|| format!("cannot read {}", path.display()))
+        };
+        let source = self.input.as_deref().filter(is_c).map(read).transpose()?;
+        Ok(Options { writes_c: true, source, ..options })
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 
 use super::input::InputArgs;
 use super::output::Output;
 use super::remarks::RemarkArgs;
 use super::score::ScoreArgs;
+use crate::backend::c;
 use crate::clock;
 use crate::driver::flags::PlanArgs;
 use crate::driver::{self, Study};
@@ -25,6 +26,9 @@ pub struct Args {
     /// Write text IR, whatever the output's name
     #[arg(short = 'S')]
     text: bool,
+    /// Write the changed functions as C, and not the IR
+    #[arg(long, value_enum, value_name = "c", hide_possible_values = true, conflicts_with_all = ["text", "check"])]
+    emit: Option<Language>,
     /// Write the chosen steps, for --schedule @FILE
     #[arg(long, value_name = "FILE", hide_short_help = true)]
     save_schedule: Option<PathBuf>,
@@ -37,6 +41,11 @@ pub struct Args {
     score: ScoreArgs,
     #[command(flatten)]
     remarks: RemarkArgs,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Language {
+    C,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -52,6 +61,13 @@ pub fn run(args: &Args) -> Result<()> {
         options = options.with_schedule(&tuned.schedule);
     }
     options.explains = args.remarks.wants_reasons();
+    if args.emit.is_some() {
+        ensure!(
+            c::suits(&module),
+            "--emit c needs a target whose `long` and pointers have 64 bits"
+        );
+        options = args.input.with_c(options)?;
+    }
     let outcome = driver::optimise(&module, &options)?;
     for (study, &stage) in outcome.studies.iter().cartesian_product(&args.print) {
         eprint!("{}", explain::print(study, stage));
@@ -68,8 +84,11 @@ pub fn run(args: &Args) -> Result<()> {
     let path = args.output.as_deref();
     let mut output = Output::create(path)?;
     let named_bc = path.and_then(Path::extension).is_some_and(|it| it.eq_ignore_ascii_case("bc"));
-    let ir = if named_bc && !args.text { module.to_bitcode() } else { module.to_text().into() };
-    output.fill(&ir)?;
+    output.fill(&match args.emit {
+        Some(Language::C) => as_c(&outcome.studies, options.source.as_deref())?,
+        None if named_bc && !args.text => module.to_bitcode(),
+        None => module.to_text().into(),
+    })?;
     let saved =
         args.save_schedule.as_deref().map(|path| save(path, &outcome.studies)).transpose()?;
     remarks_file
@@ -78,6 +97,24 @@ pub fn run(args: &Args) -> Result<()> {
         .chain(saved)
         .chain([output])
         .try_for_each(Output::commit)
+}
+
+/// In a source file, a function that cannot be written stays as it is. Without one it would be lost.
+fn as_c(studies: &[Study], source: Option<&c::Source>) -> Result<Vec<u8>> {
+    let listings = studies
+        .iter()
+        .filter(|study| study.changes())
+        .filter_map(|study| study.listing.as_ref())
+        .collect_vec();
+    if listings.is_empty() {
+        eprintln!("warning: no loop has changed");
+    }
+    let (text, left_out) = c::file(&listings, source);
+    for (function, why) in left_out {
+        ensure!(source.is_some(), "{function} cannot be written as C: {why}");
+        eprintln!("warning: {function} stays as it is in the source: {why}");
+    }
+    Ok(text)
 }
 
 /// A line for each function that changed.

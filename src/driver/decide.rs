@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::script::Script;
 use super::versions::Versions;
 use super::{Options, ScheduleError};
+use crate::backend::c::Listing;
 use crate::frontend::{Declined, Divider, Recovered, Survey, Wording};
 use crate::isl;
 use crate::llvm::{Function, Module};
@@ -27,6 +28,8 @@ pub struct Study {
     /// For some of those, by name, a change to the source that was tried.
     pub advice: Vec<(String, String)>,
     pub wording: Wording,
+    /// The function as C, if it changes and that is asked for.
+    pub listing: Option<Listing>,
 }
 
 pub struct Decision {
@@ -92,6 +95,7 @@ pub(super) fn function(
         machine,
         advice: Vec::new(),
         wording: Wording::default(),
+        listing: None,
     };
     let copy = survey.regions.first().map(|first| first.binding.entry.function());
     let divider = copy.filter(|_| !options.tune).and_then(|copy| Divider::new(module, copy));

@@ -101,6 +101,8 @@ impl PlanArgs {
             tune: self.tune == Some(Objective::Misses),
             by_clock,
             is_thorough: false,
+            writes_c: false,
+            source: None,
             schedule: self.schedule.as_deref().map(schedule_text).transpose()?,
             schedule_file: self.schedule.as_deref().and_then(schedule_file).map(PathBuf::from),
             force: self.force,

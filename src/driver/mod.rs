@@ -142,6 +142,8 @@ fn function(
             normaliser.rewritten(function);
             return study;
         }
+    } else if let Ok(study) = &mut study {
+        rewrite::write_c(module, [function, copy], &survey.regions, options, study);
     }
     copy.erase();
     study

@@ -1,9 +1,11 @@
 //! What the user asked for.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use regex::Regex;
 
+use crate::backend::c::Source;
 use crate::cache::CacheSpec;
 use crate::frontend::Interest;
 use crate::llvm::host::Tuning;
@@ -38,6 +40,9 @@ pub struct Options {
     /// Whether anyone reads the remarks, so that advice and the source's names are worth finding.
     pub explains: bool,
     pub bisect_limit: Option<i64>,
+    /// Whether each changed function is also written as C, and the file that it is to stand in.
+    pub writes_c: bool,
+    pub source: Option<Arc<Source>>,
     pub keep_optnone: bool,
     /// Whether this is a second look at a module, for the loops that call what ThinLTO has imported.
     pub after_import: bool,

@@ -48,6 +48,7 @@ impl<'a> Rewriter<'a> {
         if !study.changes() {
             return;
         }
+        write_c(self.module, [function, copy], regions, self.options, study);
         let (probes, mut created) =
             (Probes { check: self.options.check, stats: self.options.stats }, Vec::new());
         // Last to first, since a region's guard may use the results of those before it.
@@ -98,6 +99,24 @@ impl<'a> Rewriter<'a> {
                 decision.verdict = Verdict::Failed(format!("they are past --bisect-limit {limit}"));
             }
         }
+    }
+}
+
+/// Gives `study` its listing, if the options ask for one. The copy must be as the regions describe it.
+pub fn write_c(
+    module: &Module,
+    both: [Function; 2],
+    regions: &[Recovered],
+    options: &Options,
+    study: &mut Study,
+) {
+    if options.writes_c && study.changes() {
+        let plans = study.decisions.iter().zip(regions);
+        let programs: Vec<_> = plans
+            .filter_map(|(decision, recovered)| Some((program(decision)?, &recovered.binding)))
+            .collect();
+        study.listing =
+            Some(backend::c::function(module, both, &programs, options.source.as_deref()));
     }
 }
 

@@ -9,7 +9,7 @@ use crate::report::explain::{self as report, Change};
 use crate::schedule::{self, Illegal, Step};
 use crate::search::{Model, Note, Outcome};
 
-pub fn describe(decision: &Decision, model: Option<&Model>) -> report::Decision {
+pub fn describe(study: &Study, decision: &Decision, model: Option<&Model>) -> report::Decision {
     let notes = decision.plan.notes.iter().map(note).collect_vec();
     let with = |outcome| {
         notes.iter().filter(|it| it.outcome == outcome).map(|it| &it.mechanism).unique().join(", ")
@@ -61,11 +61,18 @@ pub fn describe(decision: &Decision, model: Option<&Model>) -> report::Decision 
             let before = decision.region.statements.values().map(|it| it.nodes.len() + 1).sum();
             described.cycles = both.and_then(|it| cycles(it.into()));
             described.operations = Some(Change { before, after: program.operations() });
-            described.code = Some(listing::of(program));
+            described.code = Some(c_of(study, decision).unwrap_or_else(|| listing::of(program)));
         }
         Verdict::Kept | Verdict::Failed(_) => {}
     }
     described
+}
+
+/// The new loops as `--emit c` writes them, if it can.
+fn c_of(study: &Study, decision: &Decision) -> Option<String> {
+    let mut changed = study.decisions.iter().filter(|other| other.changes());
+    let at = changed.position(|other| std::ptr::eq(other, decision))?;
+    study.listing.as_ref()?.regions.get(at)?.clone().ok()
 }
 
 /// The scalars whose one cell stood in the way of a schedule or of a candidate.

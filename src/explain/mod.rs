@@ -92,7 +92,7 @@ fn region(study: &Study, decision: &Decision, shows_working: bool) -> report::Re
         graphs,
         working,
         nests,
-        decision: decision::describe(decision, model.as_ref()),
+        decision: decision::describe(study, decision, model.as_ref()),
         verification: None,
         omitted: omitted.0.into_iter().unique().collect(),
     }

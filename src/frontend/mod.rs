@@ -23,6 +23,7 @@ use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
 pub use ir::binding::{Binding, Claim, EarlyStore, Inspection, Probe, Slot, Stage};
+pub use ir::cfg::Cfg;
 use itertools::Itertools;
 pub use parts::Divider;
 pub use pointers::{Pointer, unrestricted};
@@ -32,7 +33,6 @@ pub use triage::{Interest, calls_import_in_loop, dismiss};
 pub use wording::Wording;
 
 use self::guard::assumptions;
-use self::ir::cfg::Cfg;
 use self::ir::span::Span;
 use self::memory::{arrays, overlap};
 use self::prepare::openmp;

@@ -9,6 +9,7 @@
 mod attributes;
 mod builder;
 mod contraction;
+mod declarations;
 mod demangle;
 mod function;
 pub mod host;
@@ -33,6 +34,7 @@ use std::ffi::{CString, c_char};
 
 pub use attributes::SavedDeclarations;
 pub use builder::Builder;
+pub use declarations::SourceType;
 pub use demangle::demangle;
 pub use function::{Block, Function};
 pub use instruction::{CallEffect, GepIndex};

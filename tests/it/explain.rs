@@ -233,9 +233,9 @@ fn the_listing_is_c_that_computes_the_same() {
         let scratch = Scratch::new();
         let program = format!(
             "#include <stdio.h>
-             static long min(long a, long b) {{ return a < b ? a : b; }}
-             static long max(long a, long b) {{ return a > b ? a : b; }}
-             static long floord(long a, long b) {{ return a / b - (a % b < 0); }}
+             static long lx_min(long a, long b) {{ return a < b ? a : b; }}
+             static long lx_max(long a, long b) {{ return a > b ? a : b; }}
+             static long lx_floord(long a, long b) {{ return a / b - (a % b < 0); }}
              unsigned A[20][20];
              int main(void) {{ int n = 18;\n{loops}\nfor (int i = 0; i < 400; i++) printf(\"%u \", A[i / 20][i % 20]); }}"
         );

@@ -7,6 +7,7 @@ mod cc;
 mod compare;
 mod csim;
 mod docs;
+mod emit_c;
 mod explain;
 mod files;
 mod generated;

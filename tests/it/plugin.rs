@@ -104,3 +104,13 @@ fn bad_options_are_the_hosts_errors() {
     );
     assert!(!scratch.path("a.o").exists());
 }
+
+#[test]
+fn a_schedule_in_the_source_is_carried_out_or_refused_at_its_line() {
+    let (scratch, source) = (Scratch::new(), repo("tests/cases/teaching/annotated_schedule.c"));
+    let compile = |flag| clang(&scratch).args(["-O2", "-c", flag]).arg(&source).attempt();
+    let (done, refused) = (compile("-Rpass-analysis=lxform"), compile("-DWRONG"));
+    assert!(done.stderr.contains("Schedule: reverse L2; interchange L2 L1"), "{}", done.stderr);
+    let has_witness = refused.stderr.contains(".c:14") && refused.stderr.contains("writes A[1][1]");
+    assert!(refused.status == Some(1) && has_witness, "{}", refused.stderr);
+}
