@@ -9,6 +9,8 @@ mod lanes;
 mod program;
 mod range;
 mod scan;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod tiles;
 

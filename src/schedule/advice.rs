@@ -50,7 +50,7 @@ pub fn remedies(original: &Schedule, steps: &[Step]) -> Vec<Remedy> {
 }
 
 impl Remedy {
-    pub(super) fn applied_to(&self, steps: &[Step]) -> Vec<Step> {
+    pub fn applied_to(&self, steps: &[Step]) -> Vec<Step> {
         let step = self.instead.clone().unwrap_or(self.step.clone());
         [&steps[..self.at], &self.before, &[step], &steps[self.at + 1..]].concat()
     }

@@ -12,8 +12,6 @@ mod step;
 mod steps;
 mod storage;
 mod syntax;
-#[cfg(test)]
-mod tests;
 mod tree;
 mod witness;
 

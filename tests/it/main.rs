@@ -16,6 +16,7 @@ mod habits;
 mod kernels;
 mod lab;
 mod languages;
+mod layers;
 mod nests;
 mod order;
 mod page;

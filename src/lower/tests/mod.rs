@@ -12,10 +12,10 @@ use proptest::sample::select;
 use proptest::test_runner::{RngSeed, TestRunner};
 
 use self::nests::{DEEPEST, Event, Form, Instance, events, form, nests, original, value};
-use super::{Illegal, Legal, Schedule, Step, Witness, check, parse, remedies};
 use crate::isl;
 use crate::lower::{self, Code, LANE};
 use crate::model::Int;
+use crate::schedule::{Illegal, Legal, Schedule, Step, Witness, check, parse, remedies};
 
 /// `PROPTEST_CASES` and `PROPTEST_RNG_SEED` ask for a longer or another run.
 fn for_all<S: Strategy>(strategy: S, test: impl Fn(S::Value) -> Result<(), TestCaseError>) {
