@@ -5,9 +5,9 @@ use std::ffi::{c_char, c_int, c_uint};
 use super::Set;
 use super::context::{Raw, context};
 use super::error::{Error, Fault, Result};
-use super::object::{Val, c_text, size, truth};
+use super::object::{OUT, Val, size, truth};
 use super::read::numbered;
-use super::write::tuple;
+use super::write::id;
 use crate::model::{Aff, Cond, Int, ParamId};
 
 object!(Tree, isl_schedule_free, isl_schedule_copy);
@@ -59,9 +59,7 @@ pub fn generate(inputs: &[AstInput], facts: &Cond) -> Result<Vec<Ast>> {
     isl!(isl_options_set_ast_build_scale_strides(context() => Raw, 0 => c_int) -> c_int);
     let mut names = isl!(isl_id_list_alloc(context() => Raw, depth as _ => c_int) -> Raw);
     for dim in (0..depth).map(|depth| 2 * depth + 1) {
-        let name = c_text(&format!("v{dim}"));
-        let id = isl!(isl_id_alloc(context() => Raw, name.as_ptr() => *const c_char, std::ptr::null_mut() => Raw) -> Raw);
-        names = isl!(isl_id_list_add(names => Raw, id => Raw) -> Raw);
+        names = isl!(isl_id_list_add(names => Raw, id(&format!("v{dim}")) => Raw) -> Raw);
     }
     let facts = isl!(isl_set_params(Set::new(0, facts).give() => Raw) -> Raw);
     let build = isl!(isl_ast_build_from_context(facts => Raw) -> Raw);
@@ -75,8 +73,7 @@ fn sequence(inputs: &[(usize, &AstInput)], depth: usize) -> Option<Tree> {
         .chunk_by(|(_, a), (_, b)| a.path[depth] == b.path[depth] && a.path.len() > depth + 1);
     let trees = nodes.filter_map(|node| match node {
         [(index, input)] if input.path.len() == depth + 1 => {
-            let name = c_text(&format!("S{index}"));
-            let set = isl!(isl_set_set_tuple_name(input.domain.give() => Raw, name.as_ptr() => *const c_char) -> Raw);
+            let set = isl!(isl_set_set_tuple_id(input.domain.give() => Raw, id(&format!("S{index}")) => Raw) -> Raw);
             let set = isl!(isl_union_set_from_set(set => Raw) -> Raw);
             Some(Tree(isl!(isl_schedule_from_domain(set => Raw) -> Raw)))
         }
@@ -91,11 +88,18 @@ fn band(inputs: &[(usize, &AstInput)], depth: usize, body: &Tree) -> Tree {
     const ATOMIC: c_int = 1;
     const SEPARATE: c_int = 3;
     let row = |(index, input): &(usize, &AstInput)| {
-        format!("S{index}{} -> [(v{depth})]", tuple(0..input.path.len() - 1))
+        let dims = input.path.len() as c_uint - 1;
+        let space = isl!(isl_space_set_alloc(context() => Raw, 0 => c_uint, dims => c_uint) -> Raw);
+        let space = isl!(isl_space_set_tuple_id(space => Raw, OUT => c_int, id(&format!("S{index}")) => Raw) -> Raw);
+        let space = isl!(isl_local_space_from_space(space => Raw) -> Raw);
+        isl!(isl_pw_aff_var_on_domain(space => Raw, OUT => c_int, depth as _ => c_uint) -> Raw)
     };
-    let rows =
-        c_text(&format!("[{{ {} }}]", inputs.iter().map(row).collect::<Vec<_>>().join("; ")));
-    let rows = isl!(isl_multi_union_pw_aff_read_from_str(context() => Raw, rows.as_ptr() => *const c_char) -> Raw);
+    let none = isl!(isl_union_pw_aff_empty_ctx(context() => Raw) -> Raw);
+    let rows = inputs
+        .iter()
+        .map(row)
+        .fold(none, |rows, row| isl!(isl_union_pw_aff_add_pw_aff(rows => Raw, row => Raw) -> Raw));
+    let rows = isl!(isl_multi_union_pw_aff_from_union_pw_aff(rows => Raw) -> Raw);
     let tree =
         Tree(isl!(isl_schedule_insert_partial_schedule(body.give() => Raw, rows => Raw) -> Raw));
     let is_cut =
@@ -126,10 +130,9 @@ fn grouped(tree: &Tree) -> Tree {
         let level = |node| isl!(isl_schedule_node_get_tree_depth(node => Raw) -> c_int);
         let (own, groups) = (level(node), unsafe { &mut *groups });
         *groups += 1;
-        let name = c_text(&format!("G{groups}"));
-        let id = isl!(isl_id_alloc(context() => Raw, name.as_ptr() => *const c_char, std::ptr::null_mut() => Raw) -> Raw);
         let body = isl!(isl_schedule_node_child(node => Raw, 0 => c_int) -> Raw);
-        let body = isl!(isl_schedule_node_group(body => Raw, id => Raw) -> Raw);
+        let body =
+            isl!(isl_schedule_node_group(body => Raw, id(&format!("G{groups}")) => Raw) -> Raw);
         isl!(isl_schedule_node_ancestor(body => Raw, level(body) - own => c_int) -> Raw)
     }
     Tree(isl!(isl_schedule_map_schedule_node_bottom_up(
