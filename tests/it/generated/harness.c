@@ -1,28 +1,46 @@
-/* Runs each kernel of `entries` at many sizes, and prints one hash of all its effects. */
+/* Runs the kernels whose numbers are its arguments at many sizes, and prints for each one hash of
+   all its effects, or "failed". */
 #include "kernel.h"
 #include <errno.h>
 #include <setjmp.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 /* The elements that a kernel may reach from one pointer. */
 enum { CELLS = (SIDE + 4) * (SIDE + 4) };
 
 union grid global_a, global_b, global_c;
-int indices[SIDE];
+union scalars global_s;
+int indices[SIDE], i, j, k, l, q, t, i0, i1, i2;
+
 static uint64_t arena[3 * CELLS], fresh[3][3 * CELLS], hash;
 
-/* Sizes, a row length, and where `b` and `c` start within `a`, if they do. */
+/* An offset that makes two arrays the very same. */
+enum { SAME = -1 };
+
+/* Sizes, a row length, where `b` and `c` start within `a` if they do, and whether rows descend in
+   address, differ in length, and lead to the sizes. */
 static const struct call {
-  int n, m, ld, b, c;
+  int n, m, ld, b, c, is_odd;
 } calls[] = {
-    {0, 0, 1},    {0, 5, 99},   {5, 0, 99},       {-3, 4, 99},        {4, -3, 99},
-    {1, 1, 99},   {1, 7, 99},   {7, 1, 99},       {2, 3, 99},         {9, 9, 9},
-    {17, 13, 5},  {16, 32, 64}, {33, 19, 99},     {37, 40, 100},      {12, 11, 16, 1},
-    {9, 9, 0},    {8, 8, 8, 63}, {9, 20, 24, 0, 25}, {20, 18, 99, 99, 2}, {67, 75, 80},
+    {0, 0, 1},           {0, 5, 99},          {5, 0, 99},         {-3, 4, 99},
+    {4, -3, 99},         {1, 1, 99},          {1, 7, 99},         {7, 1, 99},
+    {2, 3, 99},          {9, 9, 9},           {17, 13, 5},        {16, 32, 64},
+    {33, 19, 99},        {37, 40, 100},       {12, 11, 16, 1},    {9, 9, 0},
+    {8, 8, 8, 63},       {9, 20, 24, 0, 25},  {20, 18, 99, 99, 2}, {67, 75, 80},
+    {18, 18, 64, SAME},  {19, 19, 64, 0, SAME}, {17, 18, 96, 32, 64}, {35, 34, 99, 0, 0, 1},
+    {6, 9, 99, 0, 0, 1},
 };
+
+/* The ends of stretches of memory that an unreadable page follows. */
+enum { LEDGES = 4, PAGE = 1 << 16 };
+static char *ledges[LEDGES];
 
 static jmp_buf stopped;
 
@@ -42,6 +60,16 @@ static void prepare(void) {
     memcpy(&fresh[2][at], &value, 8);
     indices[at % SIDE] = (seed >> 40) % 23;
   }
+  for (int at = 0; at < LEDGES; at++) {
+    char *pages = mmap(0, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    mprotect(ledges[at] = pages + PAGE, PAGE, PROT_NONE);
+  }
+}
+
+/* A copy of so many elements, of which the last is the last that can be read. */
+static void *on_ledge(int ledge, const void *elements, int count, size_t bytes) {
+  bytes *= count > 0 ? count : 0;
+  return memcpy(ledges[ledge] - bytes, elements, bytes);
 }
 
 /* All NaNs count as one, since LLVM promises nothing about their bits. */
@@ -64,41 +92,70 @@ static void absorb(const struct entry *entry, const void *memory, size_t bytes) 
 static void run(const struct entry *entry, struct call call) {
   const uint64_t *values = fresh[entry->is_float ? entry->bytes / 4 : 0];
   size_t bytes = entry->bytes;
+  if (entry->n)
+    call.n = entry->n, call.m = entry->m;
   char *a = (char *)arena;
-  char *b = a + bytes * (call.b ? call.b : CELLS), *c = a + bytes * (call.c ? call.c : 2 * CELLS);
-  void *rows[3][SIDE], *globals[] = {&global_a, &global_b, &global_c};
+  char *b = a + bytes * (call.b == SAME ? 0 : call.b ? call.b : CELLS);
+  char *c = a + bytes * (call.c == SAME ? 0 : call.c ? call.c : 2 * CELLS);
+  struct box box = {call.n, call.m, call.ld, a, b, c};
+
+  void *rows[3][SIDE], **planes[3][SIDE], *starts[] = {a, b, c};
+  struct ragged ragged[SIDE];
+  int *counts[SIDE], spare_counts[SIDE] = {0};
   for (int row = 0; row < SIDE; row++) {
-    size_t start = bytes * row * call.ld;
-    rows[0][row] = a + start, rows[1][row] = b + start, rows[2][row] = c + start;
+    size_t start = bytes * call.ld * (call.is_odd ? SIDE - 1 - row : row);
+    for (int at = 0; at < 3; at++)
+      rows[at][row] = (char *)starts[at] + start, planes[at][row] = &rows[at][row];
+    ragged[row] = (struct ragged){rows[2][row], call.m - (call.is_odd && row % 5 == 4)};
+    counts[row] = call.is_odd && row == 2 ? &box.n_ : &spare_counts[row];
   }
-  struct box box = {call.n, call.m, call.ld, a, b, c, rows[0], rows[1], rows[2]};
+  box.rows_a = rows[0], box.rows_b = rows[1], box.rows_c = rows[2];
+  box.planes_a = planes[0], box.planes_b = planes[1], box.planes_c = planes[2];
+  box.last_cells = on_ledge(0, values, call.m, bytes);
+  box.last_indices = on_ledge(1, indices, call.n, sizeof(int));
+  box.last_rows = on_ledge(2, ragged, call.n, sizeof *ragged);
+  box.counts = on_ledge(3, counts, call.is_odd ? 3 : call.n, sizeof *counts);
+  box.size = call.is_odd ? &box.n_ : box.spare;
+  box.slot = call.is_odd ? &box.a : &starts[0];
+
   uint64_t results[] = {values[0], values[1], values[2]};
   size_t used = bytes * (entry->uses_globals ? SIDE * SIDE : CELLS);
-  void *arrays[3];
+  void *arrays[3], *globals[] = {&global_a, &global_b, &global_c};
   for (int at = 0; at < 3; at++) {
     arrays[at] = entry->uses_globals ? globals[at] : a + at * used;
     memcpy(arrays[at], values + at * CELLS, used);
   }
+
   errno = 0;
   if (!setjmp(stopped))
     entry->run(call.n, call.m, call.n, call.m, call.ld, a, b, c, &box, results);
-  hash += errno;
+  int numbers[] = {errno, box.n_, box.spare[0], spare_counts[1], i, j, k, l, q, t, i0, i1, i2};
+  for (size_t at = 0; at < sizeof numbers / sizeof *numbers; at++)
+    hash = 31 * hash + numbers[at];
   absorb(entry, results, sizeof results);
+  absorb(entry, &global_s, sizeof global_s);
   for (int at = 0; at < 3; at++)
     absorb(entry, arrays[at], used);
 }
 
-int main(void) {
-  setrlimit(RLIMIT_CPU, &(struct rlimit){20, 20});
+static void run_all(const struct entry *entry) {
+  setrlimit(RLIMIT_CPU, &(struct rlimit){10, 10});
+  for (const struct call *call = calls; call < calls + sizeof calls / sizeof *calls; call++)
+    if ((entry->may_overlap || !(call->b || call->c)) &&
+        (!entry->needs_natural_sizes || (call->n >= 0 && call->m >= 0)) &&
+        (entry->takes_large_sizes || call->n <= 40))
+      run(entry, *call);
+  dprintf(1, "%016llx\n", (unsigned long long)hash);
+}
+
+int main(int count, char **numbers) {
   prepare();
-  for (const struct entry *entry = entries; entry->run; entry++) {
-    hash = 0;
-    for (const struct call *call = calls; call < calls + sizeof calls / sizeof *calls; call++)
-      if ((entry->may_overlap || !(call->b || call->c)) &&
-          (!entry->needs_natural_sizes || (call->n >= 0 && call->m >= 0)) &&
-          (entry->takes_large_sizes || call->n <= 40))
-        run(entry, *call);
-    printf("%016llx\n", (unsigned long long)hash);
-    fflush(stdout);
+  for (int at = 1, status; at < count; at++) {
+    if (!fork()) {
+      run_all(&entries[atoi(numbers[at])]);
+      _exit(0);
+    }
+    if (wait(&status) < 0 || status)
+      dprintf(1, "failed\n");
   }
 }

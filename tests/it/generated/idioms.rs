@@ -294,6 +294,73 @@ pub const IDIOMS: &[&str] = &[
     // Rows that data chooses.
     "FOR(i, 0, n) FOR(j, 0, m) FOR(k, 0, <<5|n>>) <<|if (B(i, j) > 0)>>
        C(i, j) += <<A|C>>((B(i, k) > 0) + (B(k, i) > 0), <<j|m - j|(B(k, j) > 0)>>);",
+    "FOR(i, 0, n) FOR(j, 0, m) {
+       s2 = (T)(indices[j] + i % 3); <<|B(i, j) = s2;|if (A(i, j) > 0) B(i, j) = 1;>>
+       <<|if (B(j, i) > 0)|if (j > 2)>> C(i, j) = a[<<(int)s2 + j|(unsigned)(indices[i] + j)|(int)s2>>];
+     }",
+    // Searches that start at different places, and that end before an unreadable page.
+    "FOR(j, 0, m) {
+       int at;
+       for (at = <<j; at < n; at++|n - j; at > 0; at--|j / 2; at < m; at += 2|0; at < j; at++>>)
+         if (<<A(at, j) > B(0, j)|A(at, j) > A(j, at)|indices[at] < j>>) break;
+       C(0, j) = (T)at;
+     }",
+    "T *cells = box->last_cells;
+     FOR(i, 0, n) FOR(j, 0, <<m|m + 9>>) {
+       int at = <<j|0>>;
+       <<while (at < m && cells[at] < A(i, j)) at++;
+        |for (;; at++) if (at >= m) break; else if (cells[at] > A(i, j)) break;
+        |if (indices[j] + j < m) s0 = cells[j]; else s0 = 1; B(i, j) = s0;>>
+       C(i, j) = (T)at;
+     }",
+    // Indices, lengths and tables that end at an unreadable page.
+    "int *at = box->last_indices;
+     FOR(j, 0, m) FOR(i, 0, <<n|n - 1|n + 5>>) if (<<i < n|i < n|indices[i] + i < n>>)
+       c[i * ld + j] <<=|+=>> <<a[at[i]]|a[at[i] * ld + j]|b[at[i] + at[n - 1 - i]]|a[50 - 2 * at[i] + j]>>;",
+    "struct ragged *rows = box->last_rows;
+     <<FOR(i, 0, n) FOR(j, 0, rows[i].length)|FOR(j, 0, m - 1) FOR(i, 0, n)
+      |FOR(i, 1, n) FOR(j, 1, rows[i - 1].length - 1)|FOR(t, 0, 3) DOWN(i, 0, n) FOR(j, 0, rows[i].length)>> {
+       <<|if (j >= rows[i].length) stop();|if (j + 1 >= rows[i].length) stop();>>
+       ((T *)rows[i].cells)[j] += <<A(j, i)|MIX(A(j, i), ((T *)rows[<<0|i / 2>>].cells)[j])>>;
+     }",
+    // Sizes and pointers that the loops overwrite.
+    "FOR(j, 0, m) FOR(i, 0, box->n_) {
+       box->counts[i][0] = <<0|j % 2|i>>; <<|C(i, j) += A(i, j);>>
+     }",
+    "<<FOR(k, 0, 1) *box->size = 0, *box->slot = 0;|FOR(k, 0, m) *box->size = k % 3;|>>
+     FOR(j, 0, m) FOR(i, 0, box->n_) {
+       C(i, j) += ((T *)box->a)[i * ld + j];
+       <<|if (i == 4) *box->size = 2;|*box->slot = j % 2 ? a : b;|*(byte *)box->size = j % 7;>>
+     }",
+    // Calls in place, with work that leaves its loop.
+    "FOR(i, 0, n) FOR(j, 0, <<m|n>>)
+       <<c|b>>[<<i|i * ld + j|j>>] <<+=|=>> MIX(<<WAVE(a[i])|a[i * ld + j]|WAVE(a[j])|ROOT(a[i])|WAVE(a[0])>>, B(40, j));",
+    "FOR(j, 0, m) FOR(i, 0, n) {
+       s0 = (T)(log(<<A(0, j)|A(0, 0)|n - 9|A(0, j) + 1>>) > -2); <<|s1 = WAVE(B(i, j));|s1 = (T)(log(j) > 1);>>
+       C(i, j) += s0 + s1;
+     }",
+    // Ordered sums under tests of counters and of data.
+    "FOR(i, 0, n) FOR(j, 0, m)
+       if (<<j == i ? 1 : A(i, j) * A(i, j) > B(0, 0)|j > 2 && A(i, j) - B(i, j) < 1
+            |A(i, j) < 0 ? j < 9 : B(i, j) * A(i, j) > 0>>)
+         <<s0|C(0, i)>> += OVER(<<A(i, j)|A(i, j) * A(i, j)>>, B(j, 1));",
+    // Multiply-adds whose operands become constants once the loops are unrolled.
+    "static const T weights[] = {0.1, 1.3, 2.7, 0.9, 3.1};
+     FOR(j, 0, m) FOR(i, 0, n) {
+       s0 = <<(T)1.7|A(i, j)>>;
+       FOR(k, 0, <<3|5>>) s0 += weights[k] * <<weights[4 - k]|(T)(k + 2)|A(i + k, j)>>;
+       C(i, j) += s0;
+     }",
+    // A thread's chunks of collapsed loops. With one thread their order is known.
+    "_Pragma(\"omp parallel for num_threads(1) <<collapse(2)|>> schedule(<<static, 37|dynamic, 50|static>>)\")
+     for (int j = <<0|1>>; j < m; j++) for (int i = <<0|2>>; i < n; i += <<1|1|2>>)
+       <<C(i, j) = MIX(C(i + 1, j), A(j, i))|FOR(k, 0, m) C(i, j) += A(i, k) * B(k, j)>>;
+     ERRNO = 0;",
+    // Cells that are read and written as two types.
+    "FOR(j, 0, m) FOR(i, 0, n) {
+       <<*(byte *)&C(i, j) ^= 5|*(word *)&C(i, 4 * j / 3) &= 0xfffff0f0|B(i, j) = (T)*(byte *)&C(i + 1, j)>>;
+       <<A(i, j) = C(i, j)|C(i, j) = MIX(C(i, j + 1), A(i, j))|A(i, j) = (T)(*(word *)&C(i, j) & 127)>>;
+     }",
     // Local arrays, and views of another rank or type.
     "FOR(j, 0, m) { T w[88] <<|= {0}>>;
        FOR(i, 0, n) w[i] = A(i, j);

@@ -17,6 +17,9 @@ pub struct Kernel {
     pub sizes: Sizes,
     /// Whether the scalars are used after the loops.
     pub keeps_scalars: bool,
+    /// Whether the scalars and the counters are at file scope.
+    pub has_globals: bool,
+    pub attribute: Pick,
     pub body: Vec<Statement>,
     /// For a schedule: each step, the loop that it starts at, and a size.
     pub steps: Vec<[Pick; 3]>,
@@ -36,6 +39,8 @@ pub enum Layout {
     /// Pointers and a row length that are loaded from a struct.
     Loaded,
     RowPointers,
+    /// Two levels of tables.
+    Planes,
 }
 
 /// Where `n` and `m` come from.
@@ -73,6 +78,7 @@ pub struct Loop {
     pub first: Pick,
     pub end: Pick,
     pub step: usize,
+    pub pragma: Pick,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -84,6 +90,8 @@ pub enum Form {
     Do,
     /// The counter is used after the loop.
     Outlives,
+    /// A test of data ends it too, and the counter is used after it.
+    Searches,
     /// A pointer runs along a row.
     Pointer,
 }
@@ -187,18 +195,21 @@ fn header() -> impl Strategy<Value = Loop> {
     use Form::*;
     let form = prop_oneof![
         3 => Just(Up),
-        2 => select(&[Inclusive, Down, Down, Unequal, Do, Outlives, Pointer][..]),
+        2 => select(&[Inclusive, Down, Down, Unequal, Do, Outlives, Searches, Searches, Pointer][..]),
     ];
     let others = &["long", "unsigned", "size_t", "short", "unsigned char", "signed char"][..];
     let counter = prop_oneof![3 => Just("int"), 1 => select(others)];
     let step = prop_oneof![7 => Just(1), 1 => 2..=3_usize];
-    (form, counter, seldom(2), seldom(1), step).prop_map(|(form, counter, first, end, step)| Loop {
-        form,
-        counter,
-        first,
-        end,
-        step,
-    })
+    (form, counter, seldom(2), seldom(1), step, seldom(15)).prop_map(
+        |(form, counter, first, end, step, pragma)| Loop {
+            form,
+            counter,
+            first,
+            end,
+            step,
+            pragma,
+        },
+    )
 }
 
 fn simple() -> BoxedStrategy<Statement> {
@@ -252,23 +263,24 @@ fn nest(depth: u32) -> BoxedStrategy<Statement> {
 
 pub fn kernel() -> impl Strategy<Value = Kernel> {
     use Layout::*;
-    let idiom = (0..IDIOMS.len(), vec(seldom(1), 16))
+    let idiom = (0..IDIOMS.len(), vec(seldom(1), 20))
         .prop_map(|(which, picks)| Statement::Idiom(which, picks));
     let top = prop_oneof![1 => simple(), 2 => nest(1), 10 => nest(2), 2 => nest(3)];
     let inside = (header(), tangle(prop_oneof![simple(), nest(1)].boxed()))
         .prop_map(|(header, body)| Statement::Loop(header, body));
     let body = prop_oneof![
-        6 => vec(nest(2), 1),
+        4 => vec(nest(1), 1),
+        14 => vec(nest(2), 1),
         2 => vec(nest(3), 1),
-        4 => vec(top, 2..4),
+        2 => vec(top, 2..4),
         3 => vec(inside, 1),
         1 => tangle(prop_oneof![1 => simple(), 3 => nest(2)].boxed()),
-        10 => vec(idiom, 1),
+        24 => vec(idiom, 1),
     ];
     let element = select(&["unsigned", "double", "double", "float", "size_t", "unsigned char"][..]);
     let layout = prop_oneof![
         2 => select(&[Globals, Restrict, Pointers][..]),
-        1 => select(&[Dense, VariableRows, ArrayOfStructs, Loaded, RowPointers][..]),
+        1 => select(&[Dense, VariableRows, ArrayOfStructs, Loaded, RowPointers, Planes][..]),
     ];
     let sizes = prop_oneof![
         4 => Just(Sizes::Int),
@@ -277,14 +289,27 @@ pub fn kernel() -> impl Strategy<Value = Kernel> {
         1 => Just(Sizes::Loaded),
     ];
     let steps = vec([pick(), pick(), pick()], 1..4);
-    (element, layout, sizes, any::<bool>(), body, steps).prop_map(
-        |(element, layout, sizes, keeps_scalars, body, steps)| Kernel {
+    let variables = (any::<bool>(), proptest::bool::weighted(0.15));
+    (element, layout, sizes, variables, seldom(9), body, steps).prop_map(
+        |(element, layout, sizes, (keeps_scalars, has_globals), attribute, body, steps)| Kernel {
             element,
             layout,
             sizes,
             keeps_scalars,
+            has_globals,
+            attribute,
             body,
             steps,
         },
     )
+}
+
+/// Kernels that are small enough to simulate.
+pub fn tunable() -> impl Strategy<Value = Kernel> {
+    (kernel(), nest(2), 4..=16_u8, 4..=16_u8).prop_map(|(kernel, nest, n, m)| Kernel {
+        layout: Layout::Globals,
+        sizes: Sizes::Constant(n, m),
+        body: vec![nest],
+        ..kernel
+    })
 }

@@ -4,6 +4,7 @@
 
 mod idioms;
 mod kernel;
+mod setting;
 mod source;
 mod trial;
 
@@ -14,7 +15,8 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 use self::kernel::Kernel;
-use self::trial::{Bench, Fault, Setting};
+use self::setting::{Route, Setting};
+use self::trial::{Bench, Fault};
 
 #[derive(Default)]
 struct Tally {
@@ -29,33 +31,30 @@ fn variable(name: &str, default: u64) -> u64 {
 
 /// Prints each failure as it is found, and goes on.
 fn run(batches: Range<u64>, size: usize) -> Tally {
-    let (bench, strategy, mut tally) = (Bench::new(), kernel::kernel(), Tally::default());
+    let (bench, mut tally) = (Bench::new(), Tally::default());
+    let [any, tunable] = [kernel::kernel().boxed(), kernel::tunable().boxed()];
     for batch in batches {
         let config = Config { rng_seed: RngSeed::Fixed(batch), ..Config::default() };
         let (mut runner, setting) = (TestRunner::new(config), Setting::nth(batch));
-        let size = setting.kernels(size);
+        let strategy = if setting.route == Route::Tuned { &tunable } else { &any };
         let mut trees: Vec<_> =
-            (0..size).map(|_| strategy.new_tree(&mut runner).unwrap()).collect();
+            (0..setting.kernels(size)).map(|_| strategy.new_tree(&mut runner).unwrap()).collect();
         let kernels: Vec<_> = trees.iter().map(ValueTree::current).collect();
-        match bench.try_out(&kernels, setting) {
-            Ok(transformed) => {
-                tally.programs += size;
-                tally.transformed += transformed;
-            }
-            Err(fault) => {
-                tally.failures += 1;
-                let at = culprit(&bench, &kernels, setting, &fault);
-                let (kernel, fault) = shrink(&bench, &mut trees[at], setting, fault);
-                let source = source::unit(&[kernel]);
-                println!("// batch {batch}, k{at}: {}\n// {setting}", fault.kind);
-                println!("/* {} */\n{source}", fault.detail);
-            }
+        let outcome = bench.try_out(&kernels, setting);
+        tally.programs += kernels.len();
+        tally.transformed += outcome.transformed;
+        for fault in outcome.faults {
+            tally.failures += 1;
+            let at = culprit(&bench, &kernels, setting, &fault);
+            let (kernel, fault) = shrink(&bench, &mut trees[at], setting, fault);
+            println!("// batch {batch}, k{at}: {}\n// {setting}", fault.kind);
+            println!("/* {} */\n{}", fault.detail, source::unit(&[kernel]));
         }
         let Tally { programs, transformed, failures } = tally;
-        let share = 100 * transformed / programs.max(1);
+        let share = 100 * transformed / programs;
         eprintln!(
-            "batch {batch}: {programs} programs agree, {transformed} transformed ({share}%), \
-             {failures} batches failed"
+            "batch {batch}: {programs} programs, {transformed} transformed ({share}%), \
+             {failures} failed"
         );
     }
     tally
@@ -67,11 +66,16 @@ fn culprit(bench: &Bench, kernels: &[Kernel], setting: Setting, fault: &Fault) -
     match fault.kernel {
         Some(at) => at,
         None if half == 0 => 0,
-        None => match bench.try_out(&kernels[..half], setting) {
-            Err(fault) => culprit(bench, &kernels[..half], setting, &fault),
-            Ok(_) => half + culprit(bench, &kernels[half..], setting, fault),
+        None => match again(bench, &kernels[..half], setting, fault) {
+            Some(fault) => culprit(bench, &kernels[..half], setting, &fault),
+            None => half + culprit(bench, &kernels[half..], setting, fault),
         },
     }
+}
+
+/// The first fault of these kernels that is of the same kind.
+fn again(bench: &Bench, kernels: &[Kernel], setting: Setting, known: &Fault) -> Option<Fault> {
+    bench.try_out(kernels, setting).faults.into_iter().find(|fault| fault.kind == known.kind)
 }
 
 /// The simplest kernel found that fails in the same way.
@@ -89,8 +93,7 @@ fn shrink(
         fails = text(&kernel[0]) == text(&least.0);
         if !fails {
             trials -= 1;
-            let fault = bench.try_out(&kernel, setting).err();
-            if let Some(fault) = fault.filter(|it| it.kind == least.1.kind) {
+            if let Some(fault) = again(bench, &kernel, setting, &least.1) {
                 (least, fails) = ((tree.current(), fault), true);
             }
         }
@@ -100,7 +103,7 @@ fn shrink(
 
 #[test]
 fn a_batch_in_each_mode_keeps_its_results() {
-    let tally = run(0..trial::MODES.len() as u64, 8);
+    let tally = run(0..setting::MODES.len() as u64, 6);
     assert_eq!(tally.failures, 0);
     assert!(3 * tally.transformed > tally.programs, "too few were transformed to show much");
 }

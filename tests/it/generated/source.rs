@@ -5,12 +5,32 @@ use itertools::Itertools;
 use super::idioms::{IDIOMS, choose};
 use super::kernel::*;
 
+const ATTRIBUTES: [&str; 7] = [
+    "",
+    "minsize",
+    "cold",
+    "no_builtin",
+    "section(\"own\")",
+    "min_vector_width(512)",
+    "flatten, hot",
+];
+
+/// None of them lets LLVM reorder a sum.
+const PRAGMAS: [&str; 6] = [
+    "",
+    "unroll(disable)",
+    "unroll_count(2)",
+    "vectorize(disable)",
+    "distribute(disable)",
+    "distribute(enable)",
+];
+
 /// A translation unit whose functions are `k0`, `k1`, …, with the table that `harness.c` runs.
 pub fn unit(kernels: &[Kernel]) -> String {
     let (functions, rows): (String, String) =
         kernels.iter().enumerate().map(|(number, kernel)| function(number, kernel)).unzip();
     let header = include_str!("kernel.h");
-    format!("{header}\n{functions}const struct entry entries[] = {{\n{rows}  {{0}}}};\n")
+    format!("{header}\n{functions}const struct entry entries[] = {{\n{rows}}};\n")
 }
 
 /// The kernel's steps in the schedule language. Many will be illegal, or not apply.
@@ -53,36 +73,48 @@ pub fn steps(kernel: &Kernel) -> Vec<String> {
 
 /// The definition, and its row of the table.
 fn function(number: usize, kernel: &Kernel) -> (String, String) {
-    let Kernel { element, layout, .. } = *kernel;
+    let Kernel { element, layout, has_globals, .. } = *kernel;
     let is_float = ["double", "float"].contains(&element);
-    let mut writer = Writer { is_float, loops: Vec::new(), wraps: false, labels: 0 };
+    let mut writer = Writer { is_float, has_globals, loops: Vec::new(), wraps: false, labels: 0 };
     let body = writer.block(&kernel.body);
     let (parameters, sizes) = match kernel.sizes {
-        Sizes::Int => ("int n, int m, long, long", String::new()),
-        Sizes::Long => ("int, int, long n, long m", String::new()),
-        Sizes::Constant(n, m) => {
-            ("int, int, long, long", format!("#define n {n}\n#define m {m}\n"))
-        }
-        Sizes::Loaded => ("int, int, long, long", "#define n box->n_\n#define m box->m_\n".into()),
+        Sizes::Int => ("int n, int m, long, long", Vec::new()),
+        Sizes::Long => ("int, int, long n, long m", Vec::new()),
+        Sizes::Constant(n, m) => ("int, int, long, long", vec![format!("n {n}"), format!("m {m}")]),
+        Sizes::Loaded => ("int, int, long, long", vec!["n box->n_".into(), "m box->m_".into()]),
     };
+    let field = format!("of_{}", element.replace(' ', "_"));
     let at = match layout {
-        Layout::Globals => "global_##x.of_NAME[i][j]".replace("NAME", &element.replace(' ', "_")),
+        Layout::Globals => format!("global_##x.{field}[i][j]"),
         Layout::Restrict | Layout::Pointers => "x[(i) * ld + (j)]".into(),
         Layout::Dense => "x[(i) * m + (j)]".into(),
         Layout::VariableRows => "((T (*)[SIDE + ld % 2])x)[i][j]".into(),
         Layout::ArrayOfStructs => "((struct { T a, b, c; } *)a)[(i) * ld + (j)].x".into(),
         Layout::Loaded => "((T *)box->x)[(i) * box->ld + (j)]".into(),
         Layout::RowPointers => "((T *)box->rows_##x[i])[j]".into(),
+        Layout::Planes => "((T *)box->planes_##x[i][0])[j]".into(),
     };
     let restrict = if layout == Layout::Restrict { "restrict " } else { "" };
     let keep = if kernel.keeps_scalars { "  results[0] = s0, results[1] = s1;\n" } else { "" };
+    let kind = if is_float { "FLOAT" } else { "INT" };
+    let mut macros = vec![
+        format!("T {element}"),
+        format!("KIND(name) {kind}_##name"),
+        format!("AT(x, i, j) {at}"),
+        format!("COUNTER {}", if has_globals { "" } else { "int" }),
+    ];
+    macros.extend(sizes);
+    macros.extend((0..3).filter(|_| has_globals).map(|at| format!("s{at} global_s.{field}[{at}]")));
+    let name = |text: &String| text.split([' ', '(']).next().unwrap().to_owned();
     let definition = format!(
-        "#define T {element}\n#define KIND(name) {kind}_##name\n#define AT(x, i, j) {at}\n{sizes}\
-         void k{number}({parameters}, int ld, void *{restrict}a_, void *{restrict}b_, \
-         void *{restrict}c_, struct box *box, void *results_) {{\n  \
-         T *a = a_, *b = b_, *c = c_, *results = results_, s0 = results[0], s1 = results[1], \
-         s2 = results[2];\n{body}{keep}}}\n#undef T\n#undef KIND\n#undef AT\n#undef n\n#undef m\n\n",
-        kind = if is_float { "FLOAT" } else { "INT" },
+        "{defined}__attribute__(({attribute})) void k{number}({parameters}, int ld, \
+         void *{restrict}a_, void *{restrict}b_, void *{restrict}c_, struct box *box, \
+         void *results_) {{\n  T *a = a_, *b = b_, *c = c_, *results = results_;\n  \
+         {declared}s0 = results[0], s1 = results[1], s2 = results[2];\n{body}{keep}}}\n{undefined}\n",
+        defined = macros.iter().map(|text| format!("#define {text}\n")).join(""),
+        undefined = macros.iter().map(|text| format!("#undef {}\n", name(text))).join(""),
+        attribute = one_of(&ATTRIBUTES, kernel.attribute),
+        declared = if has_globals { "" } else { "T " },
     );
     let flags = [
         is_float,
@@ -91,12 +123,14 @@ fn function(number: usize, kernel: &Kernel) -> (String, String) {
         writer.wraps || layout == Layout::Dense,
         matches!(kernel.body[..], [Statement::Idiom(..)]),
     ];
-    let flags = flags.map(u8::from).iter().join(", ");
-    (definition, format!("  {{k{number}, sizeof({element}), {flags}}},\n"))
+    let constants = if let Sizes::Constant(n, m) = kernel.sizes { [n, m] } else { [0, 0] };
+    let fields = flags.map(u8::from).iter().chain(&constants).join(", ");
+    (definition, format!("  {{k{number}, sizeof({element}), {fields}}},\n"))
 }
 
 struct Writer {
     is_float: bool,
+    has_globals: bool,
     /// The forms of the loops around the statement being written.
     loops: Vec<Form>,
     /// Whether a negative size would wrap an unsigned counter.
@@ -134,7 +168,15 @@ impl Writer {
                     _ => format!("{place} -= {value};"),
                 }
             }
-            Statement::Loop(header, body) => self.counted(header, body),
+            Statement::Loop(header, body) => {
+                let (text, pragma) = (self.counted(header, body), one_of(&PRAGMAS, header.pragma));
+                let start = ["for (", "do {"].into_iter().filter_map(|word| text.find(word)).min();
+                let (before, rest) = text.split_at(start.unwrap());
+                match pragma {
+                    "" => text,
+                    _ => format!("{before}_Pragma(\"clang loop {pragma}\") {rest}"),
+                }
+            }
             Statement::If(test, yes, no) => {
                 let (test, yes, no) = (self.condition(test), self.block(yes), self.block(no));
                 format!("if ({test}) {{\n{yes}}} else {{\n{no}}}")
@@ -192,7 +234,8 @@ impl Writer {
         self.loops.push(form);
         let body = self.block(body);
         self.loops.pop();
-        let start = format!("{ty} {i} = {first}");
+        let declared = if self.has_globals && ty == "int" { "" } else { ty };
+        let start = format!("{declared} {i} = {first}");
         match form {
             Form::Inclusive if !is_unsigned => {
                 format!("for ({start}; {i} <= {end} - 1; {i} += {step}) {{\n{body}}}")
@@ -204,7 +247,7 @@ impl Writer {
                 format!("for ({ty} {i} = {end}; {i}-- > ({ty})({first});) {{\n{body}}}")
             }
             Form::Down => format!(
-                "for ({ty} {i} = {end} - 1; {i} >= ({ty})({first}); {i} -= {step}) {{\n{body}}}"
+                "for ({declared} {i} = {end} - 1; {i} >= ({ty})({first}); {i} -= {step}) {{\n{body}}}"
             ),
             Form::Unequal => format!(
                 "if (({ty})({first}) <= {end}) for ({start}; {i} != {end}; {i}++) {{\n{body}}}"
@@ -212,6 +255,13 @@ impl Writer {
             Form::Do => format!("{{ {start}; do {{\n{body}}} while (({i} += {step}) < {end}); }}"),
             Form::Outlives => format!(
                 "{{ {start}; for (; {i} < {end}; {i} += {step}) {{\n{body}}} s1 += (T){i}; }}"
+            ),
+            Form::Searches => format!(
+                "{{ {start}; for (; {i} < {end} && {}; {i} += {step}) {{\n{body}}} \
+                 B(SIDE - 1, {outer}) = (T){i}; }}",
+                one_of(&["A(#, @) < A(@, 0) + 0.1", "A(#, @) > A(0, 0) / 4"], header.end / 9)
+                    .replace('#', &i)
+                    .replace('@', &outer)
             ),
             Form::Pointer => format!(
                 "{{ {ty} {i} = 0; if ({end} > 0) for (T *p{depth} = &B({outer}, 0), \
@@ -278,7 +328,7 @@ impl Writer {
             Expression::Constant(pick) => format!("(T){}", one_of(&["0", "1", "n", "ld"], *pick)),
             Expression::Apply(how, a, b) => {
                 let (a, b) = (self.expression(a), self.expression(b));
-                match how % 8 {
+                match how % 10 {
                     0 | 1 => format!("MIX({a}, {b})"),
                     2 => format!("(T)({a} - {b})"),
                     3 => format!("(T)({a} * {b})"),
@@ -286,6 +336,8 @@ impl Writer {
                     5 => format!("OVER({a}, {b})"),
                     6 if self.is_float => format!("(T)(sqrt({a}) > {b})"),
                     6 => format!("(T)({a} ^ {b})"),
+                    7 => format!("MIX(WAVE({a}), {b})"),
+                    8 => format!("(T)((T)0.7 * {a} + (T)1.1 * {b})"),
                     _ => format!("(T)(m ? {a} + (T)(ld / m) : {b})"),
                 }
             }
@@ -297,13 +349,14 @@ impl Writer {
             Condition::Counters(how, a, b) => {
                 let (i, j) = (self.counter(*a), self.counter(a + 1));
                 let other = one_of(&[&*j, &j, "0", "5", "n - 2", "m / 2"], *b);
-                match how % 7 {
+                match how % 8 {
                     0 => format!("{i} < {other}"),
                     1 => format!("{i} >= {other}"),
                     2 => format!("{i} == {other}"),
                     3 => format!("{i} != {other}"),
                     4 => format!("({i} + {j}) % 2"),
                     5 => format!("{i} * {j} < 20"),
+                    6 => "(ld & 1)".into(),
                     _ => "n > m".into(),
                 }
             }

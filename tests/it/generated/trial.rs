@@ -1,84 +1,27 @@
 //! Runs kernels before and after lxform, and compares what they do.
 
 use std::collections::BTreeSet;
-use std::fmt;
 use std::process::Command;
 
 use regex::Regex;
 
 use super::kernel::Kernel;
+use super::setting::{Route, Setting};
 use super::source;
-use crate::support::{RAW, Run, Scratch, llvm_tool, lxform, repo};
-
-/// A cache so small that tiles end within the sizes that are run.
-const SMALL: &str = "--cache=1K:2:64,8K:4:64,32K:8:64";
-
-/// Stands for those of each kernel's own steps that lxform accepts.
-const SCHEDULED: &[&str] = &["--schedule=@steps"];
-
-pub const MODES: [&[&str]; 17] = [
-    &["--auto", "--force"],
-    &["--interchange", "--tile=3", "--force"],
-    &["--auto", "--force", SMALL],
-    &["--interchange", "--force"],
-    &["--auto", "--parallel", "--force", SMALL],
-    &["--tile=4,2", "--force"],
-    &["--auto"],
-    &["--fuse", "--tile=5", "--force"],
-    &["--interchange", "--distribute", "--force"],
-    &["--auto", "--tile", "--force", SMALL],
-    &["--distribute", "--tile=2", "--force"],
-    &["--interchange", "--fuse", "--tile", "--force", SMALL],
-    &["--interchange"],
-    SCHEDULED,
-    &["--auto", "--force"],
-    SCHEDULED,
-    &["--auto", "--force", SMALL],
-];
-
-const LEVELS: [&[&str]; 5] =
-    [RAW, &["-O1", "-g"], &["-O0"], &["-O2", "-fno-vectorize", "-fno-unroll-loops"], &["-O2"]];
-
-/// How the IR is made, transformed and compiled.
-#[derive(Clone, Copy)]
-pub struct Setting {
-    level: &'static [&'static str],
-    target: &'static [&'static str],
-    mode: &'static [&'static str],
-    /// An optimiser acts on the flags and metadata that `-O0` ignores, but takes longer.
-    back_end: &'static str,
-}
-
-impl Setting {
-    /// The lengths of the lists share no factor, so consecutive numbers meet every combination.
-    pub fn nth(number: u64) -> Setting {
-        let number = number as usize;
-        Setting {
-            level: LEVELS[number % LEVELS.len()],
-            target: if number.is_multiple_of(2) { &["-march=native"] } else { &[] },
-            mode: MODES[number % MODES.len()],
-            back_end: if number % 7 == 1 { "-O2" } else { "-O0" },
-        }
-    }
-
-    /// How many kernels a batch of `size` gets. A schedule takes a run of lxform for each step.
-    pub fn kernels(self, size: usize) -> usize {
-        if self.mode == SCHEDULED { size.div_ceil(3) } else { size }
-    }
-}
-
-impl fmt::Display for Setting {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let (front, mode) = ([self.level, self.target].concat().join(" "), self.mode.join(" "));
-        write!(out, "clang {front} | lxform {mode} | clang {}", self.back_end)
-    }
-}
+use crate::support::{Done, Run, Scratch, llvm_tool, lxform, repo};
 
 /// What went wrong, and with which kernel if that is known.
 pub struct Fault {
     pub kernel: Option<usize>,
     pub kind: &'static str,
     pub detail: String,
+}
+
+/// How a batch fared.
+#[derive(Default)]
+pub struct Outcome {
+    pub transformed: usize,
+    pub faults: Vec<Fault>,
 }
 
 /// A directory with the compiled harness.
@@ -99,26 +42,103 @@ impl Bench {
     }
 
     fn lxform(&self) -> Command {
-        let mut lxform = std::env::var_os("LXFORM").map_or_else(lxform, Command::new);
-        lxform.current_dir(self.0.dir()).args(["before.ll", "-o", "after.ll"]);
+        let mut lxform = lxform();
+        lxform.current_dir(self.0.dir());
         lxform
+    }
+
+    pub fn try_out(&self, kernels: &[Kernel], setting: Setting) -> Outcome {
+        self.compare(kernels, setting)
+            .unwrap_or_else(|fault| Outcome { transformed: 0, faults: vec![fault] })
+    }
+
+    fn compare(&self, kernels: &[Kernel], setting: Setting) -> Result<Outcome, Fault> {
+        self.0.write("unit.c", source::unit(kernels));
+        let remarks = self.transform(kernels, setting)?;
+        let (mut transformed, mut faults) = (BTreeSet::new(), Vec::new());
+        let function = Regex::new(r"(?m)^Function: +'?k(\d+)").unwrap();
+        let kernel_of = |remark: &str| function.captures(remark)?[1].parse::<usize>().ok();
+        for remark in remarks.split("--- !") {
+            if remark.contains("fault in lxform") {
+                let (kernel, detail) = (kernel_of(remark), remark.into());
+                faults.push(Fault { kernel, kind: "lxform reported a fault", detail });
+            }
+            transformed.extend(kernel_of(remark).filter(|_| remark.contains("Schedule: ")));
+        }
+        if transformed.is_empty() {
+            return Ok(Outcome { transformed: 0, faults });
+        }
+
+        let hashes = |file, level| self.hashes(file, level, &transformed);
+        let before = hashes("before.ll", "-O0").unwrap_or_else(|fault| panic!("{}", fault.detail));
+        let output = if setting.route == Route::Wrapper { "after.o" } else { "after.ll" };
+        let after = hashes(output, setting.back_end)?;
+        let mut plain = None;
+        for (nth, &at) in transformed.iter().enumerate() {
+            let original = || source::unit(&kernels[at..=at]);
+            assert_ne!(before[nth], "failed", "an original failed:\n{}", original());
+            // Outside the regions, clang itself may round a multiply-add of constants otherwise.
+            let mut is_clangs = || {
+                let plain = plain.get_or_insert_with(|| hashes("before.ll", setting.back_end).ok());
+                plain.as_ref().is_some_and(|plain| plain[nth] == after[nth])
+            };
+            if after[nth] != before[nth] && !is_clangs() {
+                let kind = match &*after[nth] {
+                    "failed" => "the output crashed or hung",
+                    _ => "the result changed",
+                };
+                let own = remarks.split("--- !").filter(|remark| kernel_of(remark) == Some(at));
+                let detail = own.filter(|remark| remark.contains("Schedule: ")).collect();
+                faults.push(Fault { kernel: Some(at), kind, detail });
+            }
+        }
+        Ok(Outcome { transformed: transformed.len(), faults })
+    }
+
+    /// Makes `before.ll`, and from the same source `after.ll` or `after.o`. Returns the remarks.
+    fn transform(&self, kernels: &[Kernel], setting: Setting) -> Result<String, Fault> {
+        let mut clang = self.clang();
+        clang.args(setting.level).args(setting.common());
+        clang.args(["-S", "-emit-llvm", "unit.c", "-o", "before.ll"]).run();
+        if setting.route == Route::Steps {
+            let each = kernels.iter().enumerate().map(|(at, kernel)| self.schedule(at, kernel));
+            let steps: String = each.collect::<Result<_, _>>()?;
+            if steps.is_empty() {
+                return Ok(String::new());
+            }
+            self.0.write("steps", steps);
+        }
+        let mut lxform = self.lxform();
+        if setting.route == Route::Wrapper {
+            lxform.env("LXFORM_FLAGS", setting.mode.join(" "));
+            lxform.args(["cc", setting.back_end, "-w", "-c", "unit.c", "-o", "after.o"]);
+            lxform.args(setting.common()).arg("-foptimization-record-file=remarks.yaml");
+            lxform.arg("-foptimization-record-passes=lxform");
+        } else {
+            lxform.args(["before.ll", "-o", "after.ll", "-pass-remarks-output=remarks.yaml"]);
+            lxform.args(setting.mode);
+        }
+        match lxform.attempt() {
+            done if done.status == Some(0) && !has_failed(&done) => Ok(self.0.read("remarks.yaml")),
+            done => Err(Fault { kernel: None, kind: "lxform failed", detail: done.stderr }),
+        }
     }
 
     /// The line of a schedule with each of the kernel's steps that is accepted after those before.
     fn schedule(&self, at: usize, kernel: &Kernel) -> Result<String, Fault> {
         let (mut accepted, advice) = (String::new(), Regex::new(r"expand \w+").unwrap());
+        self.0.write("one.ll", only(&self.0.read("before.ll"), &[at].into()));
         for step in source::steps(kernel) {
             let mut steps = format!("{accepted}{step}; ");
             loop {
                 let done = self
                     .lxform()
-                    .args([format!("--function=^k{at}$"), format!("--schedule=k{at}: {steps}")])
+                    .args(["one.ll", "-o", "after.ll", &format!("--function=^k{at}$")])
+                    .arg(format!("--schedule=k{at}: {steps}"))
                     .attempt();
-                let is_fault =
-                    ["fault in lxform", "panicked", "signal"].map(|it| done.stderr.contains(it));
                 match (done.status, advice.find(&done.stderr)) {
                     (Some(0), _) => accepted = steps,
-                    (status, _) if status != Some(1) || is_fault.contains(&true) => {
+                    (status, _) if status != Some(1) || has_failed(&done) => {
                         let detail = format!("{steps}\n{}", done.stderr);
                         return Err(Fault { kernel: Some(at), kind: "lxform failed", detail });
                     }
@@ -134,68 +154,49 @@ impl Bench {
         Ok(if accepted.is_empty() { accepted } else { format!("k{at}: {accepted}\n") })
     }
 
-    /// The number of kernels that were transformed, if all do what they did before.
-    pub fn try_out(&self, kernels: &[Kernel], setting: Setting) -> Result<usize, Fault> {
-        let fault = |kernel, kind, detail| Err(Fault { kernel, kind, detail });
-        self.0.write("unit.c", source::unit(kernels));
-        // LLVM may fuse `llvm.fmuladd` in one place and not another, unless the target always does.
-        let contract = if setting.target.is_empty() { "off" } else { "on" };
-        let mut clang = self.clang();
-        clang.args(setting.level).args(setting.target).arg(format!("-ffp-contract={contract}"));
-        clang.args(["-S", "-emit-llvm", "unit.c", "-o", "before.ll"]).run();
-
-        if setting.mode == SCHEDULED {
-            let each = kernels.iter().enumerate().map(|(at, kernel)| self.schedule(at, kernel));
-            let steps: String = each.collect::<Result<_, _>>()?;
-            if steps.is_empty() {
-                return Ok(0);
-            }
-            self.0.write("steps", steps);
-        }
-        let done =
-            self.lxform().args(setting.mode).arg("-pass-remarks-output=remarks.yaml").attempt();
-        if done.status != Some(0) {
-            return fault(None, "lxform failed", done.stderr);
-        }
-        let remarks = self.0.read("remarks.yaml");
-        let mut transformed = BTreeSet::new();
-        for remark in remarks.split("--- !") {
-            let field = |key| remark.lines().find_map(|it| it.strip_prefix(key)).map(str::trim);
-            let kernel = field("Function:").and_then(|name| name[1..].parse().ok());
-            if remark.contains("fault in lxform") {
-                return fault(kernel, "lxform reported a fault", remark.into());
-            }
-            transformed.extend(kernel.filter(|_| field("Name:") == Some("Schedule")));
-        }
-        if transformed.is_empty() {
-            return Ok(0);
-        }
-
-        let before = self.hashes("before.ll", "-O0").expect("clang compiles its own IR");
-        assert_eq!(before.len(), kernels.len(), "an original failed:\n{}", self.0.read("unit.c"));
-        let after = match self.hashes("after.ll", setting.back_end) {
-            Ok(after) => after,
-            Err(message) => return fault(None, "the output does not compile", message),
+    /// One line for each of these kernels.
+    fn hashes(
+        &self,
+        file: &str,
+        level: &str,
+        kernels: &BTreeSet<usize>,
+    ) -> Result<Vec<String>, Fault> {
+        let input = if file.ends_with(".ll") {
+            self.0.write("chosen.ll", only(&self.0.read(file), kernels))
+        } else {
+            self.0.path(file)
         };
-        let Some(at) = (0..kernels.len()).find(|&at| after.get(at) != before.get(at)) else {
-            return Ok(transformed.len());
-        };
-        let kind =
-            if at < after.len() { "the result changed" } else { "the output crashed or hung" };
-        let plans = remarks.split("--- !").filter(|it| it.contains(&format!(" k{at}\n")));
-        fault(Some(at), kind, plans.filter(|it| it.contains("Schedule: ")).collect())
-    }
-
-    /// One line for each kernel that ran to its end.
-    fn hashes(&self, ir: &str, level: &str) -> Result<Vec<String>, String> {
-        let threads = self.0.read(ir).contains("__kmpc_").then_some("-fopenmp");
         let mut clang = self.clang();
-        let done = clang.args([level, ir, "harness.o", "-lm", "-o", "run"]).args(threads).attempt();
+        clang.arg(level).arg(input).args(["harness.o", "-lm", "-Wl,--as-needed", "-fopenmp"]);
+        let done = clang.args(["-o", "run"]).attempt();
         if done.status != Some(0) {
-            return Err(done.stderr);
+            let kind = "the output does not compile";
+            return Err(Fault { kernel: None, kind, detail: done.stderr });
         }
         let mut program = Command::new(self.0.path("run"));
         program.env("OMP_NUM_THREADS", "3").env("OMP_WAIT_POLICY", "passive");
-        Ok(program.attempt().text().lines().map(str::to_owned).collect())
+        let printed = program.args(kernels.iter().map(usize::to_string)).run().text();
+        Ok(printed.lines().map(str::to_owned).collect())
     }
+}
+
+fn has_failed(done: &Done) -> bool {
+    ["fault in lxform", "panicked", "signal"].iter().any(|sign| done.stderr.contains(sign))
+}
+
+/// The IR without the bodies of the other kernels, which would only take time.
+fn only(ir: &str, kernels: &BTreeSet<usize>) -> String {
+    let (mut kept, mut is_skipping) = (String::new(), false);
+    for line in ir.split_inclusive('\n') {
+        let name = line.strip_prefix("define ").and_then(|rest| rest.split_once(" @k"));
+        match name.and_then(|(_, name)| name.split_once('(')?.0.parse().ok()) {
+            Some(at) if !kernels.contains(&at) => {
+                kept += &format!("define void @k{at}() {{ ret void }}\n");
+                is_skipping = true;
+            }
+            _ if is_skipping => is_skipping = line != "}\n",
+            _ => kept += line,
+        }
+    }
+    kept
 }
