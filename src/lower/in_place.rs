@@ -15,6 +15,10 @@ const OPERATIONS: u32 = 100_000;
 
 /// Each input, with an output that it may coincide with.
 pub(super) fn pairs(schedule: &Schedule) -> Vec<[ArrayId; 2]> {
+    // A parked value would overwrite input that is yet to be read.
+    if !schedule.parking_tiles().is_empty() {
+        return Vec::new();
+    }
     let tested = schedule.region.assumptions.iter().flat_map(|assumption| match assumption {
         Assumption::Disjoint(Extent::Cells { array: a, .. }, Extent::Cells { array: b, .. }) => {
             vec![[*a, *b], [*b, *a]]

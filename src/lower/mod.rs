@@ -6,6 +6,7 @@ mod hold;
 mod idle;
 mod in_place;
 mod lanes;
+mod parking;
 mod program;
 mod range;
 mod scan;
@@ -75,11 +76,13 @@ pub fn lower(legal: &Legal, vector_bytes: u32) -> Result<Program, Unlowered> {
         cutoffs: schedule.cutoffs.clone(),
         scalars: Vec::new(),
         again: Default::default(),
+        parking: Default::default(),
         has_register_tiles: schedule.loops().iter().any(|(_, node)| node.kind.lanes().is_some()),
         threads: Default::default(),
     };
     let mut units = buffers::units(legal, &mut program)?;
     buffers::add_loop_bytes(&mut program);
+    parking::add_statements(schedule, &mut program);
     units.iter_mut().for_each(tiles::spread);
     program.threads = threads::Threads::of(legal, &program);
     let mut code = scan::generate(schedule, &program, &units, vector_bytes)?;

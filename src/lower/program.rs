@@ -26,6 +26,8 @@ pub struct Program {
     pub scalars: Vec<(ArrayId, BufferId)>,
     /// For each loop that data ends, the byte in which an iteration notes that another is needed.
     pub again: BTreeMap<LoopId, BufferId>,
+    /// For a load and a store, the statement that copies between their targets to park a value.
+    pub parking: BTreeMap<(StmtId, StmtId), StmtId>,
     /// Whether any loop was unrolled or vectorised.
     pub has_register_tiles: bool,
     pub(super) threads: super::threads::Threads,

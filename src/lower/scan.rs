@@ -42,7 +42,8 @@ pub(super) fn generate(
         // Each thread has its own buffers, which an iteration must fill and read by itself.
         let indivisible = first.levels.iter().position(|it| it.kind == LoopKind::Parallel);
         inputs.push(AstInput { domain, path: first.path[..=depth].to_vec(), whole, indivisible });
-        groups.push(Group { depth, units });
+        groups
+            .push(Group { depth, units: super::parking::insert(units, depth, schedule, program) });
     }
     let is_simple = |it: &&Cond| matches!(it, Cond::NonNegative(aff) | Cond::Zero(aff) if aff.is_linear() && aff.magnitude() < PARAM_LIMIT >> 10);
     let facts = Cond::all(program.region.context().conjuncts().iter().filter(is_simple).cloned());

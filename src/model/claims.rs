@@ -29,6 +29,7 @@ impl Region {
             Premise::UsualLength => {
                 "each part of an array has the length that was asked for".into()
             }
+            Premise::Specialized => "a size is the one that the loops are specialised for".into(),
             Premise::Limit => "a loop is within its limit".into(),
             Premise::TileSize => "the tile size is positive".into(),
             Premise::WithinRows(id) => {

@@ -202,6 +202,8 @@ pub enum Premise {
     TileSize,
     /// A loop is no longer than a `limit` step allows.
     Limit,
+    /// A size has the value that a `specialize` step names.
+    Specialized,
     /// A loop that data may skip is not so long that idling through it would take for ever.
     ShortIfSkipped,
 }

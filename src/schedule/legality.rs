@@ -141,7 +141,7 @@ fn keeps_order(schedule: &Schedule) -> Result<BTreeSet<StmtId>, Illegal> {
         if s != t
             && schedule.deps.ordering(s, t).is_some()
             && schedule.deps.reductions(s, t).is_none()
-            && exclude(&source.leaf.filter, &sink.leaf.filter)
+            && (follows_in_step(source, sink) || exclude(&source.leaf.filter, &sink.leaf.filter))
             && *within_instances
                 .entry((s, t))
                 .or_insert_with(|| is_within_instances(schedule, s, t))
@@ -168,15 +168,26 @@ fn keeps_order(schedule: &Schedule) -> Result<BTreeSet<StmtId>, Illegal> {
     Ok(reordered)
 }
 
-/// Whether two conditions plainly have no point in common: they bound one expression from both sides.
+/// Whether two conditions plainly have no point in common: they bound one expression from both sides,
+/// or one has an equation that the other denies.
 fn exclude(ours: &Cond, theirs: &Cond) -> bool {
     iproduct!(ours.conjuncts(), theirs.conjuncts()).any(|pair| match pair {
         (Cond::NonNegative(a), Cond::NonNegative(b)) => {
             a.constant().saturating_add(b.constant()) < 0
                 && a.terms().eq(b.terms().map(|(atom, factor)| (atom, -factor)))
         }
+        (equation @ Cond::Zero(_), denial @ Cond::Any(_))
+        | (denial @ Cond::Any(_), equation @ Cond::Zero(_)) => equation.negated() == *denial,
         _ => false,
     })
+}
+
+/// Whether the sink is a later piece than the source, and equal counters put both in one iteration.
+fn follows_in_step(source: &Placed, sink: &Placed) -> bool {
+    let (ours, theirs, depth) = (source.leaf, sink.leaf, source.common_depth(sink));
+    ours.filter != Cond::TRUE
+        && source.path < sink.path
+        && (&ours.rows[..depth], &ours.offsets) == (&theirs.rows[..depth], &theirs.offsets)
 }
 
 /// Whether `t` surely depends on `s` only where both have the same counters.

@@ -58,6 +58,11 @@ pub enum Step {
     },
     /// Gives the parts of a statement that wait for no earlier iteration statements of their own.
     Detach(String),
+    /// A loop of the region, and the only values of some sizes for which the new code runs.
+    Specialize {
+        name: String,
+        sizes: Vec<(String, Int)>,
+    },
     /// The most iterations of a loop for which the new code runs.
     Limit {
         name: String,
@@ -191,6 +196,10 @@ pub enum StepError {
     NotInnermost(String),
     #[error("the sequence {0}")]
     Sequence(String),
+    #[error("the values of {0} cannot be parked in the target of {1}: {2}")]
+    NoParking(String, String, &'static str),
+    #[error("a sequence that parks values must be the last step to reorder or stage its nest")]
+    Parked,
     #[error("the map {0}")]
     Map(String),
     #[error(transparent)]
@@ -224,6 +233,7 @@ impl Step {
             | VectorizeExcept { name, .. }
             | Detach(name)
             | Limit { name, .. }
+            | Specialize { name, .. }
             | Parallel { name, .. }
             | Expand { scalar: name, .. }
             | Pack { name, .. }
@@ -257,6 +267,8 @@ impl StepError {
 impl Schedule {
     const MOST_LOOPS: usize = 32;
     const MOST_COPIES: usize = 2048;
+    /// The copies in a `sequence` cost less to analyse: a load and a store for each point.
+    const MOST_SPELT_OUT: usize = 2 * super::MOST_POINTS as usize;
 
     /// The schedule after one more step.
     pub fn then(&self, step: &Step) -> Result<Schedule, StepError> {
@@ -288,6 +300,7 @@ impl Schedule {
                 next.jam(name, super::LoopKind::Vector(*count), serial)
             }
             Step::Detach(statement) => next.detach(statement),
+            Step::Specialize { name, sizes } => next.specialize(name, sizes),
             Step::Limit { name, most } => next.limit(name, *most),
             Step::Parallel { name, least_work } => next.parallel(name, *least_work),
             Step::Expand { scalar, home } => next.expand(scalar, home.as_deref()),
@@ -307,6 +320,7 @@ impl Schedule {
         permitted(&next)?;
         next.check_marks()?;
         next.check_open_loops()?;
+        next.check_parking(self)?;
         Ok(next)
     }
 
@@ -326,8 +340,14 @@ impl Schedule {
             each.fold(1, usize::saturating_mul)
         };
         let total = placed.iter().map(copies).fold(0, usize::saturating_add);
-        if total > Self::MOST_COPIES || placed.iter().any(|it| it.loops.len() > Self::MOST_LOOPS) {
-            return Err(StepError::TooLarge(Self::MOST_LOOPS, Self::MOST_COPIES));
+        let is_spelt_out = |leaf: &super::Placed| {
+            let mut kinds = leaf.loops.iter().map(|node| node.kind);
+            kinds.find(|kind| kind.lanes().is_some()) == Some(super::LoopKind::Unrolled(1))
+        };
+        let most =
+            if placed.iter().any(is_spelt_out) { Self::MOST_SPELT_OUT } else { Self::MOST_COPIES };
+        if total > most || placed.iter().any(|it| it.loops.len() > Self::MOST_LOOPS) {
+            return Err(StepError::TooLarge(Self::MOST_LOOPS, most));
         }
         let mut rows = placed.iter().flat_map(|it| &it.leaf.rows);
         if rows.any(|row| row.magnitude() > crate::model::PARAM_LIMIT) {

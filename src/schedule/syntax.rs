@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use itertools::Itertools;
 use regex::Regex;
 
-use super::{Move, Sequence, Side, Size, Step};
+use super::{Instances, Move, Sequence, Side, Size, Step};
 use crate::isl::Algorithm;
 use crate::model::Int;
 
@@ -34,7 +34,7 @@ pub struct SyntaxError {
 }
 
 const VERBS: &str = "a step: interchange, reverse, skew, matrix, collapse, tile, distribute, fuse, shift, \
-     peel, interior, unroll-jam, vectorize, parallel, expand, pack, split, stage, detach, sequence, idiom, rebuild, cutoff, limit, version, map, \
+     peel, interior, unroll-jam, vectorize, parallel, expand, pack, split, stage, detach, sequence, idiom, rebuild, cutoff, limit, specialize, version, map, \
      pluto or feautrier";
 
 /// A comment; a function's name and colon; a map; a word or number; any other sign.
@@ -112,6 +112,13 @@ impl<'a> Parser<'a> {
             "unroll-jam" => Step::UnrollJam { name: self.name()?, copies: self.value()? },
             "vectorize" | "vectorise" => self.vectorize()?,
             "detach" => Step::Detach(self.name()?),
+            "specialize" => {
+                let (name, mut sizes) = (self.name()?, Vec::new());
+                while sizes.is_empty() || !self.at_end() {
+                    sizes.push((self.name()?, self.value()?));
+                }
+                Step::Specialize { name, sizes }
+            }
             "limit" => Step::Limit { name: self.name()?, most: self.value()? },
             "parallel" => Step::Parallel {
                 name: self.name()?,
@@ -288,6 +295,17 @@ impl<'a> Parser<'a> {
     }
 
     fn one_move(&mut self) -> Parsed<Move> {
+        if self.accept("unpark") {
+            return self.instances().map(Move::Unpark);
+        } else if !self.accept("park") {
+            return self.instances().map(Move::Run);
+        }
+        let values = self.instances()?;
+        self.sign("in", "`in`, as in `park S1a[0,1] in S1[1,0]`")?;
+        Ok(Move::Park(values, self.instances()?))
+    }
+
+    fn instances(&mut self) -> Parsed<Instances> {
         const EXPECTED: &str = "offsets in the tile, as in `[0,4-7]`";
         let range = |text: &str| {
             let (first, last) = text.split_once('-').unwrap_or((text, text));
@@ -302,7 +320,7 @@ impl<'a> Parser<'a> {
             offsets.extend(range(self.take(EXPECTED, |it| range(it).is_some())?));
             self.accept(",");
         }
-        Ok(Move { statements, offsets })
+        Ok(Instances { statements, offsets })
     }
 
     fn split(&mut self) -> Parsed<Step> {
@@ -358,6 +376,7 @@ impl fmt::Display for Step {
                 write!(f, "vectorize {name}={count} except {}", serial.join(" "))
             }
             Step::Detach(name) => write!(f, "detach {name}"),
+            Step::Specialize { name, sizes } => write!(f, "specialize {name} {}", sized(sizes)),
             Step::Limit { name, most } => write!(f, "limit {name}={most}"),
             Step::Parallel { name, least_work: 0 } => write!(f, "parallel {name}"),
             Step::Parallel { name, least_work } => write!(f, "parallel {name}={least_work}"),

@@ -1,6 +1,6 @@
 //! The schedule tree.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::rc::Rc;
 
 use itertools::Itertools;
@@ -42,7 +42,29 @@ pub struct LoopNode {
     pub least_work: Int,
     /// The reads whose cells are copied to a buffer at the start of each iteration.
     pub packs: Vec<End>,
+    /// For a tile that is spelt out, the copies that park its held values and bring them back.
+    pub transfers: Vec<Transfer>,
     pub body: Vec<Node>,
+}
+
+/// A copy between a held value's register and a cell of memory that is yet to be written.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Transfer {
+    /// The position in the tile's body of the node that it precedes.
+    pub before: usize,
+    /// The instance that loads the value, and the one that will write the cell.
+    pub value: Spot,
+    pub host: Spot,
+    pub is_return: bool,
+}
+
+/// An instance in a tile that is spelt out.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Spot {
+    pub statement: StmtId,
+    /// The position of its node in the tile's body, and its iteration of each loop from there on.
+    pub position: usize,
+    pub lanes: Vec<Int>,
 }
 
 /// How a loop runs.
@@ -117,13 +139,15 @@ impl LoopNode {
             kind: LoopKind::Sequential,
             least_work: 0,
             packs: Vec::new(),
+            transfers: Vec::new(),
             body,
         }
     }
 
     /// The same loop around another body.
     pub fn around(&self, body: Vec<Node>) -> LoopNode {
-        LoopNode { name: self.name.clone(), packs: self.packs.clone(), body, ..*self }
+        let (packs, transfers) = (self.packs.clone(), self.transfers.clone());
+        LoopNode { name: self.name.clone(), packs, transfers, body, ..*self }
     }
 
     pub fn leaves(&self) -> Vec<&Leaf> {
@@ -282,15 +306,17 @@ impl Schedule {
 
     /// Renames later copies of a loop to `L1_2`, `L1_3`, ….
     pub(super) fn make_names_unique(&mut self) {
-        let mut taken: Vec<String> =
-            self.loops().iter().map(|(_, node)| node.name.clone()).collect();
-        let paths = self.loops().into_iter().map(|(path, _)| path).collect_vec();
-        for (at, path) in paths.iter().enumerate() {
-            if taken[..at].contains(&taken[at]) {
-                let stem = taken[at].split('_').next().unwrap_or_default().to_owned();
-                taken[at] = crate::model::unique(stem, |name| taken.iter().any(|it| it == name));
-                self.loop_at_mut(path).name = taken[at].clone();
-            }
+        let loops = self.loops().into_iter().map(|(path, node)| (path, node.name.clone()));
+        let loops = loops.collect_vec();
+        let mut taken: HashSet<_> = loops.iter().map(|(_, name)| name.clone()).collect();
+        let (mut seen, mut counts) = (HashSet::new(), BTreeMap::new());
+        for (path, name) in loops.iter().filter(|(_, name)| !seen.insert(name)) {
+            let stem = name.split('_').next().unwrap_or_default();
+            let numbers = counts.entry(stem).or_insert(1..);
+            let mut names =
+                numbers.map(|n| if n == 1 { stem.into() } else { format!("{stem}_{n}") });
+            let fresh = names.find(|name| taken.insert(name.clone())).unwrap_or_default();
+            self.loop_at_mut(path).name = fresh;
         }
     }
 

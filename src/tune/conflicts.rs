@@ -7,17 +7,23 @@ use itertools::Itertools;
 use num_integer::Integer;
 
 use super::fetches::{Tile, Timing};
+use super::parking::{Errand, Route};
 use super::trials::Search;
+use crate::isl;
 use crate::model::{Aff, Atom, Cond, Int, Notation, StmtId};
-use crate::schedule::{MOST_POINTS, Move, Sequence, Step};
+use crate::schedule::{Instances, Move, Sequence, Step};
 
 /// The most kinds of tile that get an order of their own, and the most tiles that are looked at.
 const MOST_KINDS: usize = 3;
 const MOST_TILES: usize = 4096;
+/// The most points in a tile.
+const MOST_POINTS: Int = 256;
 /// The most ways in which the tiles of one kind may differ in where their arrays meet.
 const MOST_GAPS: usize = 4;
 /// The changes that are tried on a list of fetches before it is taken as the shortest.
 const PATIENCE: u64 = 150_000;
+/// The most work in seeking the orders that park, for one size of tile.
+const PARKING: u64 = 60_000_000;
 
 /// The tiles of the two innermost loops of a nest.
 struct Tiling {
@@ -36,47 +42,88 @@ struct Tiling {
 pub(super) fn search(search: &mut Search, id: StmtId, done: &[Step]) -> Option<u64> {
     let region = search.original.region.clone();
     let (statement, loads) = (&region.statements[id], region.stageable(id));
-    let tiling = Tiling::of(search, id, &loads)?;
     let spare = statement.reads().count() - loads.len();
     let registers = (search.limits.registers as usize).checked_sub(spare)?;
-    let kinds = tiling.kinds();
-    // The orders fetch each line of each tile afresh, which may already be too often.
-    let least = kinds.last()?.0.sets.len() as Int;
-    let least = least.saturating_mul(tiling.whole);
-    if registers < loads.len()
-        || least >= search.best().1.into()
-        || !kinds.iter().any(|(tile, _)| tile.has_conflicts())
-    {
-        return None;
+    let staged = ('a'..='z').take(loads.len()).map(|letter| format!("{}{letter}", statement.name));
+    let names = staged.chain([statement.name.clone()]).collect_vec();
+    // A tile whose lines all conflict may find room in those of its neighbour.
+    let parked = [[1, 1], [2, 1], [1, 2]].map(|scale| (scale, with_parking as Arranger));
+    for (scale, arrange) in parked.into_iter().chain([([1, 1], in_registers as Arranger)]) {
+        isl::budget(search.limits.operations);
+        let Some(tiling) = Tiling::of(search, id, &loads, scale) else { continue };
+        let kinds = tiling.kinds();
+        // The orders fetch each line of each tile afresh, which may already be too often.
+        let least = (kinds.last()?.0.sets.len() as Int).saturating_mul(tiling.whole);
+        if registers < loads.len()
+            || least >= search.best().1.into()
+            || !kinds.iter().any(|(tile, _)| tile.has_conflicts())
+        {
+            continue;
+        }
+        let job = Job { names: &names, sizes: tiling.sizes, registers, kinds: kinds.len() as u64 };
+        let orders = kinds.iter().map(|(tile, tiles)| {
+            Some(Sequence {
+                tiles: tiles.as_ref().map(set_text),
+                moves: arrange(search, tile, &job)?,
+            })
+        });
+        let Some(orders) = orders.collect::<Option<Vec<_>>>() else { continue };
+        // Partial tiles may lack the cells to park in, and would need more registers.
+        let parks = orders.iter().flat_map(|order| &order.moves).any(|one| one.as_run().is_none());
+        let Some(known) = (if parks { search.specialization(id) } else { Some(Vec::new()) }) else {
+            continue;
+        };
+        let loops = statement.loops[statement.depth() - 2..].iter();
+        let sizes = loops.map(|&id| region.loops[id].name.clone()).zip(tiling.sizes).collect();
+        let steps = [
+            Step::Stage { statement: statement.name.clone(), group: None },
+            Step::Sequence { sizes, orders },
+        ];
+        search.allow(1);
+        search.attempt(&[done, &known, &steps].concat());
     }
+    Some(search.best().1)
+}
 
-    let loads = ('a'..='z').take(loads.len()).map(|letter| format!("{}{letter}", statement.name));
-    let names = loads.chain([statement.name.clone()]).collect_vec();
-    let mut sequences = Vec::new();
-    for (tile, tiles) in &kinds {
-        // Each change costs about the tile's accesses, and all lengths about twice the last.
-        let cost = 4 * tile.lines.len() as u64;
-        let patience = PATIENCE.min(search.left() / (kinds.len() as u64 + 1) / cost);
-        let (_, timings) = tile.arrange(registers, patience as usize)?;
-        search.spend(patience * cost * u64::from(tile.has_conflicts()));
-        let moves = moves(&timings, &names, tiling.sizes);
-        (most_held(&moves, &names) <= registers).then_some(())?;
-        sequences.push(Sequence { tiles: tiles.as_ref().map(set_text), moves });
+/// What the orders for all kinds of tile have in common.
+struct Job<'a> {
+    /// Of the loads and then the store.
+    names: &'a [String],
+    sizes: [Int; 2],
+    registers: usize,
+    kinds: u64,
+}
+
+type Arranger = fn(&mut Search, &Tile, &Job) -> Option<Vec<Move>>;
+
+/// An order that keeps each value in a register, and may fetch a line again.
+fn in_registers(search: &mut Search, tile: &Tile, job: &Job) -> Option<Vec<Move>> {
+    // Each change costs about the tile's accesses, and all lengths about twice the last.
+    let cost = 4 * tile.lines.len() as u64;
+    let patience = PATIENCE.min(search.left() / (job.kinds + 1) / cost);
+    let (_, timings) = tile.arrange(job.registers, patience as usize)?;
+    search.spend(patience * cost * u64::from(tile.has_conflicts()));
+    let runs = runs(&timings, job.names, job.sizes);
+    (most_held(&runs, job.names) <= job.registers)
+        .then(|| runs.into_iter().map(Move::Run).collect())
+}
+
+/// An order that fetches each line once.
+fn with_parking(search: &mut Search, tile: &Tile, job: &Job) -> Option<Vec<Move>> {
+    if !tile.has_conflicts() {
+        return in_registers(search, tile, job);
     }
-    let loops = statement.loops[statement.depth() - 2..].iter();
-    let sizes = loops.map(|&id| region.loops[id].name.clone()).zip(tiling.sizes).collect();
-    let steps = [
-        Step::Stage { statement: statement.name.clone(), group: None },
-        Step::Sequence { sizes, orders: sequences },
-    ];
-    search.allow(1);
-    search.attempt(&[done, &steps].concat())
+    let allowed = PARKING.min(search.left() / 4) / job.kinds;
+    let mut left = allowed;
+    let route = tile.route(job.registers, &mut left);
+    search.spend(allowed - left);
+    Some(errands(route?, job))
 }
 
 impl Tiling {
-    /// The smallest tiles that all lie alike within the lines of each array. Any loops around the
-    /// two are at their first iteration.
-    fn of(search: &Search, id: StmtId, loads: &[usize]) -> Option<Tiling> {
+    /// The smallest tiles that all lie alike within the lines of each array, enlarged by `scale`. Any
+    /// loops around the two are at their first iteration.
+    fn of(search: &Search, id: StmtId, loads: &[usize], scale: [Int; 2]) -> Option<Tiling> {
         let (region, setting) = (&search.original.region, search.setting);
         let statement = &region.statements[id];
         let outer = statement.depth().checked_sub(2).filter(|_| !loads.is_empty())?;
@@ -98,7 +145,7 @@ impl Tiling {
         let (line, level) = (setting.line(), setting.cache.first());
         let size =
             |var| line / addresses.iter().fold(line, |all, it| all.gcd(&it.coefficient(var)));
-        let sizes = [size(0), size(1)];
+        let sizes = [size(0) * scale[0], size(1) * scale[1]];
         let counts = [0, 1].map(|var| Integer::div_ceil(&extents[outer + var], &sizes[var]));
         let whole = [0, 1].map(|var| extents[outer + var] / sizes[var]);
         let whole = whole.iter().chain(&extents[..outer]).fold(1, |all, it| it.saturating_mul(all));
@@ -191,7 +238,7 @@ fn set_text(tiles: &Cond) -> String {
 
 /// Within a turn, stores first free their registers, then come the instances that hold nothing,
 /// and last the loads for later turns.
-fn moves(timings: &[Timing], names: &[String], sizes: [Int; 2]) -> Vec<Move> {
+fn runs(timings: &[Timing], names: &[String], sizes: [Int; 2]) -> Vec<Instances> {
     let mut batches = BTreeMap::<(usize, usize, Vec<usize>), BTreeSet<[Int; 2]>>::new();
     for (timing, (i, j)) in timings.iter().zip((0..sizes[0]).cartesian_product(0..sizes[1])) {
         let store = timing[timing.len() - 1];
@@ -203,22 +250,71 @@ fn moves(timings: &[Timing], names: &[String], sizes: [Int; 2]) -> Vec<Move> {
             batches.entry(key).or_default().insert([i, j]);
         }
     }
+    let each = batches.into_iter().flat_map(|((_, _, parts), points)| {
+        boxes(points, parts.iter().map(|&at| names[at].clone()).collect())
+    });
+    each.collect()
+}
+
+/// Few boxes that hold just these points.
+pub(super) fn boxes(mut points: BTreeSet<[Int; 2]>, statements: Vec<String>) -> Vec<Instances> {
+    let mut boxes = Vec::new();
+    while let Some(&[i, j]) = points.first() {
+        let last_j = (j..).take_while(|&j| points.contains(&[i, j])).last().unwrap_or(j);
+        let is_whole = |&i: &Int| (j..=last_j).all(|j| points.contains(&[i, j]));
+        let offsets = vec![i..=(i..).take_while(is_whole).last().unwrap_or(i), j..=last_j];
+        points.retain(|[i, j]| !offsets[0].contains(i) || !offsets[1].contains(j));
+        boxes.push(Instances { statements: statements.clone(), offsets });
+    }
+    boxes
+}
+
+/// The moves for a route.
+fn errands(route: Route, job: &Job) -> Vec<Move> {
+    let point = |number: usize| [number as Int / job.sizes[1], number as Int % job.sizes[1]];
+    let of = |statement: usize, numbers: &[usize]| {
+        boxes(numbers.iter().copied().map(point).collect(), vec![job.names[statement].clone()])
+    };
     let mut moves = Vec::new();
-    for ((_, _, parts), mut points) in batches {
-        while let Some(&[i, j]) = points.first() {
-            let last_j = (j..).take_while(|&j| points.contains(&[i, j])).last().unwrap_or(j);
-            let is_whole = |&i: &Int| (j..=last_j).all(|j| points.contains(&[i, j]));
-            let offsets = vec![i..=(i..).take_while(is_whole).last().unwrap_or(i), j..=last_j];
-            points.retain(|[i, j]| !offsets[0].contains(i) || !offsets[1].contains(j));
-            let statements = parts.iter().map(|&at| names[at].clone()).collect();
-            moves.push(Move { statements, offsets });
+    for batch in route {
+        let [mut loads, mut returns, mut stores] = [const { Vec::new() }; 3];
+        let mut stays = Vec::new();
+        for errand in batch {
+            match errand {
+                Errand::Load(value) => loads.push(value),
+                Errand::Unpark(value) => returns.push(value),
+                Errand::Store(value) => stores.push(value),
+                Errand::Park { value, cell } => stays.push([value, cell]),
+            }
+        }
+        moves.extend(of(0, &returns).into_iter().map(Move::Unpark));
+        moves.extend(of(0, &loads).into_iter().chain(of(1, &stores)).map(Move::Run));
+        let mut rest = &stays[..];
+        while !rest.is_empty() {
+            // The longest stretch whose values, and whose cells, each fill a box in order.
+            let (count, one) = (1..=rest.len())
+                .rev()
+                .find_map(|count| {
+                    let [values, hosts] = [0, 1].map(|side| {
+                        let numbers = rest[..count].iter().map(|stay| stay[side]).collect_vec();
+                        of(side, &numbers)
+                            .into_iter()
+                            .exactly_one()
+                            .ok()
+                            .filter(|_| numbers.is_sorted())
+                    });
+                    Some((count, Move::Park(values?, hosts?)))
+                })
+                .expect("one point is a box");
+            moves.push(one);
+            rest = &rest[count..];
         }
     }
     moves
 }
 
 /// The most values that are loaded and not yet used, at any time.
-fn most_held(moves: &[Move], names: &[String]) -> usize {
+fn most_held(moves: &[Instances], names: &[String]) -> usize {
     let each = moves.iter().flat_map(|it| {
         let points = it.offsets.iter().map(|range| range.clone().count()).product();
         std::iter::repeat_n(&it.statements, points).flatten()

@@ -8,12 +8,11 @@
 
 use std::iter::successors;
 
+use super::random::Random;
+
 /// A set of turns. Turn `n` lasts from the `n`th fetch to the next.
 type Turns = u128;
 const MOST_TURNS: usize = Turns::BITS as usize;
-
-/// The odds against taking a change that adds one fault.
-const ODDS: usize = 40;
 
 /// The instances of a tile, by the lines that they touch. Lines and sets are numbered from 0.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -177,38 +176,5 @@ impl<'a> Annealer<'a> {
             lines.iter().map(|&line| self.last_present(line, store).unwrap_or(0)).collect()
         };
         self.tile.instances().map(timing).collect()
-    }
-}
-
-/// SplitMix64. It is written out because the chosen schedule must not change with a crate's version.
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, limit: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let bits = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        (((bits >> 32) * limit as u64) >> 32) as usize
-    }
-
-    /// Whether to take a change that adds this many faults: for each, with odds of 1 in `ODDS`.
-    fn accepts(&mut self, worse: i32) -> bool {
-        (0..worse).all(|_| self.below(ODDS) == 0)
-    }
-
-    fn change(&mut self, fetches: &mut [usize], lines: usize) {
-        let (a, b) = (self.below(fetches.len()), self.below(fetches.len()));
-        let stretch = &mut fetches[a.min(b)..=a.max(b)];
-        match self.below(8) {
-            0 | 1 => stretch.rotate_left(1),
-            2 | 3 => stretch.rotate_right(1),
-            4 => stretch.rotate_left(self.below(stretch.len())),
-            5 => fetches.swap(a, b),
-            6 => fetches[a] = self.below(lines),
-            _ => {
-                fetches[a] = self.below(lines);
-                fetches.swap(a, b);
-            }
-        }
     }
 }

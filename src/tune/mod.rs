@@ -1,9 +1,9 @@
 //! `--tune`: a search for the schedule with the fewest simulated misses, for known sizes.
 //!
 //! ```text
-//! tiles, strips, conflicts -> steps -> legality -> lower -> walk -> cache -> score
-//!            ^                                                              |
-//!            +--------------------------- search ---------------------------+
+//! tiles, strips, conflicts, polish -> steps -> legality -> lower -> walk -> cache -> score
+//!            ^                                                                      |
+//!            +------------------------------- search -------------------------------+
 //! ```
 //!
 //! Each candidate is a list of ordinary steps. It is checked and lowered as any schedule is, so what
@@ -13,6 +13,9 @@ mod borders;
 mod conflicts;
 mod fetches;
 mod formula;
+mod parking;
+mod polish;
+mod random;
 mod score;
 mod setting;
 mod strips;
@@ -121,6 +124,8 @@ pub fn region(
         if let [id] = ids[..] {
             search.allow(parts - 1);
             conflicts::search(&mut search, id, &others);
+            search.allow(parts - 1);
+            polish::search(&mut search, id, &others);
         }
     }
     Ok(search.finish())

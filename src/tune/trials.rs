@@ -11,6 +11,7 @@ use super::walk::Reads;
 use super::{Limits, Tuning, Untunable};
 use crate::isl;
 use crate::lower::{self, Program};
+use crate::model::{Aff, StmtId};
 use crate::schedule::{self, Schedule, Step};
 
 /// One kind of small change to a candidate.
@@ -89,6 +90,22 @@ impl<'a> Search<'a> {
     pub fn after(&self, steps: &[Step]) -> Option<Schedule> {
         isl::budget(self.limits.operations);
         steps.iter().try_fold(self.original.clone(), |schedule, step| schedule.then(step)).ok()
+    }
+
+    /// The step, if one is needed, that makes the bounds of a statement's loops constants. That fails
+    /// if a schedule cannot name one of their sizes.
+    pub fn specialization(&self, id: StmtId) -> Option<Vec<Step>> {
+        let (region, values) = (&self.original.region, &self.setting.params);
+        let statement = &region.statements[id];
+        let params = statement.domain.expressions().into_iter().flat_map(Aff::params).unique();
+        let sizes = params.map(|id| (region.params[id].name.clone(), values[id.as_u32() as usize]));
+        let (name, sizes) = (region.loops[statement.loops[0]].name.clone(), sizes.collect_vec());
+        if sizes.is_empty() {
+            return Some(Vec::new());
+        }
+        let step = Step::Specialize { name, sizes };
+        let replayed = schedule::parse(&step.to_string()).ok()?;
+        replayed.iter().map(|line| &line.step).eq([&step]).then(|| vec![step])
     }
 
     /// The misses with these steps, unless they are illegal or the work is spent.

@@ -107,6 +107,16 @@ fn inspections_and_loops_that_data_ends_keep_their_meaning() {
 }
 
 #[test]
+fn a_tuned_transpose_passes_the_lab_under_its_rules() {
+    let (scratch, source) = (Scratch::new(), repo("c-tests/cachelab/trans.c"));
+    let options = ["--function=by_rows", "--tune", "--cache=cachelab", "--arg=M=64", "--arg=N=64"];
+    scratch.write("trans.c", emitted(&scratch, &source, &options));
+    let graded = scratch.lxform().args(["lab", "trans.c", "-M64", "-N64", "-F2"]).run();
+    assert!(graded.text().contains("misses:1028,"), "{}", graded.text());
+    assert_eq!(graded.stderr, "");
+}
+
+#[test]
 fn explain_shows_the_same_text() {
     let (scratch, source) = (Scratch::new(), repo("c-tests/explain/transpose.c"));
     let text = emitted(&scratch, &source, &["--schedule=tile i=8 j=8"]);

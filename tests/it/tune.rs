@@ -90,14 +90,22 @@ impl Kernel {
 const LAB: &[&str] = &["--cache", "cachelab"];
 
 #[test]
+fn parking_fetches_each_line_once() {
+    assert_eq!(Kernel::new(TRANSPOSE, [32, 32]).tune(8, LAB), [1180, 256]);
+}
+
+/// The old contents of `B` are read, so nothing can be parked there.
+#[test]
 fn tiles_that_conflict_get_an_order_of_their_own() {
-    assert_eq!(Kernel::new(TRANSPOSE, [32, 32]).tune(8, LAB), [1180, 272]);
+    let kernel = Kernel::new(&TRANSPOSE.replace(" = A", " += A"), [16, 16]);
+    let [before, after] = kernel.tune(6, &["--cache", "s=4,E=1,b=4"]);
+    assert!(after * 2 < before, "{before} {after}");
 }
 
 #[test]
-fn strips_follow_the_borders_of_lines() {
-    let [before, after] = Kernel::new(TRANSPOSE, [61, 67]).tune(8, LAB);
-    assert!(before == 4420 && after <= 1548, "{before} {after}");
+fn strips_follow_the_borders_of_lines_and_are_polished() {
+    let done = Kernel::new(TRANSPOSE, [61, 67]).remarks(LAB);
+    assert!(done.stderr.contains("from 4420 misses to 1444,"), "{}", done.stderr);
 }
 
 #[test]
@@ -178,6 +186,68 @@ fn a_sequence_must_run_each_instance_once_and_after_its_load() {
         let refusal = kernel.refusal(&with(orders));
         assert!(refusal.contains(message), "{orders}: {refusal}");
     }
+}
+
+const PARKED: &str =
+    "stage S1; sequence L1=2 L2=2 (S1a[0,0-1] park S1a[0,0-1] in S1[1,0-1] S1a[1,0-1]
+    unpark S1a[0,0-1] park S1a[1,1] in S1[0,0] S1[1,0] S1[0,1] unpark S1a[1,1] S1[0,0] S1[1,1])";
+
+#[test]
+fn parked_values_come_back_in_partial_tiles_and_as_other_types() {
+    Kernel::new(TRANSPOSE, [7, 5]).keeps_result(PARKED);
+    let converting = TRANSPOSE.replace("int B", "float B").replace("= A", "= 0.5f * A");
+    Kernel::new(&converting, [7, 5]).keeps_result(PARKED);
+    // Without parking, the new loops would be right for a call in place.
+    let source = TRANSPOSE.replace("B[M][N]", "B[N][M]").replace("B[j][i] = A", "B[i][j] = 3 * A");
+    let source = format!("#define M 6\n#define N 4\n{source}");
+    Kernel::called(&source, "kernel((void *)area[0], (void *)area[0])").keeps_result(PARKED);
+}
+
+#[test]
+fn only_dead_cells_are_borrowed_and_by_one_value_at_a_time() {
+    for (body, message) in [
+        ("B[j][i] += A[i][j]", "reads or writes those cells"),
+        ("B[j][0] = A[i][j]", "reads or writes those cells"),
+        ("((char (*)[N])B)[j][i] = A[i][j]", "no store of the value's size"),
+    ] {
+        let refusal =
+            Kernel::new(&TRANSPOSE.replace("B[j][i] = A[i][j]", body), [6, 6]).refusal(PARKED);
+        assert!(refusal.contains(message), "{body}: {refusal}");
+    }
+    let kernel = Kernel::new(TRANSPOSE, [6, 6]);
+    for (moves, message) in [
+        ("park S1a[0,0] in S1[0,1] S1a+S1[0,0-1]", "in no register"),
+        ("S1a+S1[0,0] park S1a[0,0] in S1[0,1] S1a+S1[0,1]", "in no register"),
+        ("S1a+S1[0,0] S1a[0,1] park S1a[0,1] in S1[0,0] S1[0,1]", "cell is in use"),
+        (
+            "S1a[0,0-1] park S1a[0,0] in S1[0,1] park S1a[0,1] in S1[0,1] S1[0,0-1]",
+            "cell is in use",
+        ),
+        ("S1a[0,0-1] park S1a[0,0] in S1[0,1] S1[0,1] S1[0,0]", "S1a[0,0] is parked there"),
+        ("S1a[0,0-1] park S1a[0,0] in S1[0,1] S1[0,0] S1[0,1]", "while S1a[0,0] is parked"),
+        ("S1a[0,0-1] unpark S1a[0,0] S1[0,0-1]", "not parked"),
+        ("S1a[0,0-1] park S1a[0,0-1] in S1[0,1] S1[0,0-1]", "differ in size"),
+        ("S1a[0,0-1] park S1a[0,0] in S1[1,1] S1[0,0-1]", "not in the tile"),
+        ("S1a[0,0] park S1a[0,0] in S1a[0,1] unpark S1a[0,0] S1a[0,1] S1[0,0-1]", "no store"),
+        ("S1a[0,0-1] park S1a[0,0] S1[0,0-1]", "expected `in`"),
+    ] {
+        let refusal = kernel.refusal(&format!("stage S1; sequence L1=1 L2=2 ({moves})"));
+        assert!(refusal.contains(message), "{moves}: {refusal}");
+    }
+    for later in ["interchange L2t L1t", "unroll-jam L2t=2"] {
+        assert!(kernel.refusal(&format!("{PARKED}; {later}")).contains("last step"), "{later}");
+    }
+}
+
+#[test]
+fn specialised_loops_leave_other_sizes_to_the_original() {
+    let source = "void kernel(int n, int *restrict a, int *restrict b) {
+      for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) b[j * n + i] += a[i * n + j];
+    }";
+    let call = "for (int n = 3; n < 7; n++) kernel(n, area[0], area[1])";
+    let kernel = Kernel::called(source, call);
+    kernel.keeps_result("specialize L1 n=4; interchange L2 L1; unroll-jam L1=4");
+    assert!(kernel.refusal("specialize L1 m=4").contains("no integer argument or global `m`"));
 }
 
 #[test]

@@ -9,12 +9,13 @@ mod marks;
 mod permute;
 mod search;
 mod sequence;
+mod specialize;
 mod split;
 mod stage;
 mod tile;
 
 use itertools::Itertools;
-pub use sequence::{MOST_POINTS, Move, Sequence};
+pub use sequence::{Instances, MOST_POINTS, Move, Sequence};
 pub use stage::MOST_STAGED;
 
 use super::{LoopKind, LoopNode, Node, Schedule, StepError};

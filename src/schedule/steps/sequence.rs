@@ -9,10 +9,10 @@ use super::stage::unrolled;
 use super::{Done, lower_bound};
 use crate::isl::Set;
 use crate::model::{Aff, Cond, Int, StmtId};
-use crate::schedule::{Leaf, Node, Schedule, Size, StepError};
+use crate::schedule::{Leaf, LoopKind, LoopNode, Node, Schedule, Size, StepError};
 
 /// The most points in a tile that is spelt out.
-pub const MOST_POINTS: Int = 256;
+pub const MOST_POINTS: Int = 5000;
 
 /// The order within some of the tiles.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,9 +22,19 @@ pub struct Sequence {
     pub moves: Vec<Move>,
 }
 
+/// One part of the order within a tile.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Move {
+    Run(Instances),
+    /// Each value that the first have loaded goes to wait in the cell that one of the second will write.
+    Park(Instances, Instances),
+    /// The values that these have loaded return to registers.
+    Unpark(Instances),
+}
+
 /// Some statements, at each point of a box within the tile.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Move {
+pub struct Instances {
     pub statements: Vec<String>,
     /// The offsets from the tile's corner, for each loop.
     pub offsets: Vec<RangeInclusive<Int>>,
@@ -55,19 +65,28 @@ impl Schedule {
             left = left.and(chosen.negated());
             self.check_complete(&sequence.moves, &leaves, sizes)?;
             let mut moves = Vec::new();
-            for it in &sequence.moves {
+            for run in sequence.moves.iter().filter_map(Move::as_run) {
                 let mut nodes = Vec::new();
-                for statement in &it.statements {
+                for statement in &run.statements {
                     let id = self.find_statement(statement)?;
                     let ours = leaves.iter().filter(|it| it.leaf.statement == id);
-                    nodes.extend(ours.map(|tiled| Node::Leaf(tiled.within(&tiles, &it.offsets))));
+                    nodes.extend(ours.map(|tiled| Node::Leaf(tiled.within(&tiles, &run.offsets))));
                 }
                 let wrap = |body, range: &RangeInclusive<Int>| {
                     vec![unrolled(&name, range.end() - range.start() + 1, body)]
                 };
-                moves.extend(it.offsets.iter().rev().fold(nodes, wrap));
+                moves.extend(run.offsets.iter().rev().fold(nodes, wrap));
             }
-            body.push(unrolled(&name, 1, moves));
+            let transfers = self.transfers(&sequence.moves)?;
+            if !transfers.is_empty()
+                && !leaves.iter().map(|tiled| tiled.leaf.statement).all_unique()
+            {
+                return Err(StepError::Sequence(
+                    "cannot park the values of a split statement".into(),
+                ));
+            }
+            let block = LoopNode::new(name.clone(), None, moves);
+            body.push(Node::Loop(LoopNode { kind: LoopKind::Unrolled(1), transfers, ..block }));
         }
         if left.as_constant() != Some(false) {
             return Err(StepError::Sequence(
@@ -121,18 +140,24 @@ impl Schedule {
         let whole = sizes.iter().map(|(_, size)| 0..=size - 1).collect_vec();
         let statements = leaves.iter().map(|it| it.leaf.statement);
         let mut left: BTreeSet<_> = statements.cartesian_product(points(&whole)).collect();
-        for it in moves {
-            let fits = |(range, whole): (&RangeInclusive<Int>, &RangeInclusive<Int>)| {
-                !range.is_empty() && whole.contains(range.start()) && whole.contains(range.end())
-            };
-            if it.offsets.len() != whole.len() || !it.offsets.iter().zip(&whole).all(fits) {
-                return Err(StepError::Sequence(format!("has `{it}`, which is not in the tile")));
+        let fits = |(range, whole): (&RangeInclusive<Int>, &RangeInclusive<Int>)| {
+            !range.is_empty() && whole.contains(range.start()) && whole.contains(range.end())
+        };
+        for part in moves.iter().flat_map(Move::boxes) {
+            if part.offsets.len() != whole.len() || !part.offsets.iter().zip(&whole).all(fits) {
+                return Err(StepError::Sequence(format!("has `{part}`, which is not in the tile")));
             }
-            for (name, point) in it.statements.iter().cartesian_product(points(&it.offsets)) {
+            for name in &part.statements {
                 let id = self.find_statement(name)?;
-                if !leaves.iter().any(|it| it.leaf.statement == id) {
+                if !leaves.iter().any(|tiled| tiled.leaf.statement == id) {
                     return Err(StepError::NotInside(name.clone(), sizes[0].0.clone()));
-                } else if !left.remove(&(id, point.clone())) {
+                }
+            }
+        }
+        for run in moves.iter().filter_map(Move::as_run) {
+            for (name, point) in run.statements.iter().cartesian_product(points(&run.offsets)) {
+                let id = self.find_statement(name)?;
+                if !left.remove(&(id, point.clone())) {
                     return fail("repeats", id, &point);
                 }
             }
@@ -166,7 +191,30 @@ impl Tiled {
     }
 }
 
+impl Move {
+    pub fn as_run(&self) -> Option<&Instances> {
+        if let Move::Run(instances) = self { Some(instances) } else { None }
+    }
+
+    fn boxes(&self) -> Vec<&Instances> {
+        match self {
+            Move::Run(instances) | Move::Unpark(instances) => vec![instances],
+            Move::Park(values, hosts) => vec![values, hosts],
+        }
+    }
+}
+
 impl std::fmt::Display for Move {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Move::Run(instances) => write!(f, "{instances}"),
+            Move::Park(values, hosts) => write!(f, "park {values} in {hosts}"),
+            Move::Unpark(values) => write!(f, "unpark {values}"),
+        }
+    }
+}
+
+impl std::fmt::Display for Instances {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let range = |it: &RangeInclusive<Int>| [it.start(), it.end()].iter().dedup().join("-");
         write!(f, "{}[{}]", self.statements.join("+"), self.offsets.iter().map(range).join(","))

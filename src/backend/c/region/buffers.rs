@@ -1,53 +1,27 @@
 //! Where buffers live: in as few plain variables as will do, in arrays, or on the heap.
 
-use std::collections::HashMap;
-
 use itertools::Itertools;
 
 use super::Loops;
 use super::index::Index;
+use super::variables::Fixed;
 use super::vector::lane_type;
 use crate::backend::c::Wrote;
 use crate::backend::c::expr::{Expr, Length, Shape, Sign, Ty};
 use crate::backend::c::symbols::address_of;
 use crate::backend::c::syntax::Stmt;
-use crate::lower::{BufferId, Code, LANE, Place, Program, Run, Store};
-use crate::model::{Action, Aff, Cond, Int, Operation};
+use crate::lower::{BufferId, Code, LANE, Program, Store};
+use crate::model::{Action, Aff, Int, Operation};
 
 pub enum Home {
     /// The address of the first cell.
     Array(Expr),
     /// A variable of a vector type, and the shape of a lane.
     Vector(Expr, Shape),
-    /// A variable for each cell, at this place in the code.
-    Variables {
-        all: Vec<Expr>,
-        cells: HashMap<Vec<Aff>, usize>,
-        /// Whether cells that are not alive together take turns.
-        is_shared: bool,
-    },
-}
-
-impl Home {
-    pub fn names(&self) -> Vec<&str> {
-        match self {
-            Home::Array(first) | Home::Vector(first, _) => vec![first.text.trim_start_matches('&')],
-            Home::Variables { all, .. } => all.iter().map(|variable| &*variable.text).collect(),
-        }
-    }
-}
-
-/// The stretches of code without a loop or a branch.
-fn straight(code: &[Code]) -> Vec<Vec<&Run>> {
-    let inner = code.iter().flat_map(|part| match part {
-        Code::For(repeated) => straight(&repeated.body),
-        Code::If { yes, no, .. } => [straight(yes), straight(no)].concat(),
-        Code::Run(_) | Code::Block { .. } => Vec::new(),
-    });
-    let own = code
-        .split(|part| part.as_run().is_none())
-        .map(|runs| runs.iter().filter_map(Code::as_run).collect());
-    own.chain(inner).collect()
+    /// A variable for each cell.
+    Variables(Vec<(Vec<Aff>, Expr)>),
+    /// Its cells take turns in the variables of the pool with this number.
+    Pool(usize),
 }
 
 /// Whether a `memset` or `memcpy` touches the buffer.
@@ -58,38 +32,6 @@ fn is_in_block(program: &Program, id: BufferId) -> bool {
         }
         _ => false,
     })
-}
-
-/// Numbers the cells of a buffer in straight code, so that those alive together differ. That fails
-/// if a value may come from elsewhere.
-fn take_turns(program: &Program, runs: &[&Run], id: BufferId) -> Option<HashMap<Vec<Aff>, usize>> {
-    let mut lives: Vec<(&Place, &Cond, [usize; 2])> = Vec::new();
-    for (at, run) in runs.iter().enumerate() {
-        let statement = &program.region.statements[run.statement];
-        let accesses =
-            run.places.iter().zip(&statement.accesses).sorted_by_key(|(_, access)| access.is_write);
-        for (place, access) in accesses.filter(|(place, _)| place.store == Store::Buffer(id)) {
-            match lives.iter_mut().find(|life| life.0 == place) {
-                Some((_, mask, span)) => {
-                    let is_set =
-                        mask.conjuncts().iter().all(|part| run.mask.conjuncts().contains(part));
-                    span[1] = is_set.then_some(at)?;
-                }
-                None if access.is_write && statement.guard.is_always() => {
-                    lives.push((place, &run.mask, [at; 2]))
-                }
-                None => return None,
-            }
-        }
-    }
-    let (mut busy_until, mut cells) = (Vec::new(), HashMap::new());
-    for (place, _, [first, last]) in lives {
-        let free = busy_until.iter().position(|&end| end < first).unwrap_or(busy_until.len());
-        busy_until.resize(busy_until.len().max(free + 1), 0);
-        busy_until[free] = last;
-        cells.insert(place.subscripts.clone(), free);
-    }
-    Some(cells)
 }
 
 impl Loops<'_, '_> {
@@ -128,7 +70,7 @@ impl Loops<'_, '_> {
 
     pub(super) fn stack_buffers(&mut self) -> Wrote<()> {
         let program = self.program;
-        let stretches = straight(&program.code);
+        let mut fixed = Vec::new();
         for (id, buffer) in program.buffers.iter().filter(|(_, buffer)| !buffer.on_heap) {
             let places = program
                 .runs()
@@ -145,36 +87,8 @@ impl Loops<'_, '_> {
             let is_one_vector = cells == [[Aff::var(LANE)]] && count.is_power_of_two();
             let home = match self.cell_shape(id)? {
                 Some(Shape { element, .. }) if is_fixed => {
-                    let turns = stretches
-                        .iter()
-                        .map(|runs| take_turns(program, runs, id))
-                        .collect::<Option<Vec<_>>>();
-                    let turns = turns.filter(|_| cells.len() > 1);
-                    let shared =
-                        turns.as_ref().and_then(|all| all.iter().flat_map(HashMap::values).max());
-                    let count = shared.map_or(cells.len(), |last| last + 1);
-                    let name = |at| {
-                        if count == 1 {
-                            buffer.name.clone()
-                        } else {
-                            format!("{}{at}", buffer.name)
-                        }
-                    };
-                    let all = (0..count)
-                        .map(|at| Expr::atom(self.local_name(&name(at)), element.clone()))
-                        .collect_vec();
-                    let zero = if matches!(element, Ty::Named(_)) { "{0}" } else { "0" };
-                    let star = if element.is_pointer() { "*" } else { "" };
-                    let list = all
-                        .iter()
-                        .map(|variable| format!("{variable} = {zero}"))
-                        .join(&format!(", {star}"));
-                    self.declarations.push(Stmt::Line(format!("{};", element.declare(&list))));
-                    Home::Variables {
-                        all,
-                        cells: cells.into_iter().zip(0..).collect(),
-                        is_shared: turns.is_some(),
-                    }
+                    fixed.push(Fixed { id, element, cells });
+                    continue;
                 }
                 Some(cell) if is_one_vector && let Some(lane) = lane_type(&cell.element) => {
                     let ty = self.c.vector_type(&lane, cell.bytes, count as u32);
@@ -203,16 +117,19 @@ impl Loops<'_, '_> {
             };
             self.homes.insert(id, home);
         }
+        self.give_variables(fixed);
         Ok(())
     }
 
-    /// Gives out the variables that cells share, for this stretch of code.
-    pub(super) fn enter_straight(&mut self, runs: &[&Run]) {
-        for (&id, home) in &mut self.homes {
-            if let Home::Variables { cells, is_shared: true, .. } = home {
-                *cells = take_turns(self.program, runs, id).unwrap_or_default();
-            }
-        }
+    /// The names that a buffer goes by.
+    pub(super) fn names_of(&self, id: BufferId) -> Vec<&str> {
+        let variables = match self.homes.get(&id) {
+            Some(Home::Array(first) | Home::Vector(first, _)) => vec![first],
+            Some(Home::Variables(cells)) => cells.iter().map(|(_, variable)| variable).collect(),
+            Some(Home::Pool(pool)) => self.pools[*pool].variables.iter().collect(),
+            None => Vec::new(),
+        };
+        variables.into_iter().map(|variable| variable.text.trim_start_matches('&')).collect()
     }
 
     /// Adds the tests that get the memory. Returns what comes after the loops.

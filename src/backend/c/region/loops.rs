@@ -16,7 +16,8 @@ impl Loops<'_, '_> {
         let mut written = Vec::new();
         for stretch in code.chunk_by(|a, b| a.as_run().is_some() && b.as_run().is_some()) {
             self.enter_straight(&stretch.iter().filter_map(Code::as_run).collect_vec());
-            for part in stretch {
+            for (position, part) in stretch.iter().enumerate() {
+                self.pass_variables(position);
                 written.extend(self.part(part)?);
             }
         }
@@ -139,9 +140,8 @@ impl Loops<'_, '_> {
     }
 
     fn pragma(&self, parallel: &For) -> Vec<Stmt> {
-        let homes =
-            self.program.private_buffers(parallel).into_iter().filter_map(|id| self.homes.get(&id));
-        let private = homes.flat_map(|home| home.names()).join(", ");
+        let buffers = self.program.private_buffers(parallel).into_iter();
+        let private = buffers.flat_map(|id| self.names_of(id)).unique().join(", ");
         let private = if private.is_empty() { private } else { format!(" private({private})") };
         let schedule = if parallel.is_even() { "static" } else { "guided" };
         let pragma = format!("#pragma omp parallel for schedule({schedule}){private}");

@@ -6,6 +6,7 @@ mod index;
 mod inspection;
 mod loops;
 mod statement;
+mod variables;
 mod vector;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -49,6 +50,7 @@ struct Loops<'w, 'a> {
     /// For each open loop that data ends, the variable that asks for another iteration.
     again: HashMap<LoopId, String>,
     homes: BTreeMap<BufferId, Home>,
+    pools: Vec<variables::Pool>,
     /// The invariants that the original computes within its loops, and their declarations.
     hoisted: HashMap<Value, Expr>,
     declarations: Vec<Stmt>,
@@ -60,7 +62,7 @@ struct Loops<'w, 'a> {
 
 pub fn version(c: &mut Writer, program: &Program, binding: &Binding) -> Wrote<Version> {
     let (vars, ranges, used, homes, hoisted, declarations, outside, local) = Default::default();
-    let (guard, extremes, again) = Default::default();
+    let (guard, extremes, again, pools) = Default::default();
     let arithmetic = Arithmetic::Checked;
     let mut this = Loops {
         c,
@@ -74,6 +76,7 @@ pub fn version(c: &mut Writer, program: &Program, binding: &Binding) -> Wrote<Ve
         extremes,
         again,
         homes,
+        pools,
         hoisted,
         declarations,
         outside,

@@ -249,13 +249,11 @@ impl<'w> Loops<'w, '_> {
                 Home::Vector(variable, lane) => {
                     (Expr::atom(variable, Ty::pointer_to(lane.clone())), &[][..])
                 }
-                Home::Variables { all, cells, .. } => {
-                    let variable = &all[cells.get(subscripts).copied().unwrap_or(0)];
-                    return Ok(address_of(
-                        &variable.text,
-                        Some(Shape::of(variable.ty.clone(), unit)),
-                    ));
+                Home::Variables(cells) => {
+                    let own = cells.iter().find(|(cell, _)| cell == subscripts);
+                    return in_variable(own.map(|(_, variable)| variable), unit);
                 }
+                Home::Pool(pool) => return in_variable(self.pools[*pool].variable(place), unit),
             },
             Store::Array(id) => {
                 let memory = self.memory(id)?;
@@ -299,6 +297,11 @@ impl<'w> Loops<'w, '_> {
             }),
         }
     }
+}
+
+fn in_variable(variable: Option<&Expr>, bytes: u64) -> Wrote<Expr> {
+    let variable = variable.ok_or(Inexpressible::new("a held value without a variable"))?;
+    Ok(address_of(&variable.text, Some(Shape::of(variable.ty.clone(), bytes))))
 }
 
 /// The address of the element `index`, among those of this many bytes.
