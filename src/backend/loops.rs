@@ -19,7 +19,7 @@ impl Emitter<'_> {
                 self.loop_between(it, first, last)
             }
             Code::Run(run) => self.run(run),
-            Code::Block { statement, target, source, count } => {
+            Code::Block { statement, target, source, count, .. } => {
                 self.memory_block(*statement, target, source.as_ref(), count)
             }
             Code::If { cond, yes, no } => {

@@ -9,6 +9,7 @@ use crate::backend::c::Listing;
 use crate::frontend::{Declined, Divider, Recovered, Survey, Wording};
 use crate::isl;
 use crate::llvm::{Function, Module};
+use crate::lower::validate::validate;
 use crate::lower::{self, Program};
 use crate::model::Region;
 use crate::schedule::{self, Illegal, Legal, Schedule};
@@ -207,7 +208,10 @@ fn carry_out(original: &Schedule, plan: &Plan, machine: &Machine) -> Verdict {
             Verdict::Failed("a long buffer needs the C library's malloc and free".into())
         }
         Ok(legal) => match lower::lower(&legal, machine.vector_bytes) {
-            Ok(program) => Verdict::Transformed { legal, program: Box::new(program) },
+            Ok(program) => match validate(&original.region, &schedule.region, &program) {
+                Ok(_) => Verdict::Transformed { legal, program: Box::new(program) },
+                Err(fault) => Verdict::Failed(format!("{fault}, which is a fault in lxform")),
+            },
             Err(error) => Verdict::Failed(error.to_string()),
         },
         Err(Illegal::Budget(spent)) => Verdict::Failed(spent.to_string()),

@@ -79,7 +79,7 @@ impl Listing<'_> {
                     self.line("}");
                 }
                 Code::Run(run) => self.run(run),
-                Code::Block { statement, target, source, count } => {
+                Code::Block { statement, target, source, count, .. } => {
                     let statement = &self.program.region.statements[*statement];
                     let bytes =
                         self.named(|it| it.aff(&(count.clone() * self.program.unit(target.store))));

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::{OPERATIONS, dependences, listing, source};
 use crate::driver::{Decision, Study, Verdict};
 use crate::isl;
+use crate::lower::validate::{Coverage, validate};
 use crate::schedule::{LoopKind, Node, Schedule};
 use crate::search::Outcome;
 
@@ -142,8 +143,12 @@ fn tree(schedule: &Schedule, nodes: &[Node], depth: usize, lines: &mut Vec<Strin
 
 fn program(decision: &Decision) -> Vec<String> {
     match &decision.verdict {
-        Verdict::Transformed { program, .. } => {
-            listing::of(program).lines().map(str::to_owned).collect()
+        Verdict::Transformed { legal, program } => {
+            let validated = validate(&decision.region, &legal.schedule().region, program);
+            let validated = validated.map(|Coverage { windows, instances }| {
+                format!("// validated on {instances} instances in {windows} windows")
+            });
+            listing::of(program).lines().map(str::to_owned).chain(validated).collect()
         }
         _ => vec!["kept".into()],
     }

@@ -123,7 +123,13 @@ fn hold(outer: &For, around: Option<usize>, program: &mut Program) -> Option<Vec
                 register.substitute(&one_var(LANE, 0.into())),
                 Int::from(model.lanes.unwrap_or(1)).into(),
             );
-            loads.push(Code::Block { statement: copy, target, source: None, count });
+            loads.push(Code::Block {
+                statement: copy,
+                target,
+                source: None,
+                count,
+                counters: Vec::new(),
+            });
         }
         let crosses_rows =
             |var: &usize| place.subscripts.iter().rev().skip(1).any(|it| it.uses(*var));

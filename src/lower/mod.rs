@@ -14,6 +14,7 @@ mod scan;
 mod tests;
 mod threads;
 mod tiles;
+pub mod validate;
 
 pub use edges::may_speculate;
 pub use program::*;

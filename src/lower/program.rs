@@ -65,6 +65,8 @@ pub enum Code {
         target: Place,
         source: Option<Place>,
         count: Aff,
+        /// The instance that writes element [`LANE`] of the block; empty if it clears a buffer.
+        counters: Vec<Aff>,
     },
 }
 
@@ -178,6 +180,25 @@ impl Code {
 }
 
 impl For {
+    /// A sequential loop in steps of one, of which nothing more is known.
+    pub fn plain(var: usize, first: Aff, last: Aff, body: Vec<Code>) -> For {
+        let (multiples_of, name, source, parallel, independent) = Default::default();
+        let (step, needed) = (1, Cond::TRUE);
+        For {
+            var,
+            first,
+            last,
+            step,
+            multiples_of,
+            needed,
+            body,
+            name,
+            source,
+            parallel,
+            independent,
+        }
+    }
+
     /// The same loop around another body.
     pub fn around(&self, body: Vec<Code>) -> For {
         For {

@@ -107,19 +107,8 @@ impl Scanner<'_> {
                         inputs_of(body).into_iter().map(|at| &self.groups[at]).collect_vec();
                     let multiples_of = self.tile_size(*var, body);
                     let (first, last, body) = (first.clone(), last.clone(), self.convert(body)?);
-                    let plain = For {
-                        var: *var,
-                        first,
-                        last,
-                        step: *step,
-                        multiples_of,
-                        needed: Cond::TRUE,
-                        body,
-                        name: String::new(),
-                        source: None,
-                        parallel: false,
-                        independent: false,
-                    };
+                    let plain =
+                        For { step: *step, multiples_of, ..For::plain(*var, first, last, body) };
                     code.extend(self.describe(plain, &groups)?);
                 }
             }
@@ -179,7 +168,10 @@ impl Scanner<'_> {
         let lowest = one_var(it.var, if bytes > 0 { it.first.clone() } else { it.last.clone() });
         let (target, source) =
             (target.substitute(&lowest), source.map(|place| place.substitute(&lowest)));
+        let element = one_var(it.var, Aff::var(it.var) + Aff::var(LANE) * bytes.signum());
+        let counters = run.counters.iter().map(|counter| counter.substitute(&element));
         let block = Code::Block {
+            counters: counters.map(|counter| counter.substitute(&lowest)).collect(),
             statement: run.statement,
             target,
             source,
@@ -245,10 +237,17 @@ fn substitute(code: Vec<Code>, var: usize, value: &Aff) -> Vec<Code> {
             substitute(no, var, value),
         ),
         Code::Run(run) => vec![Code::Run(run.substitute(&with))],
-        Code::Block { statement, target, source, count } => {
+        Code::Block { statement, target, source, count, counters } => {
             let (target, source) =
                 (target.substitute(&with), source.map(|it| it.substitute(&with)));
-            vec![Code::Block { statement, target, source, count: count.substitute(&with) }]
+            let counters = counters.iter().map(|counter| counter.substitute(&with)).collect();
+            vec![Code::Block {
+                statement,
+                target,
+                source,
+                count: count.substitute(&with),
+                counters,
+            }]
         }
     };
     code.into_iter().flat_map(one).collect()

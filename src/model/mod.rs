@@ -6,8 +6,10 @@ mod limits;
 mod names;
 mod notation;
 mod pieces;
+mod points;
 mod poly;
 mod region;
+mod sizes;
 mod statement;
 
 use cranelift_entity::entity_impl;
@@ -16,6 +18,7 @@ pub use affine::*;
 pub use limits::{Cause, Limits};
 pub use names::unique;
 pub use notation::{Notation, Source};
+pub use points::{FAR, Fuel, Instance, Interval, TooLarge, Window, range};
 pub use poly::{Monomial, Poly};
 pub use region::*;
 pub use statement::*;

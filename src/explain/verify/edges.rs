@@ -6,9 +6,9 @@
 use rustc_hash::FxHashMap;
 
 use super::Cell;
-use super::points::{Fuel, Instance, Space, TooLarge};
+use super::points::{Space, cells};
 use crate::deps::Kind;
-use crate::model::{ArrayId, Region, StmtId};
+use crate::model::{ArrayId, Fuel, Instance, Region, StmtId, TooLarge};
 
 /// Two instances, by their positions in the source's order.
 pub struct Edge {
@@ -51,7 +51,7 @@ pub fn find(
             }
             let updates =
                 reduction.filter(|_| at == statement.target_index()).map(|_| instance.statement);
-            for cell in instance.cells(access, &space.params, shared, &mut fuel)? {
+            for cell in cells(instance, access, &space.params, shared, &mut fuel)? {
                 let history = histories.entry(cell.clone()).or_default();
                 let (earlier, peer) = history.record(sink, access.is_write, updates);
                 fuel.spend(earlier.len())?;

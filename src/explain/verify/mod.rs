@@ -14,14 +14,17 @@ pub use sizes::{Sizes, structural};
 
 use self::edges::Edge;
 use self::order::Timeline;
-use self::points::{Fuel, Instance, Space, TooLarge};
+use self::points::Space;
 use crate::driver::{Decision, Verdict};
-use crate::model::{ArrayId, Int, Region};
+use crate::lower::validate;
+use crate::model::{ArrayId, Fuel, Instance, Int, Region, TooLarge};
 use crate::report::explain::{self as report, Change};
 use crate::schedule::{Illegal, Schedule};
 
 /// The most statement instances that are enumerated.
 const MOST_INSTANCES: usize = 100_000;
+/// The most steps of running the new loops.
+const MOST_STEPS: usize = 20_000_000;
 /// The value of a size that is not given. A prime leaves partial tiles.
 const SMALL: Int = 7;
 /// The most tiles or elements that are listed.
@@ -52,6 +55,8 @@ pub struct Enumeration<'a> {
     pub violation: Option<(usize, usize, String)>,
     /// The scalar that the schedule leaves with one cell where it needs more.
     shared: Option<ArrayId>,
+    /// Where the new loops, with their buffers, differ from the source.
+    mismatch: Option<validate::Mismatch>,
 }
 
 /// Nothing, if the region has no schedule or is too large.
@@ -87,7 +92,15 @@ impl<'a> Enumeration<'a> {
         let shared = shared.map(|(id, _)| id);
         let params = sizes.choose(region, witness.map_or(&[], |it| &it.sizes), small);
         let (space, instances) = Space::fitting(&decision.region, region, params, witness, most)?;
-        let timeline = Timeline::new(schedule, program, &space, &instances);
+        // The new loops are right only where the run-time checks pass.
+        let program = program.filter(|_| region.context().holds(&[], &space.params));
+        let outcome = program.and_then(|program| {
+            let validator = validate::Validator::new(&decision.region, region, program);
+            validator.compare(&space.window(region), &mut Fuel(MOST_STEPS)).ok()
+        });
+        let ran = outcome.as_ref().map(|outcome| &outcome.order[..]);
+        let timeline = Timeline::new(schedule, ran, &space, &instances);
+        let mismatch = outcome.and_then(|outcome| outcome.mismatch);
         let edges = edges::find(region, &space, &instances, shared).ok()?;
         let edges = edges
             .into_iter()
@@ -103,7 +116,16 @@ impl<'a> Enumeration<'a> {
         let broken = edges.iter().filter(|it| it.is_broken);
         let violation = broken.min_by_key(|it| Some((it.source, it.sink)) != named);
         let violation = violation.map(|it| (it.source, it.sink, cell_name(region, &it.cell)));
-        Some(Enumeration { schedule, space, instances, timeline, edges, violation, shared })
+        Some(Enumeration {
+            schedule,
+            space,
+            instances,
+            timeline,
+            edges,
+            violation,
+            shared,
+            mismatch,
+        })
     }
 
     pub fn instance(&self, at: usize) -> report::Instance {
@@ -148,7 +170,8 @@ impl<'a> Enumeration<'a> {
             }
         }
 
-        let originals = self.space.instances(source, usize::MAX, &mut Fuel::full())?;
+        let originals =
+            self.space.window(source).instances(source, usize::MAX, &mut Fuel::full())?;
         let before = values::run(source, &self.space.params, originals.iter(), None)?;
         let reordered = timeline.sequence.iter().map(|&at| &self.instances[at]);
         let after = values::run(region, &self.space.params, reordered, self.shared)?;
@@ -178,6 +201,7 @@ impl<'a> Enumeration<'a> {
             broken_edges: self.edges.iter().filter(|it| it.is_broken).count(),
             tiles,
             violation,
+            mismatch: self.mismatch.as_ref().map(ToString::to_string),
             written,
             differing,
             elements,

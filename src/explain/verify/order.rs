@@ -4,10 +4,9 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use super::edges::Edge;
-use super::points::{Fuel, Instance, Space};
+use super::points::Space;
 use crate::deps::Kind;
-use crate::lower::{Code, LANE, Program};
-use crate::model::{Aff, Int, Region};
+use crate::model::{Aff, Instance, Int};
 use crate::report::explain::Ordering;
 use crate::schedule::{LoopKind, LoopNode, Placed, Schedule};
 
@@ -38,10 +37,10 @@ struct Level {
 }
 
 impl Timeline {
-    /// Runs `program` where that is possible, and otherwise sorts by `schedule`.
+    /// The order in which the new loops `ran`, if they did, and otherwise that of `schedule`.
     pub fn new(
         schedule: &Schedule,
-        program: Option<&Program>,
+        ran: Option<&[Instance]>,
         space: &Space,
         instances: &[Instance],
     ) -> Self {
@@ -58,12 +57,9 @@ impl Timeline {
         }
         sorted.sort_by(|&a, &b| key(&times[a]).cmp(key(&times[b])));
 
-        // The new loops are right only where the run-time tests pass.
-        let applies = space.corner.is_none() && schedule.region.context().holds(&[], params);
-        let ran = program.filter(|_| applies).and_then(|it| run(it, schedule, params));
         let origin = if ran.is_some() { Ordering::Loops } else { Ordering::Schedule };
         let index: FxHashMap<_, _> = instances.iter().zip(0..).collect();
-        let strays = ran.iter().flatten().filter(|it| !index.contains_key(it)).count();
+        let strays = ran.into_iter().flatten().filter(|it| !index.contains_key(it)).count();
         let known = ran.map(|ran| ran.iter().filter_map(|it| index.get(it).copied()).collect());
         let sequence: Vec<usize> = known.unwrap_or_else(|| sorted.clone());
         let (mut positions, mut counts) = (vec![0; instances.len()], vec![0; instances.len()]);
@@ -139,68 +135,4 @@ fn time(placed: &Placed, point: &[Int], params: &[Int]) -> Vec<Level> {
         }
     };
     placed.loops.iter().zip(&placed.leaf.rows).zip(&placed.path).map(level).chain([last]).collect()
-}
-
-/// The instances that the new loops run, without their copies to and from buffers. Nothing if they
-/// take too long, or move whole blocks.
-fn run(program: &Program, schedule: &Schedule, params: &[Int]) -> Option<Vec<Instance>> {
-    let mut machine = Machine {
-        source: &schedule.region,
-        params,
-        vars: vec![0; LANE + 1],
-        ran: Vec::new(),
-        fuel: Fuel::full(),
-    };
-    machine.block(&program.code)?;
-    machine.ran.retain(|it| schedule.region.statements.is_valid(it.statement));
-    Some(machine.ran)
-}
-
-struct Machine<'a> {
-    source: &'a Region,
-    params: &'a [Int],
-    vars: Vec<Int>,
-    ran: Vec<Instance>,
-    fuel: Fuel,
-}
-
-impl Machine<'_> {
-    fn value(&self, aff: &Aff) -> Int {
-        aff.evaluate(&self.vars, self.params)
-    }
-
-    fn block(&mut self, code: &[Code]) -> Option<()> {
-        self.fuel.spend(1 + code.len()).ok()?;
-        code.iter().try_for_each(|part| match part {
-            Code::For(it) => {
-                let (mut first, mut step) = (self.value(&it.first), it.step);
-                if let Some(size) = it.multiples_of {
-                    step = self.value(&Aff::param(size)).max(1);
-                    first = (first.max(0) + step - 1) / step * step;
-                }
-                (first..=self.value(&it.last)).step_by(step.try_into().ok()?).try_for_each(
-                    |value| {
-                        self.vars[it.var] = value;
-                        self.block(&it.body)
-                    },
-                )
-            }
-            Code::If { cond, yes, no } => {
-                self.block(if cond.holds(&self.vars, self.params) { yes } else { no })
-            }
-            Code::Run(run) => {
-                for lane in 0..run.lanes.unwrap_or(1) {
-                    self.vars[LANE] = lane.into();
-                    if run.mask.holds(&self.vars, self.params) {
-                        let point = run.counters.iter().map(|it| self.value(it)).collect();
-                        self.ran.push(Instance { statement: run.statement, point });
-                    }
-                }
-                Some(())
-            }
-            Code::Block { statement, .. } => {
-                (!self.source.statements.is_valid(*statement)).then_some(())
-            }
-        })
-    }
 }

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::VerifyError;
 use crate::driver::Study;
 use crate::model::{
-    Aff, Assumption, Atom, Int, PARAM_LIMIT, ParamId, ParamSource, Poly, Premise, Region,
+    Aff, Assumption, Atom, Int, PARAM_LIMIT, ParamId, ParamSource, Premise, Region,
 };
 
 /// The sizes that the user gave.
@@ -53,43 +53,10 @@ impl Sizes {
             |name: &String| witness.iter().chain(&self.0).rfind(|it| it.0 == *name).map(|it| it.1);
         // Several tiles of a size that is read at run time should fit.
         let usual = |id| if tile_sizes(region).contains(&id) { (small / 2).max(2) } else { small };
-        let mut chosen =
-            region.params.iter().map(|(id, it)| given(&it.name).unwrap_or(usual(id))).collect_vec();
-        let context = region.context();
-        let failures = |chosen: &[Int]| {
-            let params = derived(region, chosen);
-            context.conjuncts().iter().filter(|it| !it.holds(&[], &params)).count()
-        };
-        let candidates = (1..small).rev().chain((3..=20).map(|bits| 1 << bits));
-        for at in region.params.values().positions(|it| given(&it.name).is_none()) {
-            let with =
-                |value: &Int| failures(&[&chosen[..at], &[*value], &chosen[at + 1..]].concat());
-            chosen[at] = [chosen[at]]
-                .into_iter()
-                .chain(candidates.clone())
-                .min_by_key(with)
-                .unwrap_or(small);
-        }
-        derived(region, &chosen)
+        let params = region.params.iter();
+        let wanted = params.map(|(id, param)| given(&param.name).unwrap_or(usual(id))).collect();
+        region.sizes_near(wanted, |param| given(&param.name).is_none())
     }
-}
-
-/// `chosen`, with the parameters that follow from others put right.
-fn derived(region: &Region, chosen: &[Int]) -> Vec<Int> {
-    let mut params = chosen.to_vec();
-    for (at, param) in region.params.values().enumerate() {
-        if let ParamSource::Derived(poly) = &param.source {
-            params[at] = evaluate(poly, &[], &params);
-        }
-    }
-    params
-}
-
-pub fn evaluate(poly: &Poly, point: &[Int], params: &[Int]) -> Int {
-    poly.terms().fold(0, |sum: Int, (monomial, aff)| {
-        let factors = monomial.iter().map(|id| params[id.as_u32() as usize]);
-        sum.saturating_add(factors.fold(aff.evaluate(point, params), Int::saturating_mul))
-    })
 }
 
 fn tile_sizes(region: &Region) -> impl Iterator<Item = ParamId> {

@@ -8,9 +8,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use itertools::Itertools;
 
-use super::points::{Fuel, Instance, TooLarge};
-use super::{Cell, sizes};
-use crate::model::{Action, ArrayId, ArrayKind, Int, Node, NodeId, OpKind, Operation, Region};
+use super::{Cell, points};
+use crate::model::{
+    Action, ArrayId, ArrayKind, Fuel, Instance, Int, Node, NodeId, OpKind, Operation, Region,
+    TooLarge,
+};
 
 #[derive(Clone, Copy)]
 pub struct Value {
@@ -41,7 +43,7 @@ pub fn run<'a, 'i>(
         let cells = region.statements[instance.statement]
             .accesses
             .iter()
-            .map(|it| instance.cells(it, params, shared, &mut fuel));
+            .map(|access| points::cells(instance, access, params, shared, &mut fuel));
         memory.execute(instance, params, cells.try_collect()?);
     }
     Ok(memory)
@@ -95,14 +97,11 @@ impl Memory<'_> {
                     }
                 }
                 Operation::Index(poly) => {
-                    let index = sizes::evaluate(poly, &instance.point, params);
+                    let index = poly.evaluate(&instance.point, params);
                     Value { term: hash(index), number: index.try_into().ok() }
                 }
                 Operation::Pointer(base, bytes) => Value {
-                    term: hash((
-                        operand(base).term,
-                        sizes::evaluate(bytes, &instance.point, params),
-                    )),
+                    term: hash((operand(base).term, bytes.evaluate(&instance.point, params))),
                     number: None,
                 },
                 Operation::Apply(kind, operands) => {

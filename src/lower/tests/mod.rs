@@ -1,6 +1,6 @@
 //! Dependences, verdicts and lowered loops against enumeration, which shares no code with them.
 
-mod nests;
+pub mod nests;
 
 use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,6 +13,7 @@ use proptest::test_runner::{RngSeed, TestRunner};
 
 use self::nests::{DEEPEST, Event, Form, Instance, events, form, nests, original, value};
 use crate::isl;
+use crate::lower::validate::validate;
 use crate::lower::{self, Code, LANE};
 use crate::model::Int;
 use crate::schedule::{Illegal, Legal, Schedule, Step, Witness, check, parse, remedies};
@@ -216,6 +217,8 @@ fn any_steps_are_refused_or_run_each_instance_once_and_in_a_right_order() {
         match check(&schedule) {
             Ok(legal) => {
                 let Ok(order) = executed(&legal, size) else { return Ok(()) };
+                let program = lower::lower(&legal, 16).unwrap();
+                prop_assert_eq!(validate(&original.region, &schedule.region, &program).err(), None);
                 ran.update(|count| count + usize::from(!steps.is_empty()));
                 let all = events.iter().map(|it| &it.instance).sorted();
                 prop_assert!(order.iter().sorted().eq(all), "{text} runs {order:?}");

@@ -21,6 +21,9 @@ pub struct Verification {
     pub edges: usize,
     pub broken_edges: usize,
     pub violation: Option<Violation>,
+    /// How the new loops, run with their buffers, differ from the source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mismatch: Option<String>,
     pub written: usize,
     pub differing: usize,
     /// All that are written if they are few, or else the first that differ.
@@ -72,6 +75,6 @@ pub struct Element {
 impl Verification {
     /// Whether the new order does what the source does.
     pub fn holds(&self) -> bool {
-        self.miscounted + self.broken_edges + self.differing == 0
+        self.miscounted + self.broken_edges + self.differing == 0 && self.mismatch.is_none()
     }
 }

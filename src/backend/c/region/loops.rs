@@ -29,7 +29,7 @@ impl Loops<'_, '_> {
             Code::For(repeated) => self.branch(&repeated.needed, |this| this.repeat(repeated), &[]),
             Code::If { cond, yes, no } => self.branch(cond, |this| this.code(yes), no),
             Code::Run(run) => self.run(run),
-            Code::Block { statement, target, source, count } => {
+            Code::Block { statement, target, source, count, .. } => {
                 let statement = &self.program.region.statements[*statement];
                 let (name, from) = match source {
                     Some(source) if source.store == target.store => {
