@@ -194,20 +194,14 @@ impl Remarks<'_> {
         last: &Schedule,
         place: &dyn Fn(Option<LoopId>) -> Option<Location>,
     ) {
-        for step in &decision.plan.steps {
-            let digits = |name: &str| {
-                name.chars().skip(1).take_while(char::is_ascii_digit).collect::<String>()
-            };
-            let source = decision.region.loops.iter().find(|(_, it)| {
-                step.anchor().is_some_and(|name| {
-                    digits(name) == digits(&it.name) || it.counter.as_deref() == Some(name)
-                })
-            });
+        // A `version` may have been put in front of the steps that made the schedule.
+        let steps = decision.plan.steps.iter().rev().zip(last.subjects.iter().rev()).rev();
+        for (step, &source) in steps {
             let (pass, name, message) = match step {
                 Step::Distribute { .. } => (
                     "loop-distribute",
                     "Distribute",
-                    match parts(last, source.map(|it| it.0)) {
+                    match parts(last, source) {
                         parts if parts.is_empty() => format!("distributed loop ({step})"),
                         parts => format!("distributed loop: {parts}"),
                     },
@@ -252,7 +246,7 @@ impl Remarks<'_> {
                 ),
                 _ => continue,
             };
-            self.add(Passed, pass, name, place(source.map(|it| it.0)), message);
+            self.add(Passed, pass, name, place(source), message);
         }
     }
 

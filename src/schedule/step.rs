@@ -315,6 +315,8 @@ impl Schedule {
             Step::Version(names) => next.version(names),
             Step::Map(text) => next.map(text),
         }?;
+        let subject = step.anchor().and_then(|name| self.find(name).ok());
+        next.subjects.push(subject.and_then(|path| self.loop_at(&path).ancestor));
         next.make_names_unique();
         next.check_size()?;
         permitted(&next)?;

@@ -22,6 +22,8 @@ pub struct Schedule {
     pub expanded: BTreeSet<ArrayId>,
     /// The original loops run unless each product of extents reaches its number.
     pub cutoffs: Vec<(Vec<Aff>, Int)>,
+    /// For each step so far, the ancestor of the first loop that it named.
+    pub subjects: Vec<Option<LoopId>>,
 }
 
 /// Siblings run one after another.
@@ -37,6 +39,10 @@ pub struct LoopNode {
     pub name: String,
     /// The loop of the source that it continues.
     pub source: Option<LoopId>,
+    /// The loop of the source that it was made from: also for its tiles and its lanes.
+    pub ancestor: Option<LoopId>,
+    /// Whether it goes over tiles of that loop.
+    pub is_tile: bool,
     pub kind: LoopKind,
     /// For a parallel loop, the statement instances below which it stays on one thread.
     pub least_work: Int,
@@ -136,12 +142,20 @@ impl LoopNode {
         LoopNode {
             name,
             source,
+            ancestor: source,
+            is_tile: false,
             kind: LoopKind::Sequential,
             least_work: 0,
             packs: Vec::new(),
             transfers: Vec::new(),
             body,
         }
+    }
+
+    /// An empty loop for the tiles or lanes of this one, whose name has this suffix.
+    pub fn derived(&self, suffix: &str) -> LoopNode {
+        let name = format!("{}{suffix}", self.name);
+        LoopNode { ancestor: self.ancestor, ..LoopNode::new(name, None, Vec::new()) }
     }
 
     /// The same loop around another body.
@@ -228,7 +242,14 @@ impl Schedule {
             let rows = described.loops.iter().map(|&id| region.loops[id].row()).collect();
             siblings.push(Node::Leaf(Leaf::new(statement, Cond::TRUE, rows)));
         }
-        Ok(Schedule { region, deps, roots, expanded: BTreeSet::new(), cutoffs: Vec::new() })
+        Ok(Schedule {
+            region,
+            deps,
+            roots,
+            expanded: BTreeSet::new(),
+            cutoffs: Vec::new(),
+            subjects: Vec::new(),
+        })
     }
 
     /// Every loop with its path, outer ones first. A path holds the position at each level, so a

@@ -34,8 +34,8 @@ use crate::cache::CacheSpec;
 use crate::frontend::Recovered;
 use crate::isl;
 use crate::llvm::{Function, Module};
-use crate::model::StmtId;
-use crate::schedule::{Node, Schedule, Step};
+use crate::model::{LoopId, StmtId};
+use crate::schedule::{Leaf, Node, Schedule, Step};
 use crate::search::{self, Goals, Machine, Model};
 
 /// The work for all regions of one function, in simulated accesses or their equal.
@@ -161,17 +161,19 @@ fn perfect_statements(root: &Node) -> Option<Vec<StmtId>> {
 
 /// The best steps so far, less those on the nest of these statements.
 fn without(search: &Search, ids: &[StmtId]) -> Vec<Step> {
-    let region = &search.original.region;
-    let statements = ids.iter().map(|&id| &region.statements[id]);
-    let loops = region.statements[ids[0]].loops.iter().map(|&id| &region.loops[id].name);
-    let ours = statements.map(|it| &it.name).chain(loops).collect_vec();
-    let is_ours = |step: &&Step| {
-        let stem = step.anchor().unwrap_or_default().trim_end_matches(char::is_alphabetic);
-        ours.iter().any(|name| *name == stem)
+    let (region, steps) = (&search.original.region, search.best().0);
+    let last = steps.iter().try_fold(search.original.clone(), |schedule, step| schedule.then(step));
+    let is_fused = steps.iter().any(|step| matches!(step, Step::Fuse(_)));
+    let (Ok(last), false) = (last, is_fused) else { return Vec::new() };
+    let is_ours = |step: &Step, subject: Option<LoopId>| {
+        let statement = step.anchor().and_then(|name| last.find_statement(name).ok());
+        let source = |leaf: &Leaf| Some(leaf.statement) == statement && ids.contains(&leaf.source);
+        subject.is_some_and(|id| region.statements[ids[0]].loops.contains(&id))
+            || last.roots.iter().flat_map(Node::leaves).any(source)
     };
-    let steps = search.best().0;
-    let is_fused = steps.iter().any(|it| matches!(it, Step::Fuse(_)));
-    steps.iter().filter(|it| !is_fused && !is_ours(it)).cloned().collect()
+    let others =
+        steps.iter().zip(&last.subjects).filter(|&(step, &subject)| !is_ours(step, subject));
+    others.map(|(step, _)| step.clone()).collect()
 }
 
 /// As a remark says it.

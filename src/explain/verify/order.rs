@@ -114,7 +114,6 @@ fn time(placed: &Placed, point: &[Int], params: &[Int]) -> Vec<Level> {
     };
     let level = |((node, row), &position): ((&&LoopNode, &Aff), &usize)| {
         let packs = node.packs.iter().filter(|it| it.statement == placed.leaf.statement);
-        let stem = node.name.trim_end_matches(|it: char| !it.is_alphabetic());
         Level {
             position,
             iteration: match node.kind {
@@ -126,7 +125,7 @@ fn time(placed: &Placed, point: &[Int], params: &[Int]) -> Vec<Level> {
             },
             is_tile: node.source.is_none()
                 && node.kind.lanes().is_none()
-                && (stem.ends_with('t') || !row.is_linear()),
+                && (node.is_tile || !row.is_linear()),
             is_unordered: matches!(
                 node.kind,
                 LoopKind::Parallel | LoopKind::Vector(_) | LoopKind::Idiom

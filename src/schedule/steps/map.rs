@@ -162,7 +162,8 @@ fn build(
         ),
     };
     pieces.iter_mut().for_each(|(leaf, time)| leaf.rows.push(at(time)));
-    vec![Node::Loop(LoopNode::new(name, source, build(region, pieces, dim + 1, given)))]
+    let (ancestor, body) = (source.or(around.copied()), build(region, pieces, dim + 1, given));
+    vec![Node::Loop(LoopNode { ancestor, ..LoopNode::new(name, source, body) })]
 }
 
 /// Whether the linear rows tell all instances apart.

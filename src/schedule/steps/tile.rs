@@ -17,14 +17,16 @@ impl Schedule {
         let paths: Vec<_> = sizes.iter().map(|(name, _)| self.open_loop(name)).try_collect()?;
         let origins: Vec<_> =
             paths.iter().map(|path| lower_bound(&self.values(path))).try_collect()?;
-        let names = paths.iter().map(|path| format!("{}t", self.loop_at(path).name)).collect_vec();
+        let tiles =
+            |path: &Vec<usize>| LoopNode { is_tile: true, ..self.loop_at(path).derived("t") };
+        let nodes = paths.iter().map(tiles).collect_vec();
         let (top, depths) = self.nest(&sizes.iter().map(|(name, _)| name).collect_vec())?;
         let (base, mut nest) = (top.len() - 1, Node::Loop(self.loop_at(&top).clone()));
         // Innermost first: each new row goes in front of those of the point loops.
-        let each = izip!(sizes, names, depths, origins).collect_vec().into_iter().rev();
-        for (added, ((tiled, size), name, depth, origin)) in each.enumerate() {
+        let each = izip!(sizes, nodes, depths, origins).collect_vec().into_iter().rev();
+        for (added, ((tiled, size), mut node, depth, origin)) in each.enumerate() {
             let offset = |leaf: &Leaf| leaf.rows[depth + added].clone() - origin.clone();
-            let mut node = LoopNode::new(name, None, vec![nest]);
+            node.body.push(nest);
             match size {
                 Size::Fixed(size @ 1..=PARAM_LIMIT) => {
                     for leaf in node.leaves_mut() {
@@ -82,8 +84,7 @@ impl Schedule {
         let origin = lower_bound(&self.values(&path))?;
         let node = self.loop_at_mut(&path);
         let suffix = if matches!(kind, LoopKind::Vector(_)) { "v" } else { "u" };
-        let lanes =
-            LoopNode { kind, ..LoopNode::new(format!("{}{suffix}", node.name), None, Vec::new()) };
+        let lanes = LoopNode { kind, ..node.derived(suffix) };
         let strip = Strip { depth: path.len() - 1, origin, count, lanes, serial };
         node.body = strip.sink(std::mem::take(&mut node.body), path.len())?;
         Ok(())
