@@ -17,6 +17,7 @@ mod kernels;
 mod lab;
 mod languages;
 mod layers;
+mod lit;
 mod nests;
 mod order;
 mod page;

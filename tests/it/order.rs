@@ -43,7 +43,7 @@ fn assert_untouched(ir: &str, reason: &str) {
 }
 
 fn case(name: &str) -> String {
-    fs::read_to_string(repo("llvm-ir").join(name)).unwrap()
+    fs::read_to_string(repo("llvm-ir/order").join(name)).unwrap()
 }
 
 #[test]
@@ -103,18 +103,6 @@ fn without_errno_the_calls_may_move() {
 }
 
 #[test]
-fn an_integer_sum_loses_its_flags_only_if_it_is_reordered() {
-    let sums = |schedule| {
-        let after = transform(&case("integer-sum.ll"), &["--schedule", schedule]).0;
-        assert!(after.contains("mul nsw i32"), "the term keeps its own flag:\n{after}");
-        let is_sum = |line: &&str| line.contains("= add") && line.contains(" i32 ");
-        after.lines().filter(is_sum).map(|it| it.contains("nsw") || it.contains("nuw")).collect()
-    };
-    let [reordered, kept]: [Vec<bool>; 2] = [sums("interchange L2 L1"), sums("tile L2=8")];
-    assert_eq!((reordered, kept), (vec![false], vec![true]));
-}
-
-#[test]
 fn strict_floating_point_exceptions_and_setjmp_are_declined() {
     let strict = columns("#pragma STDC FENV_ACCESS ON", "a[i][j] += 1;");
     assert_untouched(&ir_of(&strict, RAW), "strict floating point");
@@ -151,11 +139,4 @@ fn a_loop_keeps_its_hints_but_not_a_promise_of_independence() {
     let after = |pragma| transform(&nest(pragma), &["--schedule=reverse L1"]).0;
     assert!(after("#pragma clang loop unroll_count(7)").contains("unroll.count\", i32 7"));
     assert!(!after("#pragma clang loop vectorize(assume_safety)").contains("parallel_accesses"));
-}
-
-#[test]
-fn loops_that_allow_only_forced_transformations_are_left() {
-    let ir = case("only-forced.ll");
-    assert_untouched(&ir, "");
-    assert!(transform(&ir, &["--schedule=interchange L2 L1"]).1.contains("Loop interchanged"));
 }

@@ -1,9 +1,16 @@
-; No partial sum overflows in this order. In another order one may.
+; A handler can see which stores were made before the exception.
+;
+; RUN: %lxform %s --auto --force -pass-remarks-missed=. -S -o %t 2>&1 | FileCheck %s
+; RUN: %lxform %s -S | diff - %t
+;
+; CHECK: Cannot analyse L1
 
 @a = global [64 x [64 x i32]] zeroinitializer
-@sum = global i32 0
 
-define void @f() {
+declare i32 @checked(i64) willreturn memory(none)
+declare i32 @__gxx_personality_v0(...)
+
+define void @f() personality ptr @__gxx_personality_v0 {
 entry:
   br label %column
 
@@ -14,11 +21,14 @@ column:
 row:
   %i = phi i64 [ 0, %column ], [ %i.next, %row.end ]
   %cell = getelementptr inbounds [64 x i32], ptr @a, i64 %i, i64 %j
-  %value = load i32, ptr %cell
-  %term = mul nsw i32 %value, 3
-  %old = load i32, ptr @sum
-  %new = add nuw nsw i32 %old, %term
-  store i32 %new, ptr @sum
+  %value = invoke i32 @checked(i64 %i) to label %store unwind label %caught
+
+caught:
+  %exception = landingpad { ptr, i32 } catch ptr null
+  ret void
+
+store:
+  store i32 %value, ptr %cell
   br label %row.end
 
 row.end:

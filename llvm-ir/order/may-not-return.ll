@@ -1,4 +1,9 @@
 ; The call touches no memory but may never return, so later stores must stay after it.
+;
+; RUN: %lxform %s --auto --force -pass-remarks-missed=. -S -o %t 2>&1 | FileCheck %s
+; RUN: %lxform %s -S | diff - %t
+;
+; CHECK: Cannot analyse L1: it calls `search`
 
 @a = global [64 x [64 x i32]] zeroinitializer
 

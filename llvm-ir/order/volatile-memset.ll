@@ -1,11 +1,13 @@
-; A handler can see which stores were made before the exception.
+; A volatile memset keeps its order, as a volatile store does.
+;
+; RUN: %lxform %s --auto --force -pass-remarks-missed=. -S -o %t 2>&1 | FileCheck %s
+; RUN: %lxform %s -S | diff - %t
+;
+; CHECK: Cannot analyse L1: volatile and atomic accesses must keep their order
 
 @a = global [64 x [64 x i32]] zeroinitializer
 
-declare i32 @checked(i64) willreturn memory(none)
-declare i32 @__gxx_personality_v0(...)
-
-define void @f() personality ptr @__gxx_personality_v0 {
+define void @f() {
 entry:
   br label %column
 
@@ -16,14 +18,7 @@ column:
 row:
   %i = phi i64 [ 0, %column ], [ %i.next, %row.end ]
   %cell = getelementptr inbounds [64 x i32], ptr @a, i64 %i, i64 %j
-  %value = invoke i32 @checked(i64 %i) to label %store unwind label %caught
-
-caught:
-  %exception = landingpad { ptr, i32 } catch ptr null
-  ret void
-
-store:
-  store i32 %value, ptr %cell
+  call void @llvm.memset.p0.i64(ptr %cell, i8 0, i64 4, i1 true)
   br label %row.end
 
 row.end:

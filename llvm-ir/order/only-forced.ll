@@ -1,4 +1,14 @@
 ; llvm.loop.disable_nonforced forbids every transformation that is not asked for by name.
+;
+; RUN: %lxform %s --auto --force -pass-remarks-missed=. -S -o %t 2>&1 | FileCheck %s
+; RUN: %lxform %s -S | diff - %t
+;
+; CHECK: Cannot transform the loops unless the steps are named
+;
+; RUN: %lxform %s --schedule 'interchange L2 L1' -pass-remarks=. -o /dev/null 2>&1 \
+; RUN:   | FileCheck %s --check-prefix=NAMED
+;
+; NAMED: Loop interchanged
 
 @a = global [64 x [64 x i32]] zeroinitializer
 

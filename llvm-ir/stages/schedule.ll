@@ -1,0 +1,52 @@
+; Steps rewrite the schedule tree. A leaf gives the iteration of each loop around it.
+;
+; RUN: %lxform %s --schedule 'tile L1=32 L2=8' --print schedule -o /dev/null 2>&1 | FileCheck %s
+;
+; CHECK:      steps: tile L1=32 L2=8
+; CHECK-NEXT: L1t
+; CHECK-NEXT:   L2t
+; CHECK-NEXT:     L1
+; CHECK-NEXT:       L2
+; CHECK-NEXT:         S1 -> [floord(i1, 32), floord(i2 - 1, 8), i1, i2]
+;
+; The legality check refuses an order that breaks a dependence, and names two instances.
+;
+; RUN: not %lxform %s --schedule 'reverse L2' -o /dev/null 2>&1 | FileCheck %s --check-prefix=ILLEGAL
+;
+; ILLEGAL: flow dependence: S1 at (0, 1) writes a[1][0], which S1 at (0, 2) then reads
+
+target triple = "x86_64-unknown-linux-gnu"
+
+; for (j = 0; j < n; j++)
+;   for (i = 1; i < 1000; i++)
+;     a[i][j] += a[i - 1][j];
+define void @sums(ptr %a, i32 %n) "target-cpu"="x86-64-v3" {
+entry:
+  %columns = sext i32 %n to i64
+  br label %column
+
+column:
+  %j = phi i64 [ 0, %entry ], [ %j.next, %column.end ]
+  %more.columns = icmp slt i64 %j, %columns
+  br i1 %more.columns, label %row, label %done
+
+row:
+  %i = phi i64 [ 1, %column ], [ %i.next, %row ]
+  %i.before = add nsw i64 %i, -1
+  %above = getelementptr inbounds [1000 x double], ptr %a, i64 %i.before, i64 %j
+  %cell = getelementptr inbounds [1000 x double], ptr %a, i64 %i, i64 %j
+  %old = load double, ptr %cell
+  %term = load double, ptr %above
+  %new = fadd double %old, %term
+  store double %new, ptr %cell
+  %i.next = add nuw nsw i64 %i, 1
+  %more.rows = icmp ult i64 %i.next, 1000
+  br i1 %more.rows, label %row, label %column.end
+
+column.end:
+  %j.next = add nuw nsw i64 %j, 1
+  br label %column
+
+done:
+  ret void
+}
