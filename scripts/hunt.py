@@ -2,7 +2,8 @@
 """Hunts for losses: times generated nests as clang builds them and as `lxform cc` does.
 
 Each nest is drawn with an element type and a processor, and is then timed at several choices of its
-sizes and of the density of its tests. The worst come first in the report. LXFORM names the lxform
+sizes and of the density of its tests. Losses go to stderr as they are found, and the worst come
+first in the report. LXFORM names the lxform
 to use. With --regret, every candidate of the search is timed too.
 """
 
@@ -129,6 +130,9 @@ class Timing:
     # The chosen plan's time over the best candidate's.
     regret: float | None
 
+    def __str__(self) -> str:
+        return f"{self.speed_up:.2f}x of {self.nanoseconds:.0f} ns, nest {self.seed}: {self.setting}\n    {self.nest}"
+
 
 def run(*command: str | Path) -> subprocess.CompletedProcess[str]:
     done = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -183,6 +187,8 @@ def hunt(seed: int, args: argparse.Namespace, folder: Path) -> list[Timing]:
         lost = regret(source, [*flags, "-DNAME=nest"], n, m, p) if is_tunable else None
         setting = f"{element}, {cpu}, n={n} m={m} p={p}" + (f", density {density}" if "flag" in nest else "")
         timings.append(Timing(seed, setting, f"{nest}\n    {plan}", before / after, before, lost))
+        if before < 0.9 * after:
+            print(timings[-1], file=sys.stderr)
     return timings
 
 
@@ -202,8 +208,7 @@ def main() -> None:
         found = [hunt(seed, args, folder) for seed in range(args.seed, args.seed + args.nests)]
     timings = sorted((timing for each in found for timing in each), key=lambda timing: timing.speed_up)
     for timing in timings[: args.show]:
-        print(f"{timing.speed_up:.2f}x of {timing.nanoseconds:.0f} ns, nest {timing.seed}: {timing.setting}")
-        print(f"    {timing.nest}")
+        print(timing)
     gains = [timing.speed_up for timing in timings] or [1]
     print(f"lxform changed {sum(map(bool, found))} of {args.nests} nests, which were timed {len(timings)} times.")
     print(f"Mean {geometric_mean(gains):.2f}x, worst {gains[0]:.2f}x, {sum(gain < 0.9 for gain in gains)} under 0.9x.")
