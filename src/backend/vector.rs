@@ -400,24 +400,36 @@ impl Emitter<'_> {
                 )
             }
         };
-        let store = match mask {
-            None => self.builder.store(value, address),
-            Some(mask) if self.is_on_stack(place) && !address.ty().is_vector() => {
-                let old = self.annotate(self.builder.load(value.ty(), address), access, place);
-                self.builder.store(self.builder.select(mask, value, old), address)
-            }
-            Some(mask) => {
-                let call = self.builder.intrinsic(
-                    name,
-                    &[value.ty(), address.ty()],
-                    &[value, address, mask],
-                );
-                self.builder.align_argument(call, 1, self.lane_alignment(access, place, element));
-                call
-            }
+        let plain = |this: &mut Self, value| {
+            this.annotate(this.builder.store(value, address), access, place);
+            Ok(())
         };
-        self.annotate(store, access, place);
-        Ok(())
+        let Some(mask) = mask else { return plain(self, value) };
+        let masked = |this: &mut Self| {
+            let call =
+                this.builder.intrinsic(name, &[value.ty(), address.ty()], &[value, address, mask]);
+            this.builder.align_argument(call, 1, this.lane_alignment(access, place, element));
+            this.annotate(call, access, place);
+            Ok(())
+        };
+        if address.ty().is_vector() {
+            masked(self)
+        } else if self.is_on_stack(place) {
+            let old = self.annotate(self.builder.load(value.ty(), address), access, place);
+            plain(self, self.builder.select(mask, value, old))
+        } else if lanes.instance.statement.guard.is_always() || self.has_mask_registers() {
+            masked(self)
+        } else {
+            let is_whole = self.builder.intrinsic("llvm.vector.reduce.and", &[mask.ty()], &[mask]);
+            self.when(is_whole, |this| plain(this, value))?;
+            self.when(self.builder.not(is_whole), masked)
+        }
+    }
+
+    /// Without them a masked store is slow, and worth a test that all its lanes are on.
+    fn has_mask_registers(&self) -> bool {
+        let features = self.builder.block().function().setting("target-features");
+        features.is_some_and(|features| features.contains("+avx512f"))
     }
 }
 

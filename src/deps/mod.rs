@@ -38,7 +38,7 @@ pub struct Dependence {
     pub array: ArrayId,
     /// The source's counters, then the sink's.
     pub pairs: Set,
-    /// Whether it only orders the updates of an integer reduction, which any order computes.
+    /// Whether it only orders the updates of a reduction, which any order computes.
     pub is_reduction: bool,
 }
 

@@ -148,6 +148,11 @@ impl Planner<'_> {
         if self.options.schedule.is_some() {
             region.admit_named_steps();
         }
+        if self.options.check {
+            // Both copies must round alike.
+            let sums = region.statements.values_mut().filter(|statement| statement.reassociates);
+            sums.for_each(|statement| statement.reduction = None);
+        }
         let region = Rc::new(region);
         let (original, verdict) = match Schedule::original(region.clone()) {
             Ok(original) => (Some(original), Verdict::Kept),

@@ -7,7 +7,7 @@ use crate::frontend::Wording;
 use crate::model::{Location, LoopId};
 use crate::remark::Remark;
 use crate::remark::RemarkKind::{self, Analysis, Missed, Passed};
-use crate::schedule::{LoopKind, Schedule, Step};
+use crate::schedule::{Legal, LoopKind, Schedule, Step};
 use crate::search::{Mechanism, Note, Outcome};
 
 const INTERCHANGE: &str = "loop-interchange";
@@ -152,6 +152,7 @@ impl Remarks<'_> {
                     );
                 }
                 self.steps(decision, legal.schedule(), &place);
+                self.sums(legal, &place);
                 self.add(
                     Analysis,
                     "lxform",
@@ -168,6 +169,27 @@ impl Remarks<'_> {
             .filter(|note| is_applied || !matches!(note.outcome, Outcome::Applied(..)))
         {
             self.note(note, place(note.source));
+        }
+    }
+
+    /// The floating-point sums whose terms now come in a new order, or that LLVM may split over lanes.
+    fn sums(&mut self, legal: &Legal, place: &dyn Fn(Option<LoopId>) -> Option<Location>) {
+        let schedule = legal.schedule();
+        for own in schedule.placed() {
+            let (id, statement) = (own.leaf.statement, &schedule.region.statements[own.leaf.statement]);
+            let scanned = |counter| own.leaf.rows.last().is_some_and(|row| row.uses(counter));
+            let is_innermost = !(0..statement.depth()).any(|at| scanned(at) && statement.target().uses(at));
+            let what = match legal.reorders(id) {
+                _ if !statement.reassociates || statement.reduction.is_none() => continue,
+                true => "takes its terms in a new order",
+                false if is_innermost && own.loops.iter().all(|node| node.kind.lanes().is_none()) => {
+                    "may be split into partial sums"
+                }
+                false => continue,
+            };
+            let sum = &schedule.region.arrays[statement.target().array].name;
+            let message = format!("The sum in {sum} {what}, as -ffast-math or reassoc allows, so it may round differently.");
+            self.add(Passed, "lxform", "Reassociated", place(statement.loops.last().copied()), message);
         }
     }
 

@@ -108,7 +108,7 @@ pub struct Access {
     pub origin: Option<ValueId>,
 }
 
-/// An integer update `x = x op e` whose instances may run in any order.
+/// An update `x = x op e` whose instances may run in any order: on integers, or under `reassoc`.
 #[derive(Clone, Debug)]
 pub struct Reduction {
     /// Updates of one cell commute if they have the same.
@@ -128,10 +128,15 @@ impl<T> Guard<T> {
 
     /// The values tested, in order.
     pub fn tests(&self) -> Vec<&T> {
+        self.outcomes().into_iter().map(|(value, _)| value).collect()
+    }
+
+    /// The same, each with the outcome that passes.
+    pub fn outcomes(&self) -> Vec<(&T, bool)> {
         match self {
-            Guard::Test(value, _) => vec![value],
+            Guard::Test(value, expected) => vec![(value, *expected)],
             Guard::Within(_) => Vec::new(),
-            Guard::All(parts) | Guard::Any(parts) => parts.iter().flat_map(Guard::tests).collect(),
+            Guard::All(parts) | Guard::Any(parts) => parts.iter().flat_map(Guard::outcomes).collect(),
         }
     }
 

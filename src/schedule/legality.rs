@@ -73,7 +73,7 @@ impl Legal {
         self.frame.uses_heap() || !self.frame.fits()
     }
 
-    /// Whether the updates of this integer reduction run in a new order.
+    /// Whether the updates of this reduction run in a new order.
     pub fn reorders(&self, statement: StmtId) -> bool {
         self.reordered.contains(&statement)
     }

@@ -96,7 +96,7 @@ impl Schedule {
         Ok(false)
     }
 
-    /// Whether the loop at `depth` carries a dependence other than that of an integer reduction.
+    /// Whether the loop at `depth` carries a dependence other than that of a reduction.
     pub fn must_keep_order(&self, leaves: &[&Leaf], depth: usize) -> isl::Result<bool> {
         for (source, sink) in iproduct!(leaves, leaves) {
             let apart = self.distance(source, sink, depth).equals(0).negated();

@@ -28,6 +28,11 @@ const UNBOUNDED: f64 = 30.0;
 /// There, no cache holds anything, and a plan for locality only adds a little counting.
 const SLACK: f64 = 1.05;
 
+/// A plan that typically takes under this share of the time runs only where it still saves a little.
+/// Where it would only draw, the original is the safer choice.
+const CLEAR_GAIN: f64 = 0.93;
+const SOME_GAIN: f64 = 0.97;
+
 pub enum Cutoff {
     /// The plan wins at all sizes.
     Always,
@@ -42,11 +47,13 @@ type Test = (Vec<usize>, f64);
 
 pub fn derive(draft: &Draft, measure: &Measure) -> isl::Result<Cutoff> {
     let (unknowns, outline) = (&draft.model.unknowns, draft.model.outline(&draft.schedule)?);
-    let (typical, share) =
-        (unknowns.typical(), |values: &[f64]| measure.worst_share(&outline, values) / PARITY);
-    if share(&typical) > 1.0 {
-        return Ok(Cutoff::Never);
-    }
+    let typical = unknowns.typical();
+    let bar = match measure.worst_share(&outline, &typical) {
+        ..CLEAR_GAIN => SOME_GAIN,
+        ..=PARITY => PARITY,
+        _ => return Ok(Cutoff::Never),
+    };
+    let share = |values: &[f64]| measure.worst_share(&outline, values) / bar;
     let ladders = (0..typical.len()).map(|at| {
         let wins = |&&value: &&f64| {
             let mut values = typical.clone();
@@ -65,7 +72,7 @@ pub fn derive(draft: &Draft, measure: &Measure) -> isl::Result<Cutoff> {
         let mut others = ladders.clone();
         others[at] = vec![UNBOUNDED * typical[at]];
         for mut values in samples(&others).into_iter().take(SAMPLES / 2) {
-            let share = share(&values) / SLACK;
+            let share = share(&values) * bar / SLACK;
             values[at] = f64::INFINITY;
             points.push((share, values));
         }

@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use crate::support::{RAW, Run, ir_of, llvm_tool, lxform, output_of, repo};
+use crate::support::{RAW, Run, Scratch, ir_of, llvm_tool, lxform, output_of, repo};
 
 const PRODUCT: &str = "void kernel(int n, float *c, const float *a, const float *b) {
   for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) {
@@ -39,8 +40,12 @@ fn auto(ir: &str) -> (String, String) {
     (done.text(), steps.collect::<Vec<_>>().join("; "))
 }
 
+fn native(ir: &[u8]) -> String {
+    output_of(ir, &["-O1"])
+}
+
 /// Returns the names of those that were left alone.
-fn keep_their_results(sources: &[PathBuf], target: &str) -> Vec<String> {
+fn keep_their_results(sources: &[PathBuf], target: &str, output: impl Fn(&[u8]) -> String) -> Vec<String> {
     let mut left = Vec::new();
     for source in sources {
         let before = small(source, target);
@@ -53,19 +58,33 @@ fn keep_their_results(sources: &[PathBuf], target: &str) -> Vec<String> {
         let always = steps.split("; ").filter(|it| !it.starts_with("cutoff")).collect::<Vec<_>>();
         let schedule = format!("--schedule=kernel: {}", always.join("; "));
         let after = lxform().arg(schedule).run_on(&before).stdout;
-        assert_eq!(output_of(after, &["-O1"]), output_of(before, &["-O1"]), "{source:?}: {steps}");
+        assert_eq!(output(&after), output(before.as_bytes()), "{source:?}: {steps}");
     }
     left
 }
 
 #[test]
 fn the_kernels_keep_their_results() {
-    assert_eq!(keep_their_results(&sources("c-tests/kernels"), "-march=native"), [""; 0]);
+    assert_eq!(keep_their_results(&sources("c-tests/kernels"), "-march=native", native), [""; 0]);
 }
 
 #[test]
 fn further_kernels_keep_their_results_on_the_baseline_target() {
-    assert_eq!(keep_their_results(&sources("c-tests/more-kernels"), "-O2"), ["edit_distance"]);
+    assert_eq!(keep_their_results(&sources("c-tests/more-kernels"), "-O2", native), ["edit_distance"]);
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn the_kernels_keep_their_results_on_an_emulated_aarch64() {
+    const TARGET: &str = "--target=aarch64-linux-gnu";
+    let program = Scratch::new();
+    let emulated = |ir: &[u8]| {
+        let mut clang = llvm_tool("clang");
+        clang.args([TARGET, "-O1", "-w", "-static", "-xir", "-", "-lm", "-o"]);
+        clang.arg(program.path("program")).run_on(ir);
+        Command::new("qemu-aarch64").arg(program.path("program")).run().text()
+    };
+    assert_eq!(keep_their_results(&sources("c-tests/kernels"), TARGET, emulated), [""; 0]);
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -134,3 +134,20 @@ fn tuning_by_the_clock_keeps_the_fastest_candidate() {
     let own = trials.iter().find(|trial| trial.1 == kept).expect(kept).0;
     assert!(trials.iter().all(|trial| own <= 1.03 * trial.0), "{printed}");
 }
+
+#[test]
+fn a_sum_changes_its_order_only_where_the_source_allows_it() {
+    let source = "float kernel(int n, int m, const float *a) {
+      float total = 0;
+      for (int j = 0; j < m; j++) for (int i = 0; i < n; i++) total += a[i * m + j];
+      return total;
+    }";
+    let remarks = |flags: &[&str], options: &[&str]| {
+        let ir = ir_of(source, &[RAW, flags].concat());
+        lxform().args(["--auto", "-pass-remarks=."]).args(options).run_on(ir).stderr
+    };
+    let fast = remarks(&["-ffast-math"], &[]);
+    assert!(fast.contains("Loop interchanged") && fast.contains("terms in a new order"), "{fast}");
+    assert_eq!(remarks(&[], &[]), "");
+    assert!(!remarks(&["-ffast-math"], &["--check"]).contains("Loop interchanged"));
+}

@@ -1,7 +1,7 @@
 //! Dependence edges, found by following each cell through the source's order.
 //!
 //! Each access is tied to the cell's last write, and each write to the reads since. All other
-//! dependences follow from these. A run of updates by one integer reduction counts as one write.
+//! dependences follow from these. A run of updates by one reduction counts as one write.
 
 use rustc_hash::FxHashMap;
 

@@ -105,14 +105,15 @@ pub fn lane_bytes(value: Value, computed: bool) -> Option<u32> {
     (!computed || lanewise()).then_some(bytes)
 }
 
-/// Recognises `x = x op e` on integers, where `op` is associative and commutative and nothing else
-/// in the statement depends on `x`.
+/// Recognises `x = x op e`, where `op` is associative and commutative and nothing else in the
+/// statement depends on `x`. A floating-point sum counts only if the source lets it be regrouped.
 pub fn reduction(statement: &Statement, binding: &Binding) -> Option<Reduction> {
     let Action::Assign { target, value } = statement.action else { return None };
-    let bits = binding.values[statement.nodes[value].value].ty().int_bits()?;
+    let bits = binding.values[statement.nodes[value].value].ty().int_bits();
     let written = &statement.accesses[target];
     // Aligned elements at computed addresses, as in a histogram, are one element or share no byte.
-    let is_aligned = written.origin.is_some_and(|it| 8 * binding.values[it].alignment() >= bits);
+    let alignment = written.origin.map(|store| binding.values[store].alignment());
+    let is_aligned = alignment.zip(bits).is_some_and(|(bytes, bits)| 8 * bytes >= bits);
     let is_counted =
         |it: &Access| is_aligned && it.address.is_some() && it.address == written.address;
     let is_target = |it: &Access| !it.is_write && (it.same_cells(written) || is_counted(it));
@@ -126,6 +127,10 @@ pub fn reduction(statement: &Statement, binding: &Binding) -> Option<Reduction> 
         let (user, position) = only_user(statement, current)?;
         let instruction = binding.values[statement.nodes[user].value];
         let name = match (instruction.opcode()?, short_name(instruction)) {
+            _ if bits.is_none() && !instruction.may_reassociate() => return None,
+            (LLVMFAdd, _) => "+".into(),
+            (LLVMFSub, _) if position == 0 => "+".into(),
+            (_, Some(name)) if name == "fmuladd" && position == 2 => "+".into(),
             (LLVMAdd, _) => "+".into(),
             (LLVMSub, _) if position == 0 => "+".into(),
             (opcode @ (LLVMMul | LLVMAnd | LLVMOr | LLVMXor), _) => format!("{opcode:?}"),
@@ -145,7 +150,7 @@ pub fn reduction(statement: &Statement, binding: &Binding) -> Option<Reduction> 
         .all(|&test| test < chain.first().copied().unwrap_or(value));
     let addressed =
         statement.accesses.iter().any(|access| access.address.is_some_and(|it| it >= value));
-    let operator = format!("{} i{bits}", operator?);
+    let operator = format!("{} {}", operator?, bits.map_or("float".into(), |bits| format!("i{bits}")));
     (last && !addressed).then_some(Reduction { operator, read, chain })
 }
 

@@ -77,7 +77,7 @@ pub struct Loop {
 #[serde(rename_all = "kebab-case")]
 pub enum Parallelism {
     Parallel,
-    /// It carries only integer reductions.
+    /// It carries only reductions.
     Reduction,
     Sequential,
     Unknown,

@@ -41,7 +41,7 @@ pub struct Member {
 pub struct Access {
     pub array: usize,
     pub writes: bool,
-    /// The operator of the integer reduction that it is part of.
+    /// The operator of the reduction that it is part of.
     pub update: Option<String>,
     pub subscripts: Vec<Formula>,
     /// In bytes.

@@ -11,14 +11,14 @@ use crate::model::ArrayId;
 
 /// The cycles for a line from the next level, after a miss in each cache.
 const PENALTIES: [f64; 3] = [1.5, 3.0, 6.0];
-/// How much dearer a line is when the prefetcher cannot see it coming.
-const UNPREFETCHED: f64 = 2.5;
+/// The same, when the prefetcher cannot see it coming.
+const UNPREFETCHED: [f64; 3] = [2.0, 7.5, 15.0];
 /// The share of a cache that data can fill before conflicts evict it.
 const USABLE: f64 = 0.7;
 
 pub fn cycles(machine: &Machine, pieces: &[Piece], sizes: &Sizes) -> f64 {
     let traffic = Traffic { machine, sizes };
-    let (lines, _) = traffic.touched(pieces, 0);
+    let (lines, _) = traffic.touched(pieces, 0, [0.0; 2]);
     let missing = (0..PENALTIES.len()).take_while(|&cache| lines > traffic.capacity(cache));
     traffic.nodes(pieces, 0, missing.count())
 }
@@ -37,10 +37,10 @@ impl Traffic<'_> {
     fn nodes(&self, pieces: &[Piece], depth: usize, caches: usize) -> f64 {
         let node = |pieces: &[Piece]| {
             let is_loop = pieces[0].path.len() > depth + 1;
-            let lines = if is_loop { self.touched(pieces, depth + 1).0 } else { 0.0 };
+            let lines = if is_loop { self.touched(pieces, depth + 1, [0.0; 2]).0 } else { 0.0 };
             let afresh = (0..caches).take_while(|&cache| lines > self.capacity(cache)).count();
-            let penalty: f64 = PENALTIES[afresh..caches].iter().sum();
-            let once = if penalty > 0.0 { penalty * self.touched(pieces, depth).1 } else { 0.0 };
+            let prices = [PENALTIES, UNPREFETCHED].map(|each| each[afresh..caches].iter().sum());
+            let once = if afresh < caches { self.touched(pieces, depth, prices).1 } else { 0.0 };
             once + self.nodes(pieces, depth + 1, afresh)
         };
         let nodes = pieces.chunk_by(|a, b| a.path[depth] == b.path[depth]);
@@ -48,8 +48,8 @@ impl Traffic<'_> {
     }
 
     /// The lines that one iteration of the first `depth` loops touches, and the price of fetching
-    /// them in every iteration. Accesses that move alike through one array share their lines.
-    fn touched(&self, pieces: &[Piece], depth: usize) -> (f64, f64) {
+    /// them in every iteration, given that of a line with and without the prefetcher. Accesses that move alike through one array share their lines.
+    fn touched(&self, pieces: &[Piece], depth: usize, prices: [f64; 2]) -> (f64, f64) {
         let mut all: Vec<((ArrayId, u32), f64, f64)> = Vec::new();
         for piece in pieces {
             let times = piece.space.iterations(depth, piece.extents(self.sizes));
@@ -57,7 +57,7 @@ impl Traffic<'_> {
             for stream in piece.streams.iter().filter(|stream| stream.is_array) {
                 let (moving, runs, length) = self.runs(piece, stream, depth);
                 let (key, lines) = ((stream.array, moving), runs * length);
-                let price = times * lines * if length < 2.0 { UNPREFETCHED } else { 1.0 };
+                let price = times * lines * prices[usize::from(length < 2.0)];
                 match all.iter_mut().find(|(other, ..)| *other == key) {
                     Some(most) => *most = (key, lines.max(most.1), price.max(most.2)),
                     None => all.push((key, lines, price)),

@@ -18,7 +18,7 @@ mod spared;
 pub use access::advances;
 use itertools::Itertools;
 pub use machine::Machine;
-pub use operations::may_split;
+pub use operations::{latency, may_split};
 pub use sizes::{Sizes, Unknowns};
 pub use space::pivot;
 
@@ -132,11 +132,13 @@ impl Model {
         let checks = outline.checks + ROW * rows + INDEX * indices + repeated.sum::<f64>();
         let misses = memory::cycles(&self.machine, &outline.pieces, sizes);
         let pipeline = Pipeline { machine: &self.machine, pieces: &outline.pieces, sizes };
-        outline.bodies.iter().fold(Estimate { cycles: checks + misses, error: 0.0 }, |sum, body| {
+        let (work, error) = outline.bodies.iter().fold((0.0, 0.0), |(work, error), body| {
             let cycles = pipeline.cycles(body);
-            let error = if body.is_unchanged { 0.0 } else { ERROR * cycles };
-            Estimate { cycles: sum.cycles + cycles, error: sum.error + error }
-        })
+            (work + cycles, error + if body.is_unchanged { 0.0 } else { ERROR * cycles })
+        });
+        // The core works on while lines arrive, so the lesser of the two costs little.
+        let cycles = misses.hypot(work);
+        Estimate { cycles: checks + cycles, error: misses.hypot(work + error) - cycles }
     }
 
     /// These values of the variables, with each density of data that matters.

@@ -163,7 +163,7 @@ pub fn timing(
 
 /// The cycles from a read of a scalar, or of the array that the statement writes, to that write.
 pub fn latency(machine: &Machine, region: &Region, statement: &Statement) -> f64 {
-    if statement.reduction.is_some() {
+    if statement.reduction.is_some() && !statement.reassociates {
         return 1.0;
     }
     let mut ready: Vec<Option<f64>> = Vec::new();

@@ -19,6 +19,9 @@ const COUNTING: f64 = 1.2;
 const LOOKAHEAD: f64 = 120.0;
 /// The cycles from a store to a load of the same cell.
 const FORWARDING: f64 = 6.0;
+/// The same, if the load cannot be told in advance to need that store.
+const RELOAD: f64 = 9.0;
+const MISPREDICTION: f64 = 15.0;
 /// The addresses that fit in the integer registers of a loop.
 const POINTERS: f64 = 11.0;
 /// The cycles to start threads and wait for them.
@@ -60,7 +63,7 @@ impl Pipeline<'_> {
     pub fn cycles(&self, body: &Body) -> f64 {
         let runs = |member: &Member| {
             let piece = &self.pieces[member.piece];
-            let passes = if member.skips_loop { self.sizes.density } else { 1.0 };
+            let passes = if member.skips_loop { self.density(member) } else { 1.0 };
             let iterations = piece.space.iterations(body.depth, piece.extents(self.sizes));
             passes * iterations * piece.weight(self.sizes)
         };
@@ -84,8 +87,11 @@ impl Pipeline<'_> {
             return packing + iterations * (scalar.each + scalar.once * (1.0 / trips)).cycles();
         }
         let leaving = if piece.open.contains(&inner) { self.misprediction(trips) } else { 0.0 };
+        // Vectors or copies along the loop make two of it: the full ones, and the last.
+        let is_cut = lead.copies.iter().any(|copies| Some(copies.axis) == piece.space.axis_at[inner]);
+        let entry = if is_cut { 2.0 * (ENTRY + VECTOR_ENTRY) } else { ENTRY };
         let mut run =
-            leaving + ENTRY + scalar.once.cycles() + scalar.time(trips, !lead.is_carried_outside);
+            leaving + entry + scalar.once.cycles() + scalar.time(trips, !lead.is_carried_outside);
         if let Some(lanes) = body.lanes {
             // LLVM leaves the loop scalar if vectors would not pay when every test holds.
             let (vector, rest) = (work(Some(lanes), false), trips % lanes.clamp(4.0, 8.0));
@@ -117,9 +123,13 @@ impl Pipeline<'_> {
             + piece.forks(self.sizes).map_or(0.0, |forks| forks * FORK)
     }
 
+    /// The share of a member's instances that pass its test.
+    fn density(&self, member: &Member) -> f64 {
+        if member.is_alternative { 1.0 - self.sizes.density } else { self.sizes.density }
+    }
+
     /// The mean cycles lost at the end of a loop that data ends. Only the shortest runs are foreseen.
     fn misprediction(&self, trips: f64) -> f64 {
-        const MISPREDICTION: f64 = 15.0;
         MISPREDICTION * ((trips - 1.0) / 10.0).min(1.0)
     }
 
@@ -189,8 +199,8 @@ impl Pipeline<'_> {
         // lxform skips a vector none of whose lanes passes; LLVM skips nothing.
         let passes = match vector {
             _ if member.skips_loop || tile.automatic.is_some() => 1.0,
-            Some((_, lanes)) => 1.0 - (1.0 - self.sizes.density).powf(lanes),
-            None => self.sizes.density,
+            Some((_, lanes)) => 1.0 - (1.0 - self.density(member)).powf(lanes),
+            None => self.density(member),
         };
         let registers = tile.automatic.map_or(1.0, |lanes| lanes / member.automatic_width);
         // Under masks or tests each copy has a block of its own, and shares nothing.
@@ -222,6 +232,10 @@ impl Pipeline<'_> {
         let tests = f64::from(member.is_guarded)
             * if explicit.is_some() && !member.is_flagged { 2.5 } else { 1.0 };
         work.each += Demand::issue(tests * all);
+        // A store under a test takes a branch. Half of those that go the rarer way are taken to be foreseen.
+        if member.is_guarded && vector.is_none() && !member.is_in_register && !member.skips_loop {
+            work.each += Demand::issue(4.0 * MISPREDICTION / 2.0 * passes.min(1.0 - passes) * all);
+        }
         if tile.is_masked {
             let written = |copies: &Copies| {
                 if copies.is_vector { (copies.count / member.width).ceil() } else { copies.count }
@@ -233,7 +247,15 @@ impl Pipeline<'_> {
             let Some(OpClass::Store(target)) = member.operations.last().map(|op| &op.kind) else {
                 return work;
             };
-            work.chain = passes * member.latency * count(!piece.streams[*target].moves);
+            // Copies along the loop itself follow one another, even if each has a cell of its own.
+            let along = inner.filter(|_| explicit.is_none()).map_or(0, |axis| 1 << axis);
+            let links = count(!piece.streams[*target].moves | along);
+            // LLVM carries a cell in a register only from one plain iteration to the next.
+            let reloads = match member.takes_lanes && !member.is_in_register {
+                true if member.is_guarded => links,
+                is_written_out => f64::from(is_written_out),
+            };
+            work.chain = passes * (member.latency * links + RELOAD * reloads);
         }
         work
     }
@@ -251,7 +273,13 @@ impl Pipeline<'_> {
         };
         let plain = if is_store { Demand::STORE } else { Demand::LOAD };
         let is_guarded = op.is_guarded || tile.member.is_flagged;
-        if stream.is_register && tile.member.takes_lanes {
+        // A register tile holds its sums, even those under a test.
+        let is_held = tile.automatic.is_none()
+            && along.is_some()
+            && tile.inner.is_some_and(|axis| stream.moves >> axis & 1 == 0);
+        if is_held && is_store && is_guarded {
+            return Demand::arithmetic(1.0);
+        } else if stream.is_register && tile.member.takes_lanes {
             let is_lane = tile.inner.is_some_and(|axis| stream.moves >> axis & 1 == 1);
             return Demand::arithmetic(f64::from(is_lane));
         } else if stream.is_register {
@@ -273,6 +301,11 @@ impl Pipeline<'_> {
         let lanes = tile.automatic.map_or(lanes, |_| tile.member.automatic_width);
         match stream.stride(axis) {
             _ if is_own => plain,
+            // lxform stores a vector plainly if all its lanes pass.
+            Some(1.0) if is_masked && is_store && !tile.is_masked && tile.automatic.is_none() => {
+                let whole = self.density(tile.member).powf(lanes);
+                (plain + Demand::issue(2.0)) * whole + self.masked(stream, lanes, true) * (1.0 - whole)
+            }
             Some(1.0) if is_masked => self.masked(stream, lanes, is_store),
             Some(1.0) => plain,
             // LLVM loads a few interleaved streams whole, and shuffles them apart.

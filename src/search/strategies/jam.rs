@@ -6,12 +6,14 @@ use crate::isl;
 use crate::model::Int;
 use crate::schedule::{Leaf, LoopNode, Side, Step};
 use crate::search::Mechanism;
-use crate::search::cost::{may_split, pivot};
+use crate::search::cost::{latency, may_split, pivot};
 use crate::search::draft::{Abandoned, Draft, Trial};
 use crate::search::site::{Proposals, Site};
 
 /// The most operations in the jammed body.
 const BODY: usize = 640;
+/// In cycles: a division and a few additions.
+const LONG_CHAIN: f64 = 20.0;
 
 /// A loop whose inner loops could run several of its iterations at once.
 pub struct Jam<'d> {
@@ -44,12 +46,13 @@ impl<'d> Jam<'d> {
             outer.leaves().iter().map(|leaf| draft.statement(leaf).nodes.len()).sum();
         let deep = outer.inner_loops().flat_map(LoopNode::leaves);
         let trips = deep.map(|leaf| draft.model.trips(leaf, depth)).fold(0.0, f64::max);
-        // Rows a power of two apart share a set of the cache, which has eight ways.
+        // Rows a power of two apart share a set of the cache, which has eight ways. Only a long
+        // chain hides the misses.
         let writes_rows = |leaf: &Leaf| {
-            leaf.rows[depth..]
-                .iter()
-                .filter_map(pivot)
-                .all(|at| draft.statement(leaf).target().uses(at))
+            let (statement, mut counters) =
+                (draft.statement(leaf), leaf.rows[depth..].iter().filter_map(pivot));
+            counters.all(|at| statement.target().uses(at))
+                && latency(&draft.model.machine, &draft.schedule.region, statement) < LONG_CHAIN
         };
         let wanted = match waiting {
             Some(node) if operations <= 48 && node.leaves().into_iter().any(writes_rows) => 6,

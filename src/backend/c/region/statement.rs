@@ -165,6 +165,7 @@ impl<'w> Loops<'w, '_> {
                 let operands: Vec<_> =
                     operands.iter().map(|&operand| self.node(instance, operand)).try_collect()?;
                 let wraps = run.reordered
+                    && !statement.reassociates
                     && statement.reduction.as_ref().is_some_and(|sum| sum.chain.contains(&id));
                 let value = match kind {
                     OpKind::Repeat => return self.ask_again(instance, &operands[0]),
