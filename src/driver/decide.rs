@@ -11,7 +11,7 @@ use crate::isl;
 use crate::llvm::{Function, Module};
 use crate::lower::validate::validate;
 use crate::lower::{self, Program};
-use crate::model::Region;
+use crate::model::{Cause, Limits, Region};
 use crate::schedule::{self, Illegal, Legal, Schedule};
 use crate::search::{self, Machine, Model, Plan};
 use crate::tune::{self, Tuning, Untunable};
@@ -145,6 +145,9 @@ impl Planner<'_> {
         isl::budget(OPERATIONS);
         let mut region = recovered.region.clone();
         region.restrict(self.options.limits());
+        if self.options.auto && !self.options.force && recovered.is_cold() {
+            region.restrict(Limits { planning: Some(Cause::Cold), ..Limits::default() });
+        }
         if self.options.schedule.is_some() {
             region.admit_named_steps();
         }
@@ -181,6 +184,7 @@ impl Planner<'_> {
         } else {
             isl::budget(OPERATIONS);
             match Model::new(&decision.region, self.machine.clone())
+                .map(|model| model.expecting(recovered.density()))
                 .and_then(|model| search::plan(original, &options.goals(), &model))
             {
                 Ok(plan) => decision.plan = plan,

@@ -176,20 +176,32 @@ impl Remarks<'_> {
     fn sums(&mut self, legal: &Legal, place: &dyn Fn(Option<LoopId>) -> Option<Location>) {
         let schedule = legal.schedule();
         for own in schedule.placed() {
-            let (id, statement) = (own.leaf.statement, &schedule.region.statements[own.leaf.statement]);
+            let (id, statement) =
+                (own.leaf.statement, &schedule.region.statements[own.leaf.statement]);
             let scanned = |counter| own.leaf.rows.last().is_some_and(|row| row.uses(counter));
-            let is_innermost = !(0..statement.depth()).any(|at| scanned(at) && statement.target().uses(at));
+            let is_innermost =
+                !(0..statement.depth()).any(|at| scanned(at) && statement.target().uses(at));
             let what = match legal.reorders(id) {
                 _ if !statement.reassociates || statement.reduction.is_none() => continue,
                 true => "takes its terms in a new order",
-                false if is_innermost && own.loops.iter().all(|node| node.kind.lanes().is_none()) => {
+                false
+                    if is_innermost && own.loops.iter().all(|node| node.kind.lanes().is_none()) =>
+                {
                     "may be split into partial sums"
                 }
                 false => continue,
             };
             let sum = &schedule.region.arrays[statement.target().array].name;
-            let message = format!("The sum in {sum} {what}, as -ffast-math or reassoc allows, so it may round differently.");
-            self.add(Passed, "lxform", "Reassociated", place(statement.loops.last().copied()), message);
+            let message = format!(
+                "The sum in {sum} {what}, as -ffast-math or reassoc allows, so it may round differently."
+            );
+            self.add(
+                Passed,
+                "lxform",
+                "Reassociated",
+                place(statement.loops.last().copied()),
+                message,
+            );
         }
     }
 

@@ -10,6 +10,7 @@ mod open;
 mod parts;
 mod pointers;
 mod prepare;
+mod profile;
 mod refusal;
 mod sizes;
 mod spared;

@@ -136,7 +136,9 @@ impl<T> Guard<T> {
         match self {
             Guard::Test(value, expected) => vec![(value, *expected)],
             Guard::Within(_) => Vec::new(),
-            Guard::All(parts) | Guard::Any(parts) => parts.iter().flat_map(Guard::outcomes).collect(),
+            Guard::All(parts) | Guard::Any(parts) => {
+                parts.iter().flat_map(Guard::outcomes).collect()
+            }
         }
     }
 

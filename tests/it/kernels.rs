@@ -45,7 +45,11 @@ fn native(ir: &[u8]) -> String {
 }
 
 /// Returns the names of those that were left alone.
-fn keep_their_results(sources: &[PathBuf], target: &str, output: impl Fn(&[u8]) -> String) -> Vec<String> {
+fn keep_their_results(
+    sources: &[PathBuf],
+    target: &str,
+    output: impl Fn(&[u8]) -> String,
+) -> Vec<String> {
     let mut left = Vec::new();
     for source in sources {
         let before = small(source, target);
@@ -70,7 +74,10 @@ fn the_kernels_keep_their_results() {
 
 #[test]
 fn further_kernels_keep_their_results_on_the_baseline_target() {
-    assert_eq!(keep_their_results(&sources("c-tests/more-kernels"), "-O2", native), ["edit_distance"]);
+    assert_eq!(
+        keep_their_results(&sources("c-tests/more-kernels"), "-O2", native),
+        ["edit_distance"]
+    );
 }
 
 #[cfg(target_arch = "x86_64")]

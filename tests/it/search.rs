@@ -151,3 +151,38 @@ fn a_sum_changes_its_order_only_where_the_source_allows_it() {
     assert_eq!(remarks(&[], &[]), "");
     assert!(!remarks(&["-ffast-math"], &["--check"]).contains("Loop interchanged"));
 }
+
+/// The remarks on a function, which may use `LIKELY` and `UNLIKELY`.
+fn remarks_with_hints(function: &str) -> String {
+    let macros = "#define LIKELY(test) __builtin_expect(test, 1)
+        #define UNLIKELY(test) __builtin_expect(test, 0)";
+    let ir = ir_of(&format!("{macros}\n{function}"), &[RAW, &TARGET].concat());
+    lxform().args(["--auto", "-pass-remarks=.", "-pass-remarks-missed=."]).run_on(ir).stderr
+}
+
+#[test]
+fn a_cold_nest_is_left_alone() {
+    let behind = |test: &str| {
+        remarks_with_hints(&COLUMN_SUMS.replacen("for", &format!("if ({test}(*a == 0)) for"), 1))
+    };
+    assert!(behind("LIKELY").contains("Loop interchanged"));
+    let after_loop = COLUMN_SUMS.replacen("for", "while (LIKELY(*a++ == 0)); for", 1);
+    assert!(remarks_with_hints(&after_loop).contains("Loop interchanged"));
+    let cold = behind("UNLIKELY");
+    assert!(cold.contains("seldom run") && !cold.contains("Loop interchanged"), "{cold}");
+}
+
+#[test]
+fn a_test_that_is_known_to_hold_need_not_pay_when_it_fails() {
+    let under = |test: &str| {
+        remarks_with_hints(&format!(
+            "void kernel(int n, const float *level, const float *weight, float *restrict out) {{
+              for (int i = 0; i < n; i++)
+                if ({test}(level[i] > 0))
+                  for (int k = 0; k < n; k++) out[i] += weight[k] / (level[i] + k);
+            }}"
+        ))
+    };
+    assert!(under("LIKELY").contains("vectorized") || under("LIKELY").contains("interchanged"));
+    assert!(!under("").contains("vectorized") && !under("").contains("interchanged"));
+}

@@ -150,7 +150,8 @@ pub fn reduction(statement: &Statement, binding: &Binding) -> Option<Reduction> 
         .all(|&test| test < chain.first().copied().unwrap_or(value));
     let addressed =
         statement.accesses.iter().any(|access| access.address.is_some_and(|it| it >= value));
-    let operator = format!("{} {}", operator?, bits.map_or("float".into(), |bits| format!("i{bits}")));
+    let operator =
+        format!("{} {}", operator?, bits.map_or("float".into(), |bits| format!("i{bits}")));
     (last && !addressed).then_some(Reduction { operator, read, chain })
 }
 

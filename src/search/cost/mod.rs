@@ -42,7 +42,7 @@ pub struct Model {
     pub unknowns: Unknowns,
     /// Large sizes, at which strategies shape their proposals.
     pub typical: Sizes,
-    densities: &'static [f64],
+    densities: Vec<f64>,
     memo: Memo,
 }
 
@@ -73,11 +73,16 @@ impl Model {
         let tests_data = region.statements.values().any(|each| !each.guard.tests().is_empty());
         Ok(Model {
             typical: unknowns.at(&unknowns.typical()),
-            densities: &DENSITIES[..if tests_data { DENSITIES.len() } else { 1 }],
+            densities: DENSITIES[..if tests_data { DENSITIES.len() } else { 1 }].to_vec(),
             memo: Memo::default(),
             machine,
             unknowns,
         })
+    }
+
+    /// The model for tests of data that are known to pass this share of the instances.
+    pub fn expecting(self, density: Option<f64>) -> Model {
+        Model { densities: density.map_or(self.densities, |density| vec![density]), ..self }
     }
 
     /// The loops as LLVM gets them if lxform does nothing.

@@ -88,7 +88,8 @@ impl Pipeline<'_> {
         }
         let leaving = if piece.open.contains(&inner) { self.misprediction(trips) } else { 0.0 };
         // Vectors or copies along the loop make two of it: the full ones, and the last.
-        let is_cut = lead.copies.iter().any(|copies| Some(copies.axis) == piece.space.axis_at[inner]);
+        let is_cut =
+            lead.copies.iter().any(|copies| Some(copies.axis) == piece.space.axis_at[inner]);
         let entry = if is_cut { 2.0 * (ENTRY + VECTOR_ENTRY) } else { ENTRY };
         let mut run =
             leaving + entry + scalar.once.cycles() + scalar.time(trips, !lead.is_carried_outside);
@@ -304,7 +305,8 @@ impl Pipeline<'_> {
             // lxform stores a vector plainly if all its lanes pass.
             Some(1.0) if is_masked && is_store && !tile.is_masked && tile.automatic.is_none() => {
                 let whole = self.density(tile.member).powf(lanes);
-                (plain + Demand::issue(2.0)) * whole + self.masked(stream, lanes, true) * (1.0 - whole)
+                (plain + Demand::issue(2.0)) * whole
+                    + self.masked(stream, lanes, true) * (1.0 - whole)
             }
             Some(1.0) if is_masked => self.masked(stream, lanes, is_store),
             Some(1.0) => plain,
