@@ -13,14 +13,36 @@ use crate::model::ArrayId;
 const PENALTIES: [f64; 3] = [1.5, 3.0, 6.0];
 /// The same, when the prefetcher cannot see it coming.
 const UNPREFETCHED: [f64; 3] = [2.0, 7.5, 15.0];
+/// The cycles for a miss in the first TLB, and the bytes that one of its entries covers.
+const TRANSLATION: f64 = 4.0;
+const PAGE: f64 = 4096.0;
 /// The share of a cache that data can fill before conflicts evict it.
 const USABLE: f64 = 0.7;
 
 pub fn cycles(machine: &Machine, pieces: &[Piece], sizes: &Sizes) -> f64 {
     let traffic = Traffic { machine, sizes };
-    let (lines, _) = traffic.touched(pieces, 0, [0.0; 2]);
+    let (lines, _) = traffic.touched(pieces, 0, Prices::default());
     let missing = (0..PENALTIES.len()).take_while(|&cache| lines > traffic.capacity(cache));
     traffic.nodes(pieces, 0, missing.count())
+}
+
+/// The cycles for a line that the prefetcher sees coming, for one that it does not, and for a page.
+#[derive(Clone, Copy, Default)]
+struct Prices {
+    near: f64,
+    far: f64,
+    page: f64,
+}
+
+/// The stretches of neighbouring bytes that an access touches.
+struct Runs {
+    /// The dimensions that move, as bits.
+    moving: u32,
+    count: f64,
+    /// The lines in each.
+    length: f64,
+    /// The bytes from one to the next.
+    gap: f64,
 }
 
 struct Traffic<'a> {
@@ -37,9 +59,12 @@ impl Traffic<'_> {
     fn nodes(&self, pieces: &[Piece], depth: usize, caches: usize) -> f64 {
         let node = |pieces: &[Piece]| {
             let is_loop = pieces[0].path.len() > depth + 1;
-            let lines = if is_loop { self.touched(pieces, depth + 1, [0.0; 2]).0 } else { 0.0 };
+            let lines =
+                if is_loop { self.touched(pieces, depth + 1, Prices::default()).0 } else { 0.0 };
             let afresh = (0..caches).take_while(|&cache| lines > self.capacity(cache)).count();
-            let prices = [PENALTIES, UNPREFETCHED].map(|each| each[afresh..caches].iter().sum());
+            let [near, far] =
+                [PENALTIES, UNPREFETCHED].map(|each| each[afresh..caches].iter().sum());
+            let prices = Prices { near, far, page: if afresh == 0 { TRANSLATION } else { 0.0 } };
             let once = if afresh < caches { self.touched(pieces, depth, prices).1 } else { 0.0 };
             once + self.nodes(pieces, depth + 1, afresh)
         };
@@ -48,16 +73,21 @@ impl Traffic<'_> {
     }
 
     /// The lines that one iteration of the first `depth` loops touches, and the price of fetching
-    /// them in every iteration, given that of a line with and without the prefetcher. Accesses that move alike through one array share their lines.
-    fn touched(&self, pieces: &[Piece], depth: usize, prices: [f64; 2]) -> (f64, f64) {
+    /// them in every iteration. Accesses that move alike through one array share their lines.
+    fn touched(&self, pieces: &[Piece], depth: usize, prices: Prices) -> (f64, f64) {
         let mut all: Vec<((ArrayId, u32), f64, f64)> = Vec::new();
         for piece in pieces {
             let times = piece.space.iterations(depth, piece.extents(self.sizes));
             let times = times * piece.weight(self.sizes);
             for stream in piece.streams.iter().filter(|stream| stream.is_array) {
-                let (moving, runs, length) = self.runs(piece, stream, depth);
-                let (key, lines) = ((stream.array, moving), runs * length);
-                let price = times * lines * prices[usize::from(length < 2.0)];
+                let Runs { moving, count, length, gap } = self.runs(piece, stream, depth);
+                let (key, lines) = ((stream.array, moving), count * length);
+                let each = if length < 2.0 {
+                    prices.far + prices.page * (gap / PAGE).min(1.0)
+                } else {
+                    prices.near
+                };
+                let price = times * lines * each;
                 match all.iter_mut().find(|(other, ..)| *other == key) {
                     Some(most) => *most = (key, lines.max(most.1), price.max(most.2)),
                     None => all.push((key, lines, price)),
@@ -67,11 +97,10 @@ impl Traffic<'_> {
         all.iter().fold((0.0, 0.0), |(lines, price), one| (lines + one.1, price + one.2))
     }
 
-    /// The dimensions that move, as bits; the runs of neighbouring bytes; and the lines in each.
-    fn runs(&self, piece: &Piece, stream: &Stream, depth: usize) -> (u32, f64, f64) {
+    fn runs(&self, piece: &Piece, stream: &Stream, depth: usize) -> Runs {
         let (space, extents) = (&piece.space, piece.extents(self.sizes));
         let (mut run, mut runs, mut stride) = (stream.unit * stream.width, 1.0, stream.unit);
-        let mut moving = 0;
+        let (mut moving, mut gap) = (0, f64::MAX);
         for (dim, length) in self.sizes.shapes[stream.array].iter().enumerate().rev() {
             let (mut span, mut count) = (1.0, 1.0);
             for (axis, steps) in stream.steps.iter().enumerate() {
@@ -88,13 +117,14 @@ impl Traffic<'_> {
                 if step <= run.max(self.machine.line) {
                     run += stride * (span - 1.0);
                 } else {
-                    runs *= cells;
+                    (runs, gap) = (runs * cells, gap.min(step));
                 }
             }
             stride *= length;
         }
         let moved = (0..space.axes.len()).filter(|axis| stream.moves & (1 << axis) != 0);
         let points: f64 = moved.map(|axis| space.range(axis, depth, extents)).product();
-        (moving, runs.min(points), (run / self.machine.line).max(1.0))
+        let length = (run / self.machine.line).max(1.0);
+        Runs { moving, count: runs.min(points), length, gap: if runs > 1.0 { gap } else { 0.0 } }
     }
 }
