@@ -28,12 +28,12 @@ fn main() -> io::Result<()> {
     }
     println!("cargo::rerun-if-changed=src/llvm");
     let mut sources: Vec<_> =
-        fs::read_dir("src/llvm")?.map(|it| Ok(it?.path())).collect::<io::Result<_>>()?;
+        fs::read_dir("src/llvm")?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
     sources.retain(|path| path.extension().is_some_and(|kind| kind == "cpp" || kind == "c"));
     sources.sort();
     sources.iter().try_for_each(|source| compile(source, &headers, &version))?;
 
-    let apple = env::var("CARGO_CFG_TARGET_VENDOR").is_ok_and(|it| it == "apple");
+    let apple = env::var("CARGO_CFG_TARGET_VENDOR").is_ok_and(|vendor| vendor == "apple");
     println!("cargo::rustc-link-lib={}", if apple { "c++" } else { "stdc++" });
     Ok(())
 }
@@ -125,7 +125,8 @@ fn find_llvm_config() -> Option<PathBuf> {
         env::var_os("LLVM_SYS_221_PREFIX").map(|prefix| Path::new(&prefix).join("bin/llvm-config"));
     let mut candidates =
         prefixed.into_iter().chain(["llvm-config-22".into(), "llvm-config".into()]);
-    candidates.find(|path| query(path, "--version").is_some_and(|it| it.starts_with("22.")))
+    candidates
+        .find(|path| query(path, "--version").is_some_and(|version| version.starts_with("22.")))
 }
 
 fn query(llvm_config: &Path, flag: &str) -> Option<String> {

@@ -23,7 +23,9 @@ fn main() -> Result<(), lxform::Error> {
           ret void
         }";
     let result = lxform::optimise(ir.as_bytes(), &"--interchange".parse()?)?;
-    assert!(result.remarks.iter().any(|it| it.applied() && it.pass() == "loop-interchange"));
+    assert!(
+        result.remarks.iter().any(|remark| remark.applied() && remark.pass() == "loop-interchange")
+    );
     result.remarks.iter().for_each(|remark| eprintln!("{remark}"));
     print!("{}", result.ir);
     Ok(())

@@ -14,7 +14,7 @@ pub(super) const HEAP_BYTES: Int = 256 << 20;
 impl Emitter<'_> {
     /// Gets the heap buffers, in one piece. Without the memory, the original loops run.
     pub(super) fn reserve(&mut self) -> Written<()> {
-        let heap = self.program.buffers.iter().filter(|(_, it)| it.on_heap).collect_vec();
+        let heap = self.program.buffers.iter().filter(|(_, buffer)| buffer.on_heap).collect_vec();
         if heap.is_empty() {
             return Ok(());
         }
@@ -42,7 +42,7 @@ impl Emitter<'_> {
     }
 
     pub(super) fn release(&mut self) {
-        if let Some((first, _)) = self.program.buffers.iter().find(|(_, it)| it.on_heap) {
+        if let Some((first, _)) = self.program.buffers.iter().find(|(_, buffer)| buffer.on_heap) {
             self.free(self.buffers[&first]);
         }
     }

@@ -28,7 +28,7 @@ impl Emitter<'_> {
                     self.invariant(self.binding.values[*from])?,
                 );
                 // A difference that does not fit becomes one that the guard refuses.
-                let [to, from] = [to, from].map(|it| self.address_bits(it));
+                let [to, from] = [to, from].map(|address| self.address_bits(address));
                 let bytes = self.builder.binary(LLVMSub, to, from);
                 let is_below = self.builder.compare(LLVMIntUGT, from, to);
                 let is_negative = self.builder.compare(LLVMIntSLT, bytes, self.index.zero());
@@ -97,29 +97,40 @@ impl Emitter<'_> {
     /// Computes every parameter and base that the loops use.
     pub(super) fn prepare(&mut self) -> Written<()> {
         let (program, mut params, mut bases) = (self.program, Vec::new(), Vec::new());
-        let mut affs: Vec<&Aff> = program.buffers.values().flat_map(|it| &it.lengths).collect();
+        let mut affs: Vec<&Aff> =
+            program.buffers.values().flat_map(|buffer| &buffer.lengths).collect();
         for code in program.code.iter().flat_map(Code::walk) {
             match code {
-                Code::For(it) => {
-                    affs.extend(it.needed.expressions().into_iter().chain([&it.first, &it.last]))
-                }
+                Code::For(for_loop) => affs.extend(
+                    for_loop
+                        .needed
+                        .expressions()
+                        .into_iter()
+                        .chain([&for_loop.first, &for_loop.last]),
+                ),
                 Code::If { cond, .. } => affs.extend(cond.expressions()),
                 Code::Run(run) => affs.extend(
                     run.places
                         .iter()
-                        .flat_map(|it| &it.subscripts)
+                        .flat_map(|place| &place.subscripts)
                         .chain(&run.counters)
                         .chain(run.mask.expressions()),
                 ),
                 Code::Block { target, source, count, .. } => affs.extend(
-                    source.iter().chain([target]).flat_map(|it| &it.subscripts).chain([count]),
+                    source
+                        .iter()
+                        .chain([target])
+                        .flat_map(|place| &place.subscripts)
+                        .chain([count]),
                 ),
             }
         }
         for statement in program.region.statements.values() {
             affs.extend(statement.guard.bounds());
-            for memory in
-                statement.accesses.iter().filter_map(|it| program.region.arrays[it.array].memory())
+            for memory in statement
+                .accesses
+                .iter()
+                .filter_map(|access| program.region.arrays[access.array].memory())
             {
                 affs.extend(&memory.sizes);
                 bases.push(memory.base);

@@ -54,8 +54,8 @@ impl Emitter<'_> {
 
         // LLVM has been known to take the promise of independence as leave to speculate loads.
         let statements = runs(it).map(|run| &self.program.region.statements[run.statement]);
-        let promises =
-            it.independent && statements.flat_map(|it| it.reads()).all(|read| read.certain);
+        let promises = it.independent
+            && statements.flat_map(|statement| statement.reads()).all(|read| read.certain);
         let group = promises.then(|| self.module.md_group());
         let outer = std::mem::replace(&mut self.group, group.map(|group| (it.var, group)));
         let (again, bit) = (self.program.ends_unless(it), self.module.int(1));
@@ -87,11 +87,11 @@ impl Emitter<'_> {
         }
     }
 
-    fn start_and_step(&mut self, it: &For, first: Value) -> Written<[Value; 2]> {
-        let Some(size) = it.multiples_of else {
-            return Ok([first, self.index.constant(it.step)]);
+    fn start_and_step(&mut self, for_loop: &For, first: Value) -> Written<[Value; 2]> {
+        let Some(size) = for_loop.multiples_of else {
+            return Ok([first, self.index.constant(for_loop.step)]);
         };
-        let above = self.aff(&(it.first.clone().maximum(0.into()) + Aff::param(size) - 1))?;
+        let above = self.aff(&(for_loop.first.clone().maximum(0.into()) + Aff::param(size) - 1))?;
         let size = self.param(size)?;
         Ok([self.builder.mul_nsw(self.builder.binary(LLVMUDiv, above, size), size), size])
     }
@@ -139,6 +139,6 @@ impl Emitter<'_> {
     }
 }
 
-fn runs(it: &For) -> impl Iterator<Item = &crate::lower::Run> {
-    it.body.iter().flat_map(Code::walk).filter_map(Code::as_run)
+fn runs(for_loop: &For) -> impl Iterator<Item = &crate::lower::Run> {
+    for_loop.body.iter().flat_map(Code::walk).filter_map(Code::as_run)
 }

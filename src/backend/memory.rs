@@ -60,13 +60,13 @@ impl Emitter<'_> {
             .region
             .arrays
             .iter()
-            .filter(|(_, it)| it.memory().is_some())
+            .filter(|(_, array)| array.memory().is_some())
             .map(|(id, _)| Store::Array(id));
         let heap = self
             .program
             .buffers
             .iter()
-            .filter(|(_, it)| it.on_heap)
+            .filter(|(_, buffer)| buffer.on_heap)
             .map(|(id, _)| Store::Buffer(id));
         let domain = module.md_identity(&[module.md_string("lxform")]);
         let scopes =
@@ -76,7 +76,8 @@ impl Emitter<'_> {
                 (Store::Array(a), Store::Array(b)) if self.program.may_coincide(a, b) => false,
                 _ => other != store,
             };
-            let others = scopes.iter().filter(|it| is_apart(it.0)).map(|it| it.1).collect_vec();
+            let others =
+                scopes.iter().filter(|scope| is_apart(scope.0)).map(|scope| scope.1).collect_vec();
             let own = module.md_node(&[own]);
             self.builder.intrinsic("llvm.experimental.noalias.scope.decl", &[], &[own.value()]);
             self.scopes.insert(store, [own, module.md_node(&others)]);
@@ -86,7 +87,11 @@ impl Emitter<'_> {
     /// The values of the scalars that are used after the region.
     pub(super) fn results(&mut self) -> Vec<Value> {
         let buffer = |scalar| {
-            self.program.scalars.iter().find(|it| it.0 == scalar).map(|it| self.buffers[&it.1])
+            self.program
+                .scalars
+                .iter()
+                .find(|stored| stored.0 == scalar)
+                .map(|stored| self.buffers[&stored.1])
         };
         let load = |&(value, scalar): &(Value, _)| {
             let cell =
@@ -192,7 +197,7 @@ impl Emitter<'_> {
             self.address(target, true)?,
             self.aff(&(count.clone() * self.program.unit(target.store)))?,
         );
-        self.transfer(to, from, bytes, source.is_some_and(|it| it.store == target.store));
+        self.transfer(to, from, bytes, source.is_some_and(|from| from.store == target.store));
         Ok(())
     }
 }

@@ -142,8 +142,8 @@ pub fn emit(
 
     // Register tiles and buffers go in a function of their own, so that small sizes, which take the
     // original loops, do not pay for their stack frame.
-    let is_heavy =
-        program.has_register_tiles || program.buffers.values().any(|it| !it.lengths.is_empty());
+    let is_heavy = program.has_register_tiles
+        || program.buffers.values().any(|buffer| !buffer.lengths.is_empty());
     emitter.blocks.clear();
     emitter.continue_in("lxform");
     emitter.allocate(is_heavy);

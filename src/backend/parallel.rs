@@ -41,29 +41,29 @@ pub struct Fork {
 }
 
 impl Emitter<'_> {
-    pub(super) fn parallel_loop(&mut self, it: &For) -> Written<()> {
-        let (first, last) = (self.aff(&it.first)?, self.aff(&it.last)?);
+    pub(super) fn parallel_loop(&mut self, for_loop: &For) -> Written<()> {
+        let (first, last) = (self.aff(&for_loop.first)?, self.aff(&for_loop.last)?);
         let wanted = self.builder.compare(LLVMIntSLT, first, last);
         let wanted = self.builder.binary(LLVMAnd, wanted, self.may_fork);
-        let least = self.program.least_work(it);
+        let least = self.program.least_work(for_loop);
         if least <= 0 {
-            return self.fork(it, [first, last], wanted);
+            return self.fork(for_loop, [first, last], wanted);
         }
         // The estimate only chooses between two right answers, so it may wrap.
-        let work = self.with(Arithmetic::Wrapping, |this| this.loop_work(it))?;
+        let work = self.with(Arithmetic::Wrapping, |this| this.loop_work(for_loop))?;
         let suffices = self.builder.compare(LLVMIntSGE, work, self.index.constant(least));
         let wanted = self.builder.binary(LLVMAnd, wanted, suffices);
-        if it.body.iter().flat_map(Code::walk).any(|code| matches!(code, Code::For(_))) {
-            return self.fork(it, [first, last], wanted);
+        if for_loop.body.iter().flat_map(Code::walk).any(|code| matches!(code, Code::For(_))) {
+            return self.fork(for_loop, [first, last], wanted);
         }
         // A short innermost loop would feel even a call.
         let [forked, alone, after] = ["fork", "alone", "joined"].map(|name| self.block(name));
         self.builder.branch(wanted, forked, alone);
         self.builder.move_to(forked);
-        self.fork(it, [first, last], self.module.int(1).constant(1))?;
+        self.fork(for_loop, [first, last], self.module.int(1).constant(1))?;
         self.builder.jump(after);
         self.builder.move_to(alone);
-        self.loop_between(it, first, last)?;
+        self.loop_between(for_loop, first, last)?;
         self.builder.jump(after);
         self.builder.move_to(after);
         Ok(())
@@ -91,35 +91,35 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    fn fork(&mut self, it: &For, bounds: [Value; 2], wanted: Value) -> Written<()> {
+    fn fork(&mut self, for_loop: &For, bounds: [Value; 2], wanted: Value) -> Written<()> {
         let bounds = bounds.map(|bound| self.builder.freeze(bound));
         let (before, start, shared) =
             (self.builder.block(), self.blocks.len(), self.buffers.clone());
         self.continue_in("thread");
-        let private = self.stack_buffers(&self.builder, self.program.private_buffers(it));
+        let private = self.stack_buffers(&self.builder, self.program.private_buffers(for_loop));
         self.buffers.extend(private);
-        self.loop_between(it, bounds[0], bounds[1])?;
+        self.loop_between(for_loop, bounds[0], bounds[1])?;
         let blocks = self.blocks[start..].to_vec();
         self.continue_in("joined");
         self.buffers = shared;
         pin_thread_locals(&Builder::before(self.module, before.terminator()), &blocks);
-        let schedule = if it.is_even() { STATIC } else { GUIDED };
-        self.forks.push(Fork { blocks, bounds, step: it.step, schedule, wanted });
+        let schedule = if for_loop.is_even() { STATIC } else { GUIDED };
+        self.forks.push(Fork { blocks, bounds, step: for_loop.step, schedule, wanted });
         Ok(())
     }
 
     /// Estimates a loop's statement instances, taking its middle iteration to be typical.
-    fn loop_work(&mut self, it: &For) -> Written<Value> {
-        let (first, last) = (self.aff(&it.first)?, self.aff(&it.last)?);
-        let (builder, step) = (&self.builder, self.index.constant(it.step));
+    fn loop_work(&mut self, for_loop: &For) -> Written<Value> {
+        let (first, last) = (self.aff(&for_loop.first)?, self.aff(&for_loop.last)?);
+        let (builder, step) = (&self.builder, self.index.constant(for_loop.step));
         let steps = builder.binary(LLVMSDiv, builder.binary(LLVMSub, last, first), step);
         let (is_empty, one) = (builder.compare(LLVMIntSLT, last, first), self.index.constant(1));
         let half = builder.binary(LLVMAShr, steps, one);
         let (trips, offset) = (self.add(steps, one), self.multiply(half, step));
         let middle = self.add(first, offset);
-        self.vars.insert(it.var, middle);
-        let each = self.work(&it.body)?;
-        self.vars.remove(&it.var);
+        self.vars.insert(for_loop.var, middle);
+        let each = self.work(&for_loop.body)?;
+        self.vars.remove(&for_loop.var);
         let all = self.multiply(trips, each);
         Ok(self.builder.select(is_empty, self.index.zero(), all))
     }
@@ -127,7 +127,7 @@ impl Emitter<'_> {
     fn work(&mut self, code: &[Code]) -> Written<Value> {
         code.iter().try_fold(self.index.zero(), |sum, code| {
             let part = match code {
-                Code::For(it) => self.loop_work(it)?,
+                Code::For(for_loop) => self.loop_work(for_loop)?,
                 Code::If { cond, yes, no } => {
                     let (cond, yes, no) = (self.cond(cond)?, self.work(yes)?, self.work(no)?);
                     self.builder.select(cond, yes, no)
@@ -167,7 +167,8 @@ impl Emitter<'_> {
 /// caller's variables. Likewise calls without arguments, such as `pthread_self()`.
 fn pin_thread_locals(before: &Builder, blocks: &[Block]) {
     for instruction in blocks.iter().flat_map(|block| block.instructions()) {
-        let is_local = instruction.intrinsic().is_some_and(|it| it == "llvm.threadlocal.address");
+        let is_local =
+            instruction.intrinsic().is_some_and(|name| name == "llvm.threadlocal.address");
         let is_query = instruction.callee().is_some()
             && instruction.operands().len() == 1
             && instruction.call_effect() == CallEffect::None;
@@ -197,12 +198,12 @@ struct Team<'a> {
 
 impl<'a> Team<'a> {
     fn new(module: &'a Module, fork: &'a Fork, arguments: Vec<Value>) -> Option<Self> {
-        let sizes = arguments.iter().map(|it| module.alloc_size(it.ty()));
+        let sizes = arguments.iter().map(|argument| module.alloc_size(argument.ty()));
         let slot = module.int(8).array(sizes.collect::<Option<Vec<_>>>()?.into_iter().max()?);
         let source = module.constant_text("lxform.omp.source", ";unknown;unknown;0;0;;");
-        let numbers = [0, KMPC, 0, 0].map(|it| module.int(32).constant(it));
+        let numbers = [0, KMPC, 0, 0].map(|number| module.int(32).constant(number));
         let place = module.constant_record("lxform.omp.place", &[&numbers[..], &[source]].concat());
-        let is_whole = fork.bounds.iter().all(|it| arguments.contains(it));
+        let is_whole = fork.bounds.iter().all(|bound| arguments.contains(bound));
         is_whole.then_some(Team { module, fork, arguments, slot, place })
     }
 
@@ -216,7 +217,8 @@ impl<'a> Team<'a> {
         let ty = module.void().function(&[module.pointer(); 4], false);
         let thread = module.define_private(ty);
         let [entry, caller, begin, ask, work, done] =
-            ["entry", "caller", "begin", "ask", "work", "done"].map(|it| thread.append_block(it));
+            ["entry", "caller", "begin", "ask", "work", "done"]
+                .map(|name| thread.append_block(name));
         let builder = Builder::at_end(module, entry);
         let [is_last, from, to, stride] = [int, index, index, index].map(|ty| builder.alloca(ty));
         let member = builder.load(int, thread.arguments()[1]);
@@ -227,15 +229,15 @@ impl<'a> Team<'a> {
 
         builder.move_to(begin);
         let (id, slots) = (builder.load(int, thread.arguments()[0]), thread.arguments()[2]);
-        let load = |(at, it): (usize, &Value)| {
-            (*it, builder.load(it.ty(), self.slot(&builder, slots, at)).aligned(1))
+        let load = |(at, argument): (usize, &Value)| {
+            (*argument, builder.load(argument.ty(), self.slot(&builder, slots, at)).aligned(1))
         };
         let loaded = self.arguments.iter().enumerate().map(load).collect_vec();
         let bounds =
-            self.fork.bounds.iter().flat_map(|bound| loaded.iter().find(|it| it.0 == *bound));
+            self.fork.bounds.iter().flat_map(|bound| loaded.iter().find(|load| load.0 == *bound));
         let start = [self.place, id, int.constant(self.fork.schedule)]
             .into_iter()
-            .chain(bounds.map(|it| it.1))
+            .chain(bounds.map(|loaded| loaded.1))
             .chain([index.constant(self.fork.step), index.constant(1)]);
         libc::call(module, &builder, "__kmpc_dispatch_init_8", module.void(), &start.collect_vec());
         builder.jump(ask);
@@ -247,7 +249,7 @@ impl<'a> Team<'a> {
 
         builder.move_to(work);
         let argument = |&(callers, ours): &(Value, Value)| {
-            let bound = self.fork.bounds.iter().position(|&it| it == callers);
+            let bound = self.fork.bounds.iter().position(|&shared| shared == callers);
             bound.map_or(ours, |at| builder.load(index, [from, to][at]))
         };
         builder.call_by_convention(body, &loaded.iter().map(argument).collect_vec());

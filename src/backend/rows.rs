@@ -166,7 +166,9 @@ impl<'a> Emitter<'a> {
 
     fn table(&self, array: ArrayId) -> Written<(&'a Memory, Table)> {
         let memory = self.program.region.arrays[array].memory();
-        memory.and_then(|it| Some((it, it.table?))).ok_or(Unwritten("rows have no table"))
+        memory
+            .and_then(|memory| Some((memory, memory.table?)))
+            .ok_or(Unwritten("rows have no table"))
     }
 
     /// Where a table keeps the pointer with this number.

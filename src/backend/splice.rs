@@ -14,18 +14,23 @@ pub fn open<'m>(module: &'m Module, binding: &Binding) -> (Block, Builder<'m>) {
     binding.entry.terminator().erase();
     let builder = Builder::at_end(module, binding.entry);
     let instructions = binding.blocks.iter().flat_map(|block| block.instructions());
-    if let Some(located) =
-        [branch].into_iter().chain(instructions).find(|it| it.location().is_some())
+    if let Some(located) = [branch]
+        .into_iter()
+        .chain(instructions)
+        .find(|instruction| instruction.location().is_some())
     {
         builder.locate_like(located);
     }
 
     // The new loops have no lifetime markers, so what they use must be alive throughout.
-    let is_marker =
-        |it: &Value| it.intrinsic().is_some_and(|name| name.starts_with("llvm.lifetime."));
+    let is_marker = |instruction: &Value| {
+        instruction.intrinsic().is_some_and(|name| name.starts_with("llvm.lifetime."))
+    };
     let inside = binding.blocks.iter().flat_map(|block| block.instructions()).filter(is_marker);
-    for local in
-        inside.map(|marker| marker.operand(0)).filter(|it| it.block().is_some()).collect::<Vec<_>>()
+    for local in inside
+        .map(|marker| marker.operand(0))
+        .filter(|slot| slot.block().is_some())
+        .collect::<Vec<_>>()
     {
         local.users().into_iter().filter(is_marker).for_each(Value::erase);
     }
@@ -63,7 +68,7 @@ impl Outputs {
             for user in users {
                 let sources = user.incoming();
                 for at in (0..user.operands().len()).filter(|&at| user.operand(at) == value) {
-                    let block = sources.get(at).map(|it| it.1).or(user.block());
+                    let block = sources.get(at).map(|source| source.1).or(user.block());
                     if block.is_some_and(|block| !self.0.contains(&block)) {
                         user.set_operand(at, merged);
                     }

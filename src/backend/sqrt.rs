@@ -18,7 +18,7 @@ impl Emitter<'_> {
     pub(super) fn watch_domain_errors(&mut self) {
         let vectors = self.program.runs().filter(|run| run.lanes.is_some());
         let mut calls =
-            vectors.filter_map(|it| self.program.region.statements[it.statement].sqrt());
+            vectors.filter_map(|run| self.program.region.statements[run.statement].sqrt());
         self.domain_error = calls.next().map(|call| {
             let flag = self.builder.alloca(self.module.int(1));
             self.builder.store(self.module.int(1).zero(), flag);

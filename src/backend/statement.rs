@@ -23,7 +23,11 @@ impl Instance<'_> {
     /// Gives `result` the flags of the operation that it stands for, as far as they still hold.
     pub fn finish(&self, node: NodeId, result: Value) -> Value {
         if self.run.reordered
-            && self.statement.reduction.as_ref().is_some_and(|it| it.chain.contains(&node))
+            && self
+                .statement
+                .reduction
+                .as_ref()
+                .is_some_and(|reduction| reduction.chain.contains(&node))
         {
             result.drop_poison_flags();
         }
@@ -157,7 +161,7 @@ impl Emitter<'_> {
             }
             Operation::Apply(_, operands) => {
                 let operands: Vec<_> =
-                    operands.iter().map(|&it| self.node(instance, it)).try_collect()?;
+                    operands.iter().map(|&operand| self.node(instance, operand)).try_collect()?;
                 let copy = self.builder.copy(original, &operands);
                 contracts::strip_moved(copy);
                 instance.finish(id, copy)

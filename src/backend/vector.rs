@@ -50,7 +50,7 @@ impl Emitter<'_> {
         let bits = |run: &Run| {
             Some(8 * run.lanes? * self.program.region.statements[run.statement].lane_bytes()?)
         };
-        let allowed = function.setting(KEY).and_then(|it| it.parse().ok());
+        let allowed = function.setting(KEY).and_then(|width| width.parse().ok());
         if let Some(widest) = self.program.runs().filter_map(bits).chain(allowed).max() {
             function.set(KEY, &widest.to_string());
         }
@@ -60,7 +60,8 @@ impl Emitter<'_> {
     /// processors those are several times slower than single loads.
     pub(super) fn discourage_gathers(&self, function: Function) {
         const KEY: &str = "target-features";
-        if let Some(features) = function.setting(KEY).filter(|it| it.contains("+avx2")) {
+        if let Some(features) = function.setting(KEY).filter(|features| features.contains("+avx2"))
+        {
             function.set(KEY, &format!("{features},+prefer-no-gather,+prefer-no-scatter"));
         }
     }
@@ -68,7 +69,7 @@ impl Emitter<'_> {
     pub(super) fn vector_run(&mut self, instance: Instance, count: u32) -> Written<()> {
         let conds = instance.run.mask.conjuncts();
         let (varying, uniform): (Vec<_>, Vec<_>) =
-            conds.iter().cloned().partition(|it| it.uses(LANE));
+            conds.iter().cloned().partition(|cond| cond.uses(LANE));
         let cuts_end = |cond: &Cond| matches!(cond, Cond::NonNegative(room) if room.slope(LANE).is_some_and(Int::is_negative));
         let (has_first, varies) = (varying.iter().all(cuts_end), varies(&instance));
         let mut lanes = Lanes {
@@ -117,7 +118,8 @@ impl Emitter<'_> {
             return Ok(());
         }
         for lane in [0, count - 1] {
-            let [read, second_cache, data] = [0, 2, 1].map(|it| self.module.int(32).constant(it));
+            let [read, second_cache, data] =
+                [0, 2, 1].map(|number| self.module.int(32).constant(number));
             let address = self.lane_address(&next, lane.into(), false)?;
             self.builder.intrinsic(
                 "llvm.prefetch",
@@ -216,7 +218,7 @@ impl Emitter<'_> {
             }
             Operation::Apply(_, operands) => {
                 let mut operands: Vec<_> =
-                    operands.iter().map(|&it| self.vector(lanes, it)).try_collect()?;
+                    operands.iter().map(|&operand| self.vector(lanes, operand)).try_collect()?;
                 // A lane that is switched off must not trap.
                 if let Some(mask) =
                     lanes.mask.filter(|_| original.divides() && !original.is_speculatable())
@@ -288,7 +290,7 @@ impl Emitter<'_> {
         let bytes = self.module.store_size(element).map(Int::from);
         match self.program.lane_stride(place).map(|cells| cells * self.program.unit(place.store)) {
             stride if stride == bytes => Layout::Forwards,
-            stride if stride.map(|it| -it) == bytes => Layout::Backwards,
+            stride if stride.map(|step| -step) == bytes => Layout::Backwards,
             _ => Layout::Scattered,
         }
     }
@@ -396,7 +398,7 @@ impl Emitter<'_> {
                     "llvm.masked.store",
                     address,
                     self.reversed(value, count),
-                    mask.map(|it| self.reversed(it, count)),
+                    mask.map(|bits| self.reversed(bits, count)),
                 )
             }
         };
@@ -435,6 +437,6 @@ impl Emitter<'_> {
 
 /// For each node, whether it differs from lane to lane.
 fn varies(Instance { run, statement, .. }: &Instance) -> Vec<bool> {
-    let counters = run.counters.iter().positions(|it| it.uses(LANE)).collect_vec();
+    let counters = run.counters.iter().positions(|counter| counter.uses(LANE)).collect_vec();
     statement.varying(&counters, |access| run.places[access].uses(LANE))
 }

@@ -97,12 +97,12 @@ impl Breakdown {
         Self {
             cache: result.level.to_string(),
             counts: result.counts,
-            classes: profile.map(|it| it.total()),
+            classes: profile.map(|profile| profile.total()),
             arrays: named(Topic::Array, &names.arrays)
-                .map(|it| rows(it.arrays().map(|(id, tally)| (array(id), tally)))),
+                .map(|profile| rows(profile.arrays().map(|(id, tally)| (array(id), tally)))),
             lines: by_site(Topic::Line, &names.lines),
             functions: by_site(Topic::Function, &names.functions),
-            sets: on(Topic::Set).map(|it| rows(it.sets().into_iter())),
+            sets: on(Topic::Set).map(|profile| rows(profile.sets().into_iter())),
             evicted,
         }
     }
@@ -129,14 +129,15 @@ impl fmt::Display for Breakdown {
             let cells = rows.iter().map(|Row { name, misses, tally }| {
                 let counts =
                     [tally.hits, *misses, tally.compulsory, tally.capacity, tally.conflict];
-                [name.clone()].into_iter().chain(counts.map(|it| it.to_string())).collect()
+                [name.clone()].into_iter().chain(counts.map(|count| count.to_string())).collect()
             });
             let header = [topic, "hits", "misses", "compulsory", "capacity", "conflict"];
             short_table(f, &header, 1, cells)?;
         }
-        if let Some(evicted) = self.evicted.as_ref().filter(|it| !it.is_empty()) {
-            let cells =
-                evicted.iter().map(|it| vec![it.by.clone(), it.of.clone(), it.count.to_string()]);
+        if let Some(evicted) = self.evicted.as_ref().filter(|evictions| !evictions.is_empty()) {
+            let cells = evicted.iter().map(|eviction| {
+                vec![eviction.by.clone(), eviction.of.clone(), eviction.count.to_string()]
+            });
             short_table(f, &["array", "evicts", "times"], 2, cells)?;
         }
         Ok(())

@@ -45,8 +45,11 @@ impl Counter {
     /// Each level's results, nearest first.
     pub fn finish(mut self) -> Vec<LevelResult> {
         self.drain();
-        let result =
-            |it: &Cache| LevelResult { level: it.level(), counts: it.counts(), profile: None };
+        let result = |cache: &Cache| LevelResult {
+            level: cache.level(),
+            counts: cache.counts(),
+            profile: None,
+        };
         self.caches.iter().map(result).collect()
     }
 

@@ -12,22 +12,23 @@ fn outcomes(sets: u64, ways: u64, policy: Policy, lines: &[u64]) -> Vec<Outcome>
     // (line, when it came in)
     let mut resident: Vec<(u64, usize)> = Vec::new();
     let touch = |(now, &line): (usize, &u64)| {
-        let set = resident.iter().copied().filter(|it| it.0 % sets == line % sets).collect_vec();
-        if set.iter().any(|it| it.0 == line) {
+        let set =
+            resident.iter().copied().filter(|held| held.0 % sets == line % sets).collect_vec();
+        if set.iter().any(|held| held.0 == line) {
             return Outcome::Hit;
         }
         resident.push((line, now));
         if (set.len() as u64) < ways {
             return Outcome::Miss;
         }
-        let last_use = |line| lines[..now].iter().rposition(|&it| it == line);
-        let wait = |line| lines[now..].iter().position(|&it| it == line).unwrap_or(usize::MAX);
+        let last_use = |line| lines[..now].iter().rposition(|&used| used == line);
+        let wait = |line| lines[now..].iter().position(|&used| used == line).unwrap_or(usize::MAX);
         let victim = match policy {
-            Policy::Lru => set.iter().min_by_key(|it| last_use(it.0)),
-            Policy::Fifo => set.iter().min_by_key(|it| it.1),
-            Policy::Optimal => set.iter().max_by_key(|it| (wait(it.0), it.0)),
+            Policy::Lru => set.iter().min_by_key(|held| last_use(held.0)),
+            Policy::Fifo => set.iter().min_by_key(|held| held.1),
+            Policy::Optimal => set.iter().max_by_key(|held| (wait(held.0), held.0)),
         };
-        resident.retain(|it| Some(it) != victim);
+        resident.retain(|held| Some(held) != victim);
         Outcome::Eviction(victim.unwrap().0)
     };
     lines.iter().enumerate().map(touch).collect()
@@ -68,7 +69,7 @@ fn check_level(
     arriving: &[(u64, Origin)],
 ) -> Vec<(u64, Origin)> {
     let level = result.level;
-    let lines = arriving.iter().map(|it| it.0 / level.line_bytes()).collect_vec();
+    let lines = arriving.iter().map(|access| access.0 / level.line_bytes()).collect_vec();
     let real = outcomes(level.sets(), level.ways(), policy, &lines);
     let shadow = outcomes(1, level.lines(), policy, &lines);
     let (mut total, mut evictions) = (Tally::default(), BTreeMap::new());
@@ -100,7 +101,12 @@ fn check_level(
         assert_eq!(profile.sets(), sets);
         assert_eq!(profile.evictions(), evictions);
     }
-    arriving.iter().zip(real).filter(|(_, outcome)| outcome.is_miss()).map(|it| *it.0).collect()
+    arriving
+        .iter()
+        .zip(real)
+        .filter(|(_, outcome)| outcome.is_miss())
+        .map(|arrival| *arrival.0)
+        .collect()
 }
 
 fn configs() -> impl Strategy<Value = Config> {
@@ -151,7 +157,7 @@ proptest! {
             counter.feed(access);
             simulation.feed(access, &Origin::default(), |_| ()).unwrap();
         }
-        let counts = |levels: Vec<LevelResult>| levels.iter().map(|it| it.counts).collect_vec();
+        let counts = |levels: Vec<LevelResult>| levels.iter().map(|level| level.counts).collect_vec();
         prop_assert_eq!(counts(counter.finish()), counts(simulation.finish(|_, _| ())));
     }
 
@@ -172,6 +178,6 @@ fn a_vector_charges_each_line_to_its_first_lane_there() {
     let origin = Origin { array: ArrayId(2), offset: 24, lane_bytes: 4, ..Origin::default() };
     simulator.access(Access { kind: Kind::Load, address: 1024 + 24, size: 16 }, &origin, |_| ());
     let elements = simulator.finish()[0].profile.as_ref().unwrap().elements(ArrayId(2));
-    let seen = elements.iter().map(|(&at, it)| (at, it.compulsory, it.hits)).collect_vec();
+    let seen = elements.iter().map(|(&at, tally)| (at, tally.compulsory, tally.hits)).collect_vec();
     assert_eq!(seen, [(24, 1, 0), (28, 0, 1), (32, 1, 0), (36, 0, 1)]);
 }

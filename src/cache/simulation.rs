@@ -57,7 +57,7 @@ impl Simulation {
         match self.0 {
             State::Streaming(simulator) => simulator.finish(),
             State::Storing { config, trace, .. } => {
-                let mut simulator = Simulator::configured(&config, trace.iter().map(|it| it.0));
+                let mut simulator = Simulator::configured(&config, trace.iter().map(|step| step.0));
                 let mut touches = Vec::new();
                 for (access, origin) in trace {
                     touches.clear();

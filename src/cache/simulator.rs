@@ -72,7 +72,11 @@ impl Stage {
         let line = level.line_of(address);
         let outcome = self.cache.touch(line);
         let profiler = self.profiler.as_mut();
-        (outcome, profiler.map(|it| it.record(level.set_of_line(line), line, outcome, origin)))
+        (
+            outcome,
+            profiler
+                .map(|profiler| profiler.record(level.set_of_line(line), line, outcome, origin)),
+        )
     }
 }
 
@@ -156,7 +160,7 @@ impl Simulator {
         let result = |Stage { cache, profiler }| LevelResult {
             level: cache.level(),
             counts: cache.counts(),
-            profile: profiler.map(|it| it.profile),
+            profile: profiler.map(|profiler| profiler.profile),
         };
         [self.first].into_iter().chain(self.outer).map(result).collect()
     }

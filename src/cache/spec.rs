@@ -184,7 +184,7 @@ mod tests {
 
     fn shapes(text: &str) -> Vec<(u64, u64, u64)> {
         let spec: CacheSpec = text.parse().unwrap();
-        spec.levels().iter().map(|it| (it.sets(), it.ways(), it.line_bytes())).collect()
+        spec.levels().iter().map(|level| (level.sets(), level.ways(), level.line_bytes())).collect()
     }
 
     #[test]

@@ -23,13 +23,16 @@ pub fn status_of(work: impl FnOnce() -> Result<u8>) -> u8 {
     panic::set_hook(Box::new(report_panic));
     match panic::catch_unwind(AssertUnwindSafe(work)) {
         Ok(result) => result.unwrap_or_else(|error| failure(&error)),
-        Err(payload) => u8::from(!payload.downcast_ref::<String>().is_some_and(|it| unread(it))),
+        Err(payload) => {
+            u8::from(!payload.downcast_ref::<String>().is_some_and(|message| unread(message)))
+        }
     }
 }
 
 fn failure(error: &anyhow::Error) -> u8 {
     let mut causes = error.chain().filter_map(|cause| cause.downcast_ref::<io::Error>());
-    if causes.any(|it| it.kind() == io::ErrorKind::BrokenPipe) && isolate::stdout_is_closed() {
+    if causes.any(|cause| cause.kind() == io::ErrorKind::BrokenPipe) && isolate::stdout_is_closed()
+    {
         return 0;
     }
     let _ = writeln!(io::stderr(), "error: {error:#}");
@@ -41,7 +44,7 @@ fn report_panic(info: &PanicHookInfo) {
     if unread(message) {
         return;
     }
-    let place = info.location().map(|it| format!(" at {it}")).unwrap_or_default();
+    let place = info.location().map(|location| format!(" at {location}")).unwrap_or_default();
     let _ = writeln!(
         io::stderr(),
         "error: internal error{place}: {message}\nThis is a bug in lxform; please report it, with the input."

@@ -108,7 +108,7 @@ pub fn run(args: &Args) -> Result<()> {
     let mut names = Names::default();
     if !args.arrays.is_empty() {
         names.arrays =
-            args.arrays.iter().map(|it| it.0.clone()).chain(["(other)".into()]).collect();
+            args.arrays.iter().map(|array| array.0.clone()).chain(["(other)".into()]).collect();
     }
     let breakdown = |level| Breakdown::new(level, &names, &args.simulation.by);
     summarise(&mut out, &levels.iter().map(breakdown).collect_vec(), args)?;

@@ -61,7 +61,8 @@ pub fn run(args: &Args) -> Result<()> {
         Format::Text => explanation.to_string().into_bytes(),
         Format::Json => score::json(&explanation)?,
         Format::Html => {
-            let name = args.input.input.as_ref().map_or("-".into(), |it| it.display().to_string());
+            let name =
+                args.input.input.as_ref().map_or("-".into(), |path| path.display().to_string());
             let cache =
                 &options.cache.clone().unwrap_or_else(|| CacheSpec::for_target(&module.triple()));
             let runs = !args.no_run && !studies.is_empty();
@@ -92,8 +93,8 @@ fn measure(
 ) -> Misses {
     let mut misses = Misses::default();
     let tracer = args.run.tracer(module, cache, options.function.as_ref(), &options.args);
-    let done = tracer.and_then(|it| {
-        Measurement { module, options, studies, cache, tracer: &it }.fill(&mut misses)
+    let done = tracer.and_then(|ready| {
+        Measurement { module, options, studies, cache, tracer: &ready }.fill(&mut misses)
     });
     misses.doubts.iter().for_each(|doubt| eprintln!("warning: {doubt}"));
     if let Err(error) = done {

@@ -106,7 +106,7 @@ struct Outcome {
 
 impl Outcome {
     fn misses(&self) -> Option<u64> {
-        self.breakdown.as_ref().map(|it| it.counts.misses)
+        self.breakdown.as_ref().map(|breakdown| breakdown.counts.misses)
     }
 
     fn misses_text(&self) -> String {
@@ -123,7 +123,7 @@ struct Warning {
 
 impl Report {
     fn graded(&self) -> Option<&Tested> {
-        self.functions.iter().find(|it| Some(it.index) == self.submission)
+        self.functions.iter().find(|function| Some(function.index) == self.submission)
     }
 
     fn simulator_points(&self) -> Option<u32> {
@@ -137,12 +137,12 @@ pub fn run(args: &Args) -> Result<u8> {
     let conditions = lab::Conditions { clang_flags: &args.clang_flags, timeout, confined: false };
     let submission = Submission::compile(&lab::Compiler::find()?, &args.source, &conditions)?;
     let one_size = args.m.zip(args.n).map(|(m, n)| Shape { m, n });
-    let shapes = one_size.map_or(GRADED.map(|it| it.shape).into(), |shape| vec![shape]);
+    let shapes = one_size.map_or(GRADED.map(|graded| graded.shape).into(), |shape| vec![shape]);
     let mut report = test(args, &submission, &shapes)?;
     if let Some(path) = &args.html {
         output::write(Some(path), page(&args.source, &mut report).as_bytes())?;
     }
-    let timed_out = report.functions.iter().any(|it| it.results[0].timed_out);
+    let timed_out = report.functions.iter().any(|function| function.results[0].timed_out);
 
     let mut out = Output::create(None)?;
     if args.format == Format::Json {
@@ -191,12 +191,16 @@ fn test(args: &Args, submission: &Submission, shapes: &[Shape]) -> Result<Report
         points: 0.0,
         max_points: GRADED
             .iter()
-            .filter(|it| shapes.contains(&it.shape))
-            .map(|it| it.max_points)
+            .filter(|graded| shapes.contains(&graded.shape))
+            .map(|graded| graded.max_points)
             .sum(),
     };
-    let earned =
-        report.graded().iter().flat_map(|it| &it.results).filter_map(|it| it.points).collect_vec();
+    let earned = report
+        .graded()
+        .iter()
+        .flat_map(|function| &function.results)
+        .filter_map(|result| result.points)
+        .collect_vec();
     let total =
         earned.into_iter().fold(f64::from(report.simulator_points().unwrap_or(0)), |a, b| a + b);
     report.points = (total * 10.0).round() / 10.0;
@@ -211,20 +215,23 @@ fn outcome(args: &Args, index: usize, shape: Shape, attempt: Attempt) -> Result<
         measured.trace.iter().try_for_each(|&access| lackey::write(&mut text, access))?;
         output::write(Some(Path::new(&format!("trace.f{index}"))), &text)?;
     }
-    let breakdown = measured.and_then(|it| it.score.breakdown(&args.by).pop());
-    let misses = breakdown.as_ref().map_or(INVALID, |it| it.counts.misses);
-    let graded = GRADED.iter().find(|it| it.shape == shape);
+    let breakdown = measured.and_then(|measured| measured.score.breakdown(&args.by).pop());
+    let misses = breakdown.as_ref().map_or(INVALID, |breakdown| breakdown.counts.misses);
+    let graded = GRADED.iter().find(|graded| graded.shape == shape);
     Ok(Outcome {
         shape,
         correct: attempt.is_ok(),
         error: attempt.as_ref().err().map(ToString::to_string),
         breakdown,
-        points: graded.map(|it| f64::from(it.tenths(misses)) / 10.0),
+        points: graded.map(|graded| f64::from(graded.tenths(misses)) / 10.0),
         pictures: measured
             .filter(|_| args.html.is_some())
-            .map(|it| explain::maps(String::new(), &it.score, |_| None)),
-        timed_out: attempt.as_ref().is_err_and(|it| it.is_timeout()),
-        maps: measured.filter(|_| args.map).map(|it| lab::miss_maps(&it.score)).unwrap_or_default(),
+            .map(|measured| explain::maps(String::new(), &measured.score, |_| None)),
+        timed_out: attempt.as_ref().is_err_and(|error| error.is_timeout()),
+        maps: measured
+            .filter(|_| args.map)
+            .map(|measured| lab::miss_maps(&measured.score))
+            .unwrap_or_default(),
     })
 }
 
@@ -250,7 +257,9 @@ fn page(source: &Path, report: &mut Report) -> String {
 fn warn(report: &Report) {
     report.warnings.iter().for_each(|warning| eprintln!("warning: {}", warning.message));
     for Tested { index, description, results } in &report.functions {
-        for (shape, error) in results.iter().filter_map(|it| Some((it.shape, it.error.as_ref()?))) {
+        for (shape, error) in
+            results.iter().filter_map(|result| Some((result.shape, result.error.as_ref()?)))
+        {
             eprintln!("warning: func {index} ({description}) fails at {shape}: {error}");
         }
     }
@@ -307,7 +316,8 @@ fn as_test_trans(out: &mut impl Write, report: &Report, total: usize) -> Result<
 /// Every function's misses, and then the driver's summary.
 fn as_driver(out: &mut impl Write, report: &Report, autolab: bool) -> Result<()> {
     if let Some(cases) = &report.simulator {
-        let text = |it: Counts| format!("{} {} {}", it.hits, it.misses, it.evictions);
+        let text =
+            |counts: Counts| format!("{} {} {}", counts.hits, counts.misses, counts.evictions);
         let row = |case: &SimulatorCase| {
             let (cache, found) =
                 (case.cache.iter().join(","), case.found.map_or("none".into(), text));
@@ -322,7 +332,7 @@ fn as_driver(out: &mut impl Write, report: &Report, autolab: bool) -> Result<()>
             .chain(results.iter().map(Outcome::misses_text))
             .collect()
     };
-    let shapes = GRADED.map(|it| it.shape.to_string());
+    let shapes = GRADED.map(|graded| graded.shape.to_string());
     let header = ["func", "description"].into_iter().chain(shapes.iter().map(String::as_str));
     write!(out, "{}", table(&header.collect_vec(), 2, report.functions.iter().map(row)))?;
 
@@ -340,10 +350,10 @@ fn as_driver(out: &mut impl Write, report: &Report, autolab: bool) -> Result<()>
             lab::SIMULATOR_POINTS
         )?;
     }
-    let results = [0, 1, 2].map(|size| report.graded().map(|it| &it.results[size]));
+    let results = [0, 1, 2].map(|size| report.graded().map(|function| &function.results[size]));
     for (graded, result) in GRADED.iter().zip(results) {
         let (name, points) =
-            (format!("Trans perf {}", graded.shape), result.and_then(|it| it.points));
+            (format!("Trans perf {}", graded.shape), result.and_then(|result| result.points));
         let misses = result.map_or("invalid".to_owned(), Outcome::misses_text);
         writeln!(
             out,
@@ -354,7 +364,8 @@ fn as_driver(out: &mut impl Write, report: &Report, autolab: bool) -> Result<()>
     }
     writeln!(out, "{:>22}{:8.1}{:10}", "Total points", report.points, report.max_points)?;
     if autolab {
-        let misses = results.map(|it| it.map_or(0, |it| it.misses().unwrap_or(INVALID)));
+        let misses =
+            results.map(|result| result.map_or(0, |result| result.misses().unwrap_or(INVALID)));
         writeln!(out, "\nAUTORESULT_STRING={:.1}:{}", report.points, misses.iter().join(":"))?;
     }
     Ok(())

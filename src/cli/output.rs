@@ -43,7 +43,10 @@ impl Output {
         let name = path.map_or("stdout".into(), |path| path.display().to_string());
         let opened = match path {
             Some(path) => open(path),
-            None => io::stdout().as_fd().try_clone_to_owned().map(|it| (it.into(), None)),
+            None => io::stdout()
+                .as_fd()
+                .try_clone_to_owned()
+                .map(|descriptor| (descriptor.into(), None)),
         };
         let (file, draft) = opened.with_context(|| format!("cannot write {name}"))?;
         Ok(Self { name, writer: BufWriter::new(file), draft })
@@ -90,7 +93,7 @@ fn open(path: &Path) -> io::Result<(File, Option<Draft>)> {
     for _ in 0..MAX_LINKS {
         // These name a descriptor, even when they lead to an ordinary file.
         let descriptor = path.starts_with("/dev/fd") || path.starts_with("/proc");
-        if descriptor || fs::metadata(&path).is_ok_and(|it| !it.is_file()) {
+        if descriptor || fs::metadata(&path).is_ok_and(|metadata| !metadata.is_file()) {
             return Ok((OpenOptions::new().append(true).open(path)?, None));
         }
         let directory = path.parent().unwrap_or(Path::new(""));

@@ -76,7 +76,7 @@ impl RemarkArgs {
         let _ = io::stderr().write_all(lines.as_bytes());
 
         let Some(path) = &self.remarks_file else { return Ok(None) };
-        records.retain(|it| self.filter.as_ref().is_none_or(|re| it.remark.is_among(re)));
+        records.retain(|record| self.filter.as_ref().is_none_or(|re| record.remark.is_among(re)));
         let mut file = Output::create(Some(path))?;
         file.fill(&llvm::write_remarks(&records, self.remarks_format == "bitstream"))?;
         Ok(Some(file))

@@ -113,8 +113,9 @@ impl ScoreArgs {
                 &interest,
             )?]);
         }
-        let open =
-            |path: &Option<PathBuf>| path.as_deref().map(|it| Output::create(Some(it))).transpose();
+        let open = |path: &Option<PathBuf>| {
+            path.as_deref().map(|path| Output::create(Some(path))).transpose()
+        };
         let (mut trace_file, mut json_file) = (open(&self.trace)?, open(&self.score_json)?);
         let config = self.simulation.config(&cache);
         let unchanged = tracer.same_code(before, after)?;

@@ -83,7 +83,9 @@ pub fn run(args: &Args) -> Result<()> {
     // Every file is written before any replaces its predecessor.
     let path = args.output.as_deref();
     let mut output = Output::create(path)?;
-    let named_bc = path.and_then(Path::extension).is_some_and(|it| it.eq_ignore_ascii_case("bc"));
+    let named_bc = path
+        .and_then(Path::extension)
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("bc"));
     output.fill(&match args.emit {
         Some(Language::C) => as_c(&outcome.studies, options.source.as_deref())?,
         None if named_bc && !args.text => module.to_bitcode(),

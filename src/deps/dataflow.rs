@@ -31,8 +31,11 @@ impl Dependences {
         let depth = |end: End| region.statements[end.statement].depth();
         let access =
             |end: End| -> &Access { &region.statements[end.statement].accesses[end.access] };
-        let flows: Vec<_> =
-            self.list.iter().filter(|it| it.kind == Kind::Flow && it.sink == read).collect();
+        let flows: Vec<_> = self
+            .list
+            .iter()
+            .filter(|dependence| dependence.kind == Kind::Flow && dependence.sink == read)
+            .collect();
         // A write that meets a wider read need not cover it.
         let is_cell = access(read).address.is_none() && access(read).width.as_constant() == Some(1);
         let kills = |flow: &Dependence| is_cell && access(flow.source).certain;
@@ -42,13 +45,13 @@ impl Dependences {
         let (mut unwritten, mut origins, mut is_exact) = (domain.clone(), Vec::new(), true);
         for flow in &flows {
             let mut last = flow.pairs.clone();
-            for later in flows.iter().filter(|it| kills(it)) {
+            for later in flows.iter().filter(|other| kills(other)) {
                 let mut between = self.between(flow.source.statement, later.source.statement);
-                if let Some(output) =
-                    between.find(|it| (it.source, it.sink) == (flow.source, later.source))
-                {
-                    let [first, second] =
-                        [output, later].map(|it| it.pairs.split(depth(it.source)));
+                if let Some(output) = between.find(|dependence| {
+                    (dependence.source, dependence.sink) == (flow.source, later.source)
+                }) {
+                    let [first, second] = [output, later]
+                        .map(|dependence| dependence.pairs.split(depth(dependence.source)));
                     last = last.subtract(&first.then(&second).pairs());
                 }
             }

@@ -49,9 +49,9 @@ impl Entry {
     fn of(pairs: &Set, distance: &Aff) -> isl::Result<Entry> {
         let (least, greatest) = (pairs.least(distance)?, pairs.greatest(distance)?);
         let direction = Direction {
-            forward: greatest.is_none_or(|it| it > 0),
+            forward: greatest.is_none_or(|distance| distance > 0),
             same: pairs.meets(&distance.clone().equals(0))?,
-            backward: least.is_none_or(|it| it < 0),
+            backward: least.is_none_or(|distance| distance < 0),
         };
         Ok(Entry { direction, distance: least.filter(|_| least == greatest) })
     }
@@ -68,11 +68,11 @@ impl Dependence {
         let distances: Vec<_> = rows.map(|row| row.at(&counters) - row).collect();
         let mut vectors = Vec::new();
         for level in 0..=loops.len() {
-            let outer = distances[..level].iter().map(|it| it.clone().equals(0));
-            let own = distances.get(level).map(|it| it.clone().at_least(1));
+            let outer = distances[..level].iter().map(|distance| distance.clone().equals(0));
+            let own = distances.get(level).map(|distance| distance.clone().at_least(1));
             let pairs = self.pairs.such_that(&Cond::all(outer.chain(own)));
             if !pairs.is_empty()? {
-                let entries = distances.iter().map(|it| Entry::of(&pairs, it));
+                let entries = distances.iter().map(|distance| Entry::of(&pairs, distance));
                 vectors.push(Vector {
                     loops: loops.to_vec(),
                     carrier: loops.get(level).copied(),

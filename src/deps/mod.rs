@@ -117,9 +117,9 @@ impl Dependences {
     }
 
     pub fn between(&self, source: StmtId, sink: StmtId) -> impl Iterator<Item = &Dependence> {
-        self.list
-            .iter()
-            .filter(move |it| (it.source.statement, it.sink.statement) == (source, sink))
+        self.list.iter().filter(move |dependence| {
+            (dependence.source.statement, dependence.sink.statement) == (source, sink)
+        })
     }
 }
 
@@ -161,7 +161,9 @@ pub fn same_cell(source: &Statement, from: &Access, sink: &Statement, to: &Acces
     Cond::all(both.map(|(dim, (ours, theirs))| {
         let gap = theirs.at(&counters) - ours.clone();
         let widths = [from.width.clone(), to.width.at(&counters)];
-        if dim + 1 < from.subscripts.len() || widths.iter().all(|it| it.as_constant() == Some(1)) {
+        if dim + 1 < from.subscripts.len()
+            || widths.iter().all(|width| width.as_constant() == Some(1))
+        {
             return gap.equals(0);
         }
         let [ours, theirs] = widths;

@@ -145,7 +145,7 @@ impl Adviser<'_, '_> {
         };
         let mut survey = frontend::survey(module, copy);
         self.normaliser.excuse_calls(function, &mut survey);
-        if let Some(again) = survey.declined.iter().find(|it| is_it(&it.name, &it.location)) {
+        if let Some(again) = survey.declined.iter().find(|nest| is_it(&nest.name, &nest.location)) {
             let restrict =
                 |(at, pointer): (_, frontend::Pointer)| Remedy::Restrict(at, pointer.name);
             return Trial::Declined(match &again.refusal.obstacle {
@@ -163,7 +163,9 @@ impl Adviser<'_, '_> {
             !old.map(reordering).contains(&reordering(decision))
         };
         let mut decisions = study.iter().flat_map(|study| &study.decisions);
-        match decisions.any(|it| it.changes() && holds_it(&it.region) && is_new(it)) {
+        match decisions
+            .any(|decision| decision.changes() && holds_it(&decision.region) && is_new(decision))
+        {
             true => Trial::Transformed,
             false => Trial::Declined(Vec::new()),
         }

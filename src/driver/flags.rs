@@ -167,7 +167,8 @@ pub fn parse_line(line: &str) -> Result<Options> {
 
 /// The options for a run inside a build, where an `optnone` is the user's own.
 pub fn from_environment() -> Result<Options> {
-    let line = std::env::var_os(VARIABLE).filter(|it| !it.is_empty()).unwrap_or("--auto".into());
+    let line =
+        std::env::var_os(VARIABLE).filter(|value| !value.is_empty()).unwrap_or("--auto".into());
     let options = parse_line(&line.to_string_lossy()).context(VARIABLE)?;
     Ok(Options { keep_optnone: true, ..options })
 }

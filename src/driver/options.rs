@@ -107,8 +107,8 @@ impl Options {
 
     /// Whether the output may need the OpenMP runtime.
     pub fn uses_threads(&self) -> bool {
-        let steps = self.schedule.iter().flat_map(|it| schedule::parse(it).unwrap_or_default());
-        self.parallel || steps.into_iter().any(|it| matches!(it.step, Step::Parallel { .. }))
+        let steps = self.schedule.iter().flat_map(|text| schedule::parse(text).unwrap_or_default());
+        self.parallel || steps.into_iter().any(|line| matches!(line.step, Step::Parallel { .. }))
     }
 
     pub(super) fn goals(&self) -> crate::search::Goals {

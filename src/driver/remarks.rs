@@ -29,16 +29,16 @@ pub fn of(study: &Study, options: &Options) -> Vec<Remark> {
         (options.fuse, "loop-fusion", 1),
         (options.auto || options.tune || options.parallel, "lxform", 1),
     ];
-    let pass_for = |levels| asked.iter().find(|it| it.0 && levels >= it.2).map(|it| it.1);
-    for it in &study.declined {
-        if let Some(pass) = pass_for(it.levels) {
-            let is_call = it.refusal.obstacle.is_call();
-            let place = it.refusal.location.clone().filter(|_| is_call).or(it.location.clone());
-            let line = it
+    let pass_for = |levels| asked.iter().find(|pass| pass.0 && levels >= pass.2).map(|pass| pass.1);
+    for nest in &study.declined {
+        if let Some(pass) = pass_for(nest.levels) {
+            let is_call = nest.refusal.obstacle.is_call();
+            let place = nest.refusal.location.clone().filter(|_| is_call).or(nest.location.clone());
+            let line = nest
                 .refusal
                 .location
                 .as_ref()
-                .map(|culprit| match &it.location {
+                .map(|culprit| match &nest.location {
                     Some(own) if own.file != culprit.file => {
                         format!(" ({}:{})", culprit.file, culprit.line)
                     }
@@ -48,12 +48,12 @@ pub fn of(study: &Study, options: &Options) -> Vec<Remark> {
             remarks.add(
                 Missed,
                 pass,
-                it.refusal.obstacle.remark_name(),
+                nest.refusal.obstacle.remark_name(),
                 place.clone(),
-                format!("{}{}{line}: {}.", Remark::DECLINED, it.name, it.refusal.obstacle),
+                format!("{}{}{line}: {}.", Remark::DECLINED, nest.name, nest.refusal.obstacle),
             );
-            remarks.extent(place.clone(), it.location.iter());
-            for (_, advice) in study.advice.iter().filter(|(name, _)| *name == it.name) {
+            remarks.extent(place.clone(), nest.location.iter());
+            for (_, advice) in study.advice.iter().filter(|(name, _)| *name == nest.name) {
                 remarks.add(Missed, pass, Remark::ADVICE, place.clone(), advice.clone());
             }
         }
@@ -68,7 +68,7 @@ pub fn of(study: &Study, options: &Options) -> Vec<Remark> {
         }
         remarks.extent(place, starts.filter_map(|source| source.location.as_ref()));
     }
-    remarks.list.sort_by_key(|it| it.location.as_ref().map(|it| it.line));
+    remarks.list.sort_by_key(|remark| remark.location.as_ref().map(|location| location.line));
     remarks.list
 }
 
@@ -113,10 +113,10 @@ impl Remarks<'_> {
                 .and_then(|id| decision.region.loops[id].location.clone())
         };
         match &decision.tuning {
-            Some(Ok(it)) if it.steps.is_empty() => {
-                self.add(Missed, "lxform", "NotProfitable", place(None), it.to_string())
+            Some(Ok(found)) if found.steps.is_empty() => {
+                self.add(Missed, "lxform", "NotProfitable", place(None), found.to_string())
             }
-            Some(Ok(it)) => self.add(Passed, "lxform", "Tuned", place(None), it.to_string()),
+            Some(Ok(found)) => self.add(Passed, "lxform", "Tuned", place(None), found.to_string()),
             Some(Err(why)) => {
                 let message = format!("Cannot tune the loops: {why}.");
                 self.add(Missed, "lxform", "NotTuned", place(None), message)
@@ -340,7 +340,7 @@ fn interchanged(schedule: &Schedule) -> Vec<LoopId> {
         let ours =
             placed.loops.iter().zip(&placed.leaf.rows).filter(|(node, _)| node.source.is_some());
         let order = ours
-            .filter_map(|(_, row)| (0..loops.len()).rev().find(|&it| row.uses(it)))
+            .filter_map(|(_, row)| (0..loops.len()).rev().find(|&counter| row.uses(counter)))
             .unique()
             .collect_vec();
         order
@@ -359,7 +359,7 @@ fn parts(schedule: &Schedule, source: Option<LoopId>) -> String {
         let statements = node
             .leaves()
             .iter()
-            .map(|it| &schedule.region.statements[it.statement].name)
+            .map(|leaf| &schedule.region.statements[leaf.statement].name)
             .unique()
             .join(", ");
         let is_free = node.kind != LoopKind::Sequential

@@ -68,8 +68,11 @@ impl<'a> Script<'a> {
     pub fn assign(&mut self, study: &mut Study) -> Result<(), ScheduleError> {
         self.functions.push(study.function.clone());
         let ours = self.lines.iter().positions(|line| line.is_for(&study.function)).collect_vec();
-        let mut states =
-            study.decisions.iter().map(|it| (it.original.clone(), Vec::new())).collect_vec();
+        let mut states = study
+            .decisions
+            .iter()
+            .map(|decision| (decision.original.clone(), Vec::new()))
+            .collect_vec();
         for &at in &ours {
             let Err(error) = apply(&mut states, &self.lines[at].step) else { continue };
             let (line, function) = (&self.lines[at], &study.function);
@@ -79,9 +82,10 @@ impl<'a> Script<'a> {
             };
             let listing = name.filter(|_| !matches!(error, StepError::UnknownSize(_)));
             let listing = listing.map_or_else(String::new, |_| {
-                self::listing(study, states.iter().filter_map(|it| it.0.as_ref()))
+                self::listing(study, states.iter().filter_map(|state| state.0.as_ref()))
             });
-            let offset = line.offset + name.map_or(0, |it| position(&self.text[line.offset..], it));
+            let offset =
+                line.offset + name.map_or(0, |name| position(&self.text[line.offset..], name));
             let message = format!("in {function}, {error}{listing}");
             if error.unknown_name().is_none() || line.function.is_some() {
                 return Err(ScheduleError::At(message, mark(self.text, offset)));
@@ -126,7 +130,8 @@ impl<'a> Script<'a> {
 /// Applies a step to the one region that it names or, if it names nothing, to all.
 fn apply(states: &mut [(Option<Schedule>, Vec<Step>)], step: &Step) -> Result<(), StepError> {
     let knows = |schedule: &Schedule, name: &str| {
-        let is_scalar = schedule.region.arrays.values().any(|it| it.is_scalar() && it.name == name);
+        let is_scalar =
+            schedule.region.arrays.values().any(|array| array.is_scalar() && array.name == name);
         match step {
             Step::Expand { scalar, .. } if scalar == name => is_scalar,
             _ => {
@@ -165,33 +170,43 @@ fn listing<'s>(study: &Study, schedules: impl Iterator<Item = &'s Schedule>) -> 
     for schedule in schedules {
         let describe = |(_, node): (_, &schedule::LoopNode)| {
             let source = node.source.map(|id| &schedule.region.loops[id]);
-            let line =
-                source.and_then(|it| it.location.as_ref()).map(|it| format!("line {}", it.line));
+            let line = source
+                .and_then(|source| source.location.as_ref())
+                .map(|location| format!("line {}", location.line));
             let details =
-                source.and_then(|it| it.counter.clone()).into_iter().chain(line).join(", ");
+                source.and_then(|source| source.counter.clone()).into_iter().chain(line).join(", ");
             if details.is_empty() {
                 node.name.clone()
             } else {
                 format!("{} ({details})", node.name)
             }
         };
-        let scalars =
-            schedule.region.arrays.values().filter(|it| it.is_scalar()).map(|it| &it.name);
-        let names =
-            schedule.region.statements.values().map(|it| &it.name).chain(scalars).join(", ");
+        let scalars = schedule
+            .region
+            .arrays
+            .values()
+            .filter(|array| array.is_scalar())
+            .map(|scalar| &scalar.name);
+        let names = schedule
+            .region
+            .statements
+            .values()
+            .map(|statement| &statement.name)
+            .chain(scalars)
+            .join(", ");
         text += &format!(
             "\n  it has the loops {}, with {names}",
             schedule.loops().into_iter().map(describe).join(", ")
         );
     }
-    study.declined.iter().fold(text, |text, it| {
-        format!("{text}\n  {} cannot be scheduled: {}", it.name, it.refusal.obstacle)
+    study.declined.iter().fold(text, |text, nest| {
+        format!("{text}\n  {} cannot be scheduled: {}", nest.name, nest.refusal.obstacle)
     })
 }
 
 /// Where `name` first stands as a word after the verb of a step; 0 if it does not.
 fn position(step: &str, name: &str) -> usize {
-    let is_letter = |it: char| it.is_alphanumeric() || it == '_';
+    let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
     let is_word = |at: &usize| {
         *at > 0
             && !step[..*at].ends_with(is_letter)
@@ -207,8 +222,8 @@ fn mark(text: &str, offset: usize) -> String {
     let (before, after) = text.split_at(offset);
     let number = before.replace("\r\n", "\n").matches(['\r', '\n']).count() + 1;
     let shown = |letters: &mut dyn Iterator<Item = char>| {
-        let line = letters.take_while(|it| !matches!(it, '\r' | '\n')).take(REACH);
-        line.map(|it| if it.is_control() { ' ' } else { it }).collect_vec()
+        let line = letters.take_while(|letter| !matches!(letter, '\r' | '\n')).take(REACH);
+        line.map(|letter| if letter.is_control() { ' ' } else { letter }).collect_vec()
     };
     let before: String = shown(&mut before.chars().rev()).into_iter().rev().collect();
     let start = format!("  line {number}: {before}");
@@ -218,16 +233,19 @@ fn mark(text: &str, offset: usize) -> String {
 
 /// A user's schedule is carried out exactly, or is an error.
 pub fn insist(study: Study, options: &Options) -> Result<Study, ScheduleError> {
-    for decision in
-        study.decisions.iter().filter(|it| options.schedule.is_some() && !it.plan.steps.is_empty())
+    for decision in study
+        .decisions
+        .iter()
+        .filter(|decision| options.schedule.is_some() && !decision.plan.steps.is_empty())
     {
         match &decision.verdict {
             Verdict::Refused { illegal, .. } => {
                 let remedies = decision
                     .original
                     .iter()
-                    .flat_map(|it| schedule::remedies(it, &decision.plan.steps));
-                let advice = remedies.map(|it| format!("\n  it would be legal with {it}")).join("");
+                    .flat_map(|original| schedule::remedies(original, &decision.plan.steps));
+                let advice =
+                    remedies.map(|remedy| format!("\n  it would be legal with {remedy}")).join("");
                 return Err(ScheduleError::Illegal {
                     function: study.function.clone(),
                     illegal: illegal.clone(),

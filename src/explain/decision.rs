@@ -12,7 +12,12 @@ use crate::search::{Model, Note, Outcome};
 pub fn describe(study: &Study, decision: &Decision, model: Option<&Model>) -> report::Decision {
     let notes = decision.plan.notes.iter().map(note).collect_vec();
     let with = |outcome| {
-        notes.iter().filter(|it| it.outcome == outcome).map(|it| &it.mechanism).unique().join(", ")
+        notes
+            .iter()
+            .filter(|note| note.outcome == outcome)
+            .map(|note| &note.mechanism)
+            .unique()
+            .join(", ")
     };
     let (verdict, reason) = match &decision.verdict {
         Verdict::Kept => {
@@ -46,8 +51,8 @@ pub fn describe(study: &Study, decision: &Decision, model: Option<&Model>) -> re
             let remedies = decision
                 .original
                 .iter()
-                .flat_map(|it| schedule::remedies(it, &decision.plan.steps));
-            described.remedies = remedies.map(|it| it.to_string()).collect();
+                .flat_map(|original| schedule::remedies(original, &decision.plan.steps));
+            described.remedies = remedies.map(|remedy| remedy.to_string()).collect();
             described.witness = witness(illegal);
         }
         Verdict::Transformed { legal, program } => {
@@ -58,8 +63,13 @@ pub fn describe(study: &Study, decision: &Decision, model: Option<&Model>) -> re
             let estimate = |schedule| model.filter(|_| is_known)?.cycles(schedule).ok();
             let both =
                 decision.original.as_ref().and_then(estimate).zip(estimate(legal.schedule()));
-            let before = decision.region.statements.values().map(|it| it.nodes.len() + 1).sum();
-            described.cycles = both.and_then(|it| cycles(it.into()));
+            let before = decision
+                .region
+                .statements
+                .values()
+                .map(|statement| statement.nodes.len() + 1)
+                .sum();
+            described.cycles = both.and_then(|schedules| cycles(schedules.into()));
             described.operations = Some(Change { before, after: program.operations() });
             described.code = Some(c_of(study, decision).unwrap_or_else(|| listing::of(program)));
         }
@@ -121,14 +131,16 @@ fn note(note: &Note) -> report::Note {
 
 /// The planner gives zeros where it had no need to estimate.
 fn cycles(both: [f64; 2]) -> Option<Change<u64>> {
-    let [before, after] = both.map(|it| it.round() as u64);
+    let [before, after] = both.map(|cycles| cycles.round() as u64);
     (before > 0).then_some(Change { before, after })
 }
 
 pub fn witness(illegal: &Illegal) -> Option<report::Witness> {
     let witness = illegal.witness()?;
-    let [source, sink] = [&witness.source, &witness.sink]
-        .map(|it| report::Instance { statement: it.name.clone(), iteration: it.iteration.clone() });
+    let [source, sink] = [&witness.source, &witness.sink].map(|end| report::Instance {
+        statement: end.name.clone(),
+        iteration: end.iteration.clone(),
+    });
     Some(report::Witness {
         kind: dependences::kind(witness.kind),
         element: witness.element.clone(),
@@ -146,12 +158,14 @@ pub fn witness(illegal: &Illegal) -> Option<report::Witness> {
 
 /// The steps that were carried out in a function, under its name.
 pub fn replay(study: &Study) -> Option<String> {
-    let done =
-        study.decisions.iter().filter(|it| matches!(it.verdict, Verdict::Transformed { .. }));
+    let done = study
+        .decisions
+        .iter()
+        .filter(|decision| matches!(decision.verdict, Verdict::Transformed { .. }));
     // A step that names nothing goes to every region, so it is written once.
     let mut general = Vec::new();
-    let steps = done.flat_map(|it| {
-        let steps = it.plan.steps.iter().filter(|step| !general.contains(step)).collect_vec();
+    let steps = done.flat_map(|decision| {
+        let steps = decision.plan.steps.iter().filter(|step| !general.contains(step)).collect_vec();
         general.extend(steps.iter().filter(|step| step.anchor().is_none()));
         steps
     });

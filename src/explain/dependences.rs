@@ -85,8 +85,8 @@ impl Numbered {
             source: end(region, dependence.source),
             sink: end(region, dependence.sink),
             loops: source::names(region, &vector.loops),
-            distance: vector.entries.iter().map(|it| it.distance).collect(),
-            direction: vector.entries.iter().map(|it| it.direction.symbol()).collect(),
+            distance: vector.entries.iter().map(|entry| entry.distance).collect(),
+            direction: vector.entries.iter().map(|entry| entry.direction.symbol()).collect(),
             carrier: vector.carrier.map(|id| region.loops[id].name.clone()),
             reduction: dependence.is_reduction,
             shared: *is_shared,
@@ -103,18 +103,18 @@ impl Numbered {
 pub fn dataflow(original: &Schedule) -> isl::Result<Vec<report::Read>> {
     let (region, mut reads) = (&*original.region, Vec::new());
     for (id, statement) in &region.statements {
-        for access in statement.accesses.iter().positions(|it| !it.is_write) {
+        for access in statement.accesses.iter().positions(|access| !access.is_write) {
             let read = End { statement: id, access };
             let flow = original.deps.dataflow(region, read)?;
-            let origins = flow.origins.iter().map(|it| report::Origin {
-                writer: it.writer.map(|id| region.statements[id].name.clone()),
-                instance: it.instance.as_ref().map(|counters| {
+            let origins = flow.origins.iter().map(|origin| report::Origin {
+                writer: origin.writer.map(|id| region.statements[id].name.clone()),
+                instance: origin.instance.as_ref().map(|counters| {
                     region.named(statement, |notation| {
-                        counters.iter().map(|it| notation.aff(it)).collect()
+                        counters.iter().map(|counter| notation.aff(counter)).collect()
                     })
                 }),
-                when: (it.when != Cond::TRUE)
-                    .then(|| source::condition(region, statement, &it.when)),
+                when: (origin.when != Cond::TRUE)
+                    .then(|| source::condition(region, statement, &origin.when)),
             });
             reads.push(report::Read {
                 read: end(region, read),
@@ -138,11 +138,11 @@ pub fn graphs(original: &Schedule, vectors: &[Numbered]) -> isl::Result<Vec<repo
         let edges = left.into_iter().map(|((source, sink), group)| report::Edge {
             source: name(source),
             sink: name(sink),
-            dependences: group.map(|it| it.name.clone()).collect(),
+            dependences: group.map(|dependence| dependence.name.clone()).collect(),
         });
         let component = |group: Vec<usize>| {
             let members: Vec<&Leaf> = group.into_iter().map(|at| leaves[at]).collect();
-            let statements = members.iter().map(|it| name(it.statement)).collect();
+            let statements = members.iter().map(|leaf| name(leaf.statement)).collect();
             let carries = original.carries(&members, path.len() - 1);
             carries.map(|carries| report::Component { statements, parallel: !carries })
         };

@@ -28,7 +28,11 @@ impl Listing<'_> {
 
     fn named<T>(&self, print: impl FnOnce(&Notation) -> T) -> T {
         let name = |atom: &Atom| match atom {
-            Atom::Var(var) => self.scope.iter().rfind(|it| it.0 == *var).map(|it| it.1.clone()),
+            Atom::Var(var) => self
+                .scope
+                .iter()
+                .rfind(|binding| binding.0 == *var)
+                .map(|binding| binding.1.clone()),
             Atom::Param(param) => Some(self.program.region.params[*param].name.clone()),
             _ => None,
         };
@@ -39,26 +43,26 @@ impl Listing<'_> {
     fn open(&mut self, var: usize, wanted: String) -> String {
         let region = &self.program.region;
         let name = unique(wanted, |name| {
-            self.scope.iter().any(|it| it.1 == name)
-                || region.params.values().any(|it| it.name == name)
-                || region.arrays.values().any(|it| it.name == name)
+            self.scope.iter().any(|binding| binding.1 == name)
+                || region.params.values().any(|param| param.name == name)
+                || region.arrays.values().any(|array| array.name == name)
         });
         self.scope.push((var, name.clone()));
         name
     }
 
     fn buffers(&mut self) {
-        let shape = |it: &Buffer| (it.unit, it.on_heap, it.lengths.clone());
+        let shape = |buffer: &Buffer| (buffer.unit, buffer.on_heap, buffer.lengths.clone());
         for alike in
             self.program.buffers.values().collect_vec().chunk_by(|a, b| shape(a) == shape(b))
         {
             let (first, last) = (alike[0], alike[alike.len() - 1]);
             let lengths = self.named(|names| {
-                first.lengths.iter().map(|it| format!("[{}]", names.aff(it))).join("")
+                first.lengths.iter().map(|length| format!("[{}]", names.aff(length))).join("")
             });
             let names = match alike {
                 [_, _, _, ..] => format!("{}{lengths}, ..., {}{lengths}", first.name, last.name),
-                _ => alike.iter().map(|it| format!("{}{lengths}", it.name)).join(", "),
+                _ => alike.iter().map(|buffer| format!("{}{lengths}", buffer.name)).join(", "),
             };
             let home = if first.on_heap { "on the heap" } else { "local" };
             self.line(&format!("// {names}: {}-byte cells, {home}", first.unit));
@@ -68,9 +72,9 @@ impl Listing<'_> {
     fn block(&mut self, code: &[Code]) {
         for part in code {
             match part {
-                Code::For(it) => self.repeat(it),
+                Code::For(for_loop) => self.repeat(for_loop),
                 Code::If { cond, yes, no } => {
-                    self.line(&format!("if ({}) {{", self.named(|it| it.cond(cond))));
+                    self.line(&format!("if ({}) {{", self.named(|notation| notation.cond(cond))));
                     self.nested(yes);
                     if !no.is_empty() {
                         self.line("} else {");
@@ -81,8 +85,9 @@ impl Listing<'_> {
                 Code::Run(run) => self.run(run),
                 Code::Block { statement, target, source, count, .. } => {
                     let statement = &self.program.region.statements[*statement];
-                    let bytes =
-                        self.named(|it| it.aff(&(count.clone() * self.program.unit(target.store))));
+                    let bytes = self.named(|notation| {
+                        notation.aff(&(count.clone() * self.program.unit(target.store)))
+                    });
                     let (call, from) = match source {
                         Some(source) => ("memcpy", format!("&{}", self.place(source))),
                         None => ("memset", statement.fill.unwrap_or(0).to_string()),
@@ -103,28 +108,36 @@ impl Listing<'_> {
         self.depth -= 1;
     }
 
-    fn repeat(&mut self, it: &For) {
+    fn repeat(&mut self, for_loop: &For) {
         let [mut first, last] =
-            self.named(|names| [&it.first, &it.last].map(|bound| names.aff(bound)));
-        let name = self.open(it.var, self.program.region.counter_for(&it.name, it.source));
-        let mut step = if it.step == 1 { "++".into() } else { format!(" += {}", it.step) };
-        if let Some(id) = it.multiples_of {
+            self.named(|names| [&for_loop.first, &for_loop.last].map(|bound| names.aff(bound)));
+        let name = self
+            .open(for_loop.var, self.program.region.counter_for(&for_loop.name, for_loop.source));
+        let mut step =
+            if for_loop.step == 1 { "++".into() } else { format!(" += {}", for_loop.step) };
+        if let Some(id) = for_loop.multiples_of {
             let size = &self.program.region.params[id].name;
             step = format!(" += {size}");
-            first = match it.first.as_constant() {
+            first = match for_loop.first.as_constant() {
                 Some(..=0) => "0".into(),
                 _ => format!("(max({first}, 0) + {size} - 1) / {size} * {size}"),
             };
         }
-        let marks =
-            [(true, &*it.name), (it.parallel, "on threads"), (it.independent, "independent")];
-        let marks =
-            marks.into_iter().filter(|it| it.0 && !it.1.is_empty()).map(|it| it.1).join(", ");
+        let marks = [
+            (true, &*for_loop.name),
+            (for_loop.parallel, "on threads"),
+            (for_loop.independent, "independent"),
+        ];
+        let marks = marks
+            .into_iter()
+            .filter(|mark| mark.0 && !mark.1.is_empty())
+            .map(|mark| mark.1)
+            .join(", ");
         let comment = if marks.is_empty() { marks } else { format!(" // {marks}") };
         self.line(&format!(
             "for (long {name} = {first}; {name} <= {last}; {name}{step}) {{{comment}"
         ));
-        self.nested(&it.body);
+        self.nested(&for_loop.body);
         self.line("}");
         self.scope.pop();
     }
@@ -138,7 +151,7 @@ impl Listing<'_> {
             place
                 .subscripts
                 .iter()
-                .fold(name.clone(), |text, it| format!("{text}[{}]", names.aff(it)))
+                .fold(name.clone(), |text, subscript| format!("{text}[{}]", names.aff(subscript)))
         })
     }
 
@@ -150,8 +163,8 @@ impl Listing<'_> {
                 Some(_) => self.program.region.access_text(statement, &statement.accesses[at]),
                 None => self.place(&run.places[at]),
             };
-            let poly = |it: &Poly| names.poly(&it.substitute(&vars_from(&run.counters)));
-            let cond = |it: &Cond| names.cond(&it.at(&run.counters));
+            let poly = |poly: &Poly| names.poly(&poly.substitute(&vars_from(&run.counters)));
+            let cond = |cond: &Cond| names.cond(&cond.at(&run.counters));
             let lanes =
                 run.lanes.map(|count| format!("for (int {lane} = 0; {lane} < {count}; {lane}++) "));
             let mask = (run.mask != Cond::TRUE).then(|| format!("if ({}) ", names.cond(&run.mask)));

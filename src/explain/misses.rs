@@ -30,8 +30,12 @@ pub struct Measurement<'a> {
 impl Measurement<'_> {
     /// Adds to `misses` until something cannot be run.
     pub fn fill(&self, misses: &mut Misses) -> Result<()> {
-        let mut verdicts = self.studies.iter().flat_map(|it| &it.decisions).map(|it| &it.verdict);
-        let is_refused = verdicts.any(|it| matches!(it, Verdict::Refused { .. }));
+        let mut verdicts = self
+            .studies
+            .iter()
+            .flat_map(|study| &study.decisions)
+            .map(|decision| &decision.verdict);
+        let is_refused = verdicts.any(|verdict| matches!(verdict, Verdict::Refused { .. }));
         let mut levels = Vec::new();
         let mut map = |name, title: &str, module: &Module| {
             let score = self.score(module, Detail::Elements)?;
@@ -92,10 +96,12 @@ impl Measurement<'_> {
 
     /// The length of a row behind a pointer, as the loops index it.
     fn row_bytes(&self, array: &Array) -> Option<u64> {
-        let (sizes, regions) =
-            (Sizes::lenient(&self.options.args), self.studies.iter().flat_map(|it| &it.decisions));
-        regions.map(|it| &it.region).find_map(|region| {
-            let memory = region.arrays.values().find(|it| it.name == array.name)?.memory()?;
+        let (sizes, regions) = (
+            Sizes::lenient(&self.options.args),
+            self.studies.iter().flat_map(|study| &study.decisions),
+        );
+        regions.map(|decision| &decision.region).find_map(|region| {
+            let memory = region.arrays.values().find(|own| own.name == array.name)?.memory()?;
             (sizes.value(region, memory.sizes.last()?)? * memory.unit).try_into().ok()
         })
     }
@@ -114,13 +120,15 @@ pub fn maps(title: String, score: &Score, row_bytes: impl Fn(&Array) -> Option<u
     let whole = touched.filter(|(.., array)| {
         array.storage != Storage::Mixed && array.bytes > array.element_bytes.into()
     });
-    let worst =
-        whole.sorted_by_key(|it| Reverse(it.2.misses())).take(MOST_ARRAYS).sorted_by_key(|it| it.1);
+    let worst = whole
+        .sorted_by_key(|part| Reverse(part.2.misses()))
+        .take(MOST_ARRAYS)
+        .sorted_by_key(|part| part.1);
     let arrays = worst.map(|(profile, id, _, array)| {
         let step = u64::from(array.element_bytes.max(1));
-        let inside = profile.elements(id).into_iter().filter(|it| it.0 < array.bytes);
+        let inside = profile.elements(id).into_iter().filter(|element| element.0 < array.bytes);
         let elements = inside.map(|(offset, tally)| (offset / step, tally)).collect_vec();
-        let count = elements.last().map_or(1, |it| it.0 + 1);
+        let count = elements.last().map_or(1, |element| element.0 + 1);
         let declared = array.shape.last().copied().filter(|_| array.shape.len() > 1);
         let columns = declared
             .or_else(|| Some(row_bytes(array)? / step))

@@ -53,8 +53,8 @@ pub fn explain(
         })
     };
     let mut functions: Vec<report::Function> = studies.iter().map(function).try_collect()?;
-    let regions = functions.iter_mut().flat_map(|it| &mut it.regions);
-    for region in regions.filter(|it| verify.is_some() && it.verification.is_none()) {
+    let regions = functions.iter_mut().flat_map(|function| &mut function.regions);
+    for region in regions.filter(|region| verify.is_some() && region.verification.is_none()) {
         region.omitted.push("verification");
     }
     let schedule = studies.iter().filter_map(decision::replay).join("; ");
@@ -75,8 +75,10 @@ fn region(study: &Study, decision: &Decision, shows_working: bool) -> report::Re
         omitted.unless("dependences", || dependences::add_shared(vectors, original, &cited));
         nests.iter_mut().for_each(|nest| nests::add_matrix(nest, region, vectors));
     }
-    let known =
-        || original.and_then(|it| Ok((it, vectors.as_deref().ok_or(isl::Error::OverBudget)?)));
+    let known = || {
+        original
+            .and_then(|original| Ok((original, vectors.as_deref().ok_or(isl::Error::OverBudget)?)))
+    };
     let graphs = omitted.unless("graphs", || {
         known().and_then(|(original, all)| dependences::graphs(original, all))
     });
@@ -87,7 +89,7 @@ fn region(study: &Study, decision: &Decision, shows_working: bool) -> report::Re
         loops: source::loops(region, vectors.as_deref()),
         statements: source::statements(region),
         assumptions: source::assumptions(region),
-        dependences: vectors.iter().flatten().map(|it| it.describe(region)).collect(),
+        dependences: vectors.iter().flatten().map(|numbered| numbered.describe(region)).collect(),
         dataflow: omitted.unless("dataflow", || dependences::dataflow(original?)),
         graphs,
         working,

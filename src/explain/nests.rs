@@ -47,18 +47,22 @@ pub fn add_matrix(nest: &mut report::Nest, region: &Region, vectors: &[Numbered]
 
 /// The distinct vectors of the dependences that have an end directly in one of `loops`.
 fn matrix(region: &Region, loops: &[LoopId], vectors: &[Numbered]) -> Vec<report::Row> {
-    let is_ours = |it: &&Numbered| {
-        let ends = <[_; 2]>::from(it.ends());
-        !it.vector.loops.is_empty()
+    let is_ours = |numbered: &&Numbered| {
+        let ends = <[_; 2]>::from(numbered.ends());
+        !numbered.vector.loops.is_empty()
             && ends.iter().any(|&id| loops.starts_with(&region.statements[id].loops))
     };
     let mut rows = Vec::<report::Row>::new();
-    for it in vectors.iter().filter(is_ours) {
-        let entry = |depth| it.vector.entries.get(depth).map(|it: &Entry| it.direction.symbol());
+    for dependence in vectors.iter().filter(is_ours) {
+        let entry = |depth| {
+            dependence.vector.entries.get(depth).map(|entry: &Entry| entry.direction.symbol())
+        };
         let direction = (0..loops.len()).map(entry).collect_vec();
         match rows.iter_mut().find(|row| row.direction == direction) {
-            Some(row) => row.dependences.push(it.name.clone()),
-            None => rows.push(report::Row { direction, dependences: vec![it.name.clone()] }),
+            Some(row) => row.dependences.push(dependence.name.clone()),
+            None => {
+                rows.push(report::Row { direction, dependences: vec![dependence.name.clone()] })
+            }
         }
     }
     rows
@@ -76,7 +80,7 @@ fn orders(
         let moved = order.iter().enumerate().filter(|(to, from)| to != *from);
         let moved = moved.map(|(_, &from)| names[from].clone()).collect_vec();
         let step = (!moved.is_empty()).then_some(Step::Interchange(moved));
-        let mut schedule = match step.map_or(Ok(original.clone()), |it| original.then(&it)) {
+        let mut schedule = match step.map_or(Ok(original.clone()), |step| original.then(&step)) {
             Err(StepError::Budget(spent)) => return Err(spent),
             Err(_) => continue,
             Ok(schedule) => schedule,
@@ -99,7 +103,10 @@ fn orders(
             loops: order.iter().map(|&at| names[at].clone()).collect(),
             vectors: Vec::new(),
             legal: witness.is_none(),
-            cycles: model.map(|it| it.cycles(&schedule)).transpose()?.map(|it| it.round() as u64),
+            cycles: model
+                .map(|model| model.cycles(&schedule))
+                .transpose()?
+                .map(|cycles| cycles.round() as u64),
             expand,
             witness,
         });
@@ -175,7 +182,10 @@ impl<'a> Perfect<'a> {
         Ok(report::Band {
             loops: self.depths.clone().map(|at| self.name(at)).collect(),
             skew: if parts.len() == 1 { Some(Vec::new()) } else { steps },
-            permutable: parts.into_iter().map(|it| it.map(|at| self.name(at)).collect()).collect(),
+            permutable: parts
+                .into_iter()
+                .map(|part| part.map(|at| self.name(at)).collect())
+                .collect(),
             wavefront: skewed.map(|(_, rows)| self.wavefront(rows)).transpose()?.flatten(),
         })
     }
@@ -223,7 +233,7 @@ impl<'a> Perfect<'a> {
         let (region, time) = (&*self.schedule.region, [time.at(&self.leaves[0].rows)]);
         let values = self.leaves.iter().map(|leaf| self.schedule.domain(leaf).image(&time));
         let [first, last] =
-            values.fold(Set::empty(1), |all, it| all.union(&it)).bounds(&Aff::var(0))?;
+            values.fold(Set::empty(1), |all, part| all.union(&part)).bounds(&Aff::var(0))?;
         Ok(Some(source::named(region, self.loops, |notation| report::Wavefront {
             time: notation.aff(&time[0]),
             steps: notation.aff(&(last - first + 1)),

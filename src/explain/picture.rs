@@ -18,15 +18,15 @@ const MOST_POINTS: usize = 200;
 const MOST_SOURCE_BYTES: u64 = 16 << 20;
 
 pub fn pictures(studies: &[Study], sizes: &Sizes) -> Vec<Option<Picture>> {
-    let decisions = studies.iter().flat_map(|it| &it.decisions);
-    decisions.take(MOST_PICTURES).map(|it| picture(it, sizes)).collect()
+    let decisions = studies.iter().flat_map(|study| &study.decisions);
+    decisions.take(MOST_PICTURES).map(|decision| picture(decision, sizes)).collect()
 }
 
 fn picture(decision: &Decision, sizes: &Sizes) -> Option<Picture> {
-    let depth = decision.region.statements.values().map(|it| it.depth()).max()?;
+    let depth = decision.region.statements.values().map(|statement| statement.depth()).max()?;
     let small = [12, 12, 8, 4].get(depth).copied().unwrap_or(3);
     let found = Enumeration::new(decision, sizes, small, MOST_POINTS)
-        .filter(|it| !it.instances.is_empty())?;
+        .filter(|found| !found.instances.is_empty())?;
     let region = &found.schedule.region;
     let point = |at: usize| {
         let loops = region.statements[found.instances[at].statement]
@@ -36,18 +36,23 @@ fn picture(decision: &Decision, sizes: &Sizes) -> Option<Picture> {
         Point {
             instance: found.instance(at),
             loops: loops
-                .map(|it| (it.name.clone(), it.counter.clone().unwrap_or_else(|| it.dimension())))
+                .map(|source| {
+                    (
+                        source.name.clone(),
+                        source.counter.clone().unwrap_or_else(|| source.dimension()),
+                    )
+                })
                 .collect(),
             position: found.timeline.positions[at],
             tile: found.timeline.tile_of[at],
         }
     };
-    let drawn = found.edges.iter().filter(|it| it.kind == Kind::Flow || it.is_broken);
+    let drawn = found.edges.iter().filter(|edge| edge.kind == Kind::Flow || edge.is_broken);
     Some(Picture {
         scope: outline::scope(&found.sizes(), found.space.corner),
         points: (0..found.instances.len()).map(point).collect(),
         arrows: drawn
-            .map(|it| Arrow { ends: [it.source, it.sink], is_broken: it.is_broken })
+            .map(|edge| Arrow { ends: [edge.source, edge.sink], is_broken: edge.is_broken })
             .unique()
             .collect(),
         witness: found.violation.as_ref().map(|&(source, sink, _)| [source, sink]),
@@ -57,8 +62,9 @@ fn picture(decision: &Decision, sizes: &Sizes) -> Option<Picture> {
 /// The files that hold the loops. IR can name any file, so only those named like source are read.
 pub fn files(explanation: &Explanation) -> Files {
     let places = explanation.functions.iter().flat_map(|function| {
-        let loops = function.regions.iter().flat_map(|it| &it.loops).map(|it| &it.location);
-        loops.chain(function.declined.iter().map(|it| &it.location))
+        let loops =
+            function.regions.iter().flat_map(|region| &region.loops).map(|source| &source.location);
+        loops.chain(function.declined.iter().map(|nest| &nest.location))
     });
     let read = |name: &String| {
         let others = [
@@ -67,10 +73,10 @@ pub fn files(explanation: &Explanation) -> Files {
         ];
         let (path, extension) = (Path::new(name), Path::new(name).extension()?);
         let is_source = crate::toolchain::source::is_source(path)
-            || others.iter().any(|it| extension.eq_ignore_ascii_case(it));
-        fs::metadata(path)
-            .ok()
-            .filter(|it| is_source && it.is_file() && it.len() <= MOST_SOURCE_BYTES)?;
+            || others.iter().any(|known| extension.eq_ignore_ascii_case(known));
+        fs::metadata(path).ok().filter(|metadata| {
+            is_source && metadata.is_file() && metadata.len() <= MOST_SOURCE_BYTES
+        })?;
         let bytes = fs::read(path).ok()?;
         let text = String::from_utf8_lossy(&bytes);
         Some((
@@ -78,5 +84,5 @@ pub fn files(explanation: &Explanation) -> Files {
             text.trim_start_matches('\u{feff}').lines().map(String::from).collect(),
         ))
     };
-    places.flatten().map(|it| &it.file).unique().filter_map(read).collect()
+    places.flatten().map(|place| &place.file).unique().filter_map(read).collect()
 }

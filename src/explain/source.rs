@@ -19,7 +19,8 @@ pub fn named<T>(region: &Region, loops: &[LoopId], print: impl FnOnce(&Notation)
 
 /// A loop and those around it, outermost first.
 pub fn chain(region: &Region, id: LoopId) -> Vec<LoopId> {
-    let mut loops = std::iter::successors(Some(id), |&it| region.loops[it].parent).collect_vec();
+    let mut loops =
+        std::iter::successors(Some(id), |&inner| region.loops[inner].parent).collect_vec();
     loops.reverse();
     loops
 }
@@ -34,37 +35,40 @@ pub fn ids(region: &Region, names: &[String]) -> Vec<LoopId> {
     names.iter().filter_map(id).collect()
 }
 
-pub fn declined(it: &Declined) -> report::Declined {
+pub fn declined(nest: &Declined) -> report::Declined {
     report::Declined {
-        name: it.name.clone(),
-        location: it.location.clone(),
-        code: it.refusal.obstacle.remark_name(),
-        reason: it.refusal.obstacle.to_string(),
-        obstacle: it.refusal.location.clone(),
+        name: nest.name.clone(),
+        location: nest.location.clone(),
+        code: nest.refusal.obstacle.remark_name(),
+        reason: nest.refusal.obstacle.to_string(),
+        obstacle: nest.refusal.location.clone(),
     }
 }
 
 pub fn loops(region: &Region, vectors: Option<&[Numbered]>) -> Vec<report::Loop> {
-    let describe = |(id, it): (LoopId, &Loop)| {
-        let carried = vectors.into_iter().flatten().filter(|it| it.vector.carrier == Some(id));
+    let describe = |(id, source): (LoopId, &Loop)| {
+        let carried =
+            vectors.into_iter().flatten().filter(|numbered| numbered.vector.carrier == Some(id));
         let carried = carried.filter(|part| !part.is_shared).collect_vec();
-        let value = named(region, &chain(region, id), |notation| notation.aff(&it.value));
-        let counter = it.counter.as_ref().filter(|counter| **counter != value);
+        let value = named(region, &chain(region, id), |notation| notation.aff(&source.value));
+        let counter = source.counter.as_ref().filter(|counter| **counter != value);
         report::Loop {
-            name: it.name.clone(),
-            dimension: it.dimension(),
+            name: source.name.clone(),
+            dimension: source.dimension(),
             counter: counter.map(|counter| format!("{counter} = {value}")),
-            location: it.location.clone(),
-            parent: it.parent.map(|parent| region.loops[parent].name.clone()),
-            depth: it.depth,
-            descends: it.descends,
+            location: source.location.clone(),
+            parent: source.parent.map(|parent| region.loops[parent].name.clone()),
+            depth: source.depth,
+            descends: source.descends,
             parallelism: match carried[..] {
                 _ if vectors.is_none() => Parallelism::Unknown,
                 [] => Parallelism::Parallel,
-                _ if carried.iter().all(|it| it.dependence.is_reduction) => Parallelism::Reduction,
+                _ if carried.iter().all(|numbered| numbered.dependence.is_reduction) => {
+                    Parallelism::Reduction
+                }
                 _ => Parallelism::Sequential,
             },
-            carries: carried.iter().map(|it| it.name.clone()).collect(),
+            carries: carried.iter().map(|numbered| numbered.name.clone()).collect(),
         }
     };
     region.loops.iter().map(describe).collect()
@@ -72,12 +76,12 @@ pub fn loops(region: &Region, vectors: Option<&[Numbered]>) -> Vec<report::Loop>
 
 pub fn statements(region: &Region) -> Vec<report::Statement> {
     let describe = |statement: &Statement| {
-        let access = |it: &Access| report::Access {
-            array: region.arrays[it.array].name.clone(),
-            text: region.access_text(statement, it),
-            write: it.is_write,
-            affine: it.address.is_none(),
-            certain: it.certain,
+        let access = |access: &Access| report::Access {
+            array: region.arrays[access.array].name.clone(),
+            text: region.access_text(statement, access),
+            write: access.is_write,
+            affine: access.address.is_none(),
+            certain: access.certain,
         };
         report::Statement {
             name: statement.name.clone(),
@@ -94,7 +98,7 @@ pub fn statements(region: &Region) -> Vec<report::Statement> {
 /// A condition on a statement's counters: outer ones first, and lower bounds before upper ones.
 pub fn condition(region: &Region, statement: &Statement, cond: &Cond) -> String {
     let key = |part: &&Cond| {
-        let counter = (0..statement.depth()).rfind(|&it| part.uses(it));
+        let counter = (0..statement.depth()).rfind(|&counter| part.uses(counter));
         let is_upper = |at| matches!(part, Cond::NonNegative(aff) if aff.coefficient(at) < 0);
         (counter, counter.is_some_and(is_upper))
     };
@@ -108,7 +112,7 @@ pub fn assumptions(region: &Region) -> Vec<report::Assumption> {
             Assumption::Holds(premise, cond) => (region.premise(premise), notation.cond(cond)),
             Assumption::Bounded { premise, terms, low, high } => {
                 let term = |(factor, [first, last]): &(Poly, [Aff; 2])| {
-                    let [first, last] = [first, last].map(|it| notation.aff(it));
+                    let [first, last] = [first, last].map(|bound| notation.aff(bound));
                     format!("({}) * [{first} .. {last}]", notation.poly(factor))
                 };
                 (
@@ -125,14 +129,14 @@ pub fn assumptions(region: &Region) -> Vec<report::Assumption> {
                 format!("row by row, each length in {table} equals the first"),
             ),
             Assumption::RowsApart { tables, others } => {
-                let rows = tables.iter().map(|it| Extent::Cells {
-                    array: it.array,
-                    first: it.first.clone(),
-                    last: it.last.clone(),
+                let rows = tables.iter().map(|rows| Extent::Cells {
+                    array: rows.array,
+                    first: rows.first.clone(),
+                    last: rows.last.clone(),
                 });
-                let all = rows.chain(others.iter().map(|it| it.0.clone()));
+                let all = rows.chain(others.iter().map(|other| other.0.clone()));
                 let (names, spans): (Vec<_>, Vec<_>) =
-                    all.map(|it| extent(region, notation, &it)).unzip();
+                    all.map(|side| extent(region, notation, &side)).unzip();
                 (
                     format!(
                         "nothing that is written overlaps another row of {}",
@@ -145,7 +149,7 @@ pub fn assumptions(region: &Region) -> Vec<report::Assumption> {
         report::Assumption { claim, test }
     };
     named(region, &[], |notation| {
-        region.assumptions.iter().map(|it| describe(notation, it)).collect()
+        region.assumptions.iter().map(|assumption| describe(notation, assumption)).collect()
     })
 }
 

@@ -12,7 +12,8 @@ pub fn earlier_passes(cfg: &Cfg, id: usize, refusal: Refusal) -> Refusal {
         return refusal;
     }
     let blocks = cfg.loops[id].blocks.clone();
-    let mut latches = blocks.filter_map(|it| cfg.headed_by(it)).map(|it| cfg.latch_branch(it));
+    let mut latches =
+        blocks.filter_map(|block| cfg.headed_by(block)).map(|id| cfg.latch_branch(id));
     let cause = latches.find_map(|latch| {
         is_vectorised(latch)
             .then_some(Vectorised)
@@ -22,7 +23,7 @@ pub fn earlier_passes(cfg: &Cfg, id: usize, refusal: Refusal) -> Refusal {
 }
 
 fn is_vectorised(latch: Value) -> bool {
-    let hints = latch.metadata("llvm.loop").into_iter().flat_map(|it| it.operands());
+    let hints = latch.metadata("llvm.loop").into_iter().flat_map(|node| node.operands());
     let mut names = hints.filter_map(|hint| hint.operands().first()?.as_text());
     names.any(|name| name == "llvm.loop.isvectorized")
 }
@@ -30,22 +31,30 @@ fn is_vectorised(latch: Value) -> bool {
 /// LLVM leaves no mark on the unrolled loop, but its exit shows: `count + 4 == n & -4`, or a
 /// counter that takes several steps at once after a remainder of `n & 3` iterations.
 fn is_unrolled(latch: Value) -> bool {
-    let constant = |it: Value, opcode| it.is_a(opcode).then(|| it.operand(1).as_int()).flatten();
-    let Some(test) = latch.branch_condition().filter(|it| it.is_a(Opcode::LLVMICmp)) else {
+    let constant = |instruction: Value, opcode| {
+        instruction.is_a(opcode).then(|| instruction.operand(1).as_int()).flatten()
+    };
+    let Some(test) = latch.branch_condition().filter(|test| test.is_a(Opcode::LLVMICmp)) else {
         return false;
     };
-    let narrowed = |it: Value| if it.is_a(Opcode::LLVMTrunc) { it.operand(0) } else { it };
+    let narrowed =
+        |value: Value| if value.is_a(Opcode::LLVMTrunc) { value.operand(0) } else { value };
     let advances = test.operands().into_iter().map(narrowed).chain(counters(latch));
-    let mut steps = advances.filter_map(|it| constant(it, Opcode::LLVMAdd)).map(i64::unsigned_abs);
-    let Some(factor) = steps.find(|&it| it > 1 && it.is_power_of_two()) else { return false };
+    let mut steps =
+        advances.filter_map(|advance| constant(advance, Opcode::LLVMAdd)).map(i64::unsigned_abs);
+    let Some(factor) = steps.find(|&step| step > 1 && step.is_power_of_two()) else { return false };
     let Some(block) = latch.block() else { return false };
     let masks = block.function().instructions().into_iter();
-    masks.filter_map(|it| constant(it, Opcode::LLVMAnd)).any(|mask| mask as u64 == factor - 1)
+    masks.filter_map(|mask| constant(mask, Opcode::LLVMAnd)).any(|mask| mask as u64 == factor - 1)
 }
 
 /// What the phis of a loop receive from its latch.
 fn counters(latch: Value) -> impl Iterator<Item = Value> {
-    let phis = latch.block().into_iter().flat_map(|it| it.successors()).flat_map(|it| it.phis());
+    let phis = latch
+        .block()
+        .into_iter()
+        .flat_map(|block| block.successors())
+        .flat_map(|successor| successor.phis());
     let incoming = phis.flat_map(Value::incoming);
-    incoming.filter(move |it| Some(it.1) == latch.block()).map(|it| it.0)
+    incoming.filter(move |edge| Some(edge.1) == latch.block()).map(|edge| edge.0)
 }

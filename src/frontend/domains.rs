@@ -141,7 +141,7 @@ impl Domains {
         let domain = edges
             .iter()
             .skip(1)
-            .fold(edges[0].domain.clone(), |all, it| all.union(&it.domain))
+            .fold(edges[0].domain.clone(), |all, edge| all.union(&edge.domain))
             .coalesce();
         limits::PIECES.check(domain.pieces()?)?;
         // Counters alone decide where one of the span's loops is left.
@@ -152,8 +152,8 @@ impl Domains {
             _ if beyond.iter().all(|&(_, to)| is_exit(to)) => self.blocks[&top].guard.clone(),
             _ => {
                 let way = |edge: &&Reach| {
-                    let within =
-                        Some(edge.domain.gist(&domain).to_cond()?).filter(|it| *it != Cond::TRUE);
+                    let within = Some(edge.domain.gist(&domain).to_cond()?)
+                        .filter(|cond| *cond != Cond::TRUE);
                     Ok(Guard::All(
                         within.map(Guard::Within).into_iter().chain([edge.guard.clone()]).collect(),
                     ))
@@ -277,9 +277,9 @@ impl Domains {
         let runs = started.subtract(&too_late).intersect(&ending.resized(depth + 1)).coalesce();
         self.endless.push((before, entered.domain.subtract(&ending)));
 
-        let inner = self.blocks.range_mut(blocks.clone()).map(|it| it.1);
+        let inner = self.blocks.range_mut(blocks.clone()).map(|block| block.1);
         for reach in
-            inner.chain(self.edges.range_mut((blocks.start, 0)..(blocks.end, 0)).map(|it| it.1))
+            inner.chain(self.edges.range_mut((blocks.start, 0)..(blocks.end, 0)).map(|edge| edge.1))
         {
             reach.domain = reach.domain.intersect(&runs.resized(reach.domain.dims()?)).coalesce();
             limits::PIECES.check(reach.domain.pieces()?).map_err(Failure::from)?;
@@ -305,7 +305,8 @@ impl Domains {
     ) -> Cond {
         let branch = evaluator.cfg.blocks[latch].terminator();
         let test = branch.branch_condition().filter(|_| !evaluator.distrusted.contains(&branch));
-        let Some(cond) = test.and_then(|it| evaluator.condition(it, true, &mut Needs::default()))
+        let Some(cond) =
+            test.and_then(|test| evaluator.condition(test, true, &mut Needs::default()))
         else {
             return Cond::TRUE;
         };
@@ -332,12 +333,13 @@ impl Domains {
             .filter_map(|&(from, _)| cfg.blocks[from].terminator().branch_condition())
             .collect_vec();
         for _ in 0..4 {
-            let operands =
-                tested.iter().filter(|it| it.block().is_some() && !it.is_a(Opcode::LLVMPHI));
+            let operands = tested
+                .iter()
+                .filter(|operand| operand.block().is_some() && !operand.is_a(Opcode::LLVMPHI));
             tested = tested
                 .iter()
                 .copied()
-                .chain(operands.flat_map(|it| it.operands()))
+                .chain(operands.flat_map(|operand| operand.operands()))
                 .unique()
                 .collect();
         }

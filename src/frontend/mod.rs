@@ -101,11 +101,15 @@ pub fn survey(module: &Module, function: Function) -> Survey {
     let (sealed, flags, survey) = Default::default();
     let mut search = Search { module, cfg: &cfg, sealed, flags, nests: 0, survey };
     search.siblings(&outermost(&cfg));
-    let statements =
-        search.survey.regions.iter_mut().flat_map(|it| it.region.statements.values_mut());
+    let statements = search
+        .survey
+        .regions
+        .iter_mut()
+        .flat_map(|recovered| recovered.region.statements.values_mut());
     statements.zip(1..).for_each(|(statement, number)| statement.name = format!("S{number}"));
     let mut taken = HashSet::new();
-    let arrays = search.survey.regions.iter_mut().flat_map(|it| it.region.arrays.values_mut());
+    let arrays =
+        search.survey.regions.iter_mut().flat_map(|recovered| recovered.region.arrays.values_mut());
     for scalar in arrays.filter(|array| array.is_scalar()) {
         scalar.name = unique(scalar.name.clone(), |name| taken.contains(name));
         taken.insert(scalar.name.clone());
@@ -162,7 +166,7 @@ impl Search<'_> {
             match found {
                 Ok((count, recovered)) => {
                     self.sealed.extend(
-                        recovered.binding.blocks.iter().filter_map(|&it| self.cfg.index(it)),
+                        recovered.binding.blocks.iter().filter_map(|&block| self.cfg.index(block)),
                     );
                     self.survey.regions.push(recovered);
                     self.nests += count;
@@ -288,13 +292,16 @@ impl Search<'_> {
 
 /// Whether a parameter appears in a bound, a subscript, a size, or a choice of data.
 fn is_structural(region: &Region, param: &Atom) -> bool {
-    let sizes = region.arrays.values().filter_map(|it| it.memory()).flat_map(|it| &it.sizes);
+    let sizes =
+        region.arrays.values().filter_map(|array| array.memory()).flat_map(|memory| &memory.sizes);
     let parts = region.statements.values().flat_map(|statement| {
-        let cells =
-            statement.accesses.iter().flat_map(|it| it.subscripts.iter().chain([&it.width]));
+        let cells = statement
+            .accesses
+            .iter()
+            .flat_map(|access| access.subscripts.iter().chain([&access.width]));
         cells.chain(statement.domain.expressions()).chain(statement.guard.bounds()).collect_vec()
     });
     let mentions = |aff: &Aff| aff.mentions(&mut |atom| atom == param);
     let mut data = region.statements.values().flat_map(Statement::exact_parts);
-    parts.chain(sizes).any(mentions) || data.any(|it| mentions(&it))
+    parts.chain(sizes).any(mentions) || data.any(|aff| mentions(&aff))
 }

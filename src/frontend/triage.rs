@@ -43,7 +43,7 @@ pub fn dismiss(
     interest: Interest,
 ) -> Option<Survey> {
     let cfg = (interest != Interest::All).then(|| Cfg::new(function).ok())??;
-    if cfg.loops.iter().any(|it| it.parent.is_some()) || openmp::may_be_collapsed(&cfg) {
+    if cfg.loops.iter().any(|natural| natural.parent.is_some()) || openmp::may_be_collapsed(&cfg) {
         return None;
     }
     let (mut survey, mut partners) = (Survey::default(), 0);
@@ -98,8 +98,9 @@ fn prospect(module: &Module, normaliser: &mut Normaliser, cfg: &Cfg, id: usize) 
             Err(_) => choices += 2,
         }
     }
-    let reads_elsewhere =
-        |store| loads.iter().any(|&it| it != store && base_pointer(it) == base_pointer(store));
+    let reads_elsewhere = |store| {
+        loads.iter().any(|&load| load != store && base_pointer(load) == base_pointer(store))
+    };
     match stores[..] {
         _ if has_helper => Prospect::Unknown,
         [] if work < WORTH_VECTORS => Prospect::Nothing,

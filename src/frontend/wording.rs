@@ -20,7 +20,11 @@ pub struct Wording {
 impl Wording {
     pub fn of(module: &Module, function: Function, survey: &Survey) -> Self {
         let mut this = Self::default();
-        for load in function.instructions().into_iter().filter(|it| it.is_a(Opcode::LLVMLoad)) {
+        for load in function
+            .instructions()
+            .into_iter()
+            .filter(|instruction| instruction.is_a(Opcode::LLVMLoad))
+        {
             if load.variable_name().is_none()
                 && let Some((name, spelling)) = identifier(load, module).zip(load.spelling())
             {
@@ -29,7 +33,7 @@ impl Wording {
         }
         // Regions number the arrays whose names clash.
         for recovered in &survey.regions {
-            for array in recovered.region.arrays.values().filter(|it| it.name.contains('_')) {
+            for array in recovered.region.arrays.values().filter(|array| array.name.contains('_')) {
                 let base = array.memory().map(|memory| recovered.binding.values[memory.base]);
                 if let Some(spelling) = base.and_then(|base| base.spelling()) {
                     this.spellings.entry(array.name.clone()).or_insert(spelling);
@@ -43,9 +47,12 @@ impl Wording {
             let marked = hints.into_iter().flatten().filter_map(|hint| hint.as_location());
             // The end of an OpenMP loop is marked as that of its pragma.
             let blocks = cfg.blocks[cfg.loops[id].blocks.clone()].iter();
-            let own = blocks.flat_map(|block| block.instructions()).filter(|it| !it.is_inlined());
+            let own = blocks
+                .flat_map(|block| block.instructions())
+                .filter(|instruction| !instruction.is_inlined());
             let is_own = !cfg.latch_branch(id).is_inlined();
-            let lines = marked.chain(own.filter_map(|it| it.location()).filter(|_| is_own));
+            let lines = marked
+                .chain(own.filter_map(|instruction| instruction.location()).filter(|_| is_own));
             let last = lines.filter(|at| at.file == start.file).map(|at| at.line).max();
             this.ends.entry(start.clone()).or_insert(last.unwrap_or(0).max(start.line));
         }

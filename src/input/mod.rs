@@ -59,7 +59,7 @@ fn parse(bytes: &[u8], name: &str) -> Result<Module, InputError> {
     })?;
     module
         .verify()
-        .map_err(|it| InputError::Invalid { name: name.into(), complaint: brief(&it) })?;
+        .map_err(|error| InputError::Invalid { name: name.into(), complaint: brief(&error) })?;
     Ok(module)
 }
 
@@ -94,6 +94,7 @@ fn pattern(text: &str) -> Regex {
 
 /// The start of a complaint, without the bytes that would upset a terminal.
 fn brief(complaint: &str) -> String {
-    let printable = complaint.trim_end().chars().filter(|&it| it == '\n' || !it.is_control());
+    let printable =
+        complaint.trim_end().chars().filter(|&letter| letter == '\n' || !letter.is_control());
     printable.take(MAX_COMPLAINT).collect()
 }

@@ -53,7 +53,8 @@ impl Ast {
 pub fn generate(inputs: &[AstInput], facts: &Cond) -> Result<Vec<Ast>> {
     let numbered: Vec<_> = inputs.iter().enumerate().collect();
     let Some(tree) = sequence(&numbered, 0) else { return Ok(Vec::new()) };
-    let (tree, depth) = (grouped(&tree), inputs.iter().map(|it| it.path.len()).max().unwrap_or(0));
+    let (tree, depth) =
+        (grouped(&tree), inputs.iter().map(|input| input.path.len()).max().unwrap_or(0));
 
     isl!(isl_options_set_ast_build_atomic_upper_bound(context() => Raw, 1 => c_int) -> c_int);
     isl!(isl_options_set_ast_build_scale_strides(context() => Raw, 0 => c_int) -> c_int);
@@ -102,13 +103,15 @@ fn band(inputs: &[(usize, &AstInput)], depth: usize, body: &Tree) -> Tree {
     let rows = isl!(isl_multi_union_pw_aff_from_union_pw_aff(rows => Raw) -> Raw);
     let tree =
         Tree(isl!(isl_schedule_insert_partial_schedule(body.give() => Raw, rows => Raw) -> Raw));
-    let is_cut =
-        inputs.iter().all(|(_, it)| it.path.len() == depth + 2 && !it.whole.contains(&depth));
+    let is_cut = inputs
+        .iter()
+        .all(|(_, input)| input.path.len() == depth + 2 && !input.whole.contains(&depth));
     let root = isl!(isl_schedule_get_root(tree.0 => Raw) -> Raw);
     let node = isl!(isl_schedule_node_child(root => Raw, 0 => c_int) -> Raw);
     let how = if is_cut { SEPARATE } else { ATOMIC };
     let node = isl!(isl_schedule_node_band_member_set_ast_loop_type(node => Raw, 0 => c_int, how => c_int) -> Raw);
-    let is_one = inputs.len() > 1 && inputs.iter().any(|(_, it)| it.indivisible == Some(depth));
+    let is_one =
+        inputs.len() > 1 && inputs.iter().any(|(_, input)| input.indivisible == Some(depth));
     let node = TreeNode(
         isl!(isl_schedule_node_band_member_set_coincident(node => Raw, 0 => c_int, is_one.into() => c_int) -> Raw),
     );

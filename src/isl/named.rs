@@ -65,7 +65,7 @@ pub fn parse_named(
         let flat = isl!(isl_map_flatten(map.give() => Raw) -> Raw);
         let plain = [IN, OUT]
             .into_iter()
-            .fold(flat, |it, kind| isl!(isl_map_reset_tuple_id(it => Raw, kind => c_int) -> Raw));
+            .fold(flat, |map, kind| isl!(isl_map_reset_tuple_id(map => Raw, kind => c_int) -> Raw));
         parts.push(Named { name, inputs, map: Map(plain) });
     }
     Ok(Ok(parts))

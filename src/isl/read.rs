@@ -42,7 +42,7 @@ pub(super) fn collect(run: impl FnOnce(*mut c_void) -> c_int) -> Result<Vec<Raw>
 pub(super) fn numbered(name: *const c_char) -> Result<(u8, u32)> {
     let name = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }).ok_or_else(last_error)?;
     let (letter, number) =
-        name.to_str().ok().and_then(|it| it.split_at_checked(1)).ok_or(Fault::UnknownName)?;
+        name.to_str().ok().and_then(|name| name.split_at_checked(1)).ok_or(Fault::UnknownName)?;
     Ok((letter.as_bytes()[0], number.parse().map_err(|_| Fault::UnknownName)?))
 }
 
@@ -86,7 +86,7 @@ impl PwAff {
         let list = collect(
             |list| isl!(isl_pw_aff_foreach_piece(self.0 => Raw, push_piece => EachPiece, list => Raw) -> c_int),
         )?;
-        let owned: Vec<_> = list.chunks(2).map(|it| (Set(it[0]), IslAff(it[1]))).collect();
+        let owned: Vec<_> = list.chunks(2).map(|piece| (Set(piece[0]), IslAff(piece[1]))).collect();
         owned.into_iter().map(|(set, value)| Ok((set, value.read()?))).collect()
     }
 }
@@ -165,9 +165,10 @@ impl BasicSet {
             |list| isl!(isl_basic_set_foreach_constraint(self.0 => Raw, push => Each, list => Raw) -> c_int),
         )?;
         let constraints: Vec<_> = list.into_iter().map(Constraint).collect();
-        let read = |it: &Constraint| {
-            let aff = IslAff(isl!(isl_constraint_get_aff(it.0 => Raw) -> Raw)).read()?;
-            let is_equality = truth(isl!(isl_constraint_is_equality(it.0 => Raw) -> c_int))?;
+        let read = |constraint: &Constraint| {
+            let aff = IslAff(isl!(isl_constraint_get_aff(constraint.0 => Raw) -> Raw)).read()?;
+            let is_equality =
+                truth(isl!(isl_constraint_is_equality(constraint.0 => Raw) -> c_int))?;
             Ok(if is_equality { aff.equals(0) } else { aff.at_least(0) })
         };
         Ok(Cond::all(constraints.iter().map(read).collect::<Result<Vec<_>>>()?))
@@ -182,7 +183,8 @@ impl Map {
         let list = collect(
             |list| isl!(isl_pw_multi_aff_foreach_piece(function.0 => Raw, push_piece => EachPiece, list => Raw) -> c_int),
         )?;
-        let owned: Vec<_> = list.chunks(2).map(|it| (Set(it[0]), MultiAff(it[1]))).collect();
+        let owned: Vec<_> =
+            list.chunks(2).map(|piece| (Set(piece[0]), MultiAff(piece[1]))).collect();
         owned.into_iter().map(|(set, values)| Ok((set, values.read()?))).collect()
     }
 

@@ -93,7 +93,8 @@ impl Set {
 
     /// The points that are in the set for some value of the parameters that `keep` rejects.
     pub fn forget_params(&self, keep: impl Fn(ParamId) -> bool) -> Result<Set> {
-        let dropped = self.parameters()?.into_iter().enumerate().rev().filter(|it| !keep(it.1));
+        let dropped =
+            self.parameters()?.into_iter().enumerate().rev().filter(|param| !keep(param.1));
         Ok(dropped.fold(self.clone(), |set, (at, _)| set.project_out(PARAM, at as _, 1)))
     }
 

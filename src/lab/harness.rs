@@ -123,7 +123,8 @@ impl Submission {
         flags.extend(clang_flags.iter().map(OsString::as_os_str));
         let (name, compiled) = (source.display().to_string(), compiler.compile(source, &flags)?);
         let module = crate::input::read(&compiled.stdout, &name)?;
-        let registers = module.function("registerFunctions").is_some_and(|it| it.is_defined());
+        let registers =
+            module.function("registerFunctions").is_some_and(|function| function.is_defined());
         ensure!(registers, "{name} does not define registerFunctions");
 
         let mut violations = rules::violations(&module);
@@ -152,7 +153,7 @@ impl Submission {
 
     /// The function that is graded: the last with the right description.
     pub fn graded(&self) -> Option<usize> {
-        self.descriptions.iter().rposition(|it| it == super::SUBMISSION)
+        self.descriptions.iter().rposition(|description| description == super::SUBMISSION)
     }
 
     /// Runs one function in a process of its own.

@@ -43,8 +43,9 @@ pub enum Violation {
 pub fn violations(module: &Module) -> Vec<Violation> {
     let mut checker = Checker { module, found: Vec::new(), peaks: HashMap::new() };
     let calls = module.functions().into_iter().flat_map(Function::instructions);
-    let registrations =
-        calls.filter(|it| it.callee().is_some_and(|it| it.name() == "registerTransFunction"));
+    let registrations = calls.filter(|call| {
+        call.callee().is_some_and(|callee| callee.name() == "registerTransFunction")
+    });
     for function in registrations.filter_map(|call| call.operand(0).as_function()) {
         let count = checker.peak(function);
         if count > MAX_LOCALS {
@@ -74,7 +75,7 @@ impl Checker<'_> {
         };
         let locals: HashSet<Value> = function.instructions().into_iter().filter(is_local).collect();
         // A variable that a jump bypasses has no markers, and lives throughout.
-        let marked = |local: &Value| local.users().into_iter().any(|it| lifetime(it).is_some());
+        let marked = |local: &Value| local.users().into_iter().any(|user| lifetime(user).is_some());
         let unscoped = locals.iter().filter(|local| !marked(local)).count();
         // Scopes nest, so every way into a block has the same variables alive.
         let mut pending = Vec::from_iter(function.blocks().first().map(|&entry| (entry, unscoped)));
@@ -90,7 +91,7 @@ impl Checker<'_> {
                 {
                     alive = alive.saturating_add_signed(change);
                 }
-                let helper = instruction.callee().filter(|it| it.is_defined());
+                let helper = instruction.callee().filter(|callee| callee.is_defined());
                 peak = peak.max(alive + helper.map_or(0, |helper| self.peak(helper)));
             }
             let next = block.successors().into_iter().filter(|&next| seen.insert(next));
@@ -112,7 +113,7 @@ impl Checker<'_> {
 
     fn check_uses(&mut self, function: Function, instruction: Value) {
         if let Some(name) =
-            instruction.callee().map(Function::name).filter(|it| ALLOCATORS.contains(&&**it))
+            instruction.callee().map(Function::name).filter(|name| ALLOCATORS.contains(&&**name))
         {
             self.found.push(Violation::Malloc { function: function.name(), name });
         }

@@ -215,7 +215,7 @@ impl<'m> Builder<'m> {
 
     /// A call of `function`, taken to have the signature `ty`.
     pub fn call_as(&self, ty: Type, function: Value, arguments: &[Value]) -> Value {
-        let mut raw: Vec<_> = arguments.iter().map(|it| it.0).collect();
+        let mut raw: Vec<_> = arguments.iter().map(|argument| argument.0).collect();
         let (start, count) = (raw.as_mut_ptr(), raw.len() as _);
         Value(unsafe { LLVMBuildCall2(self.raw, ty.0, function.0, start, count, UNNAMED) })
     }

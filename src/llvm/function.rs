@@ -176,7 +176,7 @@ impl Function {
 
     /// Deletes functions that only use one another.
     pub fn erase_all(functions: Vec<Function>) {
-        functions.iter().for_each(|it| it.0.replace_with(it.0.ty().poison()));
+        functions.iter().for_each(|function| function.0.replace_with(function.0.ty().poison()));
         functions.into_iter().for_each(Function::erase);
     }
 
@@ -207,7 +207,7 @@ impl Block {
     /// The `phi` instructions.
     pub fn phis(self) -> Vec<Value> {
         let all = chain(unsafe { LLVMGetFirstInstruction(self.0) }, LLVMGetNextInstruction);
-        all.map(Value).take_while(|it| it.is_a(Opcode::LLVMPHI)).collect()
+        all.map(Value).take_while(|instruction| instruction.is_a(Opcode::LLVMPHI)).collect()
     }
 
     /// The last instruction of a finished block.

@@ -221,7 +221,7 @@ impl Value {
 
     /// The value that a `phi` takes from a block.
     pub fn incoming_from(self, from: Block) -> Option<Value> {
-        self.incoming().into_iter().find(|it| it.1 == from).map(|it| it.0)
+        self.incoming().into_iter().find(|edge| edge.1 == from).map(|edge| edge.0)
     }
 
     /// The function that a call or `invoke` names.

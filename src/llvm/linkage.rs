@@ -87,7 +87,9 @@ impl Module {
             fn lxform_symbol(module: LLVMModuleRef, name: *const c_char) -> LLVMValueRef;
         }
         let symbol = Value::new(unsafe { lxform_symbol(self.raw(), c_string(name).as_ptr()) });
-        symbol.is_none_or(|it| it.as_function().is_some_and(|it| !it.is_defined()))
+        symbol.is_none_or(|symbol| {
+            symbol.as_function().is_some_and(|function| !function.is_defined())
+        })
     }
 
     /// Adds the functions that `text` defines, for this module's use alone. They are missing

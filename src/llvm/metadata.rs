@@ -39,13 +39,13 @@ impl Module {
 
     /// A tuple.
     pub fn md_node(&self, operands: &[Metadata]) -> Metadata {
-        let mut raw: Vec<_> = operands.iter().map(|it| it.raw()).collect();
+        let mut raw: Vec<_> = operands.iter().map(|operand| operand.raw()).collect();
         self.wrap(unsafe { LLVMMDNodeInContext2(self.context(), raw.as_mut_ptr(), raw.len()) })
     }
 
     /// A new node whose first operand is itself, as loops and alias scopes need.
     pub fn md_identity(&self, operands: &[Metadata]) -> Metadata {
-        let raw: Vec<_> = operands.iter().map(|it| it.raw()).collect();
+        let raw: Vec<_> = operands.iter().map(|operand| operand.raw()).collect();
         self.wrap(unsafe { lxform_distinct_node(self.context(), raw.as_ptr(), raw.len(), true) })
     }
 

@@ -27,7 +27,7 @@ impl Module {
     pub fn parse(bytes: &[u8], name: &str) -> Result<Self, String> {
         let context = Context::create();
         let buffer = MemoryBuffer::create_from_memory_range_copy(bytes, name);
-        let module = context.create_module_from_ir(buffer).map_err(|it| lossy(&it))?;
+        let module = context.create_module_from_ir(buffer).map_err(|error| lossy(&error))?;
         let raw = ManuallyDrop::new(module).as_mut_ptr();
         Ok(Self { raw, _context: Some(context) })
     }

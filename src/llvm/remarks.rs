@@ -81,9 +81,9 @@ impl<'a> From<&Record<'a>> for RawRemark<'a> {
         Self {
             at: Place {
                 function: Text::new(&remark.function),
-                file: Text::new(location.map_or("", |it| &it.file)),
-                line: location.map_or(0, |it| it.line),
-                column: location.map_or(0, |it| it.column),
+                file: Text::new(location.map_or("", |location| &location.file)),
+                line: location.map_or(0, |location| location.line),
+                column: location.map_or(0, |location| location.column),
                 located: location.is_some(),
                 counted: hotness.is_some(),
                 count: hotness.unwrap_or(0),

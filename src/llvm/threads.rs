@@ -17,7 +17,7 @@ impl Module {
 
     /// The address of a read-only structure with these constant fields.
     pub fn constant_record(&self, name: &str, fields: &[Value]) -> Value {
-        let mut raw: Vec<_> = fields.iter().map(|it| it.0).collect();
+        let mut raw: Vec<_> = fields.iter().map(|field| field.0).collect();
         let (start, count) = (raw.as_mut_ptr(), raw.len() as _);
         self.constant(
             name,
@@ -47,7 +47,9 @@ impl Module {
 
     /// Constants are unique, so equal ones share a global.
     fn constant(&self, name: &str, value: Value) -> Value {
-        let is_same = |it: &Value| it.name().starts_with(name) && it.initial_value() == Some(value);
+        let is_same = |global: &Value| {
+            global.name().starts_with(name) && global.initial_value() == Some(value)
+        };
         self.globals().into_iter().find(is_same).unwrap_or_else(|| unsafe {
             let global = LLVMAddGlobal(self.raw(), value.ty().0, c_string(name).as_ptr());
             LLVMSetInitializer(global, value.0);

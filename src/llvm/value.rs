@@ -92,7 +92,7 @@ impl Value {
         let function = self
             .is(LLVMIsAArgument)
             .then(|| Function(Value(unsafe { LLVMGetParamParent(self.0) })))?;
-        Some((function, function.arguments().iter().position(|&it| it == self)?))
+        Some((function, function.arguments().iter().position(|&argument| argument == self)?))
     }
 
     /// This value as a function.
@@ -146,7 +146,7 @@ impl Value {
     /// The values that use this one, once for each use.
     pub fn users(self) -> Vec<Value> {
         let uses = chain(unsafe { LLVMGetFirstUse(self.0) }, LLVMGetNextUse);
-        uses.map(|it| Value(unsafe { LLVMGetUser(it) })).collect()
+        uses.map(|usage| Value(unsafe { LLVMGetUser(usage) })).collect()
     }
 
     /// Makes every user use `other` instead.

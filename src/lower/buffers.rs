@@ -33,8 +33,9 @@ impl Layout {
             .filter(|&dim| storage.dims[dim].length.as_constant() != Some(1));
         let order = long.sorted_by_key(|&dim| Some(dim) == fastest).collect_vec();
         let lengths = order.iter().map(|&dim| storage.dims[dim].length.clone()).collect();
-        let name =
-            crate::model::unique(name, |name| program.buffers.values().any(|it| it.name == name));
+        let name = crate::model::unique(name, |name| {
+            program.buffers.values().any(|buffer| buffer.name == name)
+        });
         let buffer =
             program.buffers.push(Buffer { name, unit, lengths, on_heap: home == Home::Heap });
         // A single cell has no margins, and is best left to LLVM.
@@ -58,12 +59,16 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
     let mut scalars = Vec::new();
     for cells in legal.storage() {
         let (id, array) = (cells.scalar, &schedule.region.arrays[cells.scalar]);
-        let users = placed.iter().filter(|it| it.path.starts_with(&cells.path)).filter(|it| {
-            schedule.region.statements[it.leaf.statement].accesses.iter().any(|it| it.array == id)
-        });
-        let deepest = users.rev().max_by_key(|it| it.loops.len());
-        let fastest =
-            deepest.and_then(|it| fastest(it.leaf, &(0..array.rank).map(Aff::var).collect_vec()));
+        let users =
+            placed.iter().filter(|user| user.path.starts_with(&cells.path)).filter(|user| {
+                schedule.region.statements[user.leaf.statement]
+                    .accesses
+                    .iter()
+                    .any(|access| access.array == id)
+            });
+        let deepest = users.rev().max_by_key(|user| user.loops.len());
+        let fastest = deepest
+            .and_then(|user| fastest(user.leaf, &(0..array.rank).map(Aff::var).collect_vec()));
         let room = (cells.storage.clone(), legal.frame().home(Contents::Scalar(id), &cells.path));
         let layout = Layout::new(program, array.name.clone(), array.unit(), room, fastest);
         program.scalars.push((id, layout.buffer));
@@ -91,10 +96,10 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
         }
     }
 
-    for it in &placed {
-        let statement = &schedule.region.statements[it.leaf.statement];
-        let to_rows = Map::function(statement.depth(), &it.leaf.rows);
-        let domain = schedule.domain(it.leaf);
+    for own in &placed {
+        let statement = &schedule.region.statements[own.leaf.statement];
+        let to_rows = Map::function(statement.depth(), &own.leaf.rows);
+        let domain = schedule.domain(own.leaf);
         let mut instances = domain.apply(&to_rows).coalesce();
         let mut to_counters = to_rows.reverse();
         // Rows such as `61i + j` tell instances apart only within the domain.
@@ -106,14 +111,17 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
         let is_whole = pieces.len() == 1;
         for (piece, counters) in pieces {
             let place = |(index, access): (usize, &Access)| {
-                let straighten = |it: &Aff| it.settled(&mut |cond, _| outcome(&domain, cond));
-                let subscripts = access.subscripts.iter().map(|it| straighten(it).at(&counters));
+                let straighten =
+                    |subscript: &Aff| subscript.settled(&mut |cond, _| outcome(&domain, cond));
+                let subscripts =
+                    access.subscripts.iter().map(|subscript| straighten(subscript).at(&counters));
                 let subscripts = subscripts.collect_vec();
-                let end = End { statement: it.leaf.statement, access: index };
-                let packed =
-                    packs.iter().find(|(path, read, ..)| *read == end && it.path.starts_with(path));
+                let end = End { statement: own.leaf.statement, access: index };
+                let packed = packs
+                    .iter()
+                    .find(|(path, read, ..)| *read == end && own.path.starts_with(path));
                 let scalar = scalars.iter().find(|(cells, _)| {
-                    cells.scalar == access.array && it.path.starts_with(&cells.path)
+                    cells.scalar == access.array && own.path.starts_with(&cells.path)
                 });
                 match (packed, scalar) {
                     (Some((.., phases, layout)), _) => layout.place(&phases.split(&subscripts)),
@@ -123,14 +131,14 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
             };
             let places = statement.accesses.iter().enumerate().map(place).collect();
             let run = Run {
-                reordered: legal.reorders(it.leaf.statement),
-                private_from: private_from(schedule, &placed, it)?,
-                ..Run::new(it.leaf.statement, counters, places)
+                reordered: legal.reorders(own.leaf.statement),
+                private_from: private_from(schedule, &placed, own)?,
+                ..Run::new(own.leaf.statement, counters, places)
             };
             units.push(Unit {
-                leaf: Some(it.leaf.clone()),
-                path: it.path.iter().map(|&at| at as Int).collect(),
-                levels: it.loops.iter().map(|&node| node.into()).collect(),
+                leaf: Some(own.leaf.clone()),
+                path: own.path.iter().map(|&at| at as Int).collect(),
+                levels: own.loops.iter().map(|&node| node.into()).collect(),
                 instances: if is_whole { instances.clone() } else { instances.intersect(&piece) },
                 run,
             });
@@ -176,9 +184,9 @@ fn fastest(leaf: &Leaf, subscripts: &[Aff]) -> Option<usize> {
     leaf.rows.iter().rev().find_map(|row| {
         let counter = row
             .terms()
-            .filter_map(|(atom, _)| if let Atom::Var(it) = atom { Some(*it) } else { None })
+            .filter_map(|(atom, _)| if let Atom::Var(var) = atom { Some(*var) } else { None })
             .last()?;
-        subscripts.iter().rposition(|it| it.uses(counter))
+        subscripts.iter().rposition(|subscript| subscript.uses(counter))
     })
 }
 
@@ -195,7 +203,7 @@ fn pack(
     let access = &statement.accesses[read.access];
     let used = phases.split(&access.subscripts);
     let footprint =
-        schedule.footprint(&users.iter().map(|it| (it.leaf, &used[..])).collect_vec(), depth);
+        schedule.footprint(&users.iter().map(|user| (user.leaf, &used[..])).collect_vec(), depth);
     let dims = &layout.storage.dims;
     // The copy's own rows count from the start of the box.
     let offsets = dims.iter().zip(depth..).map(|(dim, at)| Aff::var(at) - dim.start.clone());
@@ -212,7 +220,7 @@ fn pack(
     }));
     let row = dims
         .last()
-        .and_then(|it| it.length.as_constant())
+        .and_then(|dim| dim.length.as_constant())
         .filter(|_| layout.order.last() == Some(&(dims.len() - 1)));
     let unit = program.buffers[layout.buffer].unit;
     if let (Some(length), Some(last)) = (row, levels.last_mut())
@@ -274,11 +282,13 @@ fn private_from(
     own: &Placed,
 ) -> isl::Result<Option<usize>> {
     let (id, statement) = (own.leaf.statement, &schedule.region.statements[own.leaf.statement]);
-    let Some(open) = own.loops.iter().position(|it| it.kind.lanes().is_some()).filter(|&open| {
-        matches!(statement.action, Action::Assign { .. })
-            && statement.target().certain
-            && own.loops[open].kind != LoopKind::Unrolled(1)
-    }) else {
+    let Some(open) =
+        own.loops.iter().position(|node| node.kind.lanes().is_some()).filter(|&open| {
+            matches!(statement.action, Action::Assign { .. })
+                && statement.target().certain
+                && own.loops[open].kind != LoopKind::Unrolled(1)
+        })
+    else {
         return Ok(None);
     };
     let is_target = |end: End| {
@@ -291,8 +301,9 @@ fn private_from(
     let mut least = 0;
     for other in placed {
         for (source, sink) in [(own, other), (other, own)] {
-            let is_foreign =
-                |it: &&crate::deps::Dependence| is_target(it.source) != is_target(it.sink);
+            let is_foreign = |dependence: &&crate::deps::Dependence| {
+                is_target(dependence.source) != is_target(dependence.sink)
+            };
             for dependence in
                 schedule.deps.between(source.leaf.statement, sink.leaf.statement).filter(is_foreign)
             {

@@ -20,8 +20,11 @@ pub(super) fn accumulators(
             accumulators(yes, around, program),
             accumulators(no, around, program),
         ),
-        Code::For(it) => hold(&it, around, program).unwrap_or_else(|| {
-            vec![Code::For(For { body: accumulators(it.body, Some(it.var), program), ..it })]
+        Code::For(for_loop) => hold(&for_loop, around, program).unwrap_or_else(|| {
+            vec![Code::For(For {
+                body: accumulators(for_loop.body, Some(for_loop.var), program),
+                ..for_loop
+            })]
         }),
         other => vec![other],
     };
@@ -29,17 +32,16 @@ pub(super) fn accumulators(
 }
 
 fn hold(outer: &For, around: Option<usize>, program: &mut Program) -> Option<Vec<Code>> {
-    let inner = |it: &&'_ For| {
-        if let [Code::For(inner)] = &it.body[..] { Some(inner.clone()) } else { None }
+    let inner = |outer: &&'_ For| {
+        if let [Code::For(inner)] = &outer.body[..] { Some(inner.clone()) } else { None }
     };
-    let nest = std::iter::successors(Some(outer.clone()), |it| inner(&it)).collect_vec();
-    let moves = |aff: &Aff| nest.iter().any(|it| aff.uses(it.var));
+    let nest = std::iter::successors(Some(outer.clone()), |level| inner(&level)).collect_vec();
+    let moves = |aff: &Aff| nest.iter().any(|level| aff.uses(level.var));
     let mut runs: Vec<Run> =
         nest.last()?.body.iter().map(|code| code.as_run().cloned()).collect::<Option<_>>()?;
-    if nest
-        .iter()
-        .any(|it| it.parallel || it.multiples_of.is_some() || moves(&it.first) || moves(&it.last))
-    {
+    if nest.iter().any(|level| {
+        level.parallel || level.multiples_of.is_some() || moves(&level.first) || moves(&level.last)
+    }) {
         return None;
     }
     let target =
@@ -78,7 +80,7 @@ fn hold(outer: &For, around: Option<usize>, program: &mut Program) -> Option<Vec
     let held = stores
         .flat_map(|(_, group)| group)
         .map(|run| (target(run), run.clone()))
-        .unique_by(|it| it.0.clone())
+        .unique_by(|held| held.0.clone())
         .collect_vec();
     if held.is_empty() {
         return None;
@@ -131,19 +133,21 @@ fn hold(outer: &For, around: Option<usize>, program: &mut Program) -> Option<Vec
                 counters: Vec::new(),
             });
         }
-        let crosses_rows =
-            |var: &usize| place.subscripts.iter().rev().skip(1).any(|it| it.uses(*var));
+        let crosses_rows = |var: &usize| {
+            place.subscripts.iter().rev().skip(1).any(|subscript| subscript.uses(*var))
+        };
         let fetch_along = around.filter(crosses_rows).filter(|_| model.mask == Cond::TRUE);
         loads
             .push(Code::Run(Run { fetch_along, ..between(vec![place.clone(), register.clone()]) }));
         stores.push(Code::Run(between(vec![register, place])));
     }
     let exists = holds_all.then(|| edges::add_stand_ins(&mut runs, program)).flatten();
-    let loops = nest.iter().rev().fold(runs.into_iter().map(Code::Run).collect(), |body, it| {
-        vec![Code::For(it.around(body))]
+    let loops = nest.iter().rev().fold(runs.into_iter().map(Code::Run).collect(), |body, level| {
+        vec![Code::For(level.around(body))]
     });
-    let runs_at_all =
-        Cond::all(nest.iter().map(|it| it.first.clone().at_most(it.last.clone())).chain(exists));
+    let runs_at_all = Cond::all(
+        nest.iter().map(|level| level.first.clone().at_most(level.last.clone())).chain(exists),
+    );
     Some(Code::branch(runs_at_all, [loads, loops, stores].concat(), Vec::new()))
 }
 

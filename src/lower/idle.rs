@@ -13,12 +13,12 @@ pub(super) fn skip(code: &mut [Code], known: &Set, program: &Program) -> isl::Re
     for part in code {
         match part {
             Code::If { yes, no, .. } => skip(yes, known, program).and(skip(no, known, program))?,
-            Code::For(it) => {
-                let inside = it.body.iter().flat_map(Code::walk).collect_vec();
-                if inside.iter().any(|it| matches!(it, Code::For(_) | Code::Block { .. })) {
+            Code::For(for_loop) => {
+                let inside = for_loop.body.iter().flat_map(Code::walk).collect_vec();
+                if inside.iter().any(|part| matches!(part, Code::For(_) | Code::Block { .. })) {
                     let needed = parameters(&inside, program)?;
-                    it.needed = needed.gist(known).to_cond()?;
-                    skip(&mut it.body, &needed.intersect(known), program)?;
+                    for_loop.needed = needed.gist(known).to_cond()?;
+                    skip(&mut for_loop.body, &needed.intersect(known), program)?;
                 }
             }
             Code::Run(_) | Code::Block { .. } => {}
@@ -29,12 +29,14 @@ pub(super) fn skip(code: &mut [Code], known: &Set, program: &Program) -> isl::Re
 
 /// The parameters for which any of this code may run.
 fn parameters(code: &[&Code], program: &Program) -> isl::Result<Set> {
-    let ids = code.iter().filter_map(|it| match it {
+    let ids = code.iter().filter_map(|part| match part {
         Code::Run(run) => Some(run.statement),
         Code::Block { statement, .. } => Some(*statement),
         Code::For(_) | Code::If { .. } => None,
     });
-    let domains = ids.map(|id| &program.region.statements[id]).map(|it| (it.depth(), &it.domain));
+    let domains = ids
+        .map(|id| &program.region.statements[id])
+        .map(|statement| (statement.depth(), &statement.domain));
     let each = domains.unique().map(|(depth, domain)| Set::new(depth, domain).params());
     let all = each.fold(Set::empty(0), |all, one| all.union(&one).coalesce());
     Ok(if all.pieces()? > CASES { all.hull() } else { all })

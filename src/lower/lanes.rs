@@ -12,7 +12,7 @@ pub(super) fn full_or_masked(runs: Vec<Run>) -> Vec<Code> {
     let runs = runs.into_iter().map(without_idle_mask).collect_vec();
     let full = strongest(
         runs.iter()
-            .flat_map(|run| run.mask.conjuncts().iter().map(|it| in_all_lanes(it, run.lanes))),
+            .flat_map(|run| run.mask.conjuncts().iter().map(|cond| in_all_lanes(cond, run.lanes))),
     );
     let unmasked =
         runs.iter().map(|run| Code::Run(Run { mask: Cond::TRUE, ..run.clone() })).collect();
@@ -23,7 +23,7 @@ pub(super) fn full_or_masked(runs: Vec<Run>) -> Vec<Code> {
 }
 
 fn without_idle_mask(run: Run) -> Run {
-    let matters = |it: &&Cond| in_all_lanes(it, run.lanes) != Cond::TRUE;
+    let matters = |cond: &&Cond| in_all_lanes(cond, run.lanes) != Cond::TRUE;
     Run { mask: Cond::all(run.mask.conjuncts().iter().filter(matters).cloned()), ..run }
 }
 
@@ -52,8 +52,8 @@ fn strongest(conds: impl Iterator<Item = Cond>) -> Cond {
             other => others.push(other.clone()),
         }
     }
-    let zeros = others.iter().filter_map(|it| {
-        if let Cond::Zero(gap) = it { Some(gap.clone() - gap.constant()) } else { None }
+    let zeros = others.iter().filter_map(|cond| {
+        if let Cond::Zero(gap) = cond { Some(gap.clone() - gap.constant()) } else { None }
     });
     if !zeros.into_iter().all_unique() {
         return false.into();
@@ -68,7 +68,9 @@ fn strongest(conds: impl Iterator<Item = Cond>) -> Cond {
 pub(super) fn separate_full_tiles(code: Vec<Code>) -> Vec<Code> {
     let one = |code| match code {
         Code::If { cond, yes, no } => lift(cond, separate_full_tiles(yes), separate_full_tiles(no)),
-        Code::For(it) => separate(For { body: separate_full_tiles(it.body), ..it }),
+        Code::For(for_loop) => {
+            separate(For { body: separate_full_tiles(for_loop.body), ..for_loop })
+        }
         other => vec![other],
     };
     code.into_iter().flat_map(one).coalesce(share_test).collect()
@@ -102,43 +104,51 @@ fn lift(cond: Cond, yes: Vec<Code>, no: Vec<Code>) -> Vec<Code> {
     }
 }
 
-fn separate(it: For) -> Vec<Code> {
-    let [Code::If { cond, yes, no }] = &it.body[..] else { return vec![Code::For(it)] };
+fn separate(for_loop: For) -> Vec<Code> {
+    let [Code::If { cond, yes, no }] = &for_loop.body[..] else { return vec![Code::For(for_loop)] };
     let over = |body: &[Code], first: &Aff, last: &Aff| {
         (!body.is_empty()).then(|| {
-            Code::For(For { first: first.clone(), last: last.clone(), ..it.around(body.to_vec()) })
+            Code::For(For {
+                first: first.clone(),
+                last: last.clone(),
+                ..for_loop.around(body.to_vec())
+            })
         })
     };
-    if !cond.uses(it.var) && !it.parallel {
-        let [yes, no] = [yes, no].map(|body| over(body, &it.first, &it.last).into_iter().collect());
+    if !cond.uses(for_loop.var) && !for_loop.parallel {
+        let [yes, no] =
+            [yes, no].map(|body| over(body, &for_loop.first, &for_loop.last).into_iter().collect());
         return Code::branch(cond.clone(), yes, no);
     }
     let is_tile = !no.is_empty() && yes.iter().chain(no).all(|code| code.as_run().is_some());
     let Some((start, end, fixed)) =
-        stretch(&it, cond).filter(|_| is_tile && it.step == 1 && !it.parallel)
+        stretch(&for_loop, cond).filter(|_| is_tile && for_loop.step == 1 && !for_loop.parallel)
     else {
-        return vec![Code::For(it)];
+        return vec![Code::For(for_loop)];
     };
     let end = Aff::choose(fixed, end.maximum(start.clone() - 1), start.clone() - 1);
-    let before = over(no, &it.first, &(start.clone() - 1)).filter(|_| start != it.first);
-    let after = over(no, &(end.clone() + 1), &it.last);
+    let before =
+        over(no, &for_loop.first, &(start.clone() - 1)).filter(|_| start != for_loop.first);
+    let after = over(no, &(end.clone() + 1), &for_loop.last);
     [before, over(yes, &start, &end), after].into_iter().flatten().collect()
 }
 
 /// The first and last iteration in which `cond` holds, and the part of it that no iteration changes.
-fn stretch(it: &For, cond: &Cond) -> Option<(Aff, Aff, Cond)> {
-    let (mut start, mut end, mut fixed) = (it.first.clone(), it.last.clone(), Cond::TRUE);
+fn stretch(for_loop: &For, cond: &Cond) -> Option<(Aff, Aff, Cond)> {
+    let (mut start, mut end, mut fixed) =
+        (for_loop.first.clone(), for_loop.last.clone(), Cond::TRUE);
     for part in cond.conjuncts() {
         match part {
-            _ if !part.uses(it.var) => fixed = fixed.and(part.clone()),
+            _ if !part.uses(for_loop.var) => fixed = fixed.and(part.clone()),
             Cond::NonNegative(slack) => {
-                let slope = slack.slope(it.var)?;
-                let room = (slack.clone() - Aff::var(it.var) * slope).floor_div(slope.abs());
+                let slope = slack.slope(for_loop.var)?;
+                let room = (slack.clone() - Aff::var(for_loop.var) * slope).floor_div(slope.abs());
                 if slope > 0 { start = start.maximum(-room) } else { end = end.minimum(room) }
             }
             _ => return None,
         }
     }
-    let start = if start == it.first { start } else { start.minimum(it.last.clone() + 1) };
+    let start =
+        if start == for_loop.first { start } else { start.minimum(for_loop.last.clone() + 1) };
     Some((start, end, fixed))
 }

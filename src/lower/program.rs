@@ -133,20 +133,24 @@ impl Place {
     pub fn substitute(&self, with: Substitution) -> Place {
         Place {
             store: self.store,
-            subscripts: self.subscripts.iter().map(|it| it.substitute(with)).collect(),
+            subscripts: self
+                .subscripts
+                .iter()
+                .map(|subscript| subscript.substitute(with))
+                .collect(),
         }
     }
 
     pub fn uses(&self, var: usize) -> bool {
-        self.subscripts.iter().any(|it| it.uses(var))
+        self.subscripts.iter().any(|subscript| subscript.uses(var))
     }
 }
 
 impl Run {
     pub fn substitute(&self, with: Substitution) -> Run {
         Run {
-            counters: self.counters.iter().map(|it| it.substitute(with)).collect(),
-            places: self.places.iter().map(|it| it.substitute(with)).collect(),
+            counters: self.counters.iter().map(|counter| counter.substitute(with)).collect(),
+            places: self.places.iter().map(|place| place.substitute(with)).collect(),
             mask: self.mask.substitute(with),
             stand_ins: None,
             ..*self
@@ -158,7 +162,7 @@ impl Code {
     /// This code and all that is nested in it, in order.
     pub fn walk(&self) -> Vec<&Code> {
         let inner: Vec<_> = match self {
-            Code::For(it) => it.body.iter().collect(),
+            Code::For(for_loop) => for_loop.body.iter().collect(),
             Code::If { yes, no, .. } => yes.iter().chain(no).collect(),
             Code::Run(_) | Code::Block { .. } => Vec::new(),
         };
@@ -263,7 +267,9 @@ impl Program {
     /// The cells from one lane to the next, if that is a constant.
     pub fn lane_stride(&self, place: &Place) -> Option<Int> {
         let sizes = match place.store {
-            Store::Array(id) => self.region.arrays[id].memory().map_or(&[][..], |it| &it.sizes),
+            Store::Array(id) => {
+                self.region.arrays[id].memory().map_or(&[][..], |memory| &memory.sizes)
+            }
             Store::Buffer(_) => &[],
         };
         // Rows of a constant length count as one, as a pixel's channels do with the next pixel's.
@@ -275,8 +281,8 @@ impl Program {
         let mut subscripts = place.subscripts.iter().rev();
         let flat = strides
             .zip(&mut subscripts)
-            .fold(Aff::default(), |sum, (by, it)| sum + it.clone() * by);
-        flat.slope(LANE).filter(|_| !subscripts.any(|it| it.uses(LANE)))
+            .fold(Aff::default(), |sum, (by, subscript)| sum + subscript.clone() * by);
+        flat.slope(LANE).filter(|_| !subscripts.any(|subscript| subscript.uses(LANE)))
     }
 
     /// The number of operations that are written out, as a measure of code size.

@@ -9,7 +9,11 @@ const LIMIT: Int = 1 << 62;
 
 pub(super) fn fits(program: &Program) -> bool {
     let mut magnitudes = Magnitudes { program, vars: [(LANE, 1 << 10)].into() };
-    program.buffers.values().flat_map(|it| &it.lengths).all(|it| magnitudes.of(it).is_some())
+    program
+        .buffers
+        .values()
+        .flat_map(|buffer| &buffer.lengths)
+        .all(|length| magnitudes.of(length).is_some())
         && magnitudes.code(&program.code).is_some()
 }
 
@@ -21,11 +25,12 @@ struct Magnitudes<'a> {
 impl Magnitudes<'_> {
     fn code(&mut self, code: &[Code]) -> Option<()> {
         code.iter().try_for_each(|code| match code {
-            Code::For(it) => {
-                let step = self.of(&it.multiples_of.map_or(it.step.into(), Aff::param))?;
-                let largest = self.of(&it.first)?.max(self.of(&it.last)?) + step;
-                self.vars.insert(it.var, largest);
-                self.cond(&it.needed).and(self.code(&it.body))
+            Code::For(for_loop) => {
+                let step =
+                    self.of(&for_loop.multiples_of.map_or(for_loop.step.into(), Aff::param))?;
+                let largest = self.of(&for_loop.first)?.max(self.of(&for_loop.last)?) + step;
+                self.vars.insert(for_loop.var, largest);
+                self.cond(&for_loop.needed).and(self.code(&for_loop.body))
             }
             Code::If { cond, yes, no } => self.cond(cond).and(self.code(yes)).and(self.code(no)),
             Code::Run(run) => {
@@ -33,14 +38,14 @@ impl Magnitudes<'_> {
                 let tested = statement.guard.bounds().into_iter().cloned();
                 let own = tested
                     .chain(statement.exact_parts())
-                    .map(|it| it.at(&run.counters))
+                    .map(|aff| aff.at(&run.counters))
                     .collect::<Vec<_>>();
-                let places = run.places.iter().flat_map(|it| &it.subscripts);
+                let places = run.places.iter().flat_map(|place| &place.subscripts);
                 self.all(places.chain(&run.counters).chain(&own)).and(self.cond(&run.mask))
             }
-            Code::Block { target, source, count, .. } => {
-                self.all(source.iter().chain([target]).flat_map(|it| &it.subscripts).chain([count]))
-            }
+            Code::Block { target, source, count, .. } => self.all(
+                source.iter().chain([target]).flat_map(|place| &place.subscripts).chain([count]),
+            ),
         })
     }
 

@@ -28,7 +28,8 @@ pub(super) fn generate(
     units: &[Unit],
     vector_bytes: u32,
 ) -> isl::Result<Vec<Code>> {
-    let open = |unit: &Unit| unit.levels.iter().take_while(|it| it.kind.lanes().is_none()).count();
+    let open =
+        |unit: &Unit| unit.levels.iter().take_while(|level| level.kind.lanes().is_none()).count();
     let key = |&(at, unit): &(usize, &Unit)| {
         if open(unit) < unit.levels.len() { Ok(unit.path[..=open(unit)].to_vec()) } else { Err(at) }
     };
@@ -40,12 +41,12 @@ pub(super) fn generate(
         let is_tiles = |level: &super::Level| matches!(level.kind, LoopKind::Tiles(_));
         let whole = first.levels.iter().positions(is_tiles).collect();
         // Each thread has its own buffers, which an iteration must fill and read by itself.
-        let indivisible = first.levels.iter().position(|it| it.kind == LoopKind::Parallel);
+        let indivisible = first.levels.iter().position(|level| level.kind == LoopKind::Parallel);
         inputs.push(AstInput { domain, path: first.path[..=depth].to_vec(), whole, indivisible });
         groups
             .push(Group { depth, units: super::parking::insert(units, depth, schedule, program) });
     }
-    let is_simple = |it: &&Cond| matches!(it, Cond::NonNegative(aff) | Cond::Zero(aff) if aff.is_linear() && aff.magnitude() < PARAM_LIMIT >> 10);
+    let is_simple = |cond: &&Cond| matches!(cond, Cond::NonNegative(aff) | Cond::Zero(aff) if aff.is_linear() && aff.magnitude() < PARAM_LIMIT >> 10);
     let facts = Cond::all(program.region.context().conjuncts().iter().filter(is_simple).cloned());
     let asts = isl::generate(&inputs, &facts)?;
     let vars = |input: AstInput| input.whole.into_iter().map(|depth| 2 * depth + 1).collect();
@@ -56,7 +57,7 @@ pub(super) fn generate(
 /// Iterations of the outer loops that include all in which the units run. Sets the units' masks.
 fn cover(units: &mut [Unit], depth: usize) -> isl::Result<Set> {
     let mut exact = Set::empty(depth);
-    for outer in units.iter().map(|it| it.instances.resized(depth)) {
+    for outer in units.iter().map(|unit| unit.instances.resized(depth)) {
         if !outer.is_subset(&exact)? {
             exact = exact.union(&outer);
         }
@@ -124,60 +125,68 @@ impl Scanner<'_> {
     }
 
     /// Tells a loop what the schedule says about it. Even dimensions of time are positions.
-    fn describe(&self, mut it: For, groups: &[&Group]) -> isl::Result<Vec<Code>> {
+    fn describe(&self, mut for_loop: For, groups: &[&Group]) -> isl::Result<Vec<Code>> {
         let units = groups.iter().flat_map(|group| &group.units).collect_vec();
-        let depth = it.var / 2;
+        let depth = for_loop.var / 2;
         let Some(level) =
-            units.first().and_then(|unit| unit.levels.get(depth)).filter(|_| it.var % 2 == 1)
+            units.first().and_then(|unit| unit.levels.get(depth)).filter(|_| for_loop.var % 2 == 1)
         else {
-            return Ok(vec![Code::For(it)]);
+            return Ok(vec![Code::For(for_loop)]);
         };
-        (it.name, it.source) = (level.name.clone(), level.source);
-        it.parallel = units
-            .iter()
-            .all(|unit| unit.levels.get(depth).is_some_and(|it| it.kind == LoopKind::Parallel));
+        (for_loop.name, for_loop.source) = (level.name.clone(), level.source);
+        for_loop.parallel = units.iter().all(|unit| {
+            unit.levels.get(depth).is_some_and(|level| level.kind == LoopKind::Parallel)
+        });
         let is_written_out = |level: &super::Level| matches!(level.kind, LoopKind::Unrolled(2..));
         if units.iter().all(|unit| {
             unit.levels.get(depth + 1..).is_some_and(|inner| inner.iter().all(is_written_out))
         }) {
             let leaves = units.iter().filter_map(|unit| unit.leaf.as_ref()).collect_vec();
-            it.independent = !self.schedule.carries(&leaves, depth)?;
+            for_loop.independent = !self.schedule.carries(&leaves, depth)?;
         }
-        let block = (level.kind == LoopKind::Idiom).then(|| self.block(&it)).flatten();
-        Ok(block.unwrap_or_else(|| vec![Code::For(it)]))
+        let block = (level.kind == LoopKind::Idiom).then(|| self.block(&for_loop)).flatten();
+        Ok(block.unwrap_or_else(|| vec![Code::For(for_loop)]))
     }
 
     /// A loop that fills or copies, as one block of memory.
-    fn block(&self, it: &For) -> Option<Vec<Code>> {
-        let ([Code::Run(run)], 1) = (&it.body[..], it.step) else { return None };
+    fn block(&self, for_loop: &For) -> Option<Vec<Code>> {
+        let ([Code::Run(run)], 1) = (&for_loop.body[..], for_loop.step) else { return None };
         let statement = &self.program.region.statements[run.statement];
         let target = &run.places[statement.target_index()];
         let slope = |place: &super::Place| {
             let (last, outer) = place.subscripts.split_last()?;
-            let bytes = last.slope(it.var)? * self.program.unit(place.store);
-            (!outer.iter().any(|subscript| subscript.uses(it.var))).then_some(bytes)
+            let bytes = last.slope(for_loop.var)? * self.program.unit(place.store);
+            (!outer.iter().any(|subscript| subscript.uses(for_loop.var))).then_some(bytes)
         };
         let source =
             statement.accesses.iter().position(|access| !access.is_write).map(|at| &run.places[at]);
         let (bytes, width) = (slope(target)?, statement.target().width.as_constant()?);
         if bytes.abs() != width * self.program.unit(target.store)
-            || source.is_some_and(|it| slope(it) != Some(bytes))
+            || source.is_some_and(|place| slope(place) != Some(bytes))
         {
             return None;
         }
-        let lowest = one_var(it.var, if bytes > 0 { it.first.clone() } else { it.last.clone() });
+        let lowest = one_var(
+            for_loop.var,
+            if bytes > 0 { for_loop.first.clone() } else { for_loop.last.clone() },
+        );
         let (target, source) =
             (target.substitute(&lowest), source.map(|place| place.substitute(&lowest)));
-        let element = one_var(it.var, Aff::var(it.var) + Aff::var(LANE) * bytes.signum());
+        let element =
+            one_var(for_loop.var, Aff::var(for_loop.var) + Aff::var(LANE) * bytes.signum());
         let counters = run.counters.iter().map(|counter| counter.substitute(&element));
         let block = Code::Block {
             counters: counters.map(|counter| counter.substitute(&lowest)).collect(),
             statement: run.statement,
             target,
             source,
-            count: (it.last.clone() - it.first.clone() + 1) * width,
+            count: (for_loop.last.clone() - for_loop.first.clone() + 1) * width,
         };
-        Some(Code::branch(it.first.clone().at_most(it.last.clone()), vec![block], Vec::new()))
+        Some(Code::branch(
+            for_loop.first.clone().at_most(for_loop.last.clone()),
+            vec![block],
+            Vec::new(),
+        ))
     }
 
     /// A group at one point: without masks where all of it runs, and with them elsewhere.
@@ -207,7 +216,7 @@ impl Scanner<'_> {
             let (count, is_vector) =
                 (level.kind.lanes().unwrap_or(1), matches!(level.kind, LoopKind::Vector(_)));
             let statements =
-                siblings.iter().map(|it| &self.program.region.statements[it.run.statement]);
+                siblings.iter().map(|unit| &self.program.region.statements[unit.run.statement]);
             let lane_bytes = statements.filter_map(|own| self.program.region.lane_bytes(own)).max();
             let width = lane_bytes
                 .filter(|_| is_vector)
@@ -227,9 +236,14 @@ impl Scanner<'_> {
 fn substitute(code: Vec<Code>, var: usize, value: &Aff) -> Vec<Code> {
     let with = one_var(var, value.clone());
     let one = |code| match code {
-        Code::For(it) => {
-            let (first, last) = (it.first.substitute(&with), it.last.substitute(&with));
-            vec![Code::For(For { first, last, body: substitute(it.body, var, value), ..it })]
+        Code::For(for_loop) => {
+            let (first, last) = (for_loop.first.substitute(&with), for_loop.last.substitute(&with));
+            vec![Code::For(For {
+                first,
+                last,
+                body: substitute(for_loop.body, var, value),
+                ..for_loop
+            })]
         }
         Code::If { cond, yes, no } => Code::branch(
             cond.substitute(&with),
@@ -239,7 +253,7 @@ fn substitute(code: Vec<Code>, var: usize, value: &Aff) -> Vec<Code> {
         Code::Run(run) => vec![Code::Run(run.substitute(&with))],
         Code::Block { statement, target, source, count, counters } => {
             let (target, source) =
-                (target.substitute(&with), source.map(|it| it.substitute(&with)));
+                (target.substitute(&with), source.map(|place| place.substitute(&with)));
             let counters = counters.iter().map(|counter| counter.substitute(&with)).collect();
             vec![Code::Block {
                 statement,

@@ -17,8 +17,11 @@ pub struct Threads {
 impl Threads {
     pub(super) fn of(legal: &Legal, program: &Program) -> Threads {
         let loops = legal.schedule().loops().into_iter();
-        let lasting =
-            program.scalars.iter().zip(legal.storage()).filter(|it| it.1.storage.depth == 0);
+        let lasting = program
+            .scalars
+            .iter()
+            .zip(legal.storage())
+            .filter(|scalar| scalar.1.storage.depth == 0);
         Threads {
             least_work: loops.map(|(_, node)| (node.name.clone(), node.least_work)).collect(),
             lasting: lasting.map(|(&(_, buffer), _)| buffer).collect(),
@@ -28,21 +31,21 @@ impl Threads {
 
 impl Program {
     /// The statement instances below which a parallel loop stays on the calling thread.
-    pub fn least_work(&self, it: &For) -> Int {
-        self.threads.least_work.get(&it.name).copied().unwrap_or(0)
+    pub fn least_work(&self, for_loop: &For) -> Int {
+        self.threads.least_work.get(&for_loop.name).copied().unwrap_or(0)
     }
 
     /// The buffers of which each thread in a parallel loop has its own: those on the stack that its
     /// iterations fill afresh. For all others, the legality check has shown that iterations do not meet.
-    pub fn private_buffers(&self, it: &For) -> BTreeSet<BufferId> {
-        let written = it.body.iter().flat_map(Code::walk).filter_map(|code| match code {
+    pub fn private_buffers(&self, for_loop: &For) -> BTreeSet<BufferId> {
+        let written = for_loop.body.iter().flat_map(Code::walk).filter_map(|code| match code {
             Code::Run(run) => {
                 Some(run.places[self.region.statements[run.statement].target_index()].store)
             }
             Code::Block { target, .. } => Some(target.store),
             Code::For(_) | Code::If { .. } => None,
         });
-        let ended = it.body.iter().flat_map(Code::walk).filter_map(|code| match code {
+        let ended = for_loop.body.iter().flat_map(Code::walk).filter_map(|code| match code {
             Code::For(inner) => self.ends_unless(inner),
             _ => None,
         });
@@ -59,7 +62,7 @@ impl For {
     pub fn is_even(&self) -> bool {
         let varies = |aff: &Aff| aff.uses(self.var);
         !self.body.iter().flat_map(Code::walk).any(|code| match code {
-            Code::For(it) => varies(&(it.last.clone() - it.first.clone())),
+            Code::For(for_loop) => varies(&(for_loop.last.clone() - for_loop.first.clone())),
             Code::If { cond, .. } => cond.uses(self.var),
             Code::Run(run) => run.mask.uses(self.var),
             Code::Block { count, .. } => varies(count),

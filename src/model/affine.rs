@@ -96,8 +96,10 @@ impl Aff {
         self.terms.keys().any(|atom| match atom {
             Atom::Var(_) | Atom::Param(_) => test(atom),
             Atom::Floor(inner, _) => inner.mentions(test),
-            Atom::Min(pair) => pair.iter().any(|it| it.mentions(test)),
-            Atom::If(cond, pair) => cond.mentions(test) || pair.iter().any(|it| it.mentions(test)),
+            Atom::Min(pair) => pair.iter().any(|side| side.mentions(test)),
+            Atom::If(cond, pair) => {
+                cond.mentions(test) || pair.iter().any(|side| side.mentions(test))
+            }
         })
     }
 
@@ -124,9 +126,9 @@ impl Aff {
         let inside = |atom: &Atom| match atom {
             Atom::Var(_) | Atom::Param(_) => 0,
             Atom::Floor(inner, _) => inner.count(counts),
-            Atom::Min(pair) => pair.iter().map(|it| it.count(counts)).sum(),
+            Atom::Min(pair) => pair.iter().map(|side| side.count(counts)).sum(),
             Atom::If(cond, pair) => {
-                cond.expressions().into_iter().chain(&**pair).map(|it| it.count(counts)).sum()
+                cond.expressions().into_iter().chain(&**pair).map(|inner| inner.count(counts)).sum()
             }
         };
         self.terms.keys().map(|atom| usize::from(counts(atom)) + inside(atom)).sum()
@@ -134,7 +136,12 @@ impl Aff {
 
     /// The largest magnitude among the factors and the constant.
     pub fn magnitude(&self) -> Int {
-        self.terms.values().chain([&self.constant]).map(|it| it.saturating_abs()).max().unwrap_or(0)
+        self.terms
+            .values()
+            .chain([&self.constant])
+            .map(|factor| factor.saturating_abs())
+            .max()
+            .unwrap_or(0)
     }
 
     /// The greatest common divisor of the factors and the constant.
@@ -197,7 +204,7 @@ impl Aff {
                 Atom::Floor(inner, divisor) => inner.substitute(with).floor_div(*divisor),
                 Atom::Min(pair) => pair[0].substitute(with).minimum(pair[1].substitute(with)),
                 Atom::If(cond, pair) => {
-                    let [yes, no] = pair.each_ref().map(|it| it.substitute(with));
+                    let [yes, no] = pair.each_ref().map(|side| side.substitute(with));
                     Aff::choose(cond.substitute(with), yes, no)
                 }
             };
@@ -338,8 +345,8 @@ impl Cond {
 
     pub fn negated(&self) -> Cond {
         match self {
-            Cond::NonNegative(it) => it.clone().at_most(-1),
-            Cond::Zero(it) => Cond::any([it.clone().at_most(-1), it.clone().at_least(1)]),
+            Cond::NonNegative(aff) => aff.clone().at_most(-1),
+            Cond::Zero(aff) => Cond::any([aff.clone().at_most(-1), aff.clone().at_least(1)]),
             Cond::All(parts) => Cond::any(parts.iter().map(Cond::negated)),
             Cond::Any(parts) => Cond::all(parts.iter().map(Cond::negated)),
         }
@@ -361,7 +368,7 @@ impl Cond {
     /// The expressions that are compared with zero.
     pub fn expressions(&self) -> Vec<&Aff> {
         match self {
-            Cond::NonNegative(it) | Cond::Zero(it) => vec![it],
+            Cond::NonNegative(aff) | Cond::Zero(aff) => vec![aff],
             Cond::All(parts) | Cond::Any(parts) => {
                 parts.iter().flat_map(Cond::expressions).collect()
             }
@@ -369,7 +376,7 @@ impl Cond {
     }
 
     pub fn mentions(&self, test: &mut dyn FnMut(&Atom) -> bool) -> bool {
-        self.expressions().into_iter().any(|it| it.mentions(test))
+        self.expressions().into_iter().any(|aff| aff.mentions(test))
     }
 
     pub fn uses(&self, var: usize) -> bool {
@@ -378,10 +385,10 @@ impl Cond {
 
     pub fn substitute(&self, with: Substitution) -> Cond {
         match self {
-            Cond::NonNegative(it) => it.substitute(with).at_least(0),
-            Cond::Zero(it) => it.substitute(with).equals(0),
-            Cond::All(parts) => Cond::all(parts.iter().map(|it| it.substitute(with))),
-            Cond::Any(parts) => Cond::any(parts.iter().map(|it| it.substitute(with))),
+            Cond::NonNegative(aff) => aff.substitute(with).at_least(0),
+            Cond::Zero(aff) => aff.substitute(with).equals(0),
+            Cond::All(parts) => Cond::all(parts.iter().map(|part| part.substitute(with))),
+            Cond::Any(parts) => Cond::any(parts.iter().map(|part| part.substitute(with))),
         }
     }
 
@@ -392,10 +399,10 @@ impl Cond {
 
     pub fn holds(&self, vars: &[Int], params: &[Int]) -> bool {
         match self {
-            Cond::NonNegative(it) => it.evaluate(vars, params) >= 0,
-            Cond::Zero(it) => it.evaluate(vars, params) == 0,
-            Cond::All(parts) => parts.iter().all(|it| it.holds(vars, params)),
-            Cond::Any(parts) => parts.iter().any(|it| it.holds(vars, params)),
+            Cond::NonNegative(aff) => aff.evaluate(vars, params) >= 0,
+            Cond::Zero(aff) => aff.evaluate(vars, params) == 0,
+            Cond::All(parts) => parts.iter().all(|part| part.holds(vars, params)),
+            Cond::Any(parts) => parts.iter().any(|part| part.holds(vars, params)),
         }
     }
 }

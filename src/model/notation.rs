@@ -20,8 +20,9 @@ impl Notation<'_> {
     }
 
     fn term(&self, atom: &Atom, factor: Int) -> (Int, String) {
-        let list =
-            |pair: &[Aff; 2], sign| pair.iter().map(|it| self.aff(&(it.clone() * sign))).join(", ");
+        let list = |pair: &[Aff; 2], sign| {
+            pair.iter().map(|side| self.aff(&(side.clone() * sign))).join(", ")
+        };
         let text = match atom {
             Atom::Var(_) | Atom::Param(_) => (self.name)(atom),
             Atom::Floor(inner, by) if self.isl => format!("floor(({})/{by})", self.aff(inner)),
@@ -127,7 +128,7 @@ impl Source<'_> {
 
     fn guard(&self, guard: &Guard, nested: bool) -> String {
         let list = |parts: &[Guard], by| {
-            let text = parts.iter().map(|it| self.guard(it, parts.len() > 1)).join(by);
+            let text = parts.iter().map(|part| self.guard(part, parts.len() > 1)).join(by);
             if nested { format!("({text})") } else { text }
         };
         match guard {
@@ -172,7 +173,7 @@ impl Source<'_> {
                 let name = if let OpKind::Call(name) = kind { name } else { "op" };
                 format!(
                     "{name}({})",
-                    args.iter().map(|&it| self.node(it, false, depth + 1)).join(", ")
+                    args.iter().map(|&argument| self.node(argument, false, depth + 1)).join(", ")
                 )
             }
         }

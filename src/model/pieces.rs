@@ -27,7 +27,7 @@ impl Aff {
             let value = match oracle(&cond, pair) {
                 Some(holds) => pair[usize::from(!holds)].settled(oracle),
                 None => {
-                    let [yes, no] = pair.each_ref().map(|it| it.settled(oracle));
+                    let [yes, no] = pair.each_ref().map(|side| side.settled(oracle));
                     if let Atom::Min(_) = atom {
                         yes.minimum(no)
                     } else {
@@ -69,12 +69,12 @@ impl Cond {
 
     fn cases(&self, fuel: &mut usize) -> Option<Cond> {
         let mut each =
-            |parts: &[Cond]| parts.iter().map(|it| it.cases(fuel)).collect::<Option<Vec<_>>>();
+            |parts: &[Cond]| parts.iter().map(|part| part.cases(fuel)).collect::<Option<Vec<_>>>();
         let (aff, test): (_, fn(Aff) -> Cond) = match self {
             Cond::All(parts) => return each(parts).map(Cond::all),
             Cond::Any(parts) => return each(parts).map(Cond::any),
-            Cond::NonNegative(aff) => (aff, |it| it.at_least(0)),
-            Cond::Zero(aff) => (aff, |it| it.equals(0)),
+            Cond::NonNegative(aff) => (aff, |aff| aff.at_least(0)),
+            Cond::Zero(aff) => (aff, |aff| aff.equals(0)),
         };
         let Some(choice) = first_choice(aff) else { return Some(self.clone()) };
         *fuel = fuel.checked_sub(1)?;
@@ -99,7 +99,7 @@ fn first_choice(aff: &Aff) -> Option<&Cond> {
 fn usually_holds(cond: &Cond, pair: &[Aff; 2]) -> bool {
     const WITHIN: Int = 8;
     const LARGE: Int = 1000;
-    let [yes, no] = pair.each_ref().map(|it| (it.has_vars(), it.as_constant() == Some(0)));
+    let [yes, no] = pair.each_ref().map(|side| (side.has_vars(), side.as_constant() == Some(0)));
     let typical = |atom: &Atom| Some(if let Atom::Var(_) = atom { WITHIN } else { LARGE }.into());
     if yes == no { cond.substitute(&typical) == Cond::TRUE } else { yes > no }
 }
@@ -107,12 +107,13 @@ fn usually_holds(cond: &Cond, pair: &[Aff; 2]) -> bool {
 impl Access {
     /// Where no subscript meets a border along `counter`.
     pub fn interior(&self, counter: usize) -> Cond {
-        Cond::all(self.subscripts.iter().map(|it| it.interior(counter).1))
+        Cond::all(self.subscripts.iter().map(|subscript| subscript.interior(counter).1))
     }
 
     /// The access as it is there.
     pub fn straightened(&self, counter: usize) -> Access {
-        let subscripts = self.subscripts.iter().map(|it| it.interior(counter).0).collect();
+        let subscripts =
+            self.subscripts.iter().map(|subscript| subscript.interior(counter).0).collect();
         Access { subscripts, ..self.clone() }
     }
 
@@ -129,7 +130,7 @@ mod tests {
     #[test]
     fn too_many_cases_are_refused() {
         let step = |at| Aff::choose(Aff::var(0).at_least(at), 1.into(), 0.into());
-        let sum = (0..40).map(step).fold(Aff::default(), |sum, it| sum + it);
+        let sum = (0..40).map(step).fold(Aff::default(), |sum, term| sum + term);
         assert_eq!(sum.at_least(9).in_cases(), None);
     }
 
@@ -147,7 +148,7 @@ mod tests {
             }
             let is_low = piecewise.floor_div(2).at_most(3);
             let cases = is_low.in_cases().unwrap();
-            assert!(cases.expressions().into_iter().all(|it| first_choice(it).is_none()));
+            assert!(cases.expressions().into_iter().all(|aff| first_choice(aff).is_none()));
             assert!((-9..30).all(|at| cases.holds(&[at], &[]) == is_low.holds(&[at], &[])));
         }
     }

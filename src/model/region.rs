@@ -342,7 +342,7 @@ impl Region {
         &'a self,
         statement: &'a Statement,
     ) -> impl Iterator<Item = &'a Access> + Clone {
-        statement.accesses.iter().filter(|it| self.arrays[it.array].memory().is_some())
+        statement.accesses.iter().filter(|access| self.arrays[access.array].memory().is_some())
     }
 
     /// The loops directly inside `parent`, or else the outermost.

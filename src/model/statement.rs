@@ -155,8 +155,8 @@ impl<T> Guard<T> {
         match self {
             Guard::Test(value, expected) => Guard::Test(change(value), *expected),
             Guard::Within(cond) => Guard::Within(cond.clone()),
-            Guard::All(parts) => Guard::All(parts.iter().map(|it| it.map(change)).collect()),
-            Guard::Any(parts) => Guard::Any(parts.iter().map(|it| it.map(change)).collect()),
+            Guard::All(parts) => Guard::All(parts.iter().map(|part| part.map(change)).collect()),
+            Guard::Any(parts) => Guard::Any(parts.iter().map(|part| part.map(change)).collect()),
         }
     }
 
@@ -204,13 +204,13 @@ impl Access {
             return self.computed_stride(counter).map(Int::abs);
         }
         let (last, outer) = self.subscripts.split_last()?;
-        let stays = !outer.iter().any(|it| it.uses(counter));
+        let stays = !outer.iter().any(|subscript| subscript.uses(counter));
         last.slope(counter).filter(|_| stays).map(Int::abs)
     }
 
     /// Whether a step of this counter moves to the next or previous element.
     pub fn is_contiguous_in(&self, counter: usize) -> bool {
-        self.row_stride(counter).is_some_and(|it| Some(it) == self.width.as_constant())
+        self.row_stride(counter).is_some_and(|stride| Some(stride) == self.width.as_constant())
     }
 }
 
@@ -251,7 +251,7 @@ impl Statement {
     /// Whether a test of data may skip the whole loop of this counter, as it does not depend on it.
     pub fn may_skip(&self, counter: usize) -> bool {
         let varies = self.varying(&[counter], |access| self.accesses[access].uses(counter));
-        self.guard.tests().iter().any(|it| !varies[it.as_u32() as usize])
+        self.guard.tests().iter().any(|test| !varies[test.as_u32() as usize])
     }
 
     /// For each node, whether it depends on one of these counters, or on an access that `moves`.
@@ -265,10 +265,10 @@ impl Statement {
                     None => moves(*access),
                 },
                 Operation::Index(poly) | Operation::Pointer(_, poly) => {
-                    counters.iter().any(|&it| poly.uses(it))
+                    counters.iter().any(|&counter| poly.uses(counter))
                 }
                 Operation::Apply(_, operands) => {
-                    operands.iter().any(|it| varies[it.as_u32() as usize])
+                    operands.iter().any(|operand| varies[operand.as_u32() as usize])
                 }
             });
         }
@@ -282,13 +282,13 @@ impl Statement {
             _ => None,
         });
         let atoms = polys.flat_map(Poly::terms).flat_map(|(_, aff)| aff.terms());
-        atoms.map(|(atom, _)| Aff::from(atom.clone())).filter(|it| !it.is_linear())
+        atoms.map(|(atom, _)| Aff::from(atom.clone())).filter(|aff| !aff.is_linear())
     }
 
     /// The call of its [`OpKind::Sqrt`], if it has one.
     pub fn sqrt(&self) -> Option<ValueId> {
-        let is_sqrt = |it: &&Node| matches!(it.operation, Operation::Apply(OpKind::Sqrt, _));
-        self.nodes.values().find(is_sqrt).map(|it| it.value)
+        let is_sqrt = |node: &&Node| matches!(node.operation, Operation::Apply(OpKind::Sqrt, _));
+        self.nodes.values().find(is_sqrt).map(|node| node.value)
     }
 
     /// The loop that this statement keeps going, if it is an [`OpKind::Repeat`].

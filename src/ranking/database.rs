@@ -77,7 +77,8 @@ pub fn compile(entries: &[Entry], jobs: usize) -> Result<(Vec<Nest>, Vec<Skipped
     let done = thread::scope(|scope| {
         let threads = (0..jobs.min(entries.len())).map(|_| scope.spawn(take_turns)).collect_vec();
         let joined = threads.into_iter().map(|thread| thread.join());
-        let done = joined.flat_map(|done| done.unwrap_or_else(|it| std::panic::resume_unwind(it)));
+        let done = joined
+            .flat_map(|done| done.unwrap_or_else(|payload| std::panic::resume_unwind(payload)));
         done.sorted_by_key(|&(at, _)| at)
     });
     let (mut nests, mut skipped) = (Vec::new(), Vec::new());

@@ -99,7 +99,8 @@ impl<'a> Nests<'a> {
             let location = remark.location.as_ref();
             let known = self.by_site.get(&(remark.function.as_str(), location));
             known.or_else(|| self.by_location.get(location?)).copied().or_else(|| {
-                let line = |it: Option<&Location>| it.map_or(0, |it| it.line);
+                let line =
+                    |location: Option<&Location>| location.map_or(0, |location| location.line);
                 let own = self.all.iter().positions(|(top, _)| top.function == remark.function);
                 let before = |&at: &usize| line(self.all[at].0.location.as_ref()) <= line(location);
                 own.clone().rfind(before).or_else(|| own.min())
@@ -111,10 +112,13 @@ impl<'a> Nests<'a> {
 
 impl Decision {
     fn new(remarks: &[&ForeignRemark]) -> Self {
-        let interchanged = remarks.iter().any(|it| it.kind == RemarkKind::Passed);
+        let interchanged = remarks.iter().any(|remark| remark.kind == RemarkKind::Passed);
         let kind = if interchanged { RemarkKind::Passed } else { RemarkKind::Missed };
-        let telling = remarks.iter().filter(|it| it.kind == kind);
-        Self { interchanged, reasons: telling.map(|it| it.message.clone()).unique().collect() }
+        let telling = remarks.iter().filter(|remark| remark.kind == kind);
+        Self {
+            interchanged,
+            reasons: telling.map(|remark| remark.message.clone()).unique().collect(),
+        }
     }
 }
 
@@ -138,7 +142,7 @@ pub fn rows(
             (*pipeline, Decision::new(remarks), remarks)
         });
         let (pipeline, opt, theirs) =
-            runs.min_by_key(|(_, it, _)| (!it.interchanged, it.reasons.is_empty()))?;
+            runs.min_by_key(|(_, verdict, _)| (!verdict.interchanged, verdict.reasons.is_empty()))?;
         let lxform = Decision::new(ours);
         let verdict = match (lxform.interchanged, opt.interchanged) {
             (true, false) => Verdict::OnlyLxform,
@@ -155,7 +159,7 @@ pub fn rows(
             lxform,
             opt,
             pipeline,
-            witness: witness.map(|it| it.message.clone()),
+            witness: witness.map(|remark| remark.message.clone()),
         })
     };
     nests.all.iter().enumerate().filter_map(row).collect()
@@ -163,9 +167,9 @@ pub fn rows(
 
 /// lxform's witness at the loop that opt moved. One at another loop is against another swap.
 fn witness<'r>(ours: &[&'r ForeignRemark], theirs: &[&ForeignRemark]) -> Option<&'r ForeignRemark> {
-    let swaps = theirs.iter().filter(|it| it.kind == RemarkKind::Passed);
-    let moved = swaps.map(|it| &it.location).all_equal_value().ok()?;
-    ours.iter().copied().find(|it| it.name == "Witness" && it.location == *moved)
+    let swaps = theirs.iter().filter(|remark| remark.kind == RemarkKind::Passed);
+    let moved = swaps.map(|remark| &remark.location).all_equal_value().ok()?;
+    ours.iter().copied().find(|remark| remark.name == "Witness" && remark.location == *moved)
 }
 
 impl Comparison {

@@ -34,18 +34,21 @@ pub fn remedies(original: &Schedule, steps: &[Step]) -> Vec<Remedy> {
     isl::budget(OPERATIONS);
     let (mut state, mut candidates) = (original.clone(), Vec::new());
     for (at, step) in steps.iter().enumerate() {
-        let preludes = preludes(&state, step).into_iter().filter(|it| !it.is_empty());
+        let preludes = preludes(&state, step).into_iter().filter(|other| !other.is_empty());
         candidates.extend(preludes.map(|before| Remedy { before, ..unchanged(at) }));
-        let resized = resized(&state, step).into_iter().filter(|it| it != step);
-        candidates.extend(resized.map(|it| Remedy { instead: Some(it), ..unchanged(at) }));
+        let resized = resized(&state, step).into_iter().filter(|other| other != step);
+        candidates.extend(resized.map(|remedy| Remedy { instead: Some(remedy), ..unchanged(at) }));
         let Ok(next) = state.then(step) else { break };
         state = next;
     }
-    let found =
-        candidates.into_iter().take(MOST_TRIED).filter_map(|it| it.confirmed(original, steps));
+    let found = candidates
+        .into_iter()
+        .take(MOST_TRIED)
+        .filter_map(|remedy| remedy.confirmed(original, steps));
     // Of the narrower strips, only the widest is news.
-    let is_strip =
-        |it: &Remedy| matches!(it.instead, Some(Step::UnrollJam { .. } | Step::Vectorize { .. }));
+    let is_strip = |schedule: &Remedy| {
+        matches!(schedule.instead, Some(Step::UnrollJam { .. } | Step::Vectorize { .. }))
+    };
     found.dedup_by(|a, b| a.at == b.at && is_strip(a) && is_strip(b)).collect()
 }
 
@@ -60,7 +63,9 @@ impl Remedy {
         isl::budget(OPERATIONS);
         loop {
             let steps = self.applied_to(steps);
-            match check(&steps.iter().try_fold(original.clone(), |it, step| it.then(step)).ok()?) {
+            match check(
+                &steps.iter().try_fold(original.clone(), |size, step| size.then(step)).ok()?,
+            ) {
                 Ok(_) => return Some(self),
                 Err(Illegal::SharedScalar(name, _)) if self.instead.is_none() => {
                     self.before.push(Step::Expand { scalar: name, home: None });
@@ -76,8 +81,8 @@ fn preludes(state: &Schedule, step: &Step) -> Vec<Vec<Step>> {
     let names = match step {
         Step::Fuse(names) => return shifts(state, names).into_iter().collect(),
         Step::Interchange(names) => names.iter().collect_vec(),
-        Step::Tile(sizes) => sizes.iter().map(|it| &it.0).collect(),
-        Step::TileAtRunTime(sizes) => sizes.iter().map(|it| &it.0).collect(),
+        Step::Tile(sizes) => sizes.iter().map(|path| &path.0).collect(),
+        Step::TileAtRunTime(sizes) => sizes.iter().map(|path| &path.0).collect(),
         Step::UnrollJam { name, .. } | Step::Vectorize { name, .. } => {
             let nest = state.find(name).map(|path| state.loop_at(&path).perfect_nest());
             nest.into_iter().flatten().map(|node| &node.name).collect()
@@ -91,13 +96,13 @@ fn preludes(state: &Schedule, step: &Step) -> Vec<Vec<Step>> {
 /// The least skews that make the named loops, and those between them, permutable.
 fn skews(state: &Schedule, names: &[&String]) -> Option<Vec<Step>> {
     let paths: Vec<_> = names.iter().map(|name| state.find(name)).try_collect().ok()?;
-    let (top, path) = paths.iter().minmax_by_key(|it| it.len()).into_option()?;
+    let (top, path) = paths.iter().minmax_by_key(|skew| skew.len()).into_option()?;
     let (from, mut state, mut steps) = (top.len() - 1, state.clone(), Vec::new());
     for inner in from + 1..path.len() {
         let leaves = state.loop_at(&path[..=inner]).leaves();
         let least = |outer| Some((outer, state.least_skew(&leaves, from, outer, inner).ok()??));
         let name = |depth: usize| state.loop_at(&path[..=depth]).name.clone();
-        let by = match (from..inner).filter_map(least).min_by_key(|it| it.1) {
+        let by = match (from..inner).filter_map(least).min_by_key(|term| term.1) {
             Some((_, 0)) => continue,
             Some((outer, factor)) => vec![(name(outer), factor)],
             // No one loop carries all that runs backwards, so each takes its own share.
@@ -110,7 +115,7 @@ fn skews(state: &Schedule, names: &[&String]) -> Option<Vec<Step>> {
                     let part = vec![(name(outer), factor)];
                     skewed =
                         skewed.then(&Step::Skew { name: name(inner), by: part.clone() }).ok()?;
-                    by.extend(part.into_iter().filter(|it| it.1 != 0));
+                    by.extend(part.into_iter().filter(|path| path.1 != 0));
                 }
                 by
             }
@@ -127,7 +132,8 @@ fn shifts(state: &Schedule, names: &[String]) -> Option<Vec<Step>> {
     let paths: Vec<_> = names.iter().map(|name| state.find(name)).try_collect().ok()?;
     let (mut state, mut steps) = (state.clone(), Vec::new());
     for (at, path) in paths.iter().enumerate().skip(1) {
-        let earlier = paths[..at].iter().flat_map(|it| state.loop_at(it).leaves()).collect_vec();
+        let earlier =
+            paths[..at].iter().flat_map(|power| state.loop_at(power).leaves()).collect_vec();
         let delay =
             state.least_shift(&earlier, &state.loop_at(path).leaves(), path.len() - 1).ok()??;
         if delay != 0 {
@@ -144,7 +150,7 @@ fn resized(state: &Schedule, step: &Step) -> Vec<Step> {
         let values = state.values(&state.find(name).ok()?);
         Some(values.greatest(&Aff::var(0)).ok()?? - values.least(&Aff::var(0)).ok()?? + 1)
     };
-    let narrower = |count: Int| (1..count.max(1).ilog2() + 1).rev().map(|it| 1 << it);
+    let narrower = |count: Int| (1..count.max(1).ilog2() + 1).rev().map(|copies| 1 << copies);
     match step {
         Step::Tile(sizes) => {
             let other = |(at, whole): (usize, bool)| {
@@ -154,12 +160,12 @@ fn resized(state: &Schedule, step: &Step) -> Vec<Step> {
             };
             iproduct!(0..sizes.len(), [false, true]).filter_map(other).collect()
         }
-        Step::UnrollJam { name, copies: count } => {
-            narrower(*count).map(|it| Step::UnrollJam { name: name.clone(), copies: it }).collect()
-        }
-        Step::Vectorize { name, lanes: count } => {
-            narrower(*count).map(|it| Step::Vectorize { name: name.clone(), lanes: it }).collect()
-        }
+        Step::UnrollJam { name, copies: count } => narrower(*count)
+            .map(|lanes| Step::UnrollJam { name: name.clone(), copies: lanes })
+            .collect(),
+        Step::Vectorize { name, lanes: count } => narrower(*count)
+            .map(|storage| Step::Vectorize { name: name.clone(), lanes: storage })
+            .collect(),
         _ => Vec::new(),
     }
 }

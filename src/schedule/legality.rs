@@ -85,7 +85,9 @@ pub fn check(schedule: &Schedule) -> Result<Legal, Illegal> {
     let mut storage = Vec::new();
     for (id, array) in schedule.region.arrays.iter().filter(|(_, array)| array.is_scalar()) {
         let mut parts = Storage::parts(schedule, id)?;
-        if !parts.iter().all(|(_, it)| it.fits_registers) && !schedule.expanded.contains(&id) {
+        if !parts.iter().all(|(_, statement)| statement.fits_registers)
+            && !schedule.expanded.contains(&id)
+        {
             keeps_order(&schedule.with_one_cell(id)?).map_err(|illegal| match illegal {
                 Illegal::Dependence(witness) => Illegal::SharedScalar(array.name.clone(), witness),
                 other => other,
@@ -123,9 +125,11 @@ impl Schedule {
     /// The schedule with only the dependences of one scalar, as if all iterations shared it.
     pub fn with_one_cell(&self, scalar: ArrayId) -> Result<Schedule, isl::Error> {
         let mut region = (*self.region).clone();
-        let accesses = region.statements.values_mut().flat_map(|it| &mut it.accesses);
-        accesses.filter(|it| it.array == scalar).for_each(|it| it.subscripts.clear());
-        region.statements.values_mut().for_each(|it| it.reduction = None);
+        let accesses = region.statements.values_mut().flat_map(|access| &mut access.accesses);
+        accesses
+            .filter(|access| access.array == scalar)
+            .for_each(|statement| statement.subscripts.clear());
+        region.statements.values_mut().for_each(|dependence| dependence.reduction = None);
         let deps = Rc::new(Dependences::of_arrays(&region, |id| id == scalar)?);
         Ok(Schedule { region: Rc::new(region), deps, ..self.clone() })
     }
@@ -158,7 +162,7 @@ fn keeps_order(schedule: &Schedule) -> Result<BTreeSet<StmtId>, Illegal> {
                     continue;
                 }
                 let candidates =
-                    schedule.deps.between(s, t).filter(|it| it.is_reduction == commute);
+                    schedule.deps.between(s, t).filter(|end| end.is_reduction == commute);
                 let witness =
                     schedule.witness(candidates, [source.leaf, sink.leaf], &broken, fault)?;
                 return Err(Illegal::Dependence(Box::new(witness)));
@@ -210,7 +214,7 @@ fn faults(
     for (depth, node) in source.loops[..source.common_depth(sink)].iter().enumerate() {
         // For some size a pair is in two tiles, and for another in one, so it stays tied.
         if let LoopKind::Tiles(tiles) = node.kind {
-            let [from, to] = [source, sink].map(|it| it.leaf.offset(tiles));
+            let [from, to] = [source, sink].map(|dependence| dependence.leaf.offset(tiles));
             let backwards = schedule.gap(source.leaf, &from, sink.leaf, &to).at_most(-1);
             found.push((tied.such_that(&backwards), Fault::Impermutable(node.name.clone())));
             continue;
@@ -243,9 +247,9 @@ fn packs_are_fresh(schedule: &Schedule, reordered: &BTreeSet<StmtId>) -> Result<
             let between = schedule.deps.between(source.statement, sink.statement);
             // A later update of a reordered reduction may now come before the read.
             let may_overtake = reordered.contains(&source.statement);
-            let feeds = |it: &&Dependence| {
-                it.kind == Kind::Flow && it.sink == read
-                    || it.is_reduction && it.source == read && may_overtake
+            let feeds = |pairs: &&Dependence| {
+                pairs.kind == Kind::Flow && pairs.sink == read
+                    || pairs.is_reduction && pairs.source == read && may_overtake
             };
             for dependence in between.filter(feeds) {
                 let stale = schedule.restrict(&dependence.pairs, source, sink, path.len());

@@ -100,7 +100,10 @@ impl Schedule {
     pub fn must_keep_order(&self, leaves: &[&Leaf], depth: usize) -> isl::Result<bool> {
         for (source, sink) in iproduct!(leaves, leaves) {
             let apart = self.distance(source, sink, depth).equals(0).negated();
-            if self.remaining(source, sink, depth)?.map(|it| it.meets(&apart)).transpose()?
+            if self
+                .remaining(source, sink, depth)?
+                .map(|dependence| dependence.meets(&apart))
+                .transpose()?
                 == Some(true)
             {
                 return Ok(true);
@@ -115,7 +118,7 @@ impl Schedule {
             for flow in self
                 .deps
                 .between(source.statement, leaf.statement)
-                .filter(|it| it.kind == crate::deps::Kind::Flow)
+                .filter(|pairs| pairs.kind == crate::deps::Kind::Flow)
             {
                 if self
                     .restrict(&flow.pairs, source, leaf, depth)
@@ -133,8 +136,8 @@ impl Schedule {
         for (source, sink) in iproduct!(leaves, leaves) {
             let longest = self
                 .remaining(source, sink, depth)?
-                .map(|it| it.greatest(&self.distance(source, sink, depth)));
-            if longest.transpose()?.is_some_and(|it| it.is_none()) {
+                .map(|distance| distance.greatest(&self.distance(source, sink, depth)));
+            if longest.transpose()?.is_some_and(|pairs| pairs.is_none()) {
                 return Ok(false);
             }
         }
@@ -197,7 +200,7 @@ impl Schedule {
             );
             if self
                 .remaining(source, sink, depths.start)?
-                .map(|it| it.meets(&backwards))
+                .map(|pairs| pairs.meets(&backwards))
                 .transpose()?
                 == Some(true)
             {

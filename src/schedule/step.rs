@@ -334,8 +334,8 @@ impl Schedule {
 
     fn check_size(&self) -> Result<(), StepError> {
         let placed = self.placed();
-        let copies = |it: &super::Placed| {
-            let each = it.loops.iter().map(|node| match node.kind {
+        let copies = |placed: &super::Placed| {
+            let each = placed.loops.iter().map(|node| match node.kind {
                 super::LoopKind::Unrolled(count) => count as usize,
                 _ => 1,
             });
@@ -348,10 +348,10 @@ impl Schedule {
         };
         let most =
             if placed.iter().any(is_spelt_out) { Self::MOST_SPELT_OUT } else { Self::MOST_COPIES };
-        if total > most || placed.iter().any(|it| it.loops.len() > Self::MOST_LOOPS) {
+        if total > most || placed.iter().any(|placed| placed.loops.len() > Self::MOST_LOOPS) {
             return Err(StepError::TooLarge(Self::MOST_LOOPS, most));
         }
-        let mut rows = placed.iter().flat_map(|it| &it.leaf.rows);
+        let mut rows = placed.iter().flat_map(|placed| &placed.leaf.rows);
         if rows.any(|row| row.magnitude() > crate::model::PARAM_LIMIT) {
             Err(StepError::Overflow)
         } else {

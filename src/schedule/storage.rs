@@ -66,17 +66,21 @@ impl Storage {
 
     /// The most that any [part](Self::parts) of the schedule needs for a scalar.
     pub fn of(schedule: &Schedule, scalar: ArrayId) -> isl::Result<Storage> {
-        let parts = Storage::parts(schedule, scalar)?.into_iter().map(|(_, it)| it);
-        let most = parts.max_by_key(|it| (!it.fits_registers, it.cells().unwrap_or(Int::MAX)));
+        let parts = Storage::parts(schedule, scalar)?.into_iter().map(|(_, storage)| storage);
+        let most = parts
+            .max_by_key(|storage| (!storage.fits_registers, storage.cells().unwrap_or(Int::MAX)));
         Ok(most.unwrap_or_else(Storage::one_cell))
     }
 
     /// The paths of the subtrees that use up their own values of a scalar, each with its buffer.
     pub fn parts(schedule: &Schedule, scalar: ArrayId) -> isl::Result<Vec<(Vec<usize>, Storage)>> {
         let uses = |leaf: &Leaf| {
-            schedule.region.statements[leaf.statement].accesses.iter().any(|it| it.array == scalar)
+            schedule.region.statements[leaf.statement]
+                .accesses
+                .iter()
+                .any(|access| access.array == scalar)
         };
-        let placed = schedule.placed().into_iter().filter(|it| uses(it.leaf)).collect_vec();
+        let placed = schedule.placed().into_iter().filter(|placed| uses(placed.leaf)).collect_vec();
         if placed.is_empty() || schedule.region.arrays[scalar].rank == 0 {
             return Ok(vec![(Vec::new(), Storage::one_cell())]);
         }
@@ -85,7 +89,7 @@ impl Storage {
             let common = common_depth(users);
             let nests = users.chunk_by(|a, b| a.path[common] == b.path[common]).collect_vec();
             if are_apart(schedule, scalar, &nests)? {
-                work.extend(nests.into_iter().rev().map(|it| (common + 1, it)));
+                work.extend(nests.into_iter().rev().map(|nest| (common + 1, nest)));
             } else {
                 let path = users[0].path[..length].to_vec();
                 parts.push((path, Storage::for_all(schedule, scalar, users)?));
@@ -142,7 +146,7 @@ impl Storage {
         storage.shared = placed.iter().any(|it| it.loops[storage.depth..].iter().any(is_parallel));
         let lanes = placed
             .iter()
-            .map(|it| it.loops.iter().filter_map(|node| node.kind.lanes()).product())
+            .map(|user| user.loops.iter().filter_map(|node| node.kind.lanes()).product())
             .max();
         storage.fits_registers =
             !storage.shared && storage.cells().is_some_and(|cells| Some(cells) <= lanes);
@@ -166,7 +170,7 @@ impl Storage {
         for dim in depth..footprint.dims()? {
             let kept = (0..depth).chain([dim]).map(Aff::var).collect_vec();
             let along = footprint.image(&kept).coalesce().split(depth);
-            let fixed = along.fixed_box()?.and_then(|it| it.into_iter().next());
+            let fixed = along.fixed_box()?.and_then(|dims| dims.into_iter().next());
             dims.push(match fixed {
                 Some((start, length)) => Dimension { start, length: length.into() },
                 None if along.is_single_valued()? => {
@@ -184,7 +188,11 @@ impl Storage {
 
 /// Whether these are several nests, split from one, and no two use one cell of the scalar.
 fn are_apart(schedule: &Schedule, scalar: ArrayId, nests: &[&[Placed]]) -> isl::Result<bool> {
-    if nests.iter().flat_map(|nest| nest.iter().map(|it| it.leaf.statement).unique()).all_unique() {
+    if nests
+        .iter()
+        .flat_map(|nest| nest.iter().map(|user| user.leaf.statement).unique())
+        .all_unique()
+    {
         return Ok(false);
     }
     let mut taken = Set::empty(schedule.region.arrays[scalar].rank);
@@ -214,7 +222,8 @@ fn cell<'a>(schedule: &'a Schedule, scalar: ArrayId, leaf: &Leaf) -> &'a [Aff] {
 /// has all their instances and is far quicker to reason about.
 fn coarse(leaves: Vec<&Leaf>, depth: usize) -> Vec<Leaf> {
     const MANY: usize = 8;
-    let kinds = leaves.iter().map(|it| (it.statement, &it.rows[..depth])).unique().collect_vec();
+    let kinds =
+        leaves.iter().map(|leaf| (leaf.statement, &leaf.rows[..depth])).unique().collect_vec();
     if leaves.len() < MANY + kinds.len() {
         return leaves.into_iter().cloned().collect();
     }

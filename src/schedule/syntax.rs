@@ -144,8 +144,8 @@ impl<'a> Parser<'a> {
             "cutoff" => self.cutoff()?,
             "version" => Step::Version(self.names(1)?),
             "map" => Step::Map(
-                self.take("a map such as `{ S1[i,j] -> [j,i] }`", |it| {
-                    it.len() > 1 && it.ends_with('}')
+                self.take("a map such as `{ S1[i,j] -> [j,i] }`", |token| {
+                    token.len() > 1 && token.ends_with('}')
                 })?
                 .into(),
             ),
@@ -154,7 +154,7 @@ impl<'a> Parser<'a> {
     }
 
     fn peek(&self) -> &'a str {
-        self.tokens.last().map_or(";", |it| it.1)
+        self.tokens.last().map_or(";", |token| token.1)
     }
 
     fn at_end(&self) -> bool {
@@ -162,21 +162,21 @@ impl<'a> Parser<'a> {
     }
 
     fn expect(&self, holds: bool, expected: &'static str) -> Parsed<()> {
-        let offset = self.tokens.last().map_or(self.end, |it| it.0);
+        let offset = self.tokens.last().map_or(self.end, |token| token.0);
         if holds { Ok(()) } else { Err(SyntaxError { offset, expected }) }
     }
 
     fn take(&mut self, expected: &'static str, fits: impl Fn(&str) -> bool) -> Parsed<&'a str> {
         self.expect(fits(self.peek()), expected)?;
-        Ok(self.tokens.pop().map_or("", |it| it.1))
+        Ok(self.tokens.pop().map_or("", |token| token.1))
     }
 
     fn accept(&mut self, token: &str) -> bool {
-        self.take("", |it| it.eq_ignore_ascii_case(token)).is_ok()
+        self.take("", |word| word.eq_ignore_ascii_case(token)).is_ok()
     }
 
     fn sign(&mut self, sign: &str, expected: &'static str) -> Parsed<()> {
-        self.take(expected, |it| it == sign).map(drop)
+        self.take(expected, |token| token == sign).map(drop)
     }
 
     fn name(&mut self) -> Parsed<String> {
@@ -194,7 +194,8 @@ impl<'a> Parser<'a> {
     }
 
     fn number(&mut self) -> Parsed<Int> {
-        let digits = self.take("a whole number below 2^63", |it| it.parse::<i64>().is_ok())?;
+        let digits =
+            self.take("a whole number below 2^63", |token| token.parse::<i64>().is_ok())?;
         self.accept(",");
         Ok(digits.parse().unwrap_or(0))
     }
@@ -281,7 +282,7 @@ impl<'a> Parser<'a> {
             sizes.push((self.name()?, self.value()?));
         }
         while sequences.is_empty() || self.accept("else") {
-            let tiles = self.take("", |it| it.len() > 1 && it.ends_with('}')).ok();
+            let tiles = self.take("", |token| token.len() > 1 && token.ends_with('}')).ok();
             self.sign("(", "moves in brackets, as in `(S1a[0,0-7] S1[0,0-7])`")?;
             let mut moves = Vec::new();
             while !self.accept(")") {
@@ -317,7 +318,7 @@ impl<'a> Parser<'a> {
         }
         self.sign("[", EXPECTED)?;
         while !self.accept("]") {
-            offsets.extend(range(self.take(EXPECTED, |it| range(it).is_some())?));
+            offsets.extend(range(self.take(EXPECTED, |token| range(token).is_some())?));
             self.accept(",");
         }
         Ok(Instances { statements, offsets })
@@ -397,9 +398,9 @@ impl fmt::Display for Step {
                 write!(f, "stage {name}={count}")
             }
             Step::Sequence { sizes, orders: sequences } => {
-                let text = |it: &Sequence| {
-                    let moves = format!("({})", it.moves.iter().join(" "));
-                    it.tiles.iter().chain([&moves]).join(" ")
+                let text = |sequence: &Sequence| {
+                    let moves = format!("({})", sequence.moves.iter().join(" "));
+                    sequence.tiles.iter().chain([&moves]).join(" ")
                 };
                 write!(f, "sequence {} {}", sized(sizes), sequences.iter().map(text).join(" else "))
             }

@@ -257,7 +257,7 @@ impl Schedule {
     pub fn loops(&self) -> Vec<(Vec<usize>, &LoopNode)> {
         fn visit<'a>(nodes: &'a [Node], path: &[usize], all: &mut Vec<(Vec<usize>, &'a LoopNode)>) {
             for (at, node) in
-                nodes.iter().enumerate().filter_map(|(at, it)| Some((at, it.as_loop()?)))
+                nodes.iter().enumerate().filter_map(|(at, node)| Some((at, node.as_loop()?)))
             {
                 let path = [path, &[at]].concat();
                 all.push((path.clone(), node));
@@ -289,8 +289,11 @@ impl Schedule {
     }
 
     pub fn find_statement(&self, name: &str) -> Result<StmtId, StepError> {
-        let found =
-            self.region.statements.iter().find(|(_, it)| it.name.eq_ignore_ascii_case(name));
+        let found = self
+            .region
+            .statements
+            .iter()
+            .find(|(_, statement)| statement.name.eq_ignore_ascii_case(name));
         found.map(|(id, _)| id).ok_or_else(|| StepError::UnknownStatement(name.into()))
     }
 

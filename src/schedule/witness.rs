@@ -56,7 +56,7 @@ impl Schedule {
         fault: Fault,
     ) -> isl::Result<Witness> {
         let region = &*self.region;
-        for dependence in candidates.sorted_by_key(|it| it.kind) {
+        for dependence in candidates.sorted_by_key(|dependence| dependence.kind) {
             let pairs = dependence.pairs.intersect(broken);
             let Some((point, params)) = smallest(region, &pairs)? else { continue };
             let (first, second) = point.split_at(region.statements[source.statement].depth());
@@ -72,7 +72,11 @@ impl Schedule {
                     (&region.statements[end.statement].accesses[end.access], point)
                 });
             let cells = accesses.map(|(access, point)| {
-                access.subscripts.iter().map(|it| it.evaluate(point, &params)).collect_vec()
+                access
+                    .subscripts
+                    .iter()
+                    .map(|subscript| subscript.evaluate(point, &params))
+                    .collect_vec()
             });
             let array = &region.arrays[dependence.array];
             let cell =
@@ -105,7 +109,8 @@ fn smallest(region: &Region, set: &Set) -> isl::Result<Option<(Vec<Int>, Vec<Int
         )
     };
     let limits = (1..=8).chain([16, 64, 1024]).map(within).chain([Cond::TRUE]);
-    for (sizes, assumed) in limits.map(|it| (it, &context)).chain([(Cond::TRUE, &Cond::TRUE)]) {
+    for (sizes, assumed) in limits.map(|limit| (limit, &context)).chain([(Cond::TRUE, &Cond::TRUE)])
+    {
         if let Some(params) = sizes_within(region, set.such_that(&sizes), assumed)? {
             let fixed = Cond::all(
                 ids.iter().map(|&id| Aff::param(id).equals(params[id.as_u32() as usize])),
@@ -120,7 +125,7 @@ fn smallest(region: &Region, set: &Set) -> isl::Result<Option<(Vec<Int>, Vec<Int
 /// thousands of cases, so each is added only when a sample breaks it.
 fn sizes_within(region: &Region, mut set: Set, assumed: &Cond) -> isl::Result<Option<Vec<Int>>> {
     while let Some((_, params)) = set.sample(region.params.len())? {
-        match assumed.conjuncts().iter().find(|it| !it.holds(&[], &params)) {
+        match assumed.conjuncts().iter().find(|check| !check.holds(&[], &params)) {
             Some(broken) => set = set.such_that(broken),
             None => return Ok(Some(params)),
         }
@@ -131,7 +136,7 @@ fn sizes_within(region: &Region, mut set: Set, assumed: &Cond) -> isl::Result<Op
 impl fmt::Display for Instance {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{} at ({})", self.name, self.iteration.iter().format(", "))?;
-        self.location.as_ref().map_or(Ok(()), |it| write!(f, " on line {}", it.line))
+        self.location.as_ref().map_or(Ok(()), |location| write!(f, " on line {}", location.line))
     }
 }
 

@@ -39,7 +39,7 @@ impl Tool {
     /// The program that the tool's variable names; otherwise the first of the right version on
     /// `PATH`, with or without a suffix, or beside the LLVM that lxform was built against.
     pub fn find(self) -> Result<PathBuf, ToolError> {
-        if let Some(chosen) = env::var_os(self.variable()).filter(|it| !it.is_empty()) {
+        if let Some(chosen) = env::var_os(self.variable()).filter(|value| !value.is_empty()) {
             return self.first_of([chosen.clone()]).map_err(|error| match error {
                 ToolError::Missing(tool) => ToolError::Unusable(tool, chosen.into()),
                 other => other,

@@ -30,5 +30,6 @@ pub fn interchange(opt: &Path, pipeline: &str, bitcode: &[u8]) -> Result<Vec<For
     let stderr = String::from_utf8_lossy(&output.stderr);
     let complaint = stderr.lines().next().unwrap_or_default();
     ensure!(output.status.success(), "opt failed with {}: {complaint}", output.status);
-    llvm::read_remarks(&output.stdout).map_err(|it| anyhow!("cannot read opt's remarks: {it}"))
+    llvm::read_remarks(&output.stdout)
+        .map_err(|error| anyhow!("cannot read opt's remarks: {error}"))
 }

@@ -125,14 +125,15 @@ impl<'a> Decoder<'a> {
         for (id, users) in users {
             let array = &mut self.memory.arrays[id.0 as usize];
             let sizes = users.iter().map(|&(site, weight)| (site.element_bytes, weight));
-            array.element_bytes = commonest(sizes.filter(|it| it.0 > 0)).unwrap_or(0);
+            array.element_bytes = commonest(sizes.filter(|size| size.0 > 0)).unwrap_or(0);
             let names = users.iter().filter_map(|&(site, weight)| {
                 Some(((site.element_bytes, &site.function, site.pointer.as_ref()?), weight))
             });
             if let (Storage::Heap, Some((_, _, name))) = (array.storage, commonest(names)) {
                 array.name.clone_from(name);
             }
-            let count = taken.entry(array.name.clone()).and_modify(|it| *it += 1).or_insert(1);
+            let count =
+                taken.entry(array.name.clone()).and_modify(|count| *count += 1).or_insert(1);
             if *count > 1 {
                 array.name = format!("{}#{count}", array.name);
             }
@@ -256,5 +257,5 @@ fn familiar(
 fn commonest<T: Ord>(weighted: impl Iterator<Item = (T, u64)>) -> Option<T> {
     let mut totals = BTreeMap::new();
     weighted.for_each(|(value, weight)| *totals.entry(value).or_insert(0) += weight);
-    totals.into_iter().max_by_key(|it| it.1).map(|it| it.0)
+    totals.into_iter().max_by_key(|total| total.1).map(|total| total.0)
 }

@@ -53,9 +53,9 @@ impl Entry {
         let mut values = vec![None; parameters.len()];
         let mut globals = Vec::new();
         for (name, value) in &selection.args {
-            let position = parameters.iter().enumerate().position(|(at, &it)| {
-                is_number(it)
-                    && (argument_name(it, at) == *name || format!("arg{}", at + 1) == *name)
+            let position = parameters.iter().enumerate().position(|(at, &parameter)| {
+                is_number(parameter)
+                    && (argument_name(parameter, at) == *name || format!("arg{}", at + 1) == *name)
             });
             let ty = match (position, numeric_global(module, name)) {
                 (Some(at), _) => {
@@ -67,8 +67,10 @@ impl Entry {
                     global.global_type()
                 }
                 (None, None) => {
-                    let numbers = parameters.iter().enumerate().filter(|it| is_number(*it.1));
-                    let known = numbers.map(|(at, &it)| argument_name(it, at)).collect();
+                    let numbers =
+                        parameters.iter().enumerate().filter(|parameter| is_number(*parameter.1));
+                    let known =
+                        numbers.map(|(at, &parameter)| argument_name(parameter, at)).collect();
                     let (function, name) = (function.name(), name.clone());
                     return Err(TraceError::UnknownArgument { function, name, known });
                 }
@@ -109,14 +111,18 @@ impl Entry {
     }
 
     pub fn buffers(&self) -> usize {
-        self.arguments.iter().flatten().filter(|it| matches!(it, Argument::Buffer { .. })).count()
+        self.arguments
+            .iter()
+            .flatten()
+            .filter(|argument| matches!(argument, Argument::Buffer { .. }))
+            .count()
     }
 }
 
 /// `main`, unless an argument is given that it cannot take; or else the one function that is
 /// selected, preferring those that nothing calls and then those that are exported.
 fn choose_function(module: &Module, selection: &Selection) -> Result<Function, TraceError> {
-    let defined = |name: &str| module.function(name).filter(|it| it.is_defined());
+    let defined = |name: &str| module.function(name).filter(|function| function.is_defined());
     if let Some(name) = &selection.entry {
         return defined(name).ok_or_else(|| TraceError::UnknownEntry(name.clone()));
     }
@@ -125,17 +131,17 @@ fn choose_function(module: &Module, selection: &Selection) -> Result<Function, T
         return Ok(main);
     }
     let mut candidates = module.functions();
-    candidates.retain(|it| {
-        let name = it.name();
+    candidates.retain(|candidate| {
+        let name = candidate.name();
         let selected = selection.functions.as_ref().is_none_or(|only| only.is_match(&name));
-        it.is_defined() && name != "main" && selected
+        candidate.is_defined() && name != "main" && selected
     });
     let takes_the_args = |function: &Function| {
         let names = function.arguments().into_iter().filter_map(source_name).collect::<Vec<_>>();
         selection
             .args
             .iter()
-            .all(|it| names.contains(&it.0) || numeric_global(module, &it.0).is_some())
+            .all(|arg| names.contains(&arg.0) || numeric_global(module, &arg.0).is_some())
     };
     let uncalled = |function: &Function| {
         let mut callers = function.value().users().into_iter().filter_map(Value::block);
@@ -195,7 +201,7 @@ fn unset_sizes(module: &Module, function: Function) -> impl Iterator<Item = Valu
         let mut users = global.users();
         users.retain(|user| user.block().is_some_and(|block| block.function() == function));
         global.global_type().is_some_and(|ty| ty.int_bits().is_some())
-            && global.initial_value().is_none_or(|it| it.as_int() == Some(0))
+            && global.initial_value().is_none_or(|value| value.as_int() == Some(0))
             && (global.is_imported() || !global.is_read_only_global())
             && users.iter().all(|user| user.is_a(Opcode::LLVMLoad))
             && users.into_iter().any(is_size)

@@ -39,7 +39,7 @@ impl<'m> Instrumenter<'m> {
             let size = at.resize(size, self.module.int(64), false);
             let size = at.binary(Opcode::LLVMShl, size, self.word(Event::TAG_BITS.into()));
             let mut word = at.binary(Opcode::LLVMOr, size, self.word(tag.into()));
-            if condition.as_int().is_none_or(|it| it == 0) {
+            if condition.as_int().is_none_or(|number| number == 0) {
                 word = at.select(condition, word, self.word(Probes::NOTHING.into()));
             }
             at.call(self.record, &[address, word]);
@@ -107,7 +107,7 @@ impl<'m> Instrumenter<'m> {
     }
 
     fn call(&mut self, call: Value, next: Value) {
-        let library = || call.callee().filter(|it| !it.is_defined()).map(Function::name);
+        let library = || call.callee().filter(|callee| !callee.is_defined()).map(Function::name);
         let Some(name) = call.intrinsic().or_else(library) else { return };
         let (load, store) = (Kind::Load, Kind::Store);
         match (name.as_str(), &call.operands()[..]) {
@@ -189,7 +189,7 @@ impl<'m> Instrumenter<'m> {
 
     fn site(&mut self, instruction: Value, address: Value, element_bytes: u64) -> SiteId {
         self.probes.add_site(Site {
-            function: instruction.block().map(|it| it.function().name()).unwrap_or_default(),
+            function: instruction.block().map(|block| block.function().name()).unwrap_or_default(),
             location: instruction.location(),
             pointer: pointer_name(address),
             element_bytes: element_bytes as u32,
@@ -230,5 +230,8 @@ fn pointer_name(mut address: Value) -> Option<String> {
 fn vector_register_bytes(function: Function) -> u64 {
     let features = function.setting("target-features").unwrap_or_default();
     let has = |wanted| features.split(',').any(|feature| feature == wanted);
-    [("+avx512f", 64), ("+avx", 32)].into_iter().find(|it| has(it.0)).map_or(16, |it| it.1)
+    [("+avx512f", 64), ("+avx", 32)]
+        .into_iter()
+        .find(|feature| has(feature.0))
+        .map_or(16, |feature| feature.1)
 }

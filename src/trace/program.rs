@@ -20,7 +20,7 @@ pub struct Program {
 pub fn runnable_copy(module: &Module, promotion: &str) -> Result<Module, TraceError> {
     let (target, host) = (module.triple(), jit::host_triple());
     let architecture =
-        |triple: &str| triple.split('-').next().map(|it| it.replace("arm64", "aarch64"));
+        |triple: &str| triple.split('-').next().map(|arch| arch.replace("arm64", "aarch64"));
     let native = architecture(&target) == architecture(&host) && !target.contains("windows");
     if !(target.is_empty() || native) || module.pointer_bytes() as usize != size_of::<usize>() {
         return Err(TraceError::ForeignTarget { target, host });
@@ -40,10 +40,13 @@ pub fn build(module: Module, entry: &Entry, long_running: bool) -> Result<Progra
     let main = main.ok_or_else(|| TraceError::UnknownEntry(entry.function.clone()))?;
     let mut tool = Instrumenter::new(&module);
     define_globals(&module, entry)?;
-    functions.iter().filter(|it| it.is_defined()).for_each(|&function| tool.function(function));
+    functions
+        .iter()
+        .filter(|function| function.is_defined())
+        .for_each(|&function| tool.function(function));
 
     let mut openmp = false;
-    for &function in functions.iter().filter(|it| it.value().is_imported()) {
+    for &function in functions.iter().filter(|function| function.value().is_imported()) {
         let name = function.name();
         if run::REPLACED.contains(&name.as_str()) {
             function.value().set_name(&format!("lxform.{name}"));
@@ -100,7 +103,11 @@ pub fn add_call(module: &Module, entry: &Entry) -> Result<(), TraceError> {
 fn define_globals(module: &Module, entry: &Entry) -> Result<(), TraceError> {
     for global in module.globals() {
         let (name, Some(ty)) = (global.name(), global.global_type()) else { continue };
-        let given = entry.globals.iter().rfind(|it| it.0 == name).and_then(|it| ty.number(it.1));
+        let given = entry
+            .globals
+            .iter()
+            .rfind(|given| given.0 == name)
+            .and_then(|given| ty.number(given.1));
         if let Some(value) = given {
             global.set_initial_value(value);
         } else if name == "__dso_handle" && global.is_imported() {
@@ -148,7 +155,7 @@ struct Allocator {
 impl Allocator {
     fn named(name: &str) -> Option<Self> {
         let sized = |size| Self { size, ..Self::default() };
-        let starts = |prefixes: [&str; 2]| prefixes.iter().any(|it| name.starts_with(it));
+        let starts = |prefixes: [&str; 2]| prefixes.iter().any(|prefix| name.starts_with(prefix));
         Some(match name {
             "malloc" => sized(&[0]),
             "calloc" => sized(&[0, 1]),
@@ -198,10 +205,13 @@ fn watch_allocator(tool: &Instrumenter, real: Function, allocator: &Allocator) {
     if let Some(old) = allocator.frees {
         tool.record_if(&at, succeeded, Probes::FREE, arguments[old], tool.word(0));
     }
-    let factors = allocator.size.iter().map(|&it| at.resize(arguments[it], module.int(64), false));
+    let factors = allocator
+        .size
+        .iter()
+        .map(|&position| at.resize(arguments[position], module.int(64), false));
     if let Some(size) = factors.reduce(|a, b| at.binary(Opcode::LLVMMul, a, b)) {
         let page = allocator.page_aligned.then(|| tool.word(PAGE));
-        if let Some(alignment) = allocator.alignment.map(|it| arguments[it]).or(page) {
+        if let Some(alignment) = allocator.alignment.map(|position| arguments[position]).or(page) {
             tool.record_if(&at, succeeded, Probes::ALIGNMENT, null, alignment);
         }
         tool.record_if(&at, succeeded, Probes::ALLOCATE, block, size);
@@ -219,8 +229,8 @@ fn add_start(tool: &mut Instrumenter, main: Function, entry: &Entry) {
     let mut buffers = 0..;
     let argument = |(position, parameter): (usize, Value)| {
         let ty = parameter.ty();
-        let value = match entry.arguments.as_ref().map(|it| it.get(position)) {
-            None => start.arguments().get(position).copied().filter(|it| it.ty() == ty),
+        let value = match entry.arguments.as_ref().map(|arguments| arguments.get(position)) {
+            None => start.arguments().get(position).copied().filter(|argument| argument.ty() == ty),
             Some(Some(Argument::Number(value))) => ty.number(*value),
             Some(Some(Argument::Buffer { name, size })) => {
                 let variable = Variable { name: name.clone(), shape: Vec::new() };
@@ -238,7 +248,8 @@ fn add_start(tool: &mut Instrumenter, main: Function, entry: &Entry) {
     };
     let arguments: Vec<_> = main.arguments().into_iter().enumerate().map(argument).collect();
 
-    for global in module.globals().into_iter().filter(|it| !it.name().starts_with("llvm.")) {
+    for global in module.globals().into_iter().filter(|global| !global.name().starts_with("llvm."))
+    {
         let Some(ty) = global.initial_value().map(Value::ty) else { continue };
         let tag = tool.probes.add(Probe::Global {
             variable: variable(global, ty, "(unnamed)"),
@@ -271,7 +282,7 @@ fn by_priority(module: &Module, list: &str) -> Vec<Value> {
     let list = module.globals().into_iter().find(|global| global.name() == list);
     let entries = list.and_then(Value::initial_value).map(Value::operands).unwrap_or_default();
     let mut entries: Vec<_> = entries.into_iter().map(Value::operands).collect();
-    entries.retain(|fields| fields.get(1).is_some_and(|it| it.as_function().is_some()));
+    entries.retain(|fields| fields.get(1).is_some_and(|field| field.as_function().is_some()));
     entries.sort_by_key(|fields| fields[0].as_int());
     entries.into_iter().map(|fields| fields[1]).collect()
 }

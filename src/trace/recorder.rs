@@ -41,13 +41,13 @@ pub fn define(module: &Module, long_running: bool) -> Result<(), String> {
     at.store(field(next, 2), batch);
     at.ret(None);
 
-    module.functions().into_iter().for_each(|it| it.remove_attribute("alwaysinline"));
+    module.functions().into_iter().for_each(|function| function.remove_attribute("alwaysinline"));
     event.add_attribute("alwaysinline");
     module.run_passes("always-inline")
 }
 
 fn may_start_threads(module: &Module) -> bool {
-    let imports = module.functions().into_iter().filter(|it| !it.is_defined());
+    let imports = module.functions().into_iter().filter(|function| !function.is_defined());
     let signs = ["thread", "thrd_", "clone", "timer_create", "aio_", "notify", "dlsym", "syscall"];
     imports.map(Function::name).any(|name| signs.iter().any(|sign| name.contains(sign)))
 }

@@ -107,7 +107,8 @@ impl Tracer {
 
     /// Whether two versions of a module are the same code, so that one run serves for both.
     pub fn same_code(&self, a: &Module, b: &Module) -> Result<bool, TraceError> {
-        let text = |module| program::runnable_copy(module, self.promotion).map(|it| it.to_text());
+        let text =
+            |module| program::runnable_copy(module, self.promotion).map(|copy| copy.to_text());
         Ok(text(a)? == text(b)?)
     }
 
@@ -163,7 +164,8 @@ impl Tracer {
                 extent.after.max(offset.saturating_add(access.size.into()).max(0) as u64);
             Ok(())
         })?;
-        let buffers = run.arrays.iter().enumerate().filter(|it| it.1.storage == Storage::Buffer);
+        let buffers =
+            run.arrays.iter().enumerate().filter(|array| array.1.storage == Storage::Buffer);
         Ok(buffers.map(|(id, _)| extents.get(id).copied().unwrap_or_default()).collect())
     }
 }

@@ -56,14 +56,16 @@ impl Cutter<'_> {
             }
             even.push((self.misses(&self.strips(&cut)), cut));
         }
-        even.sort_by_key(|it| it.0);
+        even.sort_by_key(|cut| cut.0);
         let starts = even.iter().map(|(misses, cut)| (*misses, self.strips(cut)));
         let starts =
-            starts.filter(|it| it.1.len() <= MOST_UNEVEN).unique().take(STARTS).collect_vec();
+            starts.filter(|start| start.1.len() <= MOST_UNEVEN).unique().take(STARTS).collect_vec();
         let uneven = starts.into_iter().map(|start| self.improve(start)).min();
         even.truncate(1);
-        let uneven = uneven.filter(|it| even.iter().all(|best| it.0 < best.0));
-        even.into_iter().chain(uneven.map(|(misses, it)| (misses, Cut::Uneven(it)))).collect()
+        let uneven = uneven.filter(|cut| even.iter().all(|best| cut.0 < best.0));
+        even.into_iter()
+            .chain(uneven.map(|(misses, starts)| (misses, Cut::Uneven(starts))))
+            .collect()
     }
 
     fn strips(&self, cut: &Cut) -> Vec<(i64, bool)> {
@@ -93,7 +95,7 @@ impl Cutter<'_> {
                     *first += by;
                     *backwards ^= by == 0;
                 }
-                let firsts = strips.iter().map(|it| it.0).chain([self.sheet.columns.end]);
+                let firsts = strips.iter().map(|strip| strip.0).chain([self.sheet.columns.end]);
                 if self.work > 0 && firsts.is_sorted_by(|a, b| a < b) {
                     let misses = self.misses(&strips);
                     best = if misses < best.0 { (misses, strips) } else { best };
@@ -108,11 +110,12 @@ impl Cutter<'_> {
     fn misses(&mut self, strips: &[(i64, bool)]) -> u64 {
         let Sheet { rows, addresses, columns } = self.sheet;
         let mut order = Vec::with_capacity(addresses.len());
-        let ends = strips.iter().skip(1).map(|it| it.0).chain([columns.end]);
+        let ends = strips.iter().skip(1).map(|strip| strip.0).chain([columns.end]);
         for (&(first, backwards), end) in strips.iter().zip(ends) {
             for at in 0..rows.len() {
                 let row = &rows[if backwards { rows.len() - 1 - at } else { at }];
-                let [from, to] = [first, end].map(|column| row.partition_point(|it| it.0 < column));
+                let [from, to] =
+                    [first, end].map(|column| row.partition_point(|entry| entry.0 < column));
                 if from < to {
                     order.extend_from_slice(&addresses[row[from].1.start..row[to - 1].1.end]);
                 }

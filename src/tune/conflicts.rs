@@ -128,8 +128,8 @@ impl Tiling {
         let statement = &region.statements[id];
         let outer = statement.depth().checked_sub(2).filter(|_| !loads.is_empty())?;
         let (mut counters, mut extents) = (Vec::new(), Vec::new());
-        for (depth, &it) in statement.loops.iter().enumerate() {
-            let row = region.loops[it].row();
+        for (depth, &loop_id) in statement.loops.iter().enumerate() {
+            let row = region.loops[loop_id].row();
             let (first, extent) = setting.extent(statement, &row).ok()?;
             let offset = depth.checked_sub(outer).map_or(Aff::default(), Aff::var);
             counters.push((offset + first) * row.coefficient(depth));
@@ -143,12 +143,14 @@ impl Tiling {
         let accesses = loads.iter().copied().chain([statement.target_index()]);
         let addresses: Vec<_> = accesses.map(address).collect::<Option<_>>()?;
         let (line, level) = (setting.line(), setting.cache.first());
-        let size =
-            |var| line / addresses.iter().fold(line, |all, it| all.gcd(&it.coefficient(var)));
+        let size = |var| {
+            line / addresses.iter().fold(line, |all, address| all.gcd(&address.coefficient(var)))
+        };
         let sizes = [size(0) * scale[0], size(1) * scale[1]];
         let counts = [0, 1].map(|var| Integer::div_ceil(&extents[outer + var], &sizes[var]));
         let whole = [0, 1].map(|var| extents[outer + var] / sizes[var]);
-        let whole = whole.iter().chain(&extents[..outer]).fold(1, |all, it| it.saturating_mul(all));
+        let whole =
+            whole.iter().chain(&extents[..outer]).fold(1, |all, extent| extent.saturating_mul(all));
         let (sets, ways) = (level.sets().into(), level.ways() as usize);
         (sizes[0] * sizes[1] <= MOST_POINTS && ways <= MOST_POINTS as usize).then_some(Tiling {
             sizes,
@@ -162,10 +164,13 @@ impl Tiling {
     }
 
     fn tile(&self, numbers: [Int; 2]) -> Tile {
-        let range =
-            |var: usize| (0..self.sizes[var]).map(move |it| it + numbers[var] * self.sizes[var]);
+        let range = |var: usize| {
+            (0..self.sizes[var]).map(move |offset| offset + numbers[var] * self.sizes[var])
+        };
         let lines = range(0).cartesian_product(range(1)).flat_map(|(i, j)| {
-            self.addresses.iter().map(move |it| it.evaluate(&[i, j], &[]).div_euclid(self.line))
+            self.addresses
+                .iter()
+                .map(move |address| address.evaluate(&[i, j], &[]).div_euclid(self.line))
         });
         let (lines, distinct) = numbered(lines);
         let (sets, _) = numbered(distinct.into_iter().map(|line| line.rem_euclid(self.sets)));
@@ -192,7 +197,7 @@ impl Tiling {
         let side = |var: usize| 0..self.counts[var].min(MOST_TILES.isqrt() as Int);
         let mut by_gaps = BTreeMap::<Vec<Int>, (usize, [Int; 2])>::new();
         for numbers in side(0).cartesian_product(side(1)).map(<[Int; 2]>::from) {
-            let key = gaps.iter().map(|it| it.evaluate(&numbers, &[]).rem_euclid(self.sets));
+            let key = gaps.iter().map(|gap| gap.evaluate(&numbers, &[]).rem_euclid(self.sets));
             by_gaps.entry(key.collect()).or_insert((0, numbers)).0 += 1;
         }
         let mut kinds = BTreeMap::<Tile, (usize, Vec<Cond>)>::new();
@@ -227,7 +232,7 @@ impl Tiling {
 fn numbered(values: impl Iterator<Item = Int>) -> (Vec<usize>, Vec<Int>) {
     let values = values.collect_vec();
     let distinct = values.iter().copied().unique().collect_vec();
-    let number = |value: &Int| distinct.iter().position(|it| it == value).unwrap_or(0);
+    let number = |value: &Int| distinct.iter().position(|known| known == value).unwrap_or(0);
     (values.iter().map(number).collect(), distinct)
 }
 
@@ -315,9 +320,9 @@ fn errands(route: Route, job: &Job) -> Vec<Move> {
 
 /// The most values that are loaded and not yet used, at any time.
 fn most_held(moves: &[Instances], names: &[String]) -> usize {
-    let each = moves.iter().flat_map(|it| {
-        let points = it.offsets.iter().map(|range| range.clone().count()).product();
-        std::iter::repeat_n(&it.statements, points).flatten()
+    let each = moves.iter().flat_map(|motion| {
+        let points = motion.offsets.iter().map(|range| range.clone().count()).product();
+        std::iter::repeat_n(&motion.statements, points).flatten()
     });
     let change = |name| if names.last() == Some(name) { 1 - names.len() as isize } else { 1 };
     let held = each.scan(0, |held: &mut usize, name| {

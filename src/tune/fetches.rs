@@ -36,7 +36,9 @@ impl Tile {
 
     /// Whether some set has more lines than ways.
     pub fn has_conflicts(&self) -> bool {
-        self.sets.iter().any(|set| self.sets.iter().filter(|it| *it == set).count() > self.ways)
+        self.sets
+            .iter()
+            .any(|set| self.sets.iter().filter(|other| *other == set).count() > self.ways)
     }
 
     /// The fewest fetches that were found, and the turns of each instance under them. `patience` is
@@ -49,7 +51,7 @@ impl Tile {
         while fetches.len() >= lines && annealer.anneal(&mut fetches, &mut random, patience) {
             best = Some(fetches.clone());
             let without = |at: usize| [&fetches[..at], &fetches[at + 1..]].concat();
-            fetches = (0..fetches.len()).map(without).min_by_key(|it| annealer.faults(it))?;
+            fetches = (0..fetches.len()).map(without).min_by_key(|order| annealer.faults(order))?;
         }
         best.map(|fetches| (fetches.len(), annealer.timings(&fetches)))
     }
@@ -156,12 +158,12 @@ impl<'a> Annealer<'a> {
         let (&written, read) = lines.split_last()?;
         let arrivals = |all, &line: &usize| all | self.present[line] & !(self.present[line] << 1);
         let turns = lines.iter().fold(0, arrivals) & self.present[written];
-        let turns = successors(Some(turns), |it| Some(it & it.wrapping_sub(1)));
+        let turns = successors(Some(turns), |bits| Some(bits & bits.wrapping_sub(1)));
         let waiting = |turn: usize| {
             let waits = read.iter().map(|&line| Some(turn - self.last_present(line, turn)?));
             Some((waits.sum::<Option<usize>>()?, turn))
         };
-        let turns = turns.take_while(|&it| it != 0).map(|it| it.trailing_zeros() as usize);
+        let turns = turns.take_while(|&bits| bits != 0).map(|bits| bits.trailing_zeros() as usize);
         turns.filter_map(waiting).min().map(|(_, turn)| turn)
     }
 

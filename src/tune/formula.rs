@@ -28,7 +28,7 @@ pub enum Test {
 impl Formula {
     pub fn new(aff: &Aff, params: &[Int]) -> Formula {
         let (mut constant, mut linear, mut others) = (aff.constant(), Vec::new(), Vec::new());
-        let both = |pair: &[Aff; 2]| pair.each_ref().map(|it| Formula::new(it, params));
+        let both = |pair: &[Aff; 2]| pair.each_ref().map(|side| Formula::new(side, params));
         for (atom, factor) in aff.terms() {
             let mut other = |term| others.push((term, factor as i64));
             match atom {
@@ -76,7 +76,7 @@ impl Formula {
 
 impl Test {
     pub fn new(cond: &Cond, params: &[Int]) -> Test {
-        let each = |parts: &[Cond]| parts.iter().map(|it| Test::new(it, params)).collect();
+        let each = |parts: &[Cond]| parts.iter().map(|part| Test::new(part, params)).collect();
         match cond {
             Cond::NonNegative(aff) => Test::NonNegative(Formula::new(aff, params)),
             Cond::Zero(aff) => Test::Zero(Formula::new(aff, params)),
@@ -87,16 +87,16 @@ impl Test {
 
     pub fn holds(&self, vars: &[i64]) -> bool {
         match self {
-            Test::NonNegative(it) => it.at(vars) >= 0,
-            Test::Zero(it) => it.at(vars) == 0,
-            Test::All(parts) => parts.iter().all(|it| it.holds(vars)),
-            Test::Any(parts) => parts.iter().any(|it| it.holds(vars)),
+            Test::NonNegative(formula) => formula.at(vars) >= 0,
+            Test::Zero(formula) => formula.at(vars) == 0,
+            Test::All(parts) => parts.iter().all(|part| part.holds(vars)),
+            Test::Any(parts) => parts.iter().any(|part| part.holds(vars)),
         }
     }
 
     pub fn size(&self) -> u64 {
         match self {
-            Test::NonNegative(it) | Test::Zero(it) => it.size(),
+            Test::NonNegative(formula) | Test::Zero(formula) => formula.size(),
             Test::All(parts) | Test::Any(parts) => parts.iter().map(Test::size).sum(),
         }
     }

@@ -75,7 +75,7 @@ pub struct Tuning {
 /// Why a region cannot be tuned.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Untunable {
-    #[error("tuning needs their sizes; give {}", .0.iter().map(|it| format!("--arg {it}=N")).join(" "))]
+    #[error("tuning needs their sizes; give {}", .0.iter().map(|name| format!("--arg {name}=N")).join(" "))]
     UnknownSizes(Vec<String>),
     #[error("which elements of `{0}` they touch depends on data, so their misses are unknown")]
     Indirect(String),
@@ -107,7 +107,7 @@ pub fn region(
         operations: request.operations,
     };
     let mut search = Search::new(original, &setting, &limits, &function.name())?;
-    if original.region.loops.values().any(|it| it.hints.only_forced) {
+    if original.region.loops.values().any(|source| source.hints.only_forced) {
         return Ok(search.finish());
     }
     let starts = starts(&search, model);
@@ -143,10 +143,10 @@ fn starts(search: &Search, model: &Model) -> Vec<Vec<Step>> {
     let opening = |goals: &Goals| {
         isl::budget(search.limits.operations);
         let steps = search::plan(search.original, goals, model).ok()?.steps.into_iter();
-        let steps = steps.filter(|it| !matches!(it, Step::Cutoff(_) | Step::Idiom(_)));
-        let steps = steps.take_while(|it| !matches!(it, Step::Tile(_))).collect_vec();
+        let steps = steps.filter(|step| !matches!(step, Step::Cutoff(_) | Step::Idiom(_)));
+        let steps = steps.take_while(|step| !matches!(step, Step::Tile(_))).collect_vec();
         // Plain loop orders are tried anyway.
-        steps.iter().any(|it| !matches!(it, Step::Interchange(_))).then_some(steps)
+        steps.iter().any(|step| !matches!(step, Step::Interchange(_))).then_some(steps)
     };
     let all = goals.iter().filter_map(opening).chain([Vec::new()]);
     all.unique_by(|steps| steps.iter().join(";")).collect()
@@ -155,7 +155,7 @@ fn starts(search: &Search, model: &Model) -> Vec<Vec<Step>> {
 /// The statements of a nest of at least two loops, if all are in its innermost.
 fn perfect_statements(root: &Node) -> Option<Vec<StmtId>> {
     let loops = root.as_loop()?.perfect_nest();
-    let inner = loops.last().filter(|it| loops.len() > 1 && it.is_innermost())?;
+    let inner = loops.last().filter(|node| loops.len() > 1 && node.is_innermost())?;
     Some(inner.leaves().iter().map(|leaf| leaf.statement).collect())
 }
 

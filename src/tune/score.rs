@@ -24,7 +24,7 @@ pub struct Score {
 impl Score {
     /// What the search minimises.
     pub fn total(&self) -> u64 {
-        self.misses.iter().fold(0, |sum, &it| sum.saturating_add(it))
+        self.misses.iter().fold(0, |sum, &count| sum.saturating_add(count))
     }
 
     /// Whether it has fewer misses than `other` in some level, and more in none.
@@ -47,7 +47,7 @@ impl<'a> Scorer<'a> {
         if !ops.iter().all(|op| walker.run(op, COUNTING.saturating_sub(walker.work))) {
             return Err(Untunable::TooLarge);
         }
-        let names = statements.values().map(|it| it.name.clone());
+        let names = statements.values().map(|statement| statement.name.clone());
         Ok(Scorer { setting, instances: names.zip(walker.counts).collect() })
     }
 
@@ -57,7 +57,10 @@ impl<'a> Scorer<'a> {
         let statements = &program.region.statements;
         let ops = Compiler::new(program, self.setting, reads).compile(&program.code);
         let mut walker = Walker::new(Some(&self.setting.cache), statements.len());
-        let total = statements.values().map(|it| self.instances.get(&it.name)).collect::<Vec<_>>();
+        let total = statements
+            .values()
+            .map(|statement| self.instances.get(&statement.name))
+            .collect::<Vec<_>>();
         let mut rates: Vec<Option<Vec<f64>>> = vec![None; statements.len()];
         let mut is_exact = true;
         for (at, op) in ops.iter().enumerate() {

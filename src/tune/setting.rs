@@ -39,8 +39,11 @@ impl Setting {
         let layout = Layout::new(&cache);
         let instructions = binding.blocks.iter().flat_map(|block| block.instructions());
         let order: HashMap<_, _> = instructions.zip(0..).collect();
-        let positions =
-            binding.values.iter().filter_map(|(id, it)| Some((id, *order.get(it)?))).collect();
+        let positions = binding
+            .values
+            .iter()
+            .filter_map(|(id, value)| Some((id, *order.get(value)?)))
+            .collect();
         let mut this = Setting { cache, params, bases: HashMap::new(), positions, layout };
         let mut spans = Vec::new();
         for (id, array) in &region.arrays {
@@ -52,29 +55,32 @@ impl Setting {
             }
         }
         let place = |this: &mut Setting, ours: &dyn Fn(Value) -> bool| {
-            let ours = spans.iter().filter(|it| ours(binding.values[it.0])).collect_vec();
-            let before = ours.iter().map(|it| it.1[0]).max().unwrap_or(0);
+            let ours = spans.iter().filter(|span| ours(binding.values[span.0])).collect_vec();
+            let before = ours.iter().map(|span| span.1[0]).max().unwrap_or(0);
             let before = before.next_multiple_of(this.layout.slot());
-            let after = ours.iter().map(|it| it.1[1]).max().unwrap_or(0);
+            let after = ours.iter().map(|span| span.1[1]).max().unwrap_or(0);
             let address = this.layout.array(before + after) + before;
-            this.bases.extend(ours.iter().map(|it| (it.0, address)));
+            this.bases.extend(ours.iter().map(|span| (span.0, address)));
         };
-        for at in function.arguments().into_iter().positions(|it| it.ty().is_pointer()) {
-            place(&mut this, &|base| base.as_argument().is_some_and(|it| it.1 == at));
+        for at in function.arguments().into_iter().positions(|argument| argument.ty().is_pointer())
+        {
+            place(&mut this, &|base| base.as_argument().is_some_and(|argument| argument.1 == at));
         }
-        for global in module.globals().into_iter().filter(|it| !it.name().starts_with("llvm.")) {
+        for global in
+            module.globals().into_iter().filter(|global| !global.name().starts_with("llvm."))
+        {
             let Some(ty) = global.initial_value().map(Value::ty) else { continue };
             let address = this.layout.global(
                 module.alloc_size(ty).unwrap_or(0).min(MOST_BYTES as u64),
                 global.global_alignment(module),
                 ty.array_parts().is_some() && !global.is_read_only_global(),
             );
-            let ours = spans.iter().filter(|it| binding.values[it.0] == global);
-            this.bases.extend(ours.map(|it| (it.0, address)));
+            let ours = spans.iter().filter(|span| binding.values[span.0] == global);
+            this.bases.extend(ours.map(|span| (span.0, address)));
         }
         for &(base, _) in &spans {
             if !this.bases.contains_key(&base) {
-                place(&mut this, &|it| it == binding.values[base]);
+                place(&mut this, &|value| value == binding.values[base]);
             }
         }
         Ok(this)
@@ -84,7 +90,7 @@ impl Setting {
     fn span(&self, region: &Region, id: ArrayId) -> Result<[u64; 2], Untunable> {
         let (array, mut span) = (&region.arrays[id], [0, 0]);
         for statement in region.statements.values() {
-            for access in statement.accesses.iter().filter(|it| it.array == id) {
+            for access in statement.accesses.iter().filter(|access| access.array == id) {
                 if access.address.is_some() {
                     return Err(Untunable::Indirect(array.name.clone()));
                 }
@@ -96,7 +102,7 @@ impl Setting {
             }
         }
         let fits = span.iter().all(|&bytes| bytes <= MOST_BYTES);
-        fits.then_some(span.map(|it| it as u64)).ok_or(Untunable::TooLarge)
+        fits.then_some(span.map(|end| end as u64)).ok_or(Untunable::TooLarge)
     }
 
     fn value(&self, atom: &Atom) -> Option<Aff> {
@@ -122,14 +128,15 @@ impl Setting {
 
     /// The bytes from the first cell, in row-major order. `sizes` has all extents but the first.
     pub fn flatten(&self, subscripts: &[Aff], sizes: &[Aff], unit: Int) -> Aff {
-        let sizes = [0].into_iter().chain(sizes.iter().map(|it| it.evaluate(&[], &self.params)));
+        let sizes =
+            [0].into_iter().chain(sizes.iter().map(|size| size.evaluate(&[], &self.params)));
         let each = subscripts.iter().zip(sizes);
         each.fold(Aff::default(), |sum, (subscript, size)| sum * size + self.known(subscript))
             * unit
     }
 
     fn offset(&self, array: &Array, subscripts: &[Aff]) -> Aff {
-        let sizes = array.memory().map_or(&[][..], |it| &it.sizes);
+        let sizes = array.memory().map_or(&[][..], |memory| &memory.sizes);
         self.flatten(subscripts, sizes, array.unit())
     }
 
@@ -162,7 +169,7 @@ fn sizes(
                 let position = value(*id).as_argument().map(|(_, at)| format!("arg{}", at + 1));
                 let is_ours =
                     |name: &String| [Some(&param.name), position.as_ref()].contains(&Some(name));
-                args.iter().rfind(|it| is_ours(&it.0)).map(|it| Int::from(it.1))
+                args.iter().rfind(|arg| is_ours(&arg.0)).map(|arg| Int::from(arg.1))
             }
             ParamSource::Unbounded => None,
             ParamSource::Distance(..) => Some(PARAM_LIMIT / 2),
@@ -180,7 +187,7 @@ fn sizes(
     }
     if !missing.is_empty() {
         Err(Untunable::UnknownSizes(missing))
-    } else if params.iter().any(|it| it.abs() > PARAM_LIMIT) {
+    } else if params.iter().any(|value| value.abs() > PARAM_LIMIT) {
         Err(Untunable::TooLarge)
     } else if !region.context().holds(&[], &params) {
         Err(Untunable::Fallback)

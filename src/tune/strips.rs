@@ -53,8 +53,8 @@ pub(super) fn search(search: &mut Search, ids: &[StmtId], done: &[Step]) {
         found.extend(cuts.into_iter().map(|(misses, cut)| (misses, anchor, cut, group)));
     }
     let is_uneven = |cut: &Cut| matches!(cut, Cut::Uneven(_));
-    found.sort_by_key(|it| it.0);
-    for (_, anchor, cut, group) in found.iter().unique_by(|it| is_uneven(&it.2)) {
+    found.sort_by_key(|found| found.0);
+    for (_, anchor, cut, group) in found.iter().unique_by(|found| is_uneven(&found.2)) {
         let stage = group
             .map(|count| Step::Stage { statement: statements[0].name.clone(), group: Some(count) });
         let steps = done.iter().cloned().chain([anchor.map(cut, &statements)]).chain(stage);
@@ -65,15 +65,16 @@ pub(super) fn search(search: &mut Search, ids: &[StmtId], done: &[Step]) {
 
 fn anchors(search: &Search, statements: &[&Statement]) -> Vec<Anchor> {
     let (region, setting) = (&search.original.region, search.setting);
-    let elements = statements.iter().flat_map(|it| &it.accesses).filter_map(|access| {
-        let array = &region.arrays[access.array];
-        let bytes = access.width.as_constant()? * array.unit();
-        let address = setting.address(array, &access.subscripts)?;
-        let per_line = setting.line().checked_div(bytes).filter(|&count| count > 1)?;
-        let fits = per_line * bytes == setting.line() && address.content() % bytes == 0;
-        let within = address.clone() - address.constant() + address.constant() % setting.line();
-        (fits && address.is_linear()).then(|| (within.floor_div(bytes), per_line))
-    });
+    let elements =
+        statements.iter().flat_map(|statement| &statement.accesses).filter_map(|access| {
+            let array = &region.arrays[access.array];
+            let bytes = access.width.as_constant()? * array.unit();
+            let address = setting.address(array, &access.subscripts)?;
+            let per_line = setting.line().checked_div(bytes).filter(|&count| count > 1)?;
+            let fits = per_line * bytes == setting.line() && address.content() % bytes == 0;
+            let within = address.clone() - address.constant() + address.constant() % setting.line();
+            (fits && address.is_linear()).then(|| (within.floor_div(bytes), per_line))
+        });
     let (depth, mut anchors) = (statements[0].depth(), Vec::new());
     let is_fixed = region.params.is_empty();
     for ((element, per_line), along, across) in iproduct!(elements.unique(), 0..depth, 0..depth) {
@@ -123,12 +124,13 @@ impl Anchor {
         let mut accesses = Vec::new();
         for statement in statements {
             for (at, access) in
-                statement.accesses.iter().enumerate().sorted_by_key(|it| it.1.is_write)
+                statement.accesses.iter().enumerate().sorted_by_key(|access| access.1.is_write)
             {
-                let turn = group.and(loads.iter().position(|&it| it == at)).unwrap_or(loads.len());
+                let turn =
+                    group.and(loads.iter().position(|&load| load == at)).unwrap_or(loads.len());
                 let address = setting.address(&region.arrays[access.array], &access.subscripts);
                 let domain = Test::new(&statement.domain, &setting.params);
-                accesses.extend(address.map(|it| (turn, formula(&it), domain)));
+                accesses.extend(address.map(|address| (turn, formula(&address), domain)));
             }
         }
         let ([row, column], element) =
@@ -137,12 +139,15 @@ impl Anchor {
         for point in ranges.into_iter().multi_cartesian_product() {
             let (line, element) = ([row.at(&point), column.at(&point)], element.at(&point));
             let group = element.div_euclid(group.unwrap_or(1) as i64);
-            let present = accesses.iter().filter(|it| it.2.holds(&point));
-            listed.extend(present.map(|it| ((line, group, it.0, element), it.1.at(&point) as u64)));
+            let present = accesses.iter().filter(|access| access.2.holds(&point));
+            listed.extend(
+                present
+                    .map(|access| ((line, group, access.0, element), access.1.at(&point) as u64)),
+            );
         }
-        listed.sort_by_key(|it| it.0);
+        listed.sort_by_key(|access| access.0);
 
-        let (first, last) = listed.iter().map(|it| it.0.0[1]).minmax().into_option()?;
+        let (first, last) = listed.iter().map(|access| access.0.0[1]).minmax().into_option()?;
         let (mut rows, mut at) = (Vec::new(), 0);
         for row in listed.chunk_by(|a, b| a.0.0[0] == b.0.0[0]) {
             let lines = row.chunk_by(|a, b| a.0.0 == b.0.0).map(|line| {
@@ -151,7 +156,7 @@ impl Anchor {
             });
             rows.push(lines.collect());
         }
-        let addresses = listed.into_iter().map(|it| it.1).collect();
+        let addresses = listed.into_iter().map(|access| access.1).collect();
         Some(Sheet { rows, addresses, columns: first..last + 1 })
     }
 
@@ -174,8 +179,9 @@ impl Anchor {
             Cut::Uneven(ref strips) => {
                 let piece = |(at, &(first, backwards)): (usize, &(i64, bool))| {
                     let from = (at > 0).then(|| column.clone().at_least(Int::from(first)));
-                    let to =
-                        strips.get(at + 1).map(|it| column.clone().at_most(Int::from(it.0) - 1));
+                    let to = strips
+                        .get(at + 1)
+                        .map(|next| column.clone().at_most(Int::from(next.0) - 1));
                     (
                         vec![(at as Int).into(), directed(backwards)],
                         Cond::all(from.into_iter().chain(to)),
@@ -190,9 +196,11 @@ impl Anchor {
             _ => String::new(),
         };
         let notation = Notation { name: &name, isl: true };
-        let list = |affs: &[Aff]| affs.iter().map(|it| notation.aff(it)).join(", ");
+        let list = |affs: &[Aff]| affs.iter().map(|aff| notation.aff(aff)).join(", ");
         let counters = (0..statements[0].depth()).map(Aff::var).collect_vec();
-        let outer = counters.iter().filter(|it| !it.uses(self.along) && !it.uses(self.across));
+        let outer = counters
+            .iter()
+            .filter(|counter| !counter.uses(self.along) && !counter.uses(self.across));
         let outer = outer.cloned().collect_vec();
         let mut pieces = iproduct!(statements, &pieces).map(|(statement, (time, cond))| {
             let time = list(&[&outer, time, std::slice::from_ref(&self.element)].concat());

@@ -37,14 +37,21 @@ pub(super) fn search(search: &mut Search, start: &[Step]) {
         let plain =
             Shape { points: order.clone(), tiles: order, sizes: nest.extents.clone(), group: None };
         let kinds: [Neighbours<Shape>; 6] = [
-            &|it| orders(&it.points).map(|points| Shape { points, ..it.clone() }).collect(),
-            &|it| nest.squares(it),
-            &|it| nest.staged.1.iter().map(|&n| Shape { group: Some(n), ..it.clone() }).collect(),
-            &|it| nest.resized(it, |size, extent| vec![size / 2, size * 2, extent]),
-            &|it| orders(&it.tiles).map(|tiles| Shape { tiles, ..it.clone() }).collect(),
-            &|it| nest.resized(it, |size, _| vec![size * 3 / 4, size * 3 / 2, size - 1, size + 1]),
+            &|shape| {
+                orders(&shape.points).map(|points| Shape { points, ..shape.clone() }).collect()
+            },
+            &|shape| nest.squares(shape),
+            &|shape| {
+                nest.staged.1.iter().map(|&n| Shape { group: Some(n), ..shape.clone() }).collect()
+            },
+            &|shape| nest.resized(shape, |size, extent| vec![size / 2, size * 2, extent]),
+            &|shape| orders(&shape.tiles).map(|tiles| Shape { tiles, ..shape.clone() }).collect(),
+            &|shape| {
+                nest.resized(shape, |size, _| vec![size * 3 / 4, size * 3 / 2, size - 1, size + 1])
+            },
         ];
-        let (shape, _) = search.descend(plain, &kinds, |it| [&done[..], &nest.steps(it)].concat());
+        let (shape, _) =
+            search.descend(plain, &kinds, |shape| [&done[..], &nest.steps(shape)].concat());
         done.extend(nest.steps(&shape));
     }
 }
@@ -56,27 +63,30 @@ fn orders(loops: &[usize]) -> impl Iterator<Item = Vec<usize>> {
 /// The sizes of group that keep a statement with this many loads within the registers.
 pub fn groups(registers: u32, loads: usize) -> Vec<Int> {
     let most = Int::from(registers).checked_div(loads as Int).unwrap_or(0).min(MOST_STAGED);
-    let powers = (1..7).rev().map(|power| 1 << power).filter(|&it| it <= most);
-    [most].into_iter().filter(|&it| it > 1).chain(powers.take(2)).dedup().collect()
+    let powers = (1..7).rev().map(|power| 1 << power).filter(|&size| size <= most);
+    [most].into_iter().filter(|&size| size > 1).chain(powers.take(2)).dedup().collect()
 }
 
 impl Nest {
     fn of(schedule: &Schedule, root: usize, search: &Search) -> Option<Nest> {
-        let placed = schedule.placed().into_iter().filter(|it| it.path[0] == root).collect_vec();
-        let deepest = placed.iter().rev().max_by_key(|it| it.loops.len())?;
+        let placed =
+            schedule.placed().into_iter().filter(|placed| placed.path[0] == root).collect_vec();
+        let deepest = placed.iter().rev().max_by_key(|placed| placed.loops.len())?;
         let (region, leaf) = (&schedule.region, deepest.leaf);
         let statement = &region.statements[leaf.statement];
         let outer = deepest.loops.len().saturating_sub(MOST_LOOPS);
         let extent = |row| Some(search.setting.extent(statement, row).ok()?.1);
         // What the other statements of the loop load comes on top of the staged values.
         let loads = region.stageable(leaf.statement).len();
-        let reads =
-            |it: &crate::schedule::Placed| region.statements[it.leaf.statement].reads().count();
-        let others = placed.iter().filter(|it| it.leaf != leaf).map(reads).max().unwrap_or(0);
+        let reads = |placed: &crate::schedule::Placed| {
+            region.statements[placed.leaf.statement].reads().count()
+        };
+        let others =
+            placed.iter().filter(|placed| placed.leaf != leaf).map(reads).max().unwrap_or(0);
         let spare = others.max(reads(deepest) - loads) as u32;
         let groups = groups(search.limits.registers.saturating_sub(spare), loads);
         Some(Nest {
-            names: deepest.loops[outer..].iter().map(|it| it.name.clone()).collect(),
+            names: deepest.loops[outer..].iter().map(|node| node.name.clone()).collect(),
             extents: leaf.rows[outer..].iter().map(extent).collect::<Option<_>>()?,
             staged: (statement.name.clone(), groups),
         })
@@ -97,7 +107,7 @@ impl Nest {
     fn resized(&self, shape: &Shape, sizes: impl Fn(Int, Int) -> Vec<Int>) -> Vec<Shape> {
         let mut shapes = Vec::new();
         for (at, &extent) in self.extents.iter().enumerate() {
-            for size in sizes(shape.sizes[at], extent).into_iter().filter(|&it| it > 1) {
+            for size in sizes(shape.sizes[at], extent).into_iter().filter(|&size| size > 1) {
                 let mut shape = shape.clone();
                 shape.sizes[at] = size.min(extent);
                 shapes.push(shape);

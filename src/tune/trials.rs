@@ -117,10 +117,12 @@ impl<'a> Search<'a> {
             return *self.tried.get(&text)?;
         }
         let schedule = self.after(steps);
-        let leaves = schedule.as_ref().map_or(0, |it| it.placed().len() as u64);
+        let leaves = schedule.as_ref().map_or(0, |schedule| schedule.placed().len() as u64);
         let program = schedule.as_ref().and_then(code);
-        let score = program.map(|it| self.scorer.score(&it, Reads::OnDemand, SAMPLE));
-        self.spend(CHECKING[0] + CHECKING[1] * leaves + score.as_ref().map_or(0, |it| it.work));
+        let score = program.map(|program| self.scorer.score(&program, Reads::OnDemand, SAMPLE));
+        self.spend(
+            CHECKING[0] + CHECKING[1] * leaves + score.as_ref().map_or(0, |score| score.work),
+        );
         let total = score.as_ref().map(Score::total);
         self.tried.insert(text, total);
         self.scored.extend(score.map(|score| (steps.to_vec(), score)));
@@ -145,7 +147,8 @@ impl<'a> Search<'a> {
             }
             idle += 1;
             for other in neighbours(&best.0) {
-                if let Some(misses) = self.attempt(&steps(&other)).filter(|&it| it < best.1) {
+                if let Some(misses) = self.attempt(&steps(&other)).filter(|&misses| misses < best.1)
+                {
                     (best, idle) = ((other, misses), 0);
                 }
             }
@@ -157,7 +160,7 @@ impl<'a> Search<'a> {
     pub fn best(&self) -> (&[Step], u64) {
         let scored = self.scored.iter().map(|(steps, score)| (&steps[..], score.total()));
         let original = (&[][..], self.before.total());
-        [original].into_iter().chain(scored).min_by_key(|it| it.1).unwrap_or(original)
+        [original].into_iter().chain(scored).min_by_key(|scored| scored.1).unwrap_or(original)
     }
 
     /// The best candidate that is worse than the source in no level. Estimates are first replaced

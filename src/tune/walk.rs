@@ -59,7 +59,8 @@ impl<'a> Compiler<'a> {
             // Cache Lab does not count the stack.
             let is_counted = indexed.contains(&Store::Buffer(id)) && !setting.cache.is_cache_lab();
             if buffer.on_heap || is_counted {
-                let lengths = buffer.lengths.iter().map(|it| it.evaluate(&[], &setting.params));
+                let lengths =
+                    buffer.lengths.iter().map(|length| length.evaluate(&[], &setting.params));
                 let bytes = lengths.fold(buffer.unit, Int::saturating_mul).clamp(0, 1 << 40);
                 buffers.insert(id, layout.array(bytes as u64));
             }
@@ -70,17 +71,25 @@ impl<'a> Compiler<'a> {
     pub fn compile(&self, code: &[Code]) -> Vec<Op> {
         let params = &self.setting.params;
         let one = |code: &Code| match code {
-            Code::For(it) => {
-                let strides = it.body.iter().map(|code| self.strides(code.as_run()?, it.var));
+            Code::For(for_loop) => {
+                let strides =
+                    for_loop.body.iter().map(|code| self.strides(code.as_run()?, for_loop.var));
                 let strides = strides.collect::<Option<Vec<_>>>().map(|all| {
-                    all.concat().iter().map(|by| by.wrapping_mul(it.step) as i64).collect()
+                    all.concat().iter().map(|by| by.wrapping_mul(for_loop.step) as i64).collect()
                 });
-                let bounds = [&it.first, &it.last].map(|it| Formula::new(it, params));
-                let body = self.compile(&it.body);
-                vec![Op::For { var: it.var, bounds, step: it.step as i64, body, strides }]
+                let bounds =
+                    [&for_loop.first, &for_loop.last].map(|bound| Formula::new(bound, params));
+                let body = self.compile(&for_loop.body);
+                vec![Op::For {
+                    var: for_loop.var,
+                    bounds,
+                    step: for_loop.step as i64,
+                    body,
+                    strides,
+                }]
             }
             Code::If { cond, yes, no } => {
-                vec![Op::If(Test::new(cond, params), [yes, no].map(|it| self.compile(it)))]
+                vec![Op::If(Test::new(cond, params), [yes, no].map(|side| self.compile(side)))]
             }
             Code::Run(run) if run.mask.as_constant() == Some(true) => self.run(run),
             Code::Run(run) => vec![Op::If(Test::new(&run.mask, params), [self.run(run), vec![]])],
@@ -118,7 +127,7 @@ impl<'a> Compiler<'a> {
                 demand(statement, node, &mut seen, &mut order);
             }
         }
-        let reads = statement.accesses.iter().positions(|it| !it.is_write);
+        let reads = statement.accesses.iter().positions(|access| !access.is_write);
         order.extend(reads.sorted_by_key(|&at| self.setting.position(&statement.accesses[at])));
         order.push(statement.target_index());
         let bytes = |at: usize| {
@@ -155,7 +164,7 @@ fn demand(statement: &Statement, node: NodeId, seen: &mut Vec<NodeId>, reads: &m
         Operation::Read(access) => reads.push(*access),
         Operation::Pointer(base, _) => demand(statement, *base, seen, reads),
         Operation::Apply(_, operands) => {
-            operands.iter().for_each(|&it| demand(statement, it, seen, reads))
+            operands.iter().for_each(|&operand| demand(statement, operand, seen, reads))
         }
         Operation::Invariant(_) | Operation::Index(_) => {}
     }
@@ -176,7 +185,8 @@ pub struct Walker {
 
 impl Walker {
     pub fn new(cache: Option<&CacheSpec>, statements: usize) -> Self {
-        let caches = cache.iter().flat_map(|it| it.levels()).map(|&it| Cache::lru(it)).collect();
+        let caches =
+            cache.iter().flat_map(|cache| cache.levels()).map(|&level| Cache::lru(level)).collect();
         let (pending, cursors, counts) = (Vec::new(), Vec::new(), vec![0; statements]);
         Walker { vars: [0; VARS], caches, pending, cursors, counts, work: 0, limit: 0 }
     }
@@ -191,14 +201,14 @@ impl Walker {
 
     /// For each level.
     pub fn misses(&self) -> Vec<u64> {
-        self.caches.iter().map(|it| it.counts().misses).collect()
+        self.caches.iter().map(|cache| cache.counts().misses).collect()
     }
 
     fn all(&mut self, ops: &[Op]) -> Option<()> {
         for op in ops {
             match op {
                 Op::For { var, bounds, step, body, strides } => {
-                    let [first, last] = bounds.each_ref().map(|it| self.value(it));
+                    let [first, last] = bounds.each_ref().map(|bound| self.value(bound));
                     let trips = Ord::max(last.saturating_sub(first).div_euclid(*step), -1) as u64;
                     self.vars[*var] = first;
                     match strides {
@@ -222,7 +232,7 @@ impl Walker {
                     self.touch(address as u64);
                 }
                 Op::Sweep(ends) => {
-                    let [first, last] = ends.each_ref().map(|it| self.value(it) as u64);
+                    let [first, last] = ends.each_ref().map(|end| self.value(end) as u64);
                     let line = self.caches[0].level().line_bytes();
                     for at in (first / line..=last / line).filter(|_| first <= last) {
                         self.touch(first.max(at * line));

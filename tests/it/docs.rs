@@ -10,7 +10,8 @@ use crate::support::{Run, Scratch, lxform, plugin, repo};
 
 fn pages() -> Vec<PathBuf> {
     let docs = fs::read_dir(repo("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let mut pages: Vec<_> = docs.filter(|it| it.extension().is_some_and(|it| it == "md")).collect();
+    let mut pages: Vec<_> =
+        docs.filter(|path| path.extension().is_some_and(|extension| extension == "md")).collect();
     pages.push(repo("README.md"));
     pages
 }
@@ -31,7 +32,7 @@ fn commands(page: &str) -> String {
 /// What went wrong on a page, if anything.
 fn failure(page: &Path) -> Option<String> {
     let scratch = Scratch::new();
-    for folder in ["c-tests", "llvm-ir"].map(repo).iter().filter(|it| it.exists()) {
+    for folder in ["c-tests", "llvm-ir"].map(repo).iter().filter(|folder| folder.exists()) {
         Command::new("cp").arg("-R").arg(folder).arg(scratch.dir()).run();
     }
     // The pages assume `scripts/install`, whose default prefix is ~/.local.

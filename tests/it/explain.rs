@@ -32,7 +32,7 @@ fn verified(source: &str, schedule: &str) -> Value {
 
 /// One part of each item.
 fn each(list: &Value, pointer: &str) -> Value {
-    list.as_array().unwrap().iter().map(|it| it.pointer(pointer).unwrap().clone()).collect()
+    list.as_array().unwrap().iter().map(|item| item.pointer(pointer).unwrap().clone()).collect()
 }
 
 #[test]
@@ -257,9 +257,10 @@ fn declined_loops_and_empty_inputs_say_so() {
 fn the_manual_names_every_field() {
     fn keys(value: &Value) -> Vec<String> {
         match value {
-            Value::Object(map) => {
-                map.iter().flat_map(|(key, it)| [vec![key.clone()], keys(it)].concat()).collect()
-            }
+            Value::Object(map) => map
+                .iter()
+                .flat_map(|(key, value)| [vec![key.clone()], keys(value)].concat())
+                .collect(),
             Value::Array(list) => list.iter().flat_map(keys).collect(),
             _ => Vec::new(),
         }
@@ -272,7 +273,7 @@ fn the_manual_names_every_field() {
         whole(two, &["--distribute", "--force", "--working"]),
         whole(&example("wavefront.c"), &["--interchange", "--working"])
     ]);
-    for key in keys(&all).into_iter().filter(|it| it != "S1") {
+    for key in keys(&all).into_iter().filter(|key| key != "S1") {
         assert!(manual.contains(&format!("`{key}`")), "{key}");
     }
 }

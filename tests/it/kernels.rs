@@ -17,7 +17,7 @@ const PRODUCT: &str = "void kernel(int n, float *c, const float *a, const float 
 fn sources(folder: &str) -> Vec<PathBuf> {
     let entries = fs::read_dir(repo(folder)).unwrap().map(|entry| entry.unwrap().path());
     let mut sources: Vec<_> =
-        entries.filter(|it| it.extension().is_some_and(|it| it == "c")).collect();
+        entries.filter(|path| path.extension().is_some_and(|extension| extension == "c")).collect();
     sources.sort();
     sources
 }
@@ -59,7 +59,8 @@ fn keep_their_results(
             continue;
         }
         // At these sizes a cut-off could hide the new loops.
-        let always = steps.split("; ").filter(|it| !it.starts_with("cutoff")).collect::<Vec<_>>();
+        let always =
+            steps.split("; ").filter(|step| !step.starts_with("cutoff")).collect::<Vec<_>>();
         let schedule = format!("--schedule=kernel: {}", always.join("; "));
         let after = lxform().arg(schedule).run_on(&before).stdout;
         assert_eq!(output(&after), output(before.as_bytes()), "{source:?}: {steps}");
@@ -156,7 +157,7 @@ fn image_plan(pixel: &str, body: &str) -> String {
     );
     let (_, steps) =
         auto(&ir_of(&source, &[RAW, &["--target=x86_64-linux-gnu", "-march=x86-64-v3"]].concat()));
-    steps.split("; ").filter(|it| !it.starts_with("cutoff")).collect::<Vec<_>>().join("; ")
+    steps.split("; ").filter(|step| !step.starts_with("cutoff")).collect::<Vec<_>>().join("; ")
 }
 
 #[test]

@@ -118,12 +118,17 @@ fn broken_rules_are_warnings() {
         "free(malloc(4)); down(2);",
     ];
     let report = report(&trans_c(helpers, &bodies));
-    let brief = |it: &Value| {
-        format!("{} {} {}", it["function"], it["rule"], it.get("name").unwrap_or(&it["count"]))
+    let brief = |warning: &Value| {
+        format!(
+            "{} {} {}",
+            warning["function"],
+            warning["rule"],
+            warning.get("name").unwrap_or(&warning["count"])
+        )
     };
     let warnings = report["warnings"].as_array().unwrap().iter();
     let warnings = warnings.filter(|warning| warning["rule"] != "compiler");
-    let mut warnings: Vec<_> = warnings.map(|it| brief(it).replace('"', "")).collect();
+    let mut warnings: Vec<_> = warnings.map(|warning| brief(warning).replace('"', "")).collect();
     warnings.sort();
     let expected = [
         "down recursion null",

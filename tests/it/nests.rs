@@ -7,10 +7,10 @@ use std::path::PathBuf;
 use crate::support::{RAW, Run, ir_of_file, lxform, output_of, repo};
 
 fn programs(prefix: &str) -> Vec<PathBuf> {
-    let paths = fs::read_dir(repo("c-tests/nests")).unwrap().map(|it| it.unwrap().path());
+    let paths = fs::read_dir(repo("c-tests/nests")).unwrap().map(|entry| entry.unwrap().path());
     let is_wanted = |name: &str| name.starts_with(prefix) && name.ends_with(".c");
     let mut paths: Vec<_> =
-        paths.filter(|it| is_wanted(it.file_name().unwrap().to_str().unwrap())).collect();
+        paths.filter(|path| is_wanted(path.file_name().unwrap().to_str().unwrap())).collect();
     paths.sort();
     assert!(!paths.is_empty());
     paths
@@ -53,16 +53,16 @@ fn is_interchanged(program: &PathBuf, flags: &[&str]) -> bool {
 #[test]
 fn loops_that_should_be_swapped_are() {
     let mut missed = programs("swap_");
-    missed.retain(|it| !is_interchanged(it, &[]));
+    missed.retain(|path| !is_interchanged(path, &[]));
     assert!(missed.is_empty(), "{missed:#?}");
 }
 
 #[test]
 fn loops_that_must_keep_their_order_do_even_under_force() {
     let mut swapped = programs("keep_");
-    swapped.retain(|it| is_interchanged(it, &["--force"]));
+    swapped.retain(|path| is_interchanged(path, &["--force"]));
     // One is swapped behind a test that its bound is not written, and the other with a flag for each
     // column. `every_program_prints_the_same` runs both.
-    let names: Vec<_> = swapped.iter().map(|it| it.file_stem().unwrap()).collect();
+    let names: Vec<_> = swapped.iter().map(|path| path.file_stem().unwrap()).collect();
     assert_eq!(names, ["keep_bound_in_memory", "keep_inner_break"]);
 }

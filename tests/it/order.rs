@@ -116,7 +116,7 @@ fn strict_floating_point_exceptions_and_setjmp_are_declined() {
 fn assert_forbids(pragma: &str, body: &str, mode: &[&str], step: &str) {
     let plan = |pragma| {
         let remarks = transform(&ir_of(&columns(pragma, body), RAW), mode).1;
-        remarks.lines().filter(|it| it.contains("Schedule: ")).collect::<String>()
+        remarks.lines().filter(|line| line.contains("Schedule: ")).collect::<String>()
     };
     assert!(plan("").contains(step), "{}", plan(""));
     assert!(!plan(pragma).contains(step), "{pragma}: {}", plan(pragma));

@@ -40,11 +40,11 @@ fn observe(page: &str, script: &str, flags: &[&str]) -> Value {
         .text();
     let seen = dom
         .split_once("data-seen=\"")
-        .and_then(|it| it.1.split('"').next())
+        .and_then(|sides| sides.1.split('"').next())
         .expect("the probe ran");
     let parts = seen.split('%').enumerate();
-    let bytes =
-        parts.flat_map(|(at, it)| if at % 2 == 1 { vec![it.parse().unwrap()] } else { it.into() });
+    let bytes = parts
+        .flat_map(|(at, part)| if at % 2 == 1 { vec![part.parse().unwrap()] } else { part.into() });
     serde_json::from_slice(&bytes.collect::<Vec<u8>>()).unwrap()
 }
 

@@ -73,9 +73,11 @@ fn the_kernels_have_no_race() {
     // Still several tiles and strips in each direction, but far fewer repetitions.
     let (size, repeats) = (Regex::new(r"(opaque\(|N = )(\d{3,})"), Regex::new(r"rep < \d+"));
     let (size, repeats) = (size.unwrap(), repeats.unwrap());
-    let shrink = |it: &Captures| format!("{}{}", &it[1], 260 + it[2].parse::<u32>().unwrap() % 23);
-    let files = fs::read_dir(repo("c-tests/kernels")).unwrap().map(|it| it.unwrap().path());
-    let kernels: Vec<_> = files.filter(|it| it.extension().is_some_and(|it| it == "c")).collect();
+    let shrink =
+        |found: &Captures| format!("{}{}", &found[1], 260 + found[2].parse::<u32>().unwrap() % 23);
+    let files = fs::read_dir(repo("c-tests/kernels")).unwrap().map(|entry| entry.unwrap().path());
+    let kernels: Vec<_> =
+        files.filter(|path| path.extension().is_some_and(|extension| extension == "c")).collect();
     assert!(kernels.len() >= 16);
     for path in kernels {
         let source = fs::read_to_string(&path).unwrap();
@@ -173,7 +175,8 @@ fn plans_replay() {
     for kernel in ["matmul_flat", "gauss_seidel", "column_solves"] {
         let ir = ir_of_file(repo(&format!("c-tests/kernels/{kernel}.c")), RAW);
         let planned = transform(&ir, &["--auto", "--parallel"]);
-        let schedule = planned.stderr.lines().find_map(|it| it.split_once("Schedule: ")).unwrap().1;
+        let schedule =
+            planned.stderr.lines().find_map(|line| line.split_once("Schedule: ")).unwrap().1;
         assert!(step.is_match(schedule), "{schedule}");
         assert!(threaded(&ir, &["--schedule", schedule]) == planned.text(), "{schedule}");
         assert!(!transform(&ir, &["--auto"]).text().contains("kmpc"));

@@ -81,7 +81,7 @@ fn under_clang_it_gives_the_commands_machine_code() {
 
     let instructions = |text: &str| -> Vec<String> {
         let code = text.lines().filter_map(|line| line.strip_prefix('\t')?.split('#').next());
-        code.filter(|it| !it.starts_with('.')).map(|it| it.trim().to_owned()).collect()
+        code.filter(|line| !line.starts_with('.')).map(|line| line.trim().to_owned()).collect()
     };
     assert_eq!(instructions(&plugged), instructions(&piped));
     assert_ne!(instructions(&plugged), instructions(&plain));

@@ -34,7 +34,9 @@ fn measure(program: &Path) -> Measured {
             current = kernel.find(line);
         } else if let Some(name) = current.filter(|_| line.starts_with(char::is_numeric)) {
             let columns = events.iter().zip(line.split_whitespace());
-            let counts = columns.filter(|it| it.0.starts_with("D1m")).map(|it| it.1.parse::<u64>());
+            let counts = columns
+                .filter(|column| column.0.starts_with("D1m"))
+                .map(|column| column.1.parse::<u64>());
             *misses.entry(name.as_str().into()).or_default() += counts.flatten().sum::<u64>();
         }
     }
@@ -197,9 +199,9 @@ fn rust_slices_with_bounds_checks() {
     let ir = rustc(&[&flags[..], &["-Ccodegen-units=1", "--emit=llvm-ir=-", &source]].concat());
 
     let libraries = rustc(&["--print=target-libdir"]);
-    let files = std::fs::read_dir(libraries.trim()).unwrap().map(|it| it.unwrap().path());
+    let files = std::fs::read_dir(libraries.trim()).unwrap().map(|entry| entry.unwrap().path());
     let is_std = Regex::new(r"/libstd-\w+\.so$").unwrap();
-    let std = files.into_iter().find(|it| is_std.is_match(&it.to_string_lossy())).unwrap();
+    let std = files.into_iter().find(|path| is_std.is_match(&path.to_string_lossy())).unwrap();
     let linker = || {
         let mut clang = llvm_tool("clang");
         clang.args(["-Wl,--no-as-needed", "-lgcc_s"]).arg(&std);
@@ -215,8 +217,8 @@ fn rust_slices_with_bounds_checks() {
 fn optimised_loops_are_declined_with_the_flags_to_use() {
     let ir = ir_from("clang-22", "counters.c", &["-O2"]);
     let done = interchanged(&ir);
-    let declined = done.stderr.lines().filter(|it| it.contains("Cannot analyse"));
-    declined.for_each(|it| assert!(it.contains("-O2 -Xclang -disable-llvm-passes"), "{it}"));
+    let declined = done.stderr.lines().filter(|line| line.contains("Cannot analyse"));
+    declined.for_each(|line| assert!(line.contains("-O2 -Xclang -disable-llvm-passes"), "{line}"));
     assert!(done.stderr.contains("already unrolled") && done.stderr.contains("already vectorised"));
     assert_eq!(output_of(done.text(), &["-O0"]), output_of(ir, &["-O0"]));
 }

@@ -40,7 +40,7 @@ fn stores(ir: &str, (row, column): (u64, u64)) -> Vec<(u64, u64)> {
         u64::from_str_radix(address, 16).ok().filter(|_| size == "8")
     };
     let addresses = trace.lines().filter_map(address).collect_vec();
-    let cells = addresses.iter().map(|it| (it - addresses[0]) / 8 + row * 10 + column);
+    let cells = addresses.iter().map(|address| (address - addresses[0]) / 8 + row * 10 + column);
     cells.map(|cell| (cell / 10, cell % 10)).collect()
 }
 
@@ -180,7 +180,7 @@ fn the_stored_schedule_runs_every_step_however_it_was_saved() {
         scratch.lxform().args(["--schedule=@steps", "-pass-remarks-analysis=lxform"]).run_on(&ir)
     };
     let after = run(steps.clone());
-    let functions = steps.lines().filter(|it| it.contains(':')).count();
+    let functions = steps.lines().filter(|line| line.contains(':')).count();
     assert_eq!(after.stderr.matches("Schedule:").count(), functions, "{}", after.stderr);
     assert_eq!(output_of(&after.stdout, &[]), output_of(&ir, &[]));
 

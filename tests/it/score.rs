@@ -157,12 +157,14 @@ fn each_function_misses_as_under_cachegrind() {
     valgrind(&scratch, &[&["--tool=cachegrind", "--cache-sim=yes"], &caches[..]].concat());
     let counts = scratch.read("counts");
     let events: Vec<_> =
-        counts.lines().find(|it| it.starts_with("events:")).unwrap().split(' ').collect();
+        counts.lines().find(|line| line.starts_with("events:")).unwrap().split(' ').collect();
     for function in ["product", "stencil", "sieve", "chase"] {
-        let line = counts.lines().skip_while(|it| *it != format!("fn={function}")).nth(1).unwrap();
+        let line =
+            counts.lines().skip_while(|line| *line != format!("fn={function}")).nth(1).unwrap();
         for (level, prefix) in ["D1m", "DLm"].into_iter().enumerate() {
-            let columns = events.iter().zip(line.split(' ')).filter(|it| it.0.starts_with(prefix));
-            let theirs: u64 = columns.map(|it| it.1.parse::<u64>().unwrap()).sum();
+            let columns =
+                events.iter().zip(line.split(' ')).filter(|column| column.0.starts_with(prefix));
+            let theirs: u64 = columns.map(|column| column.1.parse::<u64>().unwrap()).sum();
             let ours = misses(&report["before"][level]["functions"])[function];
             // The heap and the stack start elsewhere, and cachegrind also sees saved registers.
             assert!(
@@ -188,18 +190,18 @@ fn the_trace_of_the_result_is_what_lackey_sees_it_do() {
     // Each element touched, in order, so that it does not matter how vectors are split.
     let touched = |file: &str, base: u64| -> Vec<(String, u64)> {
         let text = scratch.read(file);
-        let records = text.lines().filter_map(|it| it.strip_prefix(' ')?.split_once(' '));
+        let records = text.lines().filter_map(|line| line.strip_prefix(' ')?.split_once(' '));
         let elements = records.flat_map(|(kind, rest)| {
             let (address, size) = rest.split_once(',').unwrap();
             let offset = u64::from_str_radix(address, 16).unwrap().wrapping_sub(base);
             (0..size.parse::<u64>().unwrap() / 4)
                 .map(move |at| (kind.to_owned(), offset.wrapping_add(4 * at)))
         });
-        elements.filter(|it| it.1 < 2 * 19 * 23 * 4).collect()
+        elements.filter(|element| element.1 < 2 * 19 * 23 * 4).collect()
     };
     let ours = scratch.read("trace");
     let first =
-        ours.lines().filter_map(|it| u64::from_str_radix(&it[3..11], 16).ok()).min().unwrap();
+        ours.lines().filter_map(|line| u64::from_str_radix(&line[3..11], 16).ok()).min().unwrap();
     let (ours, theirs) =
         (touched("trace", first), touched("log", u64::from_str_radix(&base, 16).unwrap()));
     assert_eq!(ours.len(), 2 * 19 * 23);

@@ -179,7 +179,10 @@ fn openmp_runs_on_one_thread_and_other_threads_lose_nothing() {
     }";
     let trace = records("t.c", openmp, &["--cache", "cachelab", "--", "-fopenmp"]);
     let stores: Vec<_> = trace.split(' ').filter(|word| word.ends_with(",1")).collect();
-    assert_eq!(stores.iter().map(|it| &it[3..]).collect::<Vec<_>>(), ["000,1", "001,1", "002,1"]);
+    assert_eq!(
+        stores.iter().map(|line| &line[3..]).collect::<Vec<_>>(),
+        ["000,1", "001,1", "002,1"]
+    );
 
     let threads = "#include <pthread.h>
         void *work(void *p) { for (int i = 0; i < 20000; i++) *(char *)p = 1; return 0; }

@@ -72,7 +72,7 @@ fn records_straddle_refills() {
 proptest! {
     #[test]
     fn writes_what_lackey_writes(accesses in accesses()) {
-        let line = |it: &Access| format!(" {} {:08x},{}\n", it.kind.letter(), it.address, it.size);
+        let line = |access: &Access| format!(" {} {:08x},{}\n", access.kind.letter(), access.address, access.size);
         prop_assert_eq!(written(&accesses), accesses.iter().map(line).collect::<String>());
     }
 

@@ -44,9 +44,9 @@ pub fn find(
         let reduction =
             statement.reduction.as_ref().filter(|_| shared != Some(statement.target().array));
         let (writes, reads): (Vec<_>, Vec<_>) =
-            statement.accesses.iter().enumerate().partition(|(_, it)| it.is_write);
+            statement.accesses.iter().enumerate().partition(|(_, access)| access.is_write);
         for (at, access) in reads.into_iter().chain(writes) {
-            if reduction.is_some_and(|it| it.read == at) {
+            if reduction.is_some_and(|reduction| reduction.read == at) {
                 continue;
             }
             let updates =
@@ -57,15 +57,17 @@ pub fn find(
                 fuel.spend(earlier.len())?;
                 let ordered = earlier.into_iter().map(|(source, kind)| (source, kind, false));
                 let all = ordered.chain(peer.map(|source| (source, Kind::Flow, true)));
-                edges.extend(all.filter(|it| it.0 != sink).map(|(source, kind, commutes)| Edge {
-                    source,
-                    sink,
-                    access: at,
-                    kind,
-                    cell: cell.clone(),
-                    commutes,
-                    is_broken: false,
-                }));
+                edges.extend(all.filter(|earlier| earlier.0 != sink).map(
+                    |(source, kind, commutes)| Edge {
+                        source,
+                        sink,
+                        access: at,
+                        kind,
+                        cell: cell.clone(),
+                        commutes,
+                        is_broken: false,
+                    },
+                ));
             }
         }
     }
@@ -89,11 +91,11 @@ impl History {
             self.writers.push(instance);
             return (earlier.clone(), peer);
         }
-        let mut earlier: Vec<_> = self.writers.iter().map(|&it| (it, kind)).collect();
+        let mut earlier: Vec<_> = self.writers.iter().map(|&writer| (writer, kind)).collect();
         if is_write {
-            earlier.extend(self.readers.drain(..).map(|it| (it, Kind::Anti)));
+            earlier.extend(self.readers.drain(..).map(|reader| (reader, Kind::Anti)));
             (self.writers, self.reduction) =
-                (vec![instance], updates.map(|it| (it, earlier.clone())));
+                (vec![instance], updates.map(|statement| (statement, earlier.clone())));
         } else {
             self.readers.push(instance);
         }

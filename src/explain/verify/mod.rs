@@ -66,7 +66,9 @@ pub fn verify(
     sizes: &Sizes,
 ) -> Result<Option<report::Verification>, VerifyError> {
     let found = Enumeration::new(decision, sizes, SMALL, MOST_INSTANCES);
-    let Some(verification) = found.and_then(|it| it.describe(&decision.region).ok()) else {
+    let Some(verification) =
+        found.and_then(|enumeration| enumeration.describe(&decision.region).ok())
+    else {
         return Ok(None);
     };
     if !verification.holds() && !matches!(decision.verdict, Verdict::Refused { .. }) {
@@ -90,7 +92,7 @@ impl<'a> Enumeration<'a> {
                 && matches!(illegal, Some(Illegal::SharedScalar(name, _)) if *name == array.name)
         });
         let shared = shared.map(|(id, _)| id);
-        let params = sizes.choose(region, witness.map_or(&[], |it| &it.sizes), small);
+        let params = sizes.choose(region, witness.map_or(&[], |witness| &witness.sizes), small);
         let (space, instances) = Space::fitting(&decision.region, region, params, witness, most)?;
         // The new loops are right only where the run-time checks pass.
         let program = program.filter(|_| region.context().holds(&[], &space.params));
@@ -104,18 +106,19 @@ impl<'a> Enumeration<'a> {
         let edges = edges::find(region, &space, &instances, shared).ok()?;
         let edges = edges
             .into_iter()
-            .map(|it| Edge { is_broken: timeline.breaks(&it), ..it })
+            .map(|edge| Edge { is_broken: timeline.breaks(&edge), ..edge })
             .collect_vec();
 
-        let at = |it: &crate::schedule::Instance| {
+        let at = |named: &crate::schedule::Instance| {
             instances
                 .iter()
-                .position(|ours| (ours.statement, &ours.point) == (it.statement, &it.point))
+                .position(|ours| (ours.statement, &ours.point) == (named.statement, &named.point))
         };
-        let named = witness.and_then(|it| Some((at(&it.source)?, at(&it.sink)?)));
-        let broken = edges.iter().filter(|it| it.is_broken);
-        let violation = broken.min_by_key(|it| Some((it.source, it.sink)) != named);
-        let violation = violation.map(|it| (it.source, it.sink, cell_name(region, &it.cell)));
+        let named = witness.and_then(|witness| Some((at(&witness.source)?, at(&witness.sink)?)));
+        let broken = edges.iter().filter(|edge| edge.is_broken);
+        let violation = broken.min_by_key(|edge| Some((edge.source, edge.sink)) != named);
+        let violation =
+            violation.map(|edge| (edge.source, edge.sink, cell_name(region, &edge.cell)));
         Some(Enumeration {
             schedule,
             space,
@@ -176,7 +179,7 @@ impl<'a> Enumeration<'a> {
         let reordered = timeline.sequence.iter().map(|&at| &self.instances[at]);
         let after = values::run(region, &self.space.params, reordered, self.shared)?;
         let element = |cell: &Cell| {
-            let [before, after] = [&before, &after].map(|it| it.read(cell));
+            let [before, after] = [&before, &after].map(|memory| memory.read(cell));
             let value = Change { before: before.number, after: after.number };
             report::Element {
                 name: cell_name(region, cell),
@@ -187,8 +190,8 @@ impl<'a> Enumeration<'a> {
         let mut elements =
             before.results().merge(after.results()).dedup().map(element).collect_vec();
         let (written, differing) =
-            (elements.len(), elements.iter().filter(|it| it.differs).count());
-        elements.retain(|it| it.differs || written <= LISTED);
+            (elements.len(), elements.iter().filter(|element| element.differs).count());
+        elements.retain(|element| element.differs || written <= LISTED);
         elements.truncate(LISTED);
         Ok(report::Verification {
             sizes: self.sizes(),
@@ -198,7 +201,7 @@ impl<'a> Enumeration<'a> {
             miscounted: timeline.miscounted,
             tile_count: timeline.tiles.len(),
             edges: self.edges.len(),
-            broken_edges: self.edges.iter().filter(|it| it.is_broken).count(),
+            broken_edges: self.edges.iter().filter(|edge| edge.is_broken).count(),
             tiles,
             violation,
             mismatch: self.mismatch.as_ref().map(ToString::to_string),

@@ -47,35 +47,46 @@ impl Timeline {
         let (placed, params) = (schedule.placed(), &space.params[..]);
         let (mut times, mut sorted) = (Vec::new(), Vec::new());
         for (at, instance) in instances.iter().enumerate() {
-            let holds = |it: &&Placed| {
-                it.leaf.statement == instance.statement
-                    && it.leaf.filter.holds(&instance.point, params)
+            let holds = |placed: &&Placed| {
+                placed.leaf.statement == instance.statement
+                    && placed.leaf.filter.holds(&instance.point, params)
             };
             let own = placed.iter().filter(holds).collect_vec();
-            times.push(own.first().map_or(Vec::new(), |it| time(it, &instance.point, params)));
+            times.push(
+                own.first().map_or(Vec::new(), |placed| time(placed, &instance.point, params)),
+            );
             sorted.extend(own.iter().map(|_| at));
         }
         sorted.sort_by(|&a, &b| key(&times[a]).cmp(key(&times[b])));
 
         let origin = if ran.is_some() { Ordering::Loops } else { Ordering::Schedule };
         let index: FxHashMap<_, _> = instances.iter().zip(0..).collect();
-        let strays = ran.into_iter().flatten().filter(|it| !index.contains_key(it)).count();
-        let known = ran.map(|ran| ran.iter().filter_map(|it| index.get(it).copied()).collect());
+        let strays =
+            ran.into_iter().flatten().filter(|instance| !index.contains_key(instance)).count();
+        let known =
+            ran.map(|ran| ran.iter().filter_map(|instance| index.get(instance).copied()).collect());
         let sequence: Vec<usize> = known.unwrap_or_else(|| sorted.clone());
         let (mut positions, mut counts) = (vec![0; instances.len()], vec![0; instances.len()]);
         for (position, &at) in sequence.iter().enumerate() {
             (positions[at], counts[at]) = (position, counts[at] + 1);
         }
 
-        let tile = |at: usize| Some(&times[at][..=times[at].iter().rposition(|it| it.is_tile)?]);
+        let tile =
+            |at: usize| Some(&times[at][..=times[at].iter().rposition(|level| level.is_tile)?]);
         let (mut tiles, mut tile_of, mut last) = (Vec::new(), vec![None; instances.len()], &[][..]);
         for (at, levels) in sorted.into_iter().filter_map(|at| Some((at, tile(at)?))) {
             if key(levels).ne(key(last)) {
-                tiles.push(levels.iter().filter(|it| it.is_tile).map(|it| it.iteration).collect());
+                tiles.push(
+                    levels
+                        .iter()
+                        .filter(|level| level.is_tile)
+                        .map(|level| level.iteration)
+                        .collect(),
+                );
             }
             (tile_of[at], last) = (Some(tiles.len() - 1), levels);
         }
-        let miscounted = strays + counts.iter().filter(|&&it| it != 1).count();
+        let miscounted = strays + counts.iter().filter(|&&count| count != 1).count();
         Timeline { origin, sequence, positions, miscounted, tiles, tile_of, times }
     }
 
@@ -97,7 +108,7 @@ impl Timeline {
 }
 
 fn key(levels: &[Level]) -> impl Iterator<Item = (usize, Int)> {
-    levels.iter().map(|it| (it.position, it.iteration))
+    levels.iter().map(|level| (level.position, level.iteration))
 }
 
 fn bit(access: usize) -> u128 {
@@ -113,7 +124,7 @@ fn time(placed: &Placed, point: &[Int], params: &[Int]) -> Vec<Level> {
         packed: 0,
     };
     let level = |((node, row), &position): ((&&LoopNode, &Aff), &usize)| {
-        let packs = node.packs.iter().filter(|it| it.statement == placed.leaf.statement);
+        let packs = node.packs.iter().filter(|read| read.statement == placed.leaf.statement);
         Level {
             position,
             iteration: match node.kind {
@@ -130,7 +141,7 @@ fn time(placed: &Placed, point: &[Int], params: &[Int]) -> Vec<Level> {
                 node.kind,
                 LoopKind::Parallel | LoopKind::Vector(_) | LoopKind::Idiom
             ),
-            packed: packs.fold(0, |bits, it| bits | bit(it.access)),
+            packed: packs.fold(0, |bits, read| bits | bit(read.access)),
         }
     };
     placed.loops.iter().zip(&placed.leaf.rows).zip(&placed.path).map(level).chain([last]).collect()

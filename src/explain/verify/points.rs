@@ -55,7 +55,7 @@ impl Space {
     ) -> Option<(Space, Vec<Instance>)> {
         let ranges = source.loop_ranges(&params);
         let mut focus = BTreeMap::<_, Interval>::new();
-        for end in witness.iter().flat_map(|it| [&it.source, &it.sink]) {
+        for end in witness.iter().flat_map(|witness| [&witness.source, &witness.sink]) {
             for (&id, &value) in region.statements[end.statement].loops.iter().zip(&end.point) {
                 let known = focus.entry(id).or_insert([value; 2]);
                 *known = [known[0].min(value), known[1].max(value)];
@@ -69,9 +69,12 @@ impl Space {
             let volume = |loops: &[LoopId]| {
                 let sides =
                     space.bounds(source, loops).into_iter().map(|[low, high]| high - low + 1);
-                sides.filter(|&it| it < FAR).fold(1, Int::saturating_mul)
+                sides.filter(|&side| side < FAR).fold(1, Int::saturating_mul)
             };
-            if region.statements.values().all(|it| volume(&it.loops) <= SPARSEST * most as Int)
+            if region
+                .statements
+                .values()
+                .all(|statement| volume(&statement.loops) <= SPARSEST * most as Int)
                 && let Ok(instances) =
                     space.window(source).instances(region, most, &mut Fuel::full())
             {

@@ -23,10 +23,12 @@ impl Sizes {
 
     /// Each must be a parameter of some region.
     pub fn strict(args: &[(String, i64)], studies: &[Study]) -> Result<Sizes, VerifyError> {
-        let params =
-            studies.iter().flat_map(|it| &it.decisions).flat_map(|it| it.region.params.values());
-        let free = params.filter(|it| !matches!(it.source, ParamSource::Derived(_)));
-        let known = free.map(|it| &it.name).unique().collect_vec();
+        let params = studies
+            .iter()
+            .flat_map(|study| &study.decisions)
+            .flat_map(|decision| decision.region.params.values());
+        let free = params.filter(|param| !matches!(param.source, ParamSource::Derived(_)));
+        let known = free.map(|param| &param.name).unique().collect_vec();
         let Some((name, _)) = args.iter().find(|(name, _)| !known.contains(&name)) else {
             return Ok(Sizes::lenient(args));
         };
@@ -41,7 +43,7 @@ impl Sizes {
     pub fn value(&self, region: &Region, aff: &Aff) -> Option<Int> {
         let given = |atom: &Atom| {
             let Atom::Param(id) = atom else { return None };
-            self.0.iter().rfind(|it| it.0 == region.params[*id].name).map(|it| it.1.into())
+            self.0.iter().rfind(|size| size.0 == region.params[*id].name).map(|size| size.1.into())
         };
         aff.substitute(&given).as_constant()
     }
@@ -49,8 +51,9 @@ impl Sizes {
     /// A value for each parameter: the user's, the witness's, or one near `small` that passes the
     /// region's run-time tests.
     pub fn choose(&self, region: &Region, witness: &[(String, Int)], small: Int) -> Vec<Int> {
-        let given =
-            |name: &String| witness.iter().chain(&self.0).rfind(|it| it.0 == *name).map(|it| it.1);
+        let given = |name: &String| {
+            witness.iter().chain(&self.0).rfind(|size| size.0 == *name).map(|size| size.1)
+        };
         // Several tiles of a size that is read at run time should fit.
         let usual = |id| if tile_sizes(region).contains(&id) { (small / 2).max(2) } else { small };
         let params = region.params.iter();
@@ -60,8 +63,8 @@ impl Sizes {
 }
 
 fn tile_sizes(region: &Region) -> impl Iterator<Item = ParamId> {
-    region.params.keys().filter(|&id| region.assumptions.iter().any(|it| {
-   matches!(it, Assumption::Holds(Premise::TileSize, cond) if cond.mentions(&mut |atom| *atom == Atom::Param(id)))
+    region.params.keys().filter(|&id| region.assumptions.iter().any(|assumption| {
+   matches!(assumption, Assumption::Holds(Premise::TileSize, cond) if cond.mentions(&mut |atom| *atom == Atom::Param(id)))
  }))
 }
 
@@ -70,9 +73,11 @@ pub fn structural(region: &Region) -> impl Iterator<Item = ParamId> {
     region.params.keys().filter(|&id| {
         let is_it = &mut |atom: &Atom| *atom == Atom::Param(id);
         tile_sizes(region).contains(&id)
-            || region.statements.values().any(|it| {
-                let mut subscripts = it.accesses.iter().flat_map(|it| &it.subscripts);
-                it.domain.mentions(is_it) || subscripts.any(|it| it.mentions(is_it))
+            || region.statements.values().any(|statement| {
+                let mut subscripts =
+                    statement.accesses.iter().flat_map(|access| &access.subscripts);
+                statement.domain.mentions(is_it)
+                    || subscripts.any(|subscript| subscript.mentions(is_it))
             })
     })
 }

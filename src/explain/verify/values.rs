@@ -75,22 +75,34 @@ impl Memory<'_> {
             let value = match &node.operation {
                 Operation::Read(at) => match &cells[*at][..] {
                     // The update of a reduction is a sum of terms, so that its order does not show.
-                    [cell] if statement.reduction.as_ref().is_some_and(|it| it.read == *at) => {
+                    [cell]
+                        if statement
+                            .reduction
+                            .as_ref()
+                            .is_some_and(|reduction| reduction.read == *at) =>
+                    {
                         Value { term: 0, ..self.read(cell) }
                     }
                     [cell] => self.read(cell),
-                    _ if statement.reduction.as_ref().is_some_and(|it| it.read == *at) => {
+                    _ if statement
+                        .reduction
+                        .as_ref()
+                        .is_some_and(|reduction| reduction.read == *at) =>
+                    {
                         Value { term: 0, number: None }
                     }
                     several => Value {
-                        term: hash(several.iter().map(|it| self.read(it).term).collect_vec()),
+                        term: hash(several.iter().map(|cell| self.read(cell).term).collect_vec()),
                         number: None,
                     },
                 },
                 Operation::Invariant(name) => {
-                    let param = self.region.params.values().position(|it| it.name == *name);
-                    let literal =
-                        name.parse().ok().filter(|it: &f64| it.fract() == 0.0).map(|it| it as i64);
+                    let param = self.region.params.values().position(|param| param.name == *name);
+                    let literal = name
+                        .parse()
+                        .ok()
+                        .filter(|number: &f64| number.fract() == 0.0)
+                        .map(|number| number as i64);
                     Value {
                         term: hash(name),
                         number: literal.or(param.and_then(|at| params[at].try_into().ok())),
@@ -108,13 +120,18 @@ impl Memory<'_> {
                     apply(kind, node, &operands.iter().map(operand).collect_vec())
                 }
             };
-            values.push(Value { number: value.number.filter(|&it| is_exact(it, node)), ..value });
+            values.push(Value {
+                number: value.number.filter(|&number| is_exact(number, node)),
+                ..value
+            });
         }
 
         let of = |id: NodeId| values[id.as_u32() as usize];
         let guard = statement.guard.tests().into_iter().map(|&id| of(id).term).collect_vec();
         let mut stores = Vec::new();
-        for (at, access) in statement.accesses.iter().enumerate().filter(|(_, it)| it.is_write) {
+        for (at, access) in
+            statement.accesses.iter().enumerate().filter(|(_, access)| access.is_write)
+        {
             for (nth, cell) in cells[at].iter().enumerate() {
                 let (old, is_target) = (self.read(cell), at == statement.target_index());
                 let new = match statement.action {
@@ -124,12 +141,12 @@ impl Memory<'_> {
                     }
                     Action::Fill { byte, .. } => Value {
                         term: hash(of(byte).term),
-                        number: of(byte).number.filter(|&it| it == 0),
+                        number: of(byte).number.filter(|&byte| byte == 0),
                     },
                     Action::Copy { source, .. } => cells[source]
                         .get(nth)
                         .or(cells[source].last())
-                        .map_or(old, |it| self.read(it)),
+                        .map_or(old, |cell| self.read(cell)),
                 };
                 let is_plain = is_target && access.certain;
                 let choice = (new.term, &guard, access.address.map(|id| of(id).term));
@@ -149,7 +166,7 @@ impl Memory<'_> {
 }
 
 fn apply(kind: &OpKind, node: &Node, operands: &[Value]) -> Value {
-    let numbers: Option<Vec<i64>> = operands.iter().map(|it| it.number).collect();
+    let numbers: Option<Vec<i64>> = operands.iter().map(|operand| operand.number).collect();
     let number = numbers.and_then(|numbers| match (kind, &numbers[..]) {
         (OpKind::Infix("+"), &[a, b]) => a.checked_add(b),
         (OpKind::Infix("-"), &[a, b]) => a.checked_sub(b),
@@ -158,7 +175,10 @@ fn apply(kind: &OpKind, node: &Node, operands: &[Value]) -> Value {
         (OpKind::Convert(_), &[a]) if a >= 0 => Some(a),
         _ => None,
     });
-    Value { term: hash((node.value, operands.iter().map(|it| it.term).collect_vec())), number }
+    Value {
+        term: hash((node.value, operands.iter().map(|operand| operand.term).collect_vec())),
+        number,
+    }
 }
 
 /// Whether every integer and floating-point type of the node's size holds the number.

@@ -60,8 +60,7 @@ impl Assumptions {
     }
 
     pub fn assume(&mut self, premise: Premise, cond: Cond) {
-        let is_known =
-            |it: &Assumption| matches!(it, Assumption::Holds(_, known) if *known == cond);
+        let is_known = |assumption: &Assumption| matches!(assumption, Assumption::Holds(_, known) if *known == cond);
         if cond != Cond::TRUE && !self.list.iter().any(is_known) {
             self.list.push(Assumption::Holds(premise, cond));
         }

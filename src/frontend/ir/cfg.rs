@@ -132,7 +132,7 @@ impl Cfg {
             return live.all_equal_value().ok();
         }
         let ends = [self.preheader_and_latch(id)?.1, self.loops[id].blocks.start];
-        ends.into_iter().find_map(|end| self.exits(id).find(|it| it.0 == end)).map(|(_, to)| to)
+        ends.into_iter().find_map(|end| self.exits(id).find(|exit| exit.0 == end)).map(|(_, to)| to)
     }
 
     /// The number of levels in the nest that a loop starts.
@@ -148,7 +148,7 @@ impl Cfg {
 
     /// Where a loop starts in the source.
     pub fn location(&self, id: usize) -> Option<Location> {
-        let hints = self.latch_branch(id).metadata("llvm.loop").map(|it| it.operands());
+        let hints = self.latch_branch(id).metadata("llvm.loop").map(|node| node.operands());
         let header = self.blocks[self.loops[id].blocks.start];
         (hints.into_iter().flatten().find_map(|hint| hint.as_location()))
             .or_else(|| header.terminator().location())
@@ -169,8 +169,10 @@ impl Unordered {
 
     fn new(blocks: &[Block]) -> Result<Self, Obstacle> {
         let index: HashMap<_, _> = blocks.iter().copied().zip(0..).collect();
-        let mut successors: Vec<Vec<usize>> =
-            blocks.iter().map(|it| it.successors().iter().map(|to| index[to]).collect()).collect();
+        let mut successors: Vec<Vec<usize>> = blocks
+            .iter()
+            .map(|block| block.successors().iter().map(|to| index[to]).collect())
+            .collect();
         let mut graph = DiGraph::<(), (), usize>::default();
         blocks.iter().for_each(|_| _ = graph.add_node(()));
         graph.extend_with_edges(
@@ -179,14 +181,20 @@ impl Unordered {
         let entry = NodeIndex::new(0);
         let dominators = simple_fast(&graph, entry);
         let dominator: Vec<usize> = (graph.node_indices())
-            .map(|node| dominators.immediate_dominator(node).map_or(0, |it| it.index()))
+            .map(|node| {
+                dominators.immediate_dominator(node).map_or(0, |dominator| dominator.index())
+            })
             .collect();
 
         let postorder: Vec<_> =
-            DfsPostOrder::new(&graph, entry).iter(&graph).map(|it| it.index()).collect();
+            DfsPostOrder::new(&graph, entry).iter(&graph).map(|node| node.index()).collect();
         let mut rank = vec![None; blocks.len()];
         postorder.iter().zip(0usize..).for_each(|(&block, at)| rank[block] = Some(at));
-        successors.iter_mut().zip(&rank).filter(|it| it.1.is_none()).for_each(|it| it.0.clear());
+        successors
+            .iter_mut()
+            .zip(&rank)
+            .filter(|ranked| ranked.1.is_none())
+            .for_each(|ranked| ranked.0.clear());
         let predecessors = invert(&successors);
 
         let mut headers = vec![Vec::new(); blocks.len()];

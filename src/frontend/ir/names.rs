@@ -63,13 +63,13 @@ fn loaded(address: Value, module: &Module) -> Option<String> {
         GepIndex::Bytes(bytes) => Some(i128::from(bytes)),
         GepIndex::Scaled(index, bytes) => Some(i128::from(index.as_int()?) * i128::from(bytes)),
     });
-    let base = Some(address.operand(0)).filter(|it| it.opcode().is_none())?;
+    let base = Some(address.operand(0)).filter(|base| base.opcode().is_none())?;
     Some(format!("{}_{}", identifier(base, module)?, bytes.sum::<Option<i128>>()?))
 }
 
 /// A constant or an outside value as it would be written.
 pub fn literal(value: Value, module: &Module) -> String {
-    let float = || value.as_float().map(|it| format!("{it:?}"));
+    let float = || value.as_float().map(|number| format!("{number:?}"));
     let name = || identifier(value, module);
     value
         .as_int()

@@ -27,7 +27,9 @@ impl Captured {
         let is_candidate = value.is_a(Opcode::LLVMLoad) && value.operand(0).as_argument().is_some();
         let number =
             is_candidate.then(|| value.metadata(Self::KIND))??.operands().pop()?.as_int()?;
-        [Self::Restricted, Self::Argument, Self::Value].into_iter().find(|&it| it as i64 == number)
+        [Self::Restricted, Self::Argument, Self::Value]
+            .into_iter()
+            .find(|&kind| kind as i64 == number)
     }
 
     /// The marks would not stay true if LLVM inlined the function.
@@ -39,7 +41,8 @@ impl Captured {
 
 /// The pointer that `pointer` is derived from by address arithmetic.
 pub fn object(pointer: Value) -> Value {
-    let step = |it: &Value| it.is_a(Opcode::LLVMGetElementPtr).then(|| it.operand(0));
+    let step =
+        |address: &Value| address.is_a(Opcode::LLVMGetElementPtr).then(|| address.operand(0));
     std::iter::successors(Some(pointer), step).take(64).last().unwrap_or(pointer)
 }
 

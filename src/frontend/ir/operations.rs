@@ -17,7 +17,7 @@ fn short_name(call: Value) -> Option<String> {
 
 /// Whether a call is of the C library's `sqrt` or `sqrtf`.
 pub fn is_sqrt(call: Value) -> bool {
-    let name = call.callee().filter(|it| !it.is_defined()).map(|it| it.name());
+    let name = call.callee().filter(|callee| !callee.is_defined()).map(|callee| callee.name());
     matches!(
         (name.as_deref(), call.ty().float_bytes()),
         (Some("sqrt"), Some(8)) | (Some("sqrtf"), Some(4))
@@ -114,9 +114,11 @@ pub fn reduction(statement: &Statement, binding: &Binding) -> Option<Reduction> 
     // Aligned elements at computed addresses, as in a histogram, are one element or share no byte.
     let alignment = written.origin.map(|store| binding.values[store].alignment());
     let is_aligned = alignment.zip(bits).is_some_and(|(bytes, bits)| 8 * bytes >= bits);
-    let is_counted =
-        |it: &Access| is_aligned && it.address.is_some() && it.address == written.address;
-    let is_target = |it: &Access| !it.is_write && (it.same_cells(written) || is_counted(it));
+    let is_counted = |access: &Access| {
+        is_aligned && access.address.is_some() && access.address == written.address
+    };
+    let is_target =
+        |access: &Access| !access.is_write && (access.same_cells(written) || is_counted(access));
     let read = statement.accesses.iter().position(is_target)?;
     let mut reads =
         statement.nodes.iter().filter(|(_, node)| node.operation == Operation::Read(read));
@@ -148,8 +150,10 @@ pub fn reduction(statement: &Statement, binding: &Binding) -> Option<Reduction> 
         .tests()
         .into_iter()
         .all(|&test| test < chain.first().copied().unwrap_or(value));
-    let addressed =
-        statement.accesses.iter().any(|access| access.address.is_some_and(|it| it >= value));
+    let addressed = statement
+        .accesses
+        .iter()
+        .any(|access| access.address.is_some_and(|address| address >= value));
     let operator =
         format!("{} {}", operator?, bits.map_or("float".into(), |bits| format!("i{bits}")));
     (last && !addressed).then_some(Reduction { operator, read, chain })
@@ -157,10 +161,17 @@ pub fn reduction(statement: &Statement, binding: &Binding) -> Option<Reduction> 
 
 /// The one node that uses `node`, and which of its operands that is.
 fn only_user(statement: &Statement, node: NodeId) -> Option<(NodeId, usize)> {
-    let mut uses = statement.nodes.iter().flat_map(|(user, it)| {
-        let operands =
-            if let Operation::Apply(_, operands) = &it.operation { &operands[..] } else { &[] };
-        operands.iter().enumerate().filter(move |it| *it.1 == node).map(move |it| (user, it.0))
+    let mut uses = statement.nodes.iter().flat_map(|(user, described)| {
+        let operands = if let Operation::Apply(_, operands) = &described.operation {
+            &operands[..]
+        } else {
+            &[]
+        };
+        operands
+            .iter()
+            .enumerate()
+            .filter(move |operand| *operand.1 == node)
+            .map(move |operand| (user, operand.0))
     });
     let first = uses.next().filter(|_| !statement.guard.tests().contains(&&node));
     first.filter(|_| uses.next().is_none())

@@ -78,7 +78,10 @@ impl Span {
 
     pub fn instructions<'a>(&'a self, cfg: &'a Cfg) -> impl Iterator<Item = (usize, Value)> + 'a {
         let of = |&block: &usize| {
-            cfg.blocks[block].instructions().into_iter().map(move |it| (block, it))
+            cfg.blocks[block]
+                .instructions()
+                .into_iter()
+                .map(move |instruction| (block, instruction))
         };
         self.blocks.iter().flat_map(of)
     }
@@ -118,7 +121,7 @@ pub fn role(instruction: Value, module: &Module) -> Result<Role, Obstacle> {
     use Opcode::*;
     let unsupported = || {
         let text = format!("{instruction:?}");
-        let operation = text.split_once(" = ").map_or(&*text, |it| it.1);
+        let operation = text.split_once(" = ").map_or(&*text, |sides| sides.1);
         Obstacle::Instruction(operation.split(", !").next().unwrap_or_default().to_owned())
     };
     let access = |role, data: Value, address: Value| match () {
@@ -149,7 +152,7 @@ fn call_role(call: Value) -> Result<Role, Obstacle> {
         let is_volatile = call.operand(3).as_int() != Some(0);
         let ordinary = call.operands()[..2]
             .iter()
-            .all(|it| it.ty().is_pointer() || it.ty().int_bits().is_some());
+            .all(|argument| argument.ty().is_pointer() || argument.ty().int_bits().is_some());
         match () {
             _ if is_volatile => Err(Obstacle::Ordered),
             _ if !ordinary => {

@@ -74,20 +74,25 @@ impl Arrays {
         uses: Uses,
     ) -> Attempt<Arrays> {
         let (in_rows, uses): (Vec<_>, Vec<_>) =
-            uses.0.into_iter().partition(|it| it.base.row.is_some());
-        let is_used =
-            |load: &Value| in_rows.iter().flat_map(|it| &it.base.row).any(|it| it.load == *load);
+            uses.0.into_iter().partition(|access| access.base.row.is_some());
+        let is_used = |load: &Value| {
+            in_rows.iter().flat_map(|access| &access.base.row).any(|row| row.load == *load)
+        };
         for need in &domains.needs.0 {
             if matches!(&need.kind, NeedKind::SameRow(loads) if !loads.iter().any(is_used)) {
                 return Err(Failure::Distrust(need.culprit));
             }
         }
         // Fields that are arrays count as arrays of their own; a run-time test keeps them apart.
-        let moves = |it: &&Use| it.bytes.as_ref().is_none_or(|(offset, _)| !offset.is_invariant());
-        let fields: Vec<_> =
-            uses.iter().filter(moves).map(|it| (it.base.pointer, it.base.field)).collect();
-        let key = |it: &Use| {
-            let own = (it.base.pointer, it.base.field);
+        let moves =
+            |access: &&Use| access.bytes.as_ref().is_none_or(|(offset, _)| !offset.is_invariant());
+        let fields: Vec<_> = uses
+            .iter()
+            .filter(moves)
+            .map(|access| (access.base.pointer, access.base.field))
+            .collect();
+        let key = |access: &Use| {
+            let own = (access.base.pointer, access.base.field);
             let irregular =
                 uses.iter().any(|other| other.base.pointer == own.0 && other.bytes.is_none());
             let whole = fields.contains(&(own.0, 0)) && !fields.contains(&own);
@@ -97,22 +102,27 @@ impl Arrays {
         let mut this = Arrays { lengths, ..Arrays::default() };
         let keys: Vec<_> = uses.iter().map(key).collect();
         for wanted in keys.iter().unique() {
-            let group: Vec<_> =
-                uses.iter().zip(&keys).filter(|it| it.1 == wanted).map(|it| it.0).collect();
+            let group: Vec<_> = uses
+                .iter()
+                .zip(&keys)
+                .filter(|keyed| keyed.1 == wanted)
+                .map(|keyed| keyed.0)
+                .collect();
             this.add(evaluator, domains, assumptions, &group)?;
         }
         let table_of = |access: &Use| {
             (access.base.pointer, access.base.row.as_ref().map(|row| row.path().len()))
         };
         for (table, depth) in in_rows.iter().map(table_of).unique() {
-            let group = in_rows.iter().filter(|it| table_of(it) == (table, depth)).collect_vec();
-            let is_changed = |it: &Use| {
-                let (store, _) = it.site;
-                it.base.pointer == table
+            let group =
+                in_rows.iter().filter(|access| table_of(access) == (table, depth)).collect_vec();
+            let is_changed = |access: &Use| {
+                let (store, _) = access.site;
+                access.base.pointer == table
                     && store.is_a(Opcode::LLVMStore)
                     && store.operand(0).ty().is_pointer()
             };
-            if group.iter().any(|it| it.bytes.is_none()) || uses.iter().any(is_changed) {
+            if group.iter().any(|access| access.bytes.is_none()) || uses.iter().any(is_changed) {
                 return Err(Obstacle::MovingBase.at(group[0].site.0));
             }
             this.add(evaluator, domains, assumptions, &group)?;
@@ -130,10 +140,10 @@ impl Arrays {
     ) -> Attempt<()> {
         let base = group[0].base.pointer;
         let name = identifier(base, evaluator.module).unwrap_or_else(|| "array".into());
-        let name = unique(name, |name| self.arrays.values().any(|it| it.name == name));
+        let name = unique(name, |name| self.arrays.values().any(|array| array.name == name));
         let regular = group
             .iter()
-            .filter_map(|it| Some((it.block, it.bytes.as_ref()?)))
+            .filter_map(|access| Some((access.block, access.bytes.as_ref()?)))
             .unique()
             .collect_vec();
         let touches = regular.iter().map(|(block, (offset, length))| Touch {
@@ -141,24 +151,24 @@ impl Arrays {
             offset: offset.clone(),
             length: length.clone(),
         });
-        let hints = group.iter().flat_map(|it| it.base.strides.clone()).collect_vec();
+        let hints = group.iter().flat_map(|access| access.base.strides.clone()).collect_vec();
         let shape = shape::find(evaluator, assumptions, &touches.collect_vec(), &hints)?;
         let shape =
             shape.ok_or_else(|| Obstacle::Shape(format!("`{name}`")).at(group[0].site.0))?;
 
-        let rows = group.iter().filter_map(|it| it.base.row.as_ref()).collect_vec();
+        let rows = group.iter().filter_map(|access| access.base.row.as_ref()).collect_vec();
         let numbered = (!rows.is_empty()).then(|| {
             rows::number(evaluator, domains, &rows)?.ok_or(Obstacle::MovingBase.at(rows[0].load))
         });
         let (table, numbers) = numbered.transpose()?.unzip();
         let mut numbers = numbers.into_iter().flatten();
 
-        let inbounds = group.iter().all(|it| it.base.inbounds);
+        let inbounds = group.iter().all(|access| access.base.inbounds);
         // With only computed addresses, the shape says nothing of the elements.
-        let element = group.iter().filter_map(|it| it.length.as_ref()?.as_constant()).min();
+        let element = group.iter().filter_map(|access| access.length.as_ref()?.as_constant()).min();
         let memory = Memory {
             base: evaluator.binding.id(base),
-            unit: element.filter(|&it| regular.is_empty() && it > 0).unwrap_or(shape.unit),
+            unit: element.filter(|&unit| regular.is_empty() && unit > 0).unwrap_or(shape.unit),
             table,
             sizes: shape.sizes,
             inbounds,
@@ -170,16 +180,16 @@ impl Arrays {
             kind: ArrayKind::Memory(memory),
         });
         assumptions.assume(Premise::WithinRows(array), shape.within_rows);
-        for it in group {
-            let at = regular
-                .iter()
-                .position(|&(block, bytes)| block == it.block && Some(bytes) == it.bytes.as_ref());
+        for used in group {
+            let at = regular.iter().position(|&(block, bytes)| {
+                block == used.block && Some(bytes) == used.bytes.as_ref()
+            });
             let cells = at.map(|at| {
                 let subscripts =
                     numbers.next().into_iter().flatten().chain(shape.subscripts[at].clone());
                 (subscripts.collect(), regular[at].1.1.floor_div(shape.unit))
             });
-            self.places.insert(it.site, Place { array, cells });
+            self.places.insert(used.site, Place { array, cells });
         }
         Ok(())
     }
@@ -211,13 +221,17 @@ impl Uses {
         for &operand in operands {
             let address = instruction.operand(operand);
             let affine = evaluator.read(address).zip(length.clone());
-            let sym = affine.as_ref().map(|it| it.0.clone()).or_else(|| evaluator.base_of(address));
+            let sym = affine
+                .as_ref()
+                .map(|offset| offset.0.clone())
+                .or_else(|| evaluator.base_of(address));
             let sym = sym.ok_or_else(|| Obstacle::MovingBase.at(instruction))?;
             domains.needs.extend(&sym.needs);
             computed.extend(affine.is_none().then_some(address));
             let bytes = affine.map(|(sym, length)| {
                 let offset = domains.lower(&sym.poly);
-                borders::unwrap(&offset, &domains.blocks[&block].domain).map(|it| (it, length))
+                borders::unwrap(&offset, &domains.blocks[&block].domain)
+                    .map(|cells| (cells, length))
             });
             let bytes = bytes.transpose()?;
             let base = sym.base.ok_or_else(|| Obstacle::MovingBase.at(instruction))?;
@@ -234,10 +248,16 @@ impl Uses {
 
     /// Puts the sites in program order, and refuses too many.
     pub fn finish(mut self, position: impl Fn(Value) -> usize) -> Attempt<Self> {
-        self.0.sort_by_key(|it| (position(it.site.0), it.site.1));
-        let distinct = self.0.iter().unique_by(|it| {
-            let row = it.base.row.as_ref().map(Row::offsets);
-            (it.base.pointer, row, it.block, &it.bytes, it.site.0.is_a(Opcode::LLVMLoad))
+        self.0.sort_by_key(|access| (position(access.site.0), access.site.1));
+        let distinct = self.0.iter().unique_by(|access| {
+            let row = access.base.row.as_ref().map(Row::offsets);
+            (
+                access.base.pointer,
+                row,
+                access.block,
+                &access.bytes,
+                access.site.0.is_a(Opcode::LLVMLoad),
+            )
         });
         limits::ACCESSES.check(distinct.count())?;
         Ok(self)

@@ -67,7 +67,7 @@ impl Reader<'_, '_> {
             Some(..64) => self.evaluator.read_exact(value, value, true),
             _ => self.evaluator.read(value),
         };
-        let sym = sym.filter(|it| self.domains.needs.includes(&it.needs))?;
+        let sym = sym.filter(|sym| self.domains.needs.includes(&sym.needs))?;
         Some(Interval { start: self.domains.lower(&sym.poly).as_affine()?, slack: 0 })
     }
 
@@ -78,7 +78,10 @@ impl Reader<'_, '_> {
             (low <= high).then(|| Interval { start: low.into(), slack: high - low })
         };
         let known = self.exact(value).or_else(|| self.operation(value, depth.checked_sub(1)?));
-        known.into_iter().chain(anywhere(self.evaluator.module)).min_by_key(|it| it.slack)
+        known
+            .into_iter()
+            .chain(anywhere(self.evaluator.module))
+            .min_by_key(|interval| interval.slack)
     }
 
     fn operation(&mut self, value: Value, depth: usize) -> Option<Interval> {
@@ -92,7 +95,7 @@ impl Reader<'_, '_> {
             LLVMAdd | LLVMOr => Some(operand(0)?.plus(operand(1)?)),
             LLVMSub => Some(operand(0)?.plus(operand(1)?.times(-1))),
             LLVMMul => Some(operand(0)?.times(right()?)),
-            LLVMShl => Some(operand(0)?.times(1 << right().filter(|it| (0..63).contains(it))?)),
+            LLVMShl => Some(operand(0)?.times(1 << right().filter(|bits| (0..63).contains(bits))?)),
             _ => None,
         }
     }

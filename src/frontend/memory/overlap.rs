@@ -30,10 +30,11 @@ pub fn separate(
     let memories = region
         .arrays
         .iter()
-        .filter_map(|(id, it)| Some((id, evaluator.binding.values[it.memory()?.base])));
-    let (tables, memories): (Vec<_>, Vec<_>) = memories
-        .filter(|&(id, _)| accesses(region, id).next().is_some())
-        .partition(|&(id, _)| region.arrays[id].memory().is_some_and(|it| it.table.is_some()));
+        .filter_map(|(id, array)| Some((id, evaluator.binding.values[array.memory()?.base])));
+    let (tables, memories): (Vec<_>, Vec<_>) =
+        memories.filter(|&(id, _)| accesses(region, id).next().is_some()).partition(|&(id, _)| {
+            region.arrays[id].memory().is_some_and(|memory| memory.table.is_some())
+        });
     // What no row may overlap, if either is written.
     let mut others = Vec::new();
     let is_written = |id| accesses(region, id).any(|(_, access)| access.is_write);
@@ -84,7 +85,7 @@ pub fn separate(
             assumptions.list.push(Assumption::Disjoint(cell.clone(), Extent::Errno));
         }
         for &(id, pointer) in
-            memories.iter().filter(|&&(id, it)| is_written(id) && !are_distinct(it, base))
+            memories.iter().filter(|&&(id, other)| is_written(id) && !are_distinct(other, base))
         {
             let hits = |offset: Aff| may_write(region, id, &offset, length);
             if pointer == base && offset.as_affine().map(hits).transpose()? == Some(true) {
@@ -121,11 +122,17 @@ pub fn separate(
         for &(id, pointer) in &memories {
             let may_be_int = |access: &Access| {
                 let value = access.origin.map(|origin| evaluator.binding.values[origin]);
-                let data =
-                    value.map(|it| if it.is_a(Opcode::LLVMStore) { it.operand(0) } else { it });
-                data.is_none_or(|it| !it.ty().is_float())
+                let data = value.map(|instruction| {
+                    if instruction.is_a(Opcode::LLVMStore) {
+                        instruction.operand(0)
+                    } else {
+                        instruction
+                    }
+                });
+                data.is_none_or(|data| !data.ty().is_float())
             };
-            if !is_identified(object(pointer)) && accesses(region, id).any(|(_, it)| may_be_int(it))
+            if !is_identified(object(pointer))
+                && accesses(region, id).any(|(_, access)| may_be_int(access))
             {
                 if !evaluator.module.has_errno_location() {
                     return Err(Obstacle::MayOverlap(
@@ -187,7 +194,7 @@ fn accesses(region: &Region, array: ArrayId) -> impl Iterator<Item = (&Statement
     let all = region
         .statements
         .values()
-        .flat_map(|it| it.accesses.iter().map(move |access| (it, access)));
+        .flat_map(|statement| statement.accesses.iter().map(move |access| (statement, access)));
     all.filter(move |(_, access)| access.array == array)
 }
 
@@ -212,8 +219,9 @@ fn extent(
         let mut cells = access.clone();
         if access.address.is_some() {
             let origin = access.origin.filter(|_| described.rank == 1);
-            let origin = origin.map(|it| evaluator.binding.values[it]);
-            let Some((start, bytes)) = origin.and_then(|it| lookups::reach(evaluator, domains, it))
+            let origin = origin.map(|origin| evaluator.binding.values[origin]);
+            let Some((start, bytes)) =
+                origin.and_then(|origin| lookups::reach(evaluator, domains, origin))
             else {
                 return Ok(None);
             };
@@ -223,7 +231,8 @@ fn extent(
         }
         touched.push((statement, cells));
     }
-    let [first, last] = corners(described, touched.iter().map(|(it, cells)| (*it, cells)))?;
+    let [first, last] =
+        corners(described, touched.iter().map(|(statement, cells)| (*statement, cells)))?;
     Ok(Some(Extent::Cells { array, first, last }))
 }
 
@@ -236,10 +245,9 @@ fn corners<'a>(
     let (mut first, mut last) = (Vec::new(), Vec::new());
     for dim in 0..described.rank {
         let mut values = Set::empty(1);
-        for (statement, access) in accesses
-            .iter()
-            .unique_by(|(it, access)| (&it.domain, &access.subscripts[dim], &access.width))
-        {
+        for (statement, access) in accesses.iter().unique_by(|(statement, access)| {
+            (&statement.domain, &access.subscripts[dim], &access.width)
+        }) {
             let width = if dim + 1 == described.rank { access.width.clone() } else { 1.into() };
             let domain = Set::new(statement.depth(), &statement.domain);
             values = values
@@ -248,7 +256,7 @@ fn corners<'a>(
         }
         // Past a few cases, a slightly wider box is worth its simpler test.
         // Not so for the rows of a table, since the guard reads their pointers.
-        let is_exact = dim == 0 && described.memory().is_some_and(|it| it.table.is_some());
+        let is_exact = dim == 0 && described.memory().is_some_and(|memory| memory.table.is_some());
         let values = if !is_exact && values.pieces()? > 3 { Some(values.hull()) } else { None }
             .filter(|hull| hull.is_bounded() == Ok(true))
             .unwrap_or(values);
@@ -276,7 +284,8 @@ fn may_write(region: &Region, array: ArrayId, offset: &Aff, length: Int) -> isl:
         // A field after an array is hit only by sizes that overrun the array; the guard tells.
         let hit = domain.such_that(&overlaps).params();
         if !hit.is_empty()?
-            && (offset.as_constant().is_none_or(|it| it <= 0) || domain.params().is_subset(&hit)?)
+            && (offset.as_constant().is_none_or(|constant| constant <= 0)
+                || domain.params().is_subset(&hit)?)
         {
             return Ok(true);
         }

@@ -30,7 +30,8 @@ pub fn number(
     for level in 0..depth {
         let rows = rows.iter().map(|row| row.path()[level]).collect_vec();
         let load = |row: &&Row| {
-            let block = evaluator.inside(row.load).filter(|it| domains.blocks.contains_key(it))?;
+            let block =
+                evaluator.inside(row.load).filter(|block| domains.blocks.contains_key(block))?;
             Some((block, evaluator.affine(&domains.lower(&row.offset))?))
         };
         let Some(loads) = rows.iter().map(load).collect::<Option<Vec<_>>>() else {
@@ -54,10 +55,10 @@ pub fn number(
 
 fn layout(rows: &[&Row], loads: &[Load]) -> Option<Slots> {
     let origin = loads.first()?.1.constant();
-    let step = loads.iter().fold(0, |gcd: Int, it| gcd.gcd(&(it.1.clone() - origin).content()));
+    let step = loads.iter().fold(0, |gcd: Int, load| gcd.gcd(&(load.1.clone() - origin).content()));
     // In `rows[i]->data[j]` each inner table has one pointer.
     let (offset, step) = origin.checked_rem_euclid(step).map_or((origin, 1), |rest| (rest, step));
-    Some(Slots { offset, step, alignment: rows.iter().map(|it| it.load.alignment()).min()? })
+    Some(Slots { offset, step, alignment: rows.iter().map(|row| row.load.alignment()).min()? })
 }
 
 /// The least and the greatest corner of a box, and when it holds any point.
@@ -85,19 +86,26 @@ pub fn boxes(sets: Vec<Set>) -> isl::Result<Option<Vec<Corners>>> {
 /// The guard reads every pointer from the first to the last that may be used. So one that a test of
 /// data may skip must lie between some that the original loads whatever the data.
 fn are_readable(evaluator: &Evaluator, domains: &Domains, loads: &[Load]) -> isl::Result<bool> {
-    let is_sure = |block: &usize| domains.blocks.get(block).is_some_and(|it| it.guard.is_always());
-    let doubtful = loads.iter().filter(|it| !is_sure(&it.0)).cloned().collect_vec();
+    let is_sure = |block: &usize| {
+        domains.blocks.get(block).is_some_and(|described| described.guard.is_always())
+    };
+    let doubtful = loads.iter().filter(|load| !is_sure(&load.0)).cloned().collect_vec();
     if doubtful.is_empty() {
         return Ok(true);
     }
     let offsets = |loads: Vec<Load>| {
-        let each =
-            loads.into_iter().unique().map(|(at, it)| domains.blocks[&at].domain.image(&[it]));
+        let each = loads
+            .into_iter()
+            .unique()
+            .map(|(at, offset)| domains.blocks[&at].domain.image(&[offset]));
         each.fold(Set::empty(1), |all, one| all.union(&one).coalesce())
     };
-    let sure = loads.iter().map(|it| &it.1).unique().flat_map(|offset| {
-        let blocks = loads.iter().filter(|it| it.1 == *offset).map(|it| it.0).collect();
-        bound_for(evaluator, blocks).into_iter().filter(is_sure).map(|it| (it, offset.clone()))
+    let sure = loads.iter().map(|load| &load.1).unique().flat_map(|offset| {
+        let blocks = loads.iter().filter(|load| load.1 == *offset).map(|load| load.0).collect();
+        bound_for(evaluator, blocks)
+            .into_iter()
+            .filter(is_sure)
+            .map(|block| (block, offset.clone()))
     });
     let (sure, [from, to]) = (offsets(sure.collect()), [0, 1].map(Aff::var));
     let [above, below] = [to.clone().at_least(from.clone()), to.at_most(from)]

@@ -45,15 +45,19 @@ pub fn find(
     let Some((stride, value)) = likely_unit_stride(evaluator, touches) else { return Ok(None) };
     let fixed = |touch: &Touch| {
         touch.offset.terms().fold(Poly::default(), |sum, (monomial, aff)| {
-            let (same, rest): (Monomial, Monomial) = monomial.iter().partition(|&&it| it == stride);
+            let (same, rest): (Monomial, Monomial) =
+                monomial.iter().partition(|&&param| param == stride);
             sum + same.iter().fold(Poly::term(&rest, aff), |term, _| term * value)
         })
     };
-    let touches =
-        touches.iter().map(|it| Touch { offset: fixed(it), length: it.length.clone(), ..*it });
+    let touches = touches.iter().map(|touch| Touch {
+        offset: fixed(touch),
+        length: touch.length.clone(),
+        ..*touch
+    });
     let shape = fit(evaluator, assumptions, &touches.collect_vec(), &[])?;
     let is_unit = Aff::param(stride).equals(value);
-    Ok(shape.map(|it| Shape { within_rows: is_unit.and(it.within_rows), ..it }))
+    Ok(shape.map(|shape| Shape { within_rows: is_unit.and(shape.within_rows), ..shape }))
 }
 
 /// In `a[i*s + j*t]` one stride is nearly always that of adjacent elements. This guesses which,
@@ -65,7 +69,7 @@ fn likely_unit_stride(evaluator: &mut Evaluator, touches: &[Touch]) -> Option<(P
         [param] if aff.has_vars() => Some((param, (aff.clone() - aff.constant()).content())),
         _ => None,
     });
-    let mut strides = strides.sorted_by_cached_key(|it| evaluator.declared_at(it.0));
+    let mut strides = strides.sorted_by_cached_key(|stride| evaluator.declared_at(stride.0));
     let first = strides.next()?;
     let (param, factor) = if first.1 < length { first } else { strides.last()? };
     (length % factor == 0).then_some((param, length / factor))
@@ -79,13 +83,15 @@ fn fit(
 ) -> isl::Result<Option<Shape>> {
     let unit = touches
         .iter()
-        .fold(0, |gcd: Int, it| gcd.gcd(&it.offset.content()).gcd(&it.length.content()))
+        .fold(0, |gcd: Int, touch| gcd.gcd(&touch.offset.content()).gcd(&touch.length.content()))
         .max(1);
-    let offsets: Vec<_> = touches.iter().map(|it| it.offset.divided(unit)).collect();
+    let offsets: Vec<_> = touches.iter().map(|touch| touch.offset.divided(unit)).collect();
     let hints = hints.iter().filter(|&bytes| bytes % unit == 0).map(|bytes| bytes / unit);
     let Some(mut strides) = strides(&offsets, hints) else { return Ok(None) };
-    let everywhere =
-        touches.iter().fold(Set::empty(0), |all, it| all.union(&it.domain.params())).coalesce();
+    let everywhere = touches
+        .iter()
+        .fold(Set::empty(0), |all, touch| all.union(&touch.domain.params()))
+        .coalesce();
     'retry: loop {
         let sizes: Vec<_> = strides
             .iter()
@@ -141,9 +147,10 @@ fn strides(offsets: &[Poly], hints: impl Iterator<Item = Int>) -> Option<Vec<Str
     let terms = || offsets.iter().flat_map(Poly::terms);
     let moving = terms().filter(|(monomial, aff)| !monomial.is_empty() && aff.has_vars());
     let mut strides: Vec<Stride> = vec![(Vec::new(), 1)];
-    for monomial in moving.map(|it| it.0).unique().sorted_by_key(|it| it.len()) {
-        let factor =
-            terms().filter(|it| it.0 == monomial).fold(0, |gcd: Int, it| gcd.gcd(&it.1.content()));
+    for monomial in moving.map(|term| term.0).unique().sorted_by_key(|monomial| monomial.len()) {
+        let factor = terms()
+            .filter(|term| term.0 == monomial)
+            .fold(0, |gcd: Int, term| gcd.gcd(&term.1.content()));
         let below = strides.last()?;
         quotient(monomial, &below.0)?;
         strides.push((monomial.clone(), factor));
@@ -152,7 +159,7 @@ fn strides(offsets: &[Poly], hints: impl Iterator<Item = Int>) -> Option<Vec<Str
         strides[at].1 = strides[at].1.gcd(&strides[at + 1].1);
     }
     let insert = |strides: &mut Vec<Stride>, stride: Int| {
-        let at = strides.iter().take_while(|it| it.0.is_empty() && it.1 <= stride).count();
+        let at = strides.iter().take_while(|known| known.0.is_empty() && known.1 <= stride).count();
         let fits = at > 0 && stride > strides[at - 1].1 && stride % strides[at - 1].1 == 0;
         if fits && strides.get(at).is_none_or(|above| above.1 % stride == 0) {
             strides.insert(at, (Vec::new(), stride));
@@ -161,7 +168,9 @@ fn strides(offsets: &[Poly], hints: impl Iterator<Item = Int>) -> Option<Vec<Str
     hints.sorted().for_each(|hint| insert(&mut strides, hint));
     for (_, aff) in terms().filter(|(monomial, _)| monomial.is_empty()) {
         for (small, large) in aff.terms().map(|(_, factor)| factor.abs()).sorted().tuple_windows() {
-            let apart = strides.iter().any(|it| it.0.is_empty() && small < it.1 && it.1 <= large);
+            let apart = strides
+                .iter()
+                .any(|known| known.0.is_empty() && small < known.1 && known.1 <= large);
             if large >= SHORTEST_ROW * small && !apart {
                 insert(&mut strides, large);
             }
@@ -174,7 +183,7 @@ fn strides(offsets: &[Poly], hints: impl Iterator<Item = Int>) -> Option<Vec<Str
 fn quotient(monomial: &Monomial, divisor: &Monomial) -> Option<Monomial> {
     let mut rest = monomial.clone();
     for param in divisor {
-        rest.remove(rest.iter().position(|it| it == param)?);
+        rest.remove(rest.iter().position(|factor| factor == param)?);
     }
     Some(rest)
 }
@@ -195,7 +204,7 @@ fn divide(evaluator: &mut Evaluator, offset: &Poly, strides: &[Stride]) -> Optio
             let scaled = scaled.fold(nearest(aff.constant()).into(), |sum: Aff, term| sum + term);
             rows = rows
                 + quotient(monomial, divisor)
-                    .map(|it| Poly::term(&it, &scaled))
+                    .map(|rest| Poly::term(&rest, &scaled))
                     .unwrap_or_default();
         }
         rest = rest - rows.times(&Poly::term(divisor, &(*factor).into()))?;

@@ -4,7 +4,11 @@ use crate::llvm::IntPredicate::*;
 use crate::llvm::{Builder, Function, Module, Opcode, Value};
 
 pub fn rewrite(module: &Module, function: Function) {
-    for select in function.instructions().into_iter().filter(|it| it.is_a(Opcode::LLVMSelect)) {
+    for select in function
+        .instructions()
+        .into_iter()
+        .filter(|instruction| instruction.is_a(Opcode::LLVMSelect))
+    {
         if let Some(name) = intrinsic(select) {
             let operands = &select.operands()[1..];
             select.replace_with(Builder::before(module, select).intrinsic(

@@ -153,18 +153,22 @@ fn run(function: Function, passes: &str) {
 fn unsink_stores(module: &Module, function: Function) {
     for block in function.blocks() {
         let instructions = block.instructions();
-        let is_step = |it: &Value| it.is_a(Opcode::LLVMGetElementPtr);
+        let is_step = |instruction: &Value| instruction.is_a(Opcode::LLVMGetElementPtr);
         let after_phis = &instructions[block.phis().len()..];
-        let (steps, rest) =
-            after_phis.split_at(after_phis.iter().take_while(|it| is_step(it)).count());
-        let Some(&store) = rest.first().filter(|it| it.is_a(Opcode::LLVMStore)) else { continue };
-        let step_base = |it: &Value| steps.contains(it).then(|| it.operand(0));
+        let (steps, rest) = after_phis
+            .split_at(after_phis.iter().take_while(|instruction| is_step(instruction)).count());
+        let Some(&store) = rest.first().filter(|instruction| instruction.is_a(Opcode::LLVMStore))
+        else {
+            continue;
+        };
+        let step_base = |address: &Value| steps.contains(address).then(|| address.operand(0));
         let base = std::iter::successors(Some(store.operand(1)), step_base).last();
-        let Some(base) = base.filter(|it| block.phis().contains(it)) else { continue };
+        let Some(base) = base.filter(|phi| block.phis().contains(phi)) else { continue };
         let sources: Vec<_> = base.incoming().into_iter().map(|(_, from)| from).collect();
-        let bumped = |it: &Value| it.is_a(Opcode::LLVMGetElementPtr) && it.operand(0) == base;
-        if base.incoming().iter().any(|it| bumped(&it.0))
-            || sources.iter().any(|it| it.successors().len() > 1)
+        let bumped =
+            |value: &Value| value.is_a(Opcode::LLVMGetElementPtr) && value.operand(0) == base;
+        if base.incoming().iter().any(|edge| bumped(&edge.0))
+            || sources.iter().any(|source| source.successors().len() > 1)
         {
             continue;
         }
@@ -175,8 +179,9 @@ fn unsink_stores(module: &Module, function: Function) {
                 block.phis().into_iter().filter_map(value_from).collect();
             for &original in steps.iter().chain([&store]) {
                 let operands = original.operands().into_iter();
-                let operands: Vec<_> =
-                    operands.map(|it| copies.get(&it).copied().unwrap_or(it)).collect();
+                let operands: Vec<_> = operands
+                    .map(|operand| copies.get(&operand).copied().unwrap_or(operand))
+                    .collect();
                 copies.insert(original, builder.copy(original, &operands));
             }
         }

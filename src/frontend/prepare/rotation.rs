@@ -16,8 +16,8 @@ pub fn rewrite(module: &Module, function: Function) {
     for id in (0..cfg.loops.len()).filter(|&id| cfg.height(id) > 1) {
         let Some((before, latch)) = cfg.preheader_and_latch(id) else { continue };
         let [before, header, latch] =
-            [before, cfg.loops[id].blocks.start, latch].map(|it| cfg.blocks[it]);
-        while let Some(ring) = header.phis().into_iter().find_map(|it| ring(module, it, latch)) {
+            [before, cfg.loops[id].blocks.start, latch].map(|block| cfg.blocks[block]);
+        while let Some(ring) = header.phis().into_iter().find_map(|phi| ring(module, phi, latch)) {
             tabulate(module, &ring, [before, header, latch]);
         }
     }
@@ -27,10 +27,10 @@ pub fn rewrite(module: &Module, function: Function) {
 fn ring(module: &Module, first: Value, latch: Block) -> Option<Vec<Value>> {
     let next = |phi: &Value| {
         phi.incoming_from(latch)
-            .filter(|it| it.is_a(Opcode::LLVMPHI) && it.block() == first.block())
+            .filter(|next| next.is_a(Opcode::LLVMPHI) && next.block() == first.block())
     };
     let chain = std::iter::successors(Some(first), next).take(LONGEST + 1).collect_vec();
-    let length = 1 + chain[1..].iter().position(|&it| it == first)?;
+    let length = 1 + chain[1..].iter().position(|&phi| phi == first)?;
     (length > 1 && first.ty() == module.pointer()).then(|| chain[..length].to_vec())
 }
 
@@ -38,7 +38,7 @@ fn tabulate(module: &Module, ring: &[Value], [before, header, latch]: [Block; 3]
     let (pointer, index) = (module.pointer(), module.int(64));
     let entry = Builder::before(module, header.function().blocks()[0].instructions()[0]);
     let table = entry.alloca(pointer.array(ring.len() as u64));
-    table.set_name(&ring.iter().filter_map(|it| it.variable_name()).unique().join("_"));
+    table.set_name(&ring.iter().filter_map(|phi| phi.variable_name()).unique().join("_"));
 
     let turn = Builder::at_start(module, header).phi(index, &[(index.zero(), before)]);
     let next = Builder::before(module, latch.terminator()).add_nsw(turn, index.constant(1));

@@ -38,8 +38,11 @@ impl Demand {
         let (cfg, span, module) = (evaluator.cfg, evaluator.span, evaluator.module);
         let mut this = Demand::default();
         let exit_phis = cfg.blocks[span.exit].phis();
-        this.order =
-            span.instructions(cfg).map(|it| it.1).chain(exit_phis.iter().copied()).collect();
+        this.order = span
+            .instructions(cfg)
+            .map(|located| located.1)
+            .chain(exit_phis.iter().copied())
+            .collect();
         this.position = this.order.iter().copied().zip(0..).collect();
         for &value in &this.order {
             if exit_phis.contains(&value) || is_used_later(evaluator, value)? {
@@ -47,8 +50,8 @@ impl Demand {
             }
         }
 
-        let has_effect = |it: &Value| {
-            matches!(role(*it, module), Ok(Role::Store | Role::Fill | Role::Copy | Role::Errno))
+        let has_effect = |value: &Value| {
+            matches!(role(*value, module), Ok(Role::Store | Role::Fill | Role::Copy | Role::Errno))
         };
         let mut work: Vec<_> =
             this.order.iter().copied().filter(has_effect).chain(this.live_out.clone()).collect();
@@ -89,7 +92,7 @@ impl Demand {
             let exit = cfg.headed_by(block).filter(|_| is_flag).and_then(|id| cfg.exit(id));
             let assigns = |to| role == Role::Phi && (to == block || Some(to) == exit);
             let edges = domains.edges.iter().filter(|((_, to), _)| assigns(*to));
-            let reaches = domains.blocks.get(&block).into_iter().chain(edges.map(|it| it.1));
+            let reaches = domains.blocks.get(&block).into_iter().chain(edges.map(|edge| edge.1));
             for &test in reaches.flat_map(|reach| reach.guard.tests()) {
                 this.tests.insert(test);
                 work.push(test);
@@ -113,9 +116,9 @@ impl Demand {
                 || value.ty().int_bits().is_some() && value.intrinsic().is_some();
             if needed.role == Role::Pure
                 && is_cheap
-                && needed.inputs.iter().all(|&it| self.is_free(it))
+                && needed.inputs.iter().all(|&input| self.is_free(input))
             {
-                self.needed.entry(*value).and_modify(|it| it.free = true);
+                self.needed.entry(*value).and_modify(|needed| needed.free = true);
             }
         }
     }
@@ -136,11 +139,14 @@ fn is_used_later(evaluator: &Evaluator, value: Value) -> Attempt<bool> {
     let (cfg, span) = (evaluator.cfg, evaluator.span);
     let blocks = value.users().into_iter().flat_map(|user| match user.incoming()[..] {
         [] => vec![user.block()],
-        ref incoming => incoming.iter().filter(|it| it.0 == value).map(|it| Some(it.1)).collect(),
+        ref incoming => {
+            incoming.iter().filter(|edge| edge.0 == value).map(|edge| Some(edge.1)).collect()
+        }
     });
-    let outside = blocks.filter_map(|block| cfg.index(block?)).filter(|&it| !span.contains(it));
+    let outside =
+        blocks.filter_map(|block| cfg.index(block?)).filter(|&block| !span.contains(block));
     let (later, mut failing): (Vec<_>, Vec<_>) =
-        outside.partition(|&it| cfg.dominates(span.exit, it));
+        outside.partition(|&block| cfg.dominates(span.exit, block));
     // Where a failed check and later code share a path, the old and new values would have to merge.
     let mut seen = HashSet::new();
     while let Some(block) = failing.pop() {

@@ -66,8 +66,8 @@ impl<'a> Results<'a> {
             Self { steps, positions, variables, stored, at, writes, cfg, demand, arrays };
         let by_block = demand
             .iter()
-            .filter(|(_, it)| it.role != Role::Phi)
-            .into_group_map_by(|(_, it)| it.block);
+            .filter(|(_, needed)| needed.role != Role::Phi)
+            .into_group_map_by(|(_, needed)| needed.block);
         for (&block, reach) in &domains.blocks {
             for &(value, _) in by_block.get(&block).into_iter().flatten() {
                 this.push(Step { block, reach, value, copied: None });
@@ -117,7 +117,7 @@ impl<'a> Results<'a> {
             Role::Fill | Role::Copy => {
                 Some(Storage::Array(self.arrays.places[&(step.value, 0)].array))
             }
-            _ => self.variables.get(&step.value).map(|&it| Storage::Variable(it)),
+            _ => self.variables.get(&step.value).map(|&variable| Storage::Variable(variable)),
         };
         if let Some(storage) = written {
             self.writes.entry(storage).or_default().push(at);
@@ -222,7 +222,7 @@ impl<'a> Results<'a> {
             .arrays
             .places
             .get(&(store.value, 1))
-            .filter(|it| stores_it && it.cells.is_some())?;
+            .filter(|access| stores_it && access.cells.is_some())?;
         let finds_it = |&user: &usize| self.is_intact(Storage::Array(place.array), first, user);
         let alone = store.block == self.steps[at].block && self.can_sink(at, &[first].into());
         (alone && users.iter().skip(1).all(finds_it)).then_some(first)
@@ -235,10 +235,11 @@ impl<'a> Results<'a> {
         });
         let entered = loops
             .map(|id| &self.cfg.loops[id].blocks)
-            .take_while(|it| !it.contains(&self.steps[from].block))
+            .take_while(|blocks| !blocks.contains(&self.steps[from].block))
             .last();
         let in_the_way = |&at: &usize| {
-            from < at && (at < to || entered.is_some_and(|it| it.contains(&self.steps[at].block)))
+            from < at
+                && (at < to || entered.is_some_and(|blocks| blocks.contains(&self.steps[at].block)))
         };
         !self.writes.get(&storage).is_some_and(|writes| writes.iter().any(in_the_way))
     }

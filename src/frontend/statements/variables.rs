@@ -15,13 +15,14 @@ pub fn coalesce(cfg: &Cfg, span: &Span, demand: &Demand) -> HashMap<Value, Value
     let mut live: HashMap<Value, Liveness> = HashMap::new();
     let mut leader: HashMap<Value, Value> = HashMap::new();
     let mut members: HashMap<Value, Vec<Value>> = HashMap::new();
-    let phis: Vec<_> = demand.iter().filter(|(_, it)| it.role == Role::Phi && !it.free).collect();
+    let phis: Vec<_> =
+        demand.iter().filter(|(_, needed)| needed.role == Role::Phi && !needed.free).collect();
     for &(phi, _) in &phis {
         leader.insert(phi, phi);
         members.insert(phi, vec![phi]);
     }
     for (phi, input) in
-        phis.iter().flat_map(|(phi, needed)| needed.inputs.iter().map(|it| (*phi, *it)))
+        phis.iter().flat_map(|(phi, needed)| needed.inputs.iter().map(|input| (*phi, *input)))
     {
         // A guard may test its value long after the branch, so no other value may share its cell.
         if demand.is_free(input) || demand.tests.contains(&input) || demand.tests.contains(&phi) {
@@ -59,9 +60,9 @@ impl Liveness {
             this.at_end.insert(span.exit);
         }
         for user in value.users() {
-            match demand.needed.get(&user).filter(|it| it.inputs.contains(&value)) {
+            match demand.needed.get(&user).filter(|needed| needed.inputs.contains(&value)) {
                 Some(needed) if needed.role == Role::Phi => {
-                    let sources = user.incoming().into_iter().filter(|it| it.0 == value);
+                    let sources = user.incoming().into_iter().filter(|edge| edge.0 == value);
                     this.at_end.extend(sources.filter_map(|(_, from)| cfg.index(from)));
                 }
                 Some(needed) => this.uses.push((needed.block, demand.position[&user])),
@@ -70,7 +71,7 @@ impl Liveness {
         }
         let home = demand.needed[&value].block;
         let mut work: Vec<_> =
-            this.at_end.iter().copied().chain(this.uses.iter().map(|it| it.0)).collect();
+            this.at_end.iter().copied().chain(this.uses.iter().map(|used| used.0)).collect();
         while let Some(block) = work.pop() {
             if block != home && this.at_start.insert(block) {
                 this.at_end.extend(&cfg.predecessors[block]);

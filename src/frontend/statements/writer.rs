@@ -101,11 +101,14 @@ impl Writer<'_, '_> {
 
     /// Adds a statement. A rotated loop sets its variables on both sides of its guard, which is one.
     fn push(&mut self, next: Statement) -> Attempt<()> {
-        let sets_scalar = |it: &Statement| {
-            it.accesses.len() == 1 && self.region.arrays[it.target().array].is_scalar()
+        let sets_scalar = |statement: &Statement| {
+            statement.accesses.len() == 1
+                && self.region.arrays[statement.target().array].is_scalar()
         };
-        let mut recent = self.region.statements.iter().rev().take_while(|(_, it)| sets_scalar(it));
-        if let Some((id, twin)) = recent.find(|(_, it)| it.target().array == next.target().array)
+        let mut recent =
+            self.region.statements.iter().rev().take_while(|(_, statement)| sets_scalar(statement));
+        if let Some((id, twin)) =
+            recent.find(|(_, statement)| statement.target().array == next.target().array)
             && (&twin.accesses, twin.action) == (&next.accesses, next.action)
             && (&twin.loops, &twin.guard, &twin.nodes) == (&next.loops, &next.guard, &next.nodes)
         {
@@ -187,8 +190,8 @@ impl Writer<'_, '_> {
             reassociates: false,
             limits: Limits::default(),
             fill: stored
-                .filter(|it| it.is_constant())
-                .and_then(|it| it.repeated_byte(self.evaluator.module)),
+                .filter(|value| value.is_constant())
+                .and_then(|constant| constant.repeated_byte(self.evaluator.module)),
             guard,
             action,
         };
@@ -248,7 +251,9 @@ impl Writer<'_, '_> {
 
     /// Square roots all set `errno` to `EDOM`, so among themselves they have no order to keep.
     fn only_sqrt_sets_errno(&self) -> bool {
-        self.demand.iter().all(|(value, it)| it.role != Role::Errno || operations::is_sqrt(value))
+        self.demand
+            .iter()
+            .all(|(value, needed)| needed.role != Role::Errno || operations::is_sqrt(value))
     }
 
     fn add(&mut self, draft: &mut Draft, value: Value, operation: Operation) -> NodeId {
@@ -294,12 +299,15 @@ impl Writer<'_, '_> {
         if let Some(&known) = self.scalars.get(&Some(variable)) {
             return known;
         }
-        let members =
-            self.demand.order.iter().filter(|it| self.results.variables.get(it) == Some(&variable));
+        let members = self
+            .demand
+            .order
+            .iter()
+            .filter(|member| self.results.variables.get(member) == Some(&variable));
         let is_flag = self.domains.open.values().any(|open| open.flag == variable);
         let name = members.into_iter().find_map(|member| member.variable_name());
         let name = name.unwrap_or_else(|| if is_flag { "running" } else { "t" }.into());
-        let name = unique(name, |name| self.region.arrays.values().any(|it| it.name == name));
+        let name = unique(name, |name| self.region.arrays.values().any(|array| array.name == name));
         let bytes = self.evaluator.module.alloc_size(value.ty()).unwrap_or(1) as u32;
         let kind = ArrayKind::Scalar { bytes, live_out: false };
         let scalar = self.region.arrays.push(Array { name, rank: 0, kind });
@@ -333,18 +341,20 @@ fn privatise(region: &mut Region) {
             let mut users = region
                 .statements
                 .values_mut()
-                .filter(|it| it.accesses.iter().any(|it| it.array == id))
+                .filter(|statement| statement.accesses.iter().any(|access| access.array == id))
                 .collect_vec();
             let shared = |depth: &usize| {
                 users
                     .iter()
-                    .map(|it| it.loops.get(*depth))
+                    .map(|user| user.loops.get(*depth))
                     .all_equal_value()
-                    .is_ok_and(|it| it.is_some())
+                    .is_ok_and(|id| id.is_some())
             };
             array.rank = (0..).take_while(shared).count();
-            for access in
-                users.iter_mut().flat_map(|it| &mut it.accesses).filter(|it| it.array == id)
+            for access in users
+                .iter_mut()
+                .flat_map(|user| &mut user.accesses)
+                .filter(|access| access.array == id)
             {
                 access.subscripts = (0..array.rank).map(Aff::var).collect();
             }

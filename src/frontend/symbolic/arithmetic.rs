@@ -9,7 +9,7 @@ impl Evaluator<'_> {
     pub(super) fn arithmetic(&mut self, value: Value, opcode: Opcode) -> Option<Sym> {
         let outside = self.inside(value).is_none();
         let (nsw, nuw) = (value.no_signed_wrap(), value.no_unsigned_wrap());
-        let right = value.operands().get(1).and_then(|it| it.as_int()).map(Int::from);
+        let right = value.operands().get(1).and_then(|operand| operand.as_int()).map(Int::from);
         let power = right.filter(|bits| (0..63).contains(bits)).map(|bits| 1 << bits);
         match opcode {
             LLVMOr if !nsw => None,

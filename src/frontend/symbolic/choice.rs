@@ -15,9 +15,9 @@ impl Evaluator<'_> {
         let divisor = self.read_exact(value.operand(1), value, signed)?;
         sym.needs.extend(&divisor.needs);
         let index = sym.poly.as_affine().filter(Aff::has_vars)?;
-        let period = divisor.poly.as_affine().filter(|it| !it.has_vars())?;
+        let period = divisor.poly.as_affine().filter(|aff| !aff.has_vars())?;
         let (size, 1) = period.terms().next()? else { return None };
-        let turns = index.terms().find(|it| it.0 == size).map_or(0, |it| it.1);
+        let turns = index.terms().find(|term| term.0 == size).map_or(0, |term| term.1);
         let offset = index.clone() - period.clone() * turns;
         let near = Cond::all([
             index.at_least(0),
@@ -47,7 +47,7 @@ impl Evaluator<'_> {
 
     /// What LLVM makes of `i < 0 ? -i : i`, and of `i < 2 ? 0 : i - 2`.
     pub(super) fn folded(&mut self, call: Value) -> Option<Sym> {
-        let name = call.intrinsic().filter(|it| it == "llvm.abs" || it == "llvm.usub.sat")?;
+        let name = call.intrinsic().filter(|name| name == "llvm.abs" || name == "llvm.usub.sat")?;
         let is_abs = name == "llvm.abs";
         let mut sym = self.read_exact(call.operand(0), call, is_abs)?;
         let index = sym.poly.as_affine()?;
@@ -95,9 +95,9 @@ impl Evaluator<'_> {
         let cond = self.condition(test, false, &mut yes.needs)?;
         yes.needs.extend(&no.needs);
         // A test of a remainder, as before an unrolled loop, is no border, and can keep isl for minutes.
-        let divides = |it: &&Aff| it.count(|atom| matches!(atom, Atom::Floor(..))) > 0;
+        let divides = |aff: &&Aff| aff.count(|atom| matches!(atom, Atom::Floor(..))) > 0;
         let tested = cond.expressions();
-        let moves = tested.iter().any(|it| it.has_vars()) && !tested.iter().any(divides);
+        let moves = tested.iter().any(|aff| aff.has_vars()) && !tested.iter().any(divides);
         let (signed, unsigned) = (yes.signed && no.signed, yes.unsigned && no.unsigned);
         moves.then(|| Sym {
             poly: Poly::choose(&cond, &yes.poly, &no.poly),

@@ -14,7 +14,7 @@ impl Evaluator<'_> {
         let block = self.inside(phi)?;
         let sym = self.closed_form(phi, block)?;
         // A loop that has been left has no current iteration.
-        let mut left = self.cfg.loops.iter().positions(|it| !it.blocks.contains(&block));
+        let mut left = self.cfg.loops.iter().positions(|natural| !natural.blocks.contains(&block));
         let uses = |id| sym.poly.uses(id) || sym.row_offsets().iter().any(|offset| offset.uses(id));
         (!left.any(uses)).then_some(sym)
     }
@@ -25,7 +25,7 @@ impl Evaluator<'_> {
         let incoming: Vec<_> = incoming.collect::<Option<_>>()?;
         if let Some(id) = self.cfg.headed_by(block) {
             let (before, latch) = self.cfg.preheader_and_latch(id)?;
-            let from = |wanted| incoming.iter().find(|it| it.1 == wanted).map(|it| it.0);
+            let from = |wanted| incoming.iter().find(|edge| edge.1 == wanted).map(|edge| edge.0);
             return self.induction(phi, id, from(before)?, from(latch)?);
         }
         match incoming[..] {
@@ -73,7 +73,7 @@ impl Evaluator<'_> {
         let advanced = advanced?;
         let step = Some(advanced.poly - placeholder.poly).filter(Poly::is_invariant)?;
         if let Some(base) = &mut sym.base {
-            let moved = advanced.base.filter(|it| it.pointer == phi && it.row.is_none())?;
+            let moved = advanced.base.filter(|base| base.pointer == phi && base.row.is_none())?;
             base.inbounds &= moved.inbounds;
         }
         sym.poly = sym.poly + self.multiply(step, Aff::var(id).into())?;

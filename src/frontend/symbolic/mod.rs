@@ -186,7 +186,9 @@ impl<'a> Evaluator<'a> {
         }
         self.depth += 1;
         let read = match value.opcode() {
-            _ if value.as_int().is_some() => value.as_int().map(|it| Sym::constant(it.into())),
+            _ if value.as_int().is_some() => {
+                value.as_int().map(|number| Sym::constant(number.into()))
+            }
             _ if !self.is_transparent(value) => None,
             Some(Opcode::LLVMPHI) => self.phi(value),
             Some(Opcode::LLVMGetElementPtr) => self.address(value),
@@ -207,7 +209,8 @@ impl<'a> Evaluator<'a> {
     /// pointers into one buffer are then separate arrays, which a run-time test tells apart.
     fn address(&mut self, gep: Value) -> Option<Sym> {
         let steps = gep.gep_indices(self.module)?;
-        if self.inside(gep).is_none() && !gep.operands()[1..].iter().all(|it| it.as_int().is_some())
+        if self.inside(gep).is_none()
+            && !gep.operands()[1..].iter().all(|index| index.as_int().is_some())
         {
             return None;
         }
@@ -251,7 +254,8 @@ impl<'a> Evaluator<'a> {
 
     /// The pointer that an address is computed from, whatever the indices.
     pub fn base_of(&mut self, address: Value) -> Option<Sym> {
-        let step = |it: &Value| it.is_a(Opcode::LLVMGetElementPtr).then(|| it.operand(0));
+        let step =
+            |address: &Value| address.is_a(Opcode::LLVMGetElementPtr).then(|| address.operand(0));
         std::iter::successors(Some(address), step).find_map(|pointer| self.read(pointer))
     }
 
@@ -298,7 +302,7 @@ impl Sym {
         let count = |counts| self.poly.terms().map(|(_, aff)| aff.count(counts)).sum::<usize>();
         self.poly.terms().all(|(_, aff)| aff.magnitude() <= PARAM_LIMIT)
             && count(|_| true) <= ATOMS
-            && count(|it| matches!(it, Atom::If(..))) <= CHOICES
+            && count(|atom| matches!(atom, Atom::If(..))) <= CHOICES
     }
 
     fn constant(value: Int) -> Sym {

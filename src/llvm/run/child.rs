@@ -141,7 +141,8 @@ unsafe fn start(module: &Module, launch: &Launch, stderr: &PipeWriter) -> Result
                 return Err(format!("the code uses OpenMP, and {OPENMP} is not installed"));
             }
         }
-        let address = jit::compile(module, &symbols.map(|(name, it)| (name, it as usize)), START)?;
+        let address =
+            jit::compile(module, &symbols.map(|(name, address)| (name, address as usize)), START)?;
         watch_for_the_end();
         type Start = extern "C" fn(c_int, *const *mut c_char, *const *const c_char);
         std::mem::transmute::<usize, Start>(address)

@@ -147,7 +147,7 @@ fn readable(descriptors: [i32; 2], patience: Duration) -> [bool; 2] {
     let mut polls = descriptors.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
     // SAFETY: the pointer is to two `pollfd`s.
     unsafe { libc::poll(polls.as_mut_ptr(), 2, patience) };
-    polls.map(|it| it.revents != 0)
+    polls.map(|poll| poll.revents != 0)
 }
 
 /// Reads once, and keeps the last [`STDERR_BYTES`]. Returns whether more may come.

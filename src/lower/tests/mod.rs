@@ -32,26 +32,29 @@ fn executed(legal: &Legal, size: Int) -> Result<Vec<Instance>, lower::Unlowered>
     fn run(code: &[Code], vars: &mut [Int], params: &[Int], all: &mut Vec<Instance>) {
         for code in code {
             match code {
-                Code::For(it) => {
-                    let values = it.first.evaluate(vars, params)..=it.last.evaluate(vars, params);
-                    let is_taken =
-                        |at: &Int| it.multiples_of.is_none() || *at >= 0 && at % params[0] == 0;
-                    for at in values.step_by(it.step as usize).filter(is_taken) {
-                        vars[it.var] = at;
-                        run(&it.body, vars, params, all);
+                Code::For(for_loop) => {
+                    let values = for_loop.first.evaluate(vars, params)
+                        ..=for_loop.last.evaluate(vars, params);
+                    let is_taken = |at: &Int| {
+                        for_loop.multiples_of.is_none() || *at >= 0 && at % params[0] == 0
+                    };
+                    for at in values.step_by(for_loop.step as usize).filter(is_taken) {
+                        vars[for_loop.var] = at;
+                        run(&for_loop.body, vars, params, all);
                     }
                 }
                 Code::If { cond, yes, no } => {
                     run(if cond.holds(vars, params) { yes } else { no }, vars, params, all)
                 }
                 // Copies to and from buffers have no counters.
-                Code::Run(it) if it.counters.is_empty() => {}
-                Code::Run(it) => {
-                    for lane in 0..it.lanes.unwrap_or(1) {
+                Code::Run(run) if run.counters.is_empty() => {}
+                Code::Run(run) => {
+                    for lane in 0..run.lanes.unwrap_or(1) {
                         vars[LANE] = lane.into();
-                        let point = it.counters.iter().map(|it| it.evaluate(vars, params));
-                        let instance = (it.statement.as_u32() as usize, point.collect());
-                        all.extend(it.mask.holds(vars, params).then_some(instance));
+                        let point =
+                            run.counters.iter().map(|counter| counter.evaluate(vars, params));
+                        let instance = (run.statement.as_u32() as usize, point.collect());
+                        all.extend(run.mask.holds(vars, params).then_some(instance));
                     }
                 }
                 Code::Block { .. } => unreachable!("no statement fills or copies"),
@@ -72,11 +75,14 @@ fn conflicts(events: &[Event]) -> impl Iterator<Item = [&Instance; 2]> {
 /// The conflicts that `order` turns round.
 fn reversed(events: &[Event], order: &[Instance]) -> Vec<[Instance; 2]> {
     let place: BTreeMap<_, _> = order.iter().zip(0..).collect();
-    conflicts(events).filter(|[a, b]| place[a] > place[b]).map(|it| it.map(Clone::clone)).collect()
+    conflicts(events)
+        .filter(|[a, b]| place[a] > place[b])
+        .map(|pair| pair.map(Clone::clone))
+        .collect()
 }
 
 fn pair(witness: &Witness) -> [Instance; 2] {
-    [&witness.source, &witness.sink].map(|it| (it.statement.as_u32() as usize, it.point.clone()))
+    [&witness.source, &witness.sink].map(|end| (end.statement.as_u32() as usize, end.point.clone()))
 }
 
 #[test]
@@ -93,8 +99,8 @@ fn dependences_are_those_that_enumeration_finds() {
         for dependence in &schedule.deps.list {
             let (source, sink) = (dependence.source, dependence.sink);
             let [sources, sinks] = [source, sink].map(|end| {
-                let all = events.iter().map(|it| &it.instance);
-                all.filter(move |it| it.0 == end.statement.as_u32() as usize)
+                let all = events.iter().map(|event| &event.instance);
+                all.filter(move |instance| instance.0 == end.statement.as_u32() as usize)
             });
             let pairs = dependence.pairs.to_cond().unwrap();
             let ours = iproduct!(sources, sinks)
@@ -108,14 +114,21 @@ fn dependences_are_those_that_enumeration_finds() {
 
 /// A `map` that gives each statement these dimensions, each a form and its divisor.
 fn map_text(schedule: &Schedule, times: &[Vec<(Form, Int)>]) -> String {
-    let parts = schedule.region.statements.values().zip(times.iter().cycle()).map(|(it, time)| {
-        let counters = &["i", "j", "k"][..it.depth()];
-        let dimension = |(form, divisor): &(Form, Int)| {
-            let terms = counters.iter().zip(form).map(|(name, factor)| format!("{factor}*{name}"));
-            format!("floor(({} + {})/{divisor})", terms.format(" + "), form[DEEPEST])
-        };
-        format!("{}[{}] -> [{}]", it.name, counters.join(","), time.iter().map(dimension).join(","))
-    });
+    let parts =
+        schedule.region.statements.values().zip(times.iter().cycle()).map(|(statement, time)| {
+            let counters = &["i", "j", "k"][..statement.depth()];
+            let dimension = |(form, divisor): &(Form, Int)| {
+                let terms =
+                    counters.iter().zip(form).map(|(name, factor)| format!("{factor}*{name}"));
+                format!("floor(({} + {})/{divisor})", terms.format(" + "), form[DEEPEST])
+            };
+            format!(
+                "{}[{}] -> [{}]",
+                statement.name,
+                counters.join(","),
+                time.iter().map(dimension).join(",")
+            )
+        });
     format!("map {{ {} }}", parts.format("; "))
 }
 
@@ -130,7 +143,8 @@ fn the_verdict_on_an_affine_schedule_is_that_of_enumeration() {
             let dimensions = times[statement % times.len()].iter();
             dimensions.map(|(form, divisor)| value(form, point).div_euclid(*divisor)).collect_vec()
         };
-        let order = events.iter().map(|it| it.instance.clone()).sorted_by_key(time).collect_vec();
+        let order =
+            events.iter().map(|event| event.instance.clone()).sorted_by_key(time).collect_vec();
         let broken = reversed(&events, &order);
         let step = &parse(&map_text(&original, &times)).unwrap()[0].step;
         match check(&original.then(step).unwrap()) {
@@ -140,7 +154,7 @@ fn the_verdict_on_an_affine_schedule_is_that_of_enumeration() {
             }
             Err(illegal) => prop_assert!(broken.contains(&pair(illegal.witness().unwrap()))),
         }
-        if !order.iter().eq(events.iter().map(|it| &it.instance)) {
+        if !order.iter().eq(events.iter().map(|event| &event.instance)) {
             verdicts[usize::from(broken.is_empty())].update(|count| count + 1);
         }
         Ok(())
@@ -180,7 +194,8 @@ const TEMPLATES: &[&str] = &[
 fn fill(template: &str, schedule: &Schedule, picks: &[usize]) -> String {
     const NUMBERS: [i64; 12] = [1, 1, 2, 2, 2, 3, 3, 4, 0, -1, 1 << 40, i64::MIN];
     let loops = schedule.loops().into_iter().map(|(_, node)| node.name.clone()).collect_vec();
-    let statements = schedule.region.statements.values().map(|it| it.name.clone()).collect_vec();
+    let statements =
+        schedule.region.statements.values().map(|statement| statement.name.clone()).collect_vec();
     let mut picks = picks.iter().cycle();
     let mut pick = |from: &[String]| {
         from.get(picks.next().unwrap() % from.len().max(1)).cloned().unwrap_or("L1".into())
@@ -188,7 +203,7 @@ fn fill(template: &str, schedule: &Schedule, picks: &[usize]) -> String {
     let letter = |letter| match letter {
         '@' => pick(&loops),
         '$' => pick(&statements),
-        '%' => pick(&NUMBERS.map(|it| it.to_string())),
+        '%' => pick(&NUMBERS.map(|number| number.to_string())),
         other => other.to_string(),
     };
     template.chars().map(letter).collect()
@@ -220,7 +235,7 @@ fn any_steps_are_refused_or_run_each_instance_once_and_in_a_right_order() {
                 let program = lower::lower(&legal, 16).unwrap();
                 prop_assert_eq!(validate(&original.region, &schedule.region, &program).err(), None);
                 ran.update(|count| count + usize::from(!steps.is_empty()));
-                let all = events.iter().map(|it| &it.instance).sorted();
+                let all = events.iter().map(|event| &event.instance).sorted();
                 prop_assert!(order.iter().sorted().eq(all), "{text} runs {order:?}");
                 prop_assert!(reversed(&events, &order).is_empty(), "{text} runs {order:?}");
             }
@@ -231,7 +246,9 @@ fn any_steps_are_refused_or_run_each_instance_once_and_in_a_right_order() {
                 for remedy in remedies(&original, &steps).iter().take(1) {
                     let mended = remedy.applied_to(&steps);
                     isl::budget(2_000_000);
-                    let mended = mended.iter().try_fold(original.clone(), |it, step| it.then(step));
+                    let mended = mended
+                        .iter()
+                        .try_fold(original.clone(), |schedule, step| schedule.then(step));
                     let Ok(order) = executed(&check(&mended.unwrap()).unwrap(), size) else {
                         continue;
                     };
@@ -246,10 +263,12 @@ fn any_steps_are_refused_or_run_each_instance_once_and_in_a_right_order() {
 
 #[test]
 fn any_text_is_an_error_with_a_place_or_steps_that_print_as_they_parse() {
-    let words = TEMPLATES.iter().flat_map(|it| it.split_inclusive([' ', '=', '[', ']', ',', '(']));
+    let words = TEMPLATES
+        .iter()
+        .flat_map(|template| template.split_inclusive([' ', '=', '[', ']', ',', '(']));
     let others =
         ["map ", "expand ", "into ", "{", "}", "->", "f:", "\"", ";", "\r", "\n", "#", "-"];
-    let word = |it: &str| it.replace('@', "L1").replace('$', "S1").replace('%', "2");
+    let word = |template: &str| template.replace('@', "L1").replace('$', "S1").replace('%', "2");
     let piece =
         prop_oneof![9 => select(words.chain(others).map(word).collect_vec()), 1 => ".{0,3}"];
     for_all(vec(vec(piece, 0..8), 40), |texts| {
@@ -257,9 +276,9 @@ fn any_text_is_an_error_with_a_place_or_steps_that_print_as_they_parse() {
             match parse(&text) {
                 Err(error) => prop_assert!(text.is_char_boundary(error.offset)),
                 Ok(lines) => {
-                    let again = parse(&lines.iter().map(|it| &it.step).join("\n")).unwrap();
+                    let again = parse(&lines.iter().map(|line| &line.step).join("\n")).unwrap();
                     prop_assert!(
-                        again.iter().map(|it| &it.step).eq(lines.iter().map(|it| &it.step))
+                        again.iter().map(|line| &line.step).eq(lines.iter().map(|line| &line.step))
                     );
                 }
             }

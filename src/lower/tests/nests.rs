@@ -86,7 +86,10 @@ pub fn events(items: &[Item]) -> Vec<Event> {
             match item {
                 Item::Assign(cells) => {
                     let touch = |(at, cell): (usize, &Cell)| {
-                        (cell.iter().map(|it| value(it, point)).collect(), at + 1 == cells.len())
+                        (
+                            cell.iter().map(|form| value(form, point)).collect(),
+                            at + 1 == cells.len(),
+                        )
                     };
                     let touches = cells.iter().enumerate().map(touch).collect();
                     all.push(Event { instance: (statement, point.to_vec()), touches });

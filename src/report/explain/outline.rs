@@ -29,11 +29,13 @@ pub(super) fn tuple(items: impl IntoIterator<Item = impl Display>) -> String {
 }
 
 fn line_of(location: &Option<Location>) -> String {
-    location.as_ref().map_or_else(String::new, |it| it.line.to_string())
+    location.as_ref().map_or_else(String::new, |location| location.line.to_string())
 }
 
 fn place(location: &Option<Location>) -> String {
-    location.as_ref().map_or_else(String::new, |it| format!(" at {}:{}", it.file, it.line))
+    location
+        .as_ref()
+        .map_or_else(String::new, |location| format!(" at {}:{}", location.file, location.line))
 }
 
 fn count(number: usize, noun: &str) -> String {
@@ -42,7 +44,7 @@ fn count(number: usize, noun: &str) -> String {
 
 impl Declined {
     pub fn sentence(&self) -> String {
-        let line = self.obstacle.as_ref().map(|it| format!(" (line {})", it.line));
+        let line = self.obstacle.as_ref().map(|location| format!(" (line {})", location.line));
         let (name, reason) = (&self.name, &self.reason);
         format!(
             "{name}{} is declined{}: {reason}.",
@@ -54,9 +56,13 @@ impl Declined {
 
 impl Region {
     pub fn title(&self) -> String {
-        let names =
-            self.loops.iter().filter(|it| it.parent.is_none()).map(|it| &it.name).join(", ");
-        names + &self.loops.first().map(|it| place(&it.location)).unwrap_or_default()
+        let names = self
+            .loops
+            .iter()
+            .filter(|source| source.parent.is_none())
+            .map(|source| &source.name)
+            .join(", ");
+        names + &self.loops.first().map(|source| place(&source.location)).unwrap_or_default()
     }
 
     /// The analysis of the source, in the order in which one would work it out.
@@ -85,7 +91,7 @@ impl Region {
         sections.extend(
             working.flat_map(|working| working.matrices(self).into_iter().chain(working.bounds())),
         );
-        let omitted = self.omitted.iter().map(|it| Block::Line(format!("{it}: too large.")));
+        let omitted = self.omitted.iter().map(|part| Block::Line(format!("{part}: too large.")));
         sections.push(("Left out".into(), omitted.collect()));
         filled(sections)
     }
@@ -103,44 +109,57 @@ impl Region {
     }
 
     pub(super) fn dimension<'a>(&'a self, name: &'a str) -> &'a str {
-        self.loops.iter().find(|it| it.name == name).map_or(name, |it| &it.dimension)
+        self.loops
+            .iter()
+            .find(|source| source.name == name)
+            .map_or(name, |source| &source.dimension)
     }
 
     fn loop_table(&self) -> Vec<Block> {
-        let row = |it: &Loop| {
-            let counter = it.counter.as_ref().map(|counter| format!(", with {counter}"));
-            let down = if it.descends { ", downwards" } else { "" };
-            let counter = format!("{}{}{down}", it.dimension, counter.unwrap_or_default());
-            ["  ".repeat(it.depth) + &it.name, counter, line_of(&it.location), it.verdict()]
+        let row = |source: &Loop| {
+            let counter = source.counter.as_ref().map(|counter| format!(", with {counter}"));
+            let down = if source.descends { ", downwards" } else { "" };
+            let counter = format!("{}{}{down}", source.dimension, counter.unwrap_or_default());
+            [
+                "  ".repeat(source.depth) + &source.name,
+                counter,
+                line_of(&source.location),
+                source.verdict(),
+            ]
         };
         vec![table(["loop", "counter", "line", "runs"], self.loops.iter().map(row))]
     }
 
     fn statement_list(&self) -> Vec<Block> {
-        let describe = |it: &Statement| {
+        let describe = |statement: &Statement| {
             let accesses = |write| {
-                let chosen = it.accesses.iter().filter(|it| it.write == write);
+                let chosen = statement.accesses.iter().filter(|access| access.write == write);
                 chosen
-                    .map(|it| format!("{}{}", it.text, if it.certain { "" } else { " (maybe)" }))
+                    .map(|access| {
+                        format!("{}{}", access.text, if access.certain { "" } else { " (maybe)" })
+                    })
                     .join(", ")
             };
-            let counters = tuple(it.loops.iter().map(|name| self.dimension(name)));
+            let counters = tuple(statement.loops.iter().map(|name| self.dimension(name)));
             let details = [
-                ("line", line_of(&it.location)),
-                ("domain", it.domain.clone()),
+                ("line", line_of(&statement.location)),
+                ("domain", statement.domain.clone()),
                 ("writes", accesses(true)),
                 ("reads", accesses(false)),
             ];
             let details = details.into_iter().filter(|(_, text)| !text.is_empty());
             let details = details.map(|(label, text)| format!("  {label:8}{text}\n")).join("");
-            format!("{}{counters}: {}\n{details}", it.name, it.text)
+            format!("{}{counters}: {}\n{details}", statement.name, statement.text)
         };
         let text = self.statements.iter().map(describe).join("");
         (!text.is_empty()).then_some(Block::Code(text)).into_iter().collect()
     }
 
     fn assumption_table(&self) -> Vec<Block> {
-        let rows = self.assumptions.iter().map(|it| [it.claim.clone(), it.test.clone()]);
+        let rows = self
+            .assumptions
+            .iter()
+            .map(|assumption| [assumption.claim.clone(), assumption.test.clone()]);
         vec![table(["assumption", "test"], rows)]
     }
 
@@ -148,19 +167,19 @@ impl Region {
         if self.dependences.is_empty() && !self.omitted.contains(&"dependences") {
             return vec![Block::Line("None.".into())];
         }
-        let row = |it: &Dependence| {
+        let row = |dependence: &Dependence| {
             [
-                it.name.clone(),
-                match (it.reduction, it.shared) {
-                    (true, _) => format!("{}, reduction", it.kind),
-                    (_, true) => format!("{}, unless expanded", it.kind),
-                    _ => it.kind.to_owned(),
+                dependence.name.clone(),
+                match (dependence.reduction, dependence.shared) {
+                    (true, _) => format!("{}, reduction", dependence.kind),
+                    (_, true) => format!("{}, unless expanded", dependence.kind),
+                    _ => dependence.kind.to_owned(),
                 },
-                it.source.to_string(),
-                it.sink.to_string(),
-                it.distance_text(),
-                tuple(&it.direction),
-                it.carrier.clone().unwrap_or("no loop".into()),
+                dependence.source.to_string(),
+                dependence.sink.to_string(),
+                dependence.distance_text(),
+                tuple(&dependence.direction),
+                dependence.carrier.clone().unwrap_or("no loop".into()),
             ]
         };
         let header = ["", "kind", "source", "sink", "distance", "direction", "carried by"];
@@ -169,8 +188,8 @@ impl Region {
 
     fn dataflow_table(&self) -> Vec<Block> {
         let rows = self.dataflow.iter().flat_map(|read| {
-            read.origins.iter().enumerate().map(move |(at, it)| {
-                let writer = match (&it.writer, &it.instance) {
+            read.origins.iter().enumerate().map(move |(at, origin)| {
+                let writer = match (&origin.writer, &origin.instance) {
                     (None, _) => "before the loops".into(),
                     (Some(name), Some(instance)) => format!("{name}{}", tuple(instance)),
                     (Some(name), None) => format!("some earlier {name}"),
@@ -178,7 +197,7 @@ impl Region {
                 [
                     if at == 0 { read.read.to_string() } else { String::new() },
                     if read.exact { writer } else { format!("maybe {writer}") },
-                    it.when.clone().unwrap_or("always".into()),
+                    origin.when.clone().unwrap_or("always".into()),
                 ]
             })
         });
@@ -190,10 +209,10 @@ impl Region {
         let alike = self.graphs.chunk_by(|a, b| a.edges == b.edges);
         alike
             .flat_map(|graphs| {
-                let edge = |it: &Edge| {
-                    [format!("{} -> {}", it.source, it.sink), it.dependences.join(", ")]
+                let edge = |edge: &Edge| {
+                    [format!("{} -> {}", edge.source, edge.sink), edge.dependences.join(", ")]
                 };
-                let lines = graphs.iter().map(|it| Block::Line(it.sentence()));
+                let lines = graphs.iter().map(|graph| Block::Line(graph.sentence()));
                 lines.chain([table(["edge", "from"], graphs[0].edges.iter().map(edge))])
             })
             .collect()
@@ -201,9 +220,9 @@ impl Region {
 
     fn matrix(&self, nest: &Nest) -> Vec<Block> {
         let header = nest.loops.iter().map(|name| self.dimension(name)).chain(["from"]);
-        let row = |it: &Row| {
-            let entries = it.direction.iter().map(|it| it.unwrap_or(".").to_owned());
-            entries.chain([it.dependences.join(", ")]).collect()
+        let row = |row: &Row| {
+            let entries = row.direction.iter().map(|entry| entry.unwrap_or(".").to_owned());
+            entries.chain([row.dependences.join(", ")]).collect()
         };
         vec![Block::Table(
             header.map(String::from).collect(),
@@ -212,21 +231,21 @@ impl Region {
     }
 
     fn orders(&self, nest: &Nest) -> Vec<Block> {
-        let row = |it: &Order| {
+        let row = |order: &Order| {
             let vector = |row: &Vec<Option<&str>>| {
-                format!("({})", row.iter().map(|it| it.unwrap_or(".")).join(","))
+                format!("({})", row.iter().map(|entry| entry.unwrap_or(".")).join(","))
             };
-            let verdict = match &it.witness {
+            let verdict = match &order.witness {
                 Some(Witness { source, sink, element, .. }) => {
                     format!("illegal: {sink} would precede {source}, on {element}")
                 }
-                None if it.expand.is_empty() => "legal".into(),
-                None => format!("legal after expanding {}", it.expand.join(", ")),
+                None if order.expand.is_empty() => "legal".into(),
+                None => format!("legal after expanding {}", order.expand.join(", ")),
             };
             [
-                it.loops.iter().map(|name| self.dimension(name)).join(" "),
-                it.vectors.iter().map(vector).join(" "),
-                it.cycles.map_or_else(String::new, amount),
+                order.loops.iter().map(|name| self.dimension(name)).join(" "),
+                order.vectors.iter().map(vector).join(" "),
+                order.cycles.map_or_else(String::new, amount),
                 verdict,
             ]
         };
@@ -237,7 +256,7 @@ impl Region {
 /// The sections that have anything to say.
 fn filled(sections: Vec<(String, Vec<Block>)>) -> Vec<Section> {
     let section = |(title, mut blocks): (String, Vec<Block>)| {
-        blocks.retain(|it| !matches!(it, Block::Table(_, rows) if rows.is_empty()));
+        blocks.retain(|block| !matches!(block, Block::Table(_, rows) if rows.is_empty()));
         (!blocks.is_empty()).then_some(Section { title, blocks })
     };
     sections.into_iter().filter_map(section).collect()
@@ -246,7 +265,7 @@ fn filled(sections: Vec<(String, Vec<Block>)>) -> Vec<Section> {
 /// A number to three digits, as in `4.25M`.
 pub fn amount(number: u64) -> String {
     let units = [(1e15, "P"), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
-    let Some((unit, letter)) = units.into_iter().find(|it| number as f64 >= it.0) else {
+    let Some((unit, letter)) = units.into_iter().find(|scale| number as f64 >= scale.0) else {
         return number.to_string();
     };
     let value = number as f64 / unit;
@@ -280,9 +299,9 @@ impl Dependence {
 
 impl Graph {
     pub fn sentence(&self) -> String {
-        let component = |it: &Component| {
-            let runs = if it.parallel { "parallel" } else { "sequential" };
-            format!("{{{}}} {runs}", it.statements.join(", "))
+        let component = |component: &Component| {
+            let runs = if component.parallel { "parallel" } else { "sequential" };
+            format!("{{{}}} {runs}", component.statements.join(", "))
         };
         format!(
             "Components in {}: {}.",
@@ -294,7 +313,8 @@ impl Graph {
 
 impl Band {
     fn blocks(&self) -> Vec<Block> {
-        let parts = self.permutable.iter().map(|it| format!("{{{}}}", it.join(", "))).join(", ");
+        let parts =
+            self.permutable.iter().map(|part| format!("{{{}}}", part.join(", "))).join(", ");
         let whole = self.loops.join(", ");
         let skew = match &self.skew {
             None => Some(format!("No skew makes {{{whole}}} one band.")),
@@ -315,23 +335,29 @@ impl Decision {
     }
 
     fn blocks(&self) -> Vec<Block> {
-        let cycles = |it: Change<u64>| format!("{} -> {}", amount(it.before), amount(it.after));
-        let note = |it: &Note| {
-            let detail =
-                it.witness.as_ref().map_or_else(|| it.steps.join("; "), |it| it.text.clone());
-            let cycles = it.cycles.map(cycles).unwrap_or_default();
-            [it.mechanism.clone(), it.name.clone(), it.outcome.into(), cycles, detail]
+        let cycles =
+            |cycles: Change<u64>| format!("{} -> {}", amount(cycles.before), amount(cycles.after));
+        let note = |note: &Note| {
+            let detail = note
+                .witness
+                .as_ref()
+                .map_or_else(|| note.steps.join("; "), |witness| witness.text.clone());
+            let cycles = note.cycles.map(cycles).unwrap_or_default();
+            [note.mechanism.clone(), note.name.clone(), note.outcome.into(), cycles, detail]
         };
         let lines = [
-            self.cycles.map(|it| format!("Estimated cycles: {}.", cycles(it))),
-            self.operations
-                .map(|it| format!("Operations in the code: {} -> {}.", it.before, it.after)),
+            self.cycles.map(|change| format!("Estimated cycles: {}.", cycles(change))),
+            self.operations.map(|change| {
+                format!("Operations in the code: {} -> {}.", change.before, change.after)
+            }),
             (!self.steps.is_empty()).then(|| format!("Steps: {}", self.steps.join("; "))),
         ];
         let mut blocks = vec![Block::Line(self.sentence())];
         blocks.extend(lines.into_iter().flatten().map(Block::Line));
         blocks.extend(
-            self.remedies.iter().map(|it| Block::Line(format!("It would be legal with {it}."))),
+            self.remedies
+                .iter()
+                .map(|remedy| Block::Line(format!("It would be legal with {remedy}."))),
         );
         blocks.push(table(
             ["considered", "loop", "outcome", "cycles", ""],
@@ -354,8 +380,8 @@ impl Verdict {
 
 /// Which instance of a region was enumerated.
 pub fn scope(sizes: &[Size], corner: Option<i128>) -> String {
-    let sizes = sizes.iter().map(|it| format!("{} = {}", it.name, it.value));
-    let corner = corner.map(|it| format!("at most {it} values of each counter"));
+    let sizes = sizes.iter().map(|size| format!("{} = {}", size.name, size.value));
+    let corner = corner.map(|side| format!("at most {side} values of each counter"));
     let parts = sizes.chain(corner).join(", ");
     if parts.is_empty() { "the whole nest".into() } else { parts }
 }
@@ -391,17 +417,23 @@ impl Verification {
             (written, differing) => format!("{written} written: {differing} can end differently."),
         });
         let mut blocks = lines.into_iter().map(Block::Line).collect_vec();
-        let element = |it: &Element| {
-            let value = |it: Option<i64>| it.map_or("?".into(), |it| it.to_string());
-            let mark = if it.differs { "differs" } else { "" };
-            [it.name.clone(), value(it.value.before), value(it.value.after), mark.into()]
+        let element = |element: &Element| {
+            let value =
+                |number: Option<i64>| number.map_or("?".into(), |number| number.to_string());
+            let mark = if element.differs { "differs" } else { "" };
+            [
+                element.name.clone(),
+                value(element.value.before),
+                value(element.value.after),
+                mark.into(),
+            ]
         };
         let shown = self.elements.iter().filter(|_| self.differing > 0);
         blocks.push(table(["from zeros", "source", "schedule", ""], shown.map(element)));
-        let tile = |it: &Tile| {
+        let tile = |tile: &Tile| {
             [
-                tuple(&it.index),
-                it.instances.iter().map(|(name, count)| format!("{count} of {name}")).join(", "),
+                tuple(&tile.index),
+                tile.instances.iter().map(|(name, count)| format!("{count} of {name}")).join(", "),
             ]
         };
         blocks.push(table(["tile", "instances"], self.tiles.iter().map(tile)));

@@ -15,9 +15,9 @@ impl Display for Explanation {
             for region in &function.regions {
                 paragraphs.push(format!("== {}: {} ==\n", function.name, region.title()));
                 let sections = region.analysis().into_iter().chain(region.outcome());
-                paragraphs.extend(sections.map(|it| it.to_string()));
+                paragraphs.extend(sections.map(|section| section.to_string()));
             }
-            let declined = function.declined.iter().map(|it| it.sentence() + "\n").join("");
+            let declined = function.declined.iter().map(|nest| nest.sentence() + "\n").join("");
             if !declined.is_empty() {
                 paragraphs.push(format!("== {}: declined ==\n\n{declined}", function.name));
             }

@@ -23,8 +23,8 @@ impl Chart {
         let most = self
             .tiled
             .iter()
-            .map(|it| it.1)
-            .chain(self.levels.iter().map(|it| it.1))
+            .map(|point| point.1)
+            .chain(self.levels.iter().map(|level| level.1))
             .fold(1, u64::max);
         let y = |misses: u64| BOTTOM - (BOTTOM - TOP) * misses as f64 / most as f64;
         let x = |at: usize| LEFT + (RIGHT - LEFT) * (at as f64 + 0.5) / self.tiled.len() as f64;
@@ -40,7 +40,8 @@ impl Chart {
         let mut content = rule("axis", BOTTOM)
             + &text("middle", (LEFT + RIGHT) / 2.0, BOTTOM + 34.0, "tile size");
         let mut free = 0.0;
-        for &(name, misses) in self.levels.iter().sorted_by_key(|it| std::cmp::Reverse(it.1)) {
+        for &(name, misses) in self.levels.iter().sorted_by_key(|level| std::cmp::Reverse(level.1))
+        {
             let line = (y(misses) + 4.0).max(free);
             content += &(rule("level", y(misses))
                 + &text("", RIGHT + 6.0, line, &format!("{name} {}", amount(misses))));
@@ -50,7 +51,7 @@ impl Chart {
             .tiled
             .iter()
             .enumerate()
-            .map(|(at, it)| format!("{:.0},{:.0}", x(at), y(it.1)))
+            .map(|(at, point)| format!("{:.0},{:.0}", x(at), y(point.1)))
             .join(" ");
         content += &format!("<polyline points=\"{points}\"/>");
         for (at, &(size, misses)) in self.tiled.iter().enumerate() {

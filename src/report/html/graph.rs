@@ -11,24 +11,31 @@ const RADIUS: f64 = 16.0;
 
 pub fn render(region: &Region) -> String {
     // The components of the outermost loops, and then the statements that are in none.
-    let is_outermost =
-        |name: &String| region.loops.iter().any(|it| it.name == *name && it.parent.is_none());
-    let graphs = region.graphs.iter().filter(|it| is_outermost(&it.name));
-    let groups = graphs.flat_map(|it| &it.components).map(|it| &it.statements).collect_vec();
-    let group_of = |name: &String| {
-        groups.iter().find(|it| it.contains(name)).map_or(vec![name.clone()], |it| it.to_vec())
+    let is_outermost = |name: &String| {
+        region.loops.iter().any(|source| source.name == *name && source.parent.is_none())
     };
-    let groups = region.statements.iter().map(|it| group_of(&it.name)).unique().collect_vec();
+    let graphs = region.graphs.iter().filter(|graph| is_outermost(&graph.name));
+    let groups = graphs
+        .flat_map(|graph| &graph.components)
+        .map(|component| &component.statements)
+        .collect_vec();
+    let group_of = |name: &String| {
+        groups
+            .iter()
+            .find(|group| group.contains(name))
+            .map_or(vec![name.clone()], |group| group.to_vec())
+    };
+    let groups =
+        region.statements.iter().map(|statement| group_of(&statement.name)).unique().collect_vec();
     let names = groups.iter().flatten().collect_vec();
     if region.dependences.is_empty() || names.len() > MOST_STATEMENTS {
         return String::new();
     }
-    let place = |name: &String| names.iter().position(|it| *it == name).unwrap_or(0);
+    let place = |name: &String| names.iter().position(|known| *known == name).unwrap_or(0);
     let x = |at: usize| PITCH * (at as f64 + 0.5);
-    let edges = region
-        .dependences
-        .iter()
-        .into_group_map_by(|it| (place(&it.source.statement), place(&it.sink.statement)));
+    let edges = region.dependences.iter().into_group_map_by(|dependence| {
+        (place(&dependence.source.statement), place(&dependence.sink.statement))
+    });
     let rise = |from: usize, to: usize| 22.0 * from.abs_diff(to) as f64 + 2.0;
     let room = |above: bool| {
         let each = edges.keys().filter(|(from, to)| (from < to) == above);
@@ -44,7 +51,7 @@ pub fn render(region: &Region) -> String {
             y - 24.0
         );
     }
-    for (&(from, to), dependences) in edges.iter().sorted_by_key(|it| it.0) {
+    for (&(from, to), dependences) in edges.iter().sorted_by_key(|edge| edge.0) {
         let (start, end, side) = (x(from), x(to), if from < to { -1.0 } else { 1.0 });
         let (rim, middle) = (y + side * (RADIUS - 3.0), (start + end) / 2.0);
         let (path, peak) = if from == to {
@@ -63,9 +70,12 @@ pub fn render(region: &Region) -> String {
         };
         let label = match &dependences[..] {
             [first, _, _, ..] => format!("{} +{}", first.name, dependences.len() - 1),
-            few => few.iter().map(|it| &it.name).join(" "),
+            few => few.iter().map(|dependence| &dependence.name).join(" "),
         };
-        let all = dependences.iter().map(|it| format!("{} {}", it.name, it.kind)).join(", ");
+        let all = dependences
+            .iter()
+            .map(|dependence| format!("{} {}", dependence.name, dependence.kind))
+            .join(", ");
         content += &format!(
             "<g><title>{all}</title><path class=\"arrow\" d=\"{path}\"/><text x=\"{middle}\" y=\"{}\">{label}</text></g>",
             peak + side * 8.0

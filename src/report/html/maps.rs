@@ -36,9 +36,11 @@ impl Map {
     /// row and column that were touched.
     pub fn new(name: String, columns: u64, elements: &[(u64, Tally)]) -> Map {
         let place = |index: u64| [index / columns.max(1), index % columns.max(1)];
-        let shape =
-            [0, 1].map(|axis| elements.iter().map(|it| place(it.0)[axis] + 1).max().unwrap_or(1));
-        let (block, mut blocks) = (shape.map(|it| it.div_ceil(SIDE)), BTreeMap::<_, Tally>::new());
+        let shape = [0, 1].map(|axis| {
+            elements.iter().map(|element| place(element.0)[axis] + 1).max().unwrap_or(1)
+        });
+        let (block, mut blocks) =
+            (shape.map(|side| side.div_ceil(SIDE)), BTreeMap::<_, Tally>::new());
         for &(index, tally) in elements {
             *blocks.entry([0, 1].map(|axis| place(index)[axis] / block[axis])).or_default() +=
                 tally;
@@ -54,7 +56,7 @@ impl Map {
             (tally.capacity, Verdict::Capacity),
             (tally.conflict, Verdict::Conflict),
         ];
-        match classes.into_iter().max_by_key(|it| it.0) {
+        match classes.into_iter().max_by_key(|class| class.0) {
             Some((1.., class)) if self.block == [1, 1] => (class, SHADES),
             Some((1.., class)) => (class, (SHADES * tally.misses()).div_ceil(tally.accesses())),
             _ => (Verdict::Hit, SHADES),
@@ -63,7 +65,7 @@ impl Map {
 
     fn render(&self) -> String {
         let (mut paths, mut total) = (BTreeMap::<_, String>::new(), Tally::default());
-        self.blocks.values().for_each(|&it| total += it);
+        self.blocks.values().for_each(|&tally| total += tally);
         let coloured =
             self.blocks.iter().map(|(&place, tally)| (place, self.colour(tally))).collect_vec();
         for run in
@@ -99,7 +101,7 @@ impl Map {
         ];
         let classes = classes
             .into_iter()
-            .filter(|it| it.0 > 0)
+            .filter(|class| class.0 > 0)
             .map(|(count, class)| format!("{count} {class}"))
             .join(", ");
         let caption = format!(
@@ -115,12 +117,12 @@ impl Map {
 pub(super) fn all(runs: &[Maps]) -> String {
     let classes = [Verdict::Hit, Verdict::Compulsory, Verdict::Capacity, Verdict::Conflict];
     let key = classes.map(|class| format!("<i class=\"{class}\"></i>{class}")).concat();
-    let run = |it: &Maps| {
-        let maps = it.arrays.iter().map(Map::render).join("");
+    let run = |pictures: &Maps| {
+        let maps = pictures.arrays.iter().map(Map::render).join("");
         format!(
             "<h3>{}</h3>\n{}<div class=\"row\">{maps}</div>\n",
-            Text(&it.title),
-            aside(&it.remark)
+            Text(&pictures.title),
+            aside(&pictures.remark)
         )
     };
     let key = (!runs.is_empty()).then(|| format!("<p class=\"aside key\">{key}</p>\n"));

@@ -88,7 +88,7 @@ impl Page<'_> {
         let mut html = format!("<h2>{}: {}</h2>\n", Text(&function.name), Text(&region.title()));
         html += &source::region(&self.files, region);
         html += &format!("<p class=\"verdict{tone}\">{}</p>\n", Text(&region.decision.sentence()));
-        html.extend(picture.map(|it| it.render(!region.decision.steps.is_empty())));
+        html.extend(picture.map(|picture| picture.render(!region.decision.steps.is_empty())));
         html += playgrounds;
         html.extend(region.analysis().iter().map(section));
         html += &graph::render(region);
@@ -115,10 +115,10 @@ fn section(section: &Section) -> String {
             let row = |tag: &str, cells: &[String]| {
                 format!(
                     "<tr>{}</tr>\n",
-                    cells.iter().map(|it| format!("<{tag}>{}</{tag}>", Text(it))).join("")
+                    cells.iter().map(|cell| format!("<{tag}>{}</{tag}>", Text(cell))).join("")
                 )
             };
-            let shown = rows.iter().take(MOST_ROWS).map(|it| row("td", it)).join("");
+            let shown = rows.iter().take(MOST_ROWS).map(|cells| row("td", cells)).join("");
             format!(
                 "<div class=\"scroll\"><table>{}{shown}</table></div>\n{}",
                 row("th", header),

@@ -18,22 +18,27 @@ pub type Files = BTreeMap<String, Vec<String>>;
 type Note<'a> = (&'a Option<Location>, &'static str, String);
 
 pub fn region(files: &Files, region: &Region) -> String {
-    let loops = region.loops.iter().map(|it| {
-        let tone = if it.parallelism == Parallelism::Parallel { " good" } else { "" };
-        (&it.location, tone, format!("{} {}", it.name, it.verdict()))
+    let loops = region.loops.iter().map(|source| {
+        let tone = if source.parallelism == Parallelism::Parallel { " good" } else { "" };
+        (&source.location, tone, format!("{} {}", source.name, source.verdict()))
     });
     excerpt(
         files,
         loops
-            .chain(region.statements.iter().map(|it| (&it.location, "", it.name.clone())))
+            .chain(
+                region
+                    .statements
+                    .iter()
+                    .map(|statement| (&statement.location, "", statement.name.clone())),
+            )
             .collect(),
     )
 }
 
-pub fn declined(files: &Files, it: &Declined) -> String {
+pub fn declined(files: &Files, nest: &Declined) -> String {
     let notes = vec![
-        (&it.location, " bad", format!("{} declined", it.name)),
-        (&it.obstacle, " bad", "the obstacle".into()),
+        (&nest.location, " bad", format!("{} declined", nest.name)),
+        (&nest.obstacle, " bad", "the obstacle".into()),
     ];
     excerpt(files, notes)
 }
@@ -44,11 +49,14 @@ fn excerpt(files: &Files, notes: Vec<Note>) -> String {
         .iter()
         .filter_map(|(place, tone, text)| Some((place.as_ref()?, tone, text)))
         .collect_vec();
-    let Some((name, lines)) = placed.first().and_then(|it| files.get_key_value(&it.0.file)) else {
+    let Some((name, lines)) = placed.first().and_then(|mark| files.get_key_value(&mark.0.file))
+    else {
         return String::new();
     };
-    let by_line =
-        placed.iter().filter(|it| it.0.file == *name).into_group_map_by(|it| it.0.line as usize);
+    let by_line = placed
+        .iter()
+        .filter(|mark| mark.0.file == *name)
+        .into_group_map_by(|mark| mark.0.line as usize);
     let (first, last) = by_line.keys().copied().minmax().into_option().unwrap_or_default();
     let shown = (1..)
         .zip(lines)

@@ -80,15 +80,18 @@ impl Picture {
             figures += &figure("New order", &self.drawing(&layout, true));
         }
         let key = [
-            (self.arrows.iter().any(|it| !it.is_broken), " Arrows lead from a write to its reads."),
+            (
+                self.arrows.iter().any(|arrow| !arrow.is_broken),
+                " Arrows lead from a write to its reads.",
+            ),
             (self.arrows.len() > MOST_ARROWS, " Only the first are drawn."),
-            (self.points.iter().any(|it| it.tile.is_some()), " Each colour is a tile."),
+            (self.points.iter().any(|point| point.tile.is_some()), " Each colour is a tile."),
             (
                 self.witness.is_some(),
                 " Red arrows are broken dependences, and the witness is ringed.",
             ),
         ];
-        let key = key.into_iter().filter(|it| it.0).map(|it| it.1).join("");
+        let key = key.into_iter().filter(|entry| entry.0).map(|entry| entry.1).join("");
         format!(
             "<h3>Iteration space</h3>\n{}<div class=\"player\"><label>Instances run \
              <input type=\"range\" min=\"0\" max=\"{count}\" value=\"{}\"></label>\
@@ -106,13 +109,22 @@ impl Picture {
         };
         let [mut left, mut top] = [0.0; 2];
         for panel in self.points.iter().map(Point::panel).unique() {
-            let members =
-                self.points.iter().enumerate().filter(|(_, it)| it.panel() == panel).collect_vec();
+            let members = self
+                .points
+                .iter()
+                .enumerate()
+                .filter(|(_, point)| point.panel() == panel)
+                .collect_vec();
             let [columns, rows] = [0, 1].map(|out| {
-                members.iter().map(|(_, it)| it.coordinate(out)).sorted().dedup().collect_vec()
+                members
+                    .iter()
+                    .map(|(_, point)| point.coordinate(out))
+                    .sorted()
+                    .dedup()
+                    .collect_vec()
             });
             let statements =
-                members.iter().map(|(_, it)| &it.instance.statement).unique().collect_vec();
+                members.iter().map(|(_, value)| &value.instance.statement).unique().collect_vec();
             let (share, radius) =
                 if statements.len() == 1 { (PITCH, 9.0) } else { (PITCH * 0.7, 8.0) };
             let (pitch, title) = (share * statements.len() as f64, members[0].1.panel_title());
@@ -137,11 +149,12 @@ impl Picture {
             }
             for (at, point) in members {
                 let rank = |values: &[Option<i128>], out| {
-                    values.partition_point(|it| *it < point.coordinate(out)) as f64
+                    values.partition_point(|statement| *statement < point.coordinate(out)) as f64
                 };
-                let slot =
-                    statements.iter().position(|it| **it == point.instance.statement).unwrap_or(0)
-                        as f64;
+                let slot = statements
+                    .iter()
+                    .position(|ends| **ends == point.instance.statement)
+                    .unwrap_or(0) as f64;
                 let centre = [
                     x + pitch * rank(&columns, 0) + share * (slot + 0.5),
                     y + PITCH * (rank(&rows, 1) + 0.5),
@@ -166,7 +179,7 @@ impl Picture {
                 );
             }
             let position = 1 + if is_new { point.position } else { at };
-            let class = if self.witness.is_some_and(|it| it.contains(&at)) {
+            let class = if self.witness.is_some_and(|edge| edge.contains(&at)) {
                 " class=\"witness\""
             } else {
                 ""
@@ -177,9 +190,10 @@ impl Picture {
                 Text(&point.instance.to_string())
             );
         }
-        let chosen = self.arrows.iter().sorted_by_key(|it| !it.is_broken).take(MOST_ARROWS).rev();
+        let chosen =
+            self.arrows.iter().sorted_by_key(|edge| !edge.is_broken).take(MOST_ARROWS).rev();
         let arrows = chosen
-            .map(|it| arrow(it.ends.map(|at| layout.spots[at]), is_new && it.is_broken))
+            .map(|steps| arrow(steps.ends.map(|at| layout.spots[at]), is_new && steps.is_broken))
             .join("");
         let content = [tiles, layout.labels.clone(), arrows, points].concat();
         svg("space", "Iteration space", layout.size, &content) + "<output></output>"

@@ -15,7 +15,7 @@ impl Schedule {
         let (top, path) = (self.open_loop(outer)?, self.open_loop(inner)?);
         let (values, node) = (self.values(&path), self.loop_at(&path).clone());
         let is_alone =
-            path.split_last().is_some_and(|it| it.1 == top) && self.body(&top).len() == 1;
+            path.split_last().is_some_and(|split| split.1 == top) && self.body(&top).len() == 1;
         let is_plain = node.kind == LoopKind::Sequential && node.packs.is_empty();
         let bounds = values.least(&Aff::var(0))?.zip(values.greatest(&Aff::var(0))?);
         let Some((first, last)) =
@@ -39,19 +39,27 @@ impl Schedule {
         let depth = region.loops[inner].depth;
         let Some(outer) = depth.checked_sub(1) else { return Ok(()) };
         let own = [outer, depth].map(Aff::var);
-        let is_private = |it: &Access| {
-            region.arrays[it.array].is_scalar()
-                && it.subscripts.get(outer..=depth) == Some(&own[..])
+        let is_private = |access: &Access| {
+            region.arrays[access.array].is_scalar()
+                && access.subscripts.get(outer..=depth) == Some(&own[..])
         };
-        let mut inside =
-            region.statements.values_mut().filter(|it| it.loops.contains(&inner)).collect_vec();
-        let each = inside.iter().map(|it| Set::new(it.depth(), &it.domain).image(&own[1..]));
+        let mut inside = region
+            .statements
+            .values_mut()
+            .filter(|statement| statement.loops.contains(&inner))
+            .collect_vec();
+        let each = inside
+            .iter()
+            .map(|statement| Set::new(statement.depth(), &statement.domain).image(&own[1..]));
         let values = each.fold(Set::empty(1), |all, one| all.union(&one));
         let Some((first, last)) = values.least(&Aff::var(0))?.zip(values.greatest(&Aff::var(0))?)
         else {
             return Ok(());
         };
-        for access in inside.iter_mut().flat_map(|it| &mut it.accesses).filter(|it| is_private(it))
+        for access in inside
+            .iter_mut()
+            .flat_map(|statement| &mut statement.accesses)
+            .filter(|access| is_private(access))
         {
             access.subscripts[outer] = Aff::var(outer) * (last - first + 1) + Aff::var(depth);
             access.subscripts[depth] = 0.into();

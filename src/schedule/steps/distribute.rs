@@ -26,7 +26,8 @@ impl Schedule {
     /// The leaves of a loop, by their positions, in the groups that cannot be taken apart.
     pub fn cycles(&self, path: &[usize]) -> isl::Result<Vec<Vec<usize>>> {
         let scalars = |leaf: &Leaf| {
-            let arrays = self.region.statements[leaf.statement].accesses.iter().map(|it| it.array);
+            let arrays =
+                self.region.statements[leaf.statement].accesses.iter().map(|access| access.array);
             let in_one_cell =
                 |id: &_| self.region.arrays[*id].is_scalar() && !self.expanded.contains(id);
             let source = self.loop_at(path).source.map_or(0, |id| self.region.loops[id].depth);
@@ -35,7 +36,7 @@ impl Schedule {
                 .filter(|&id| self.region.arrays[id].rank > source)
                 .collect_vec()
         };
-        let tied = |a: &Leaf, b: &Leaf| scalars(a).iter().any(|it| scalars(b).contains(it));
+        let tied = |a: &Leaf, b: &Leaf| scalars(a).iter().any(|scalar| scalars(b).contains(scalar));
         self.components(&self.loop_at(path).leaves(), path.len() - 1, tied)
     }
 

@@ -12,7 +12,8 @@ use crate::schedule::{Schedule, StepError};
 
 impl Schedule {
     pub(in crate::schedule) fn expand(&mut self, name: &str, home: Option<&str>) -> Done {
-        let found = self.region.arrays.iter().find(|(_, it)| it.is_scalar() && it.name == name);
+        let found =
+            self.region.arrays.iter().find(|(_, array)| array.is_scalar() && array.name == name);
         let scalar = found.ok_or_else(|| StepError::UnknownScalar(name.into()))?.0;
         let Some(home) = home else {
             self.expanded.insert(scalar);
@@ -25,7 +26,7 @@ impl Schedule {
         let mut region = (*self.region).clone();
         let cell = region.statements[store].target().clone();
         for statement in region.statements.values_mut() {
-            for access in statement.accesses.iter_mut().filter(|it| it.array == scalar) {
+            for access in statement.accesses.iter_mut().filter(|access| access.array == scalar) {
                 *access =
                     Access { is_write: access.is_write, certain: access.certain, ..cell.clone() };
             }
@@ -63,9 +64,12 @@ fn obstacle(region: &Region, scalar: ArrayId, store: StmtId) -> isl::Result<Opti
     }
     let ends = |id: ArrayId| {
         let all = region.statements.iter().flat_map(|(statement, it)| {
-            it.accesses.iter().enumerate().map(move |(access, it)| (End { statement, access }, it))
+            it.accesses
+                .iter()
+                .enumerate()
+                .map(move |(access, described)| (End { statement, access }, described))
         });
-        all.filter(move |(_, it)| it.array == id).collect_vec()
+        all.filter(move |(_, access)| access.array == id).collect_vec()
     };
     let (own, others) = (ends(scalar), ends(home.array));
     let stored = Set::new(rank, &last.domain);
@@ -80,7 +84,7 @@ fn obstacle(region: &Region, scalar: ArrayId, store: StmtId) -> isl::Result<Opti
         }
     }
     let copies_scalar =
-        |id: StmtId| region.statements[id].copied().is_some_and(|it| it.array == scalar);
+        |id: StmtId| region.statements[id].copied().is_some_and(|source| source.array == scalar);
     // The pairs, in one iteration of the scalar's loops, of `from` and then `to` on the home cell.
     let follows = |from: StmtId, to: StmtId, other: &Access, other_is_first: bool| {
         let (source, sink) = (&region.statements[from], &region.statements[to]);
@@ -103,8 +107,8 @@ fn obstacle(region: &Region, scalar: ArrayId, store: StmtId) -> isl::Result<Opti
             && !foreign.is_write
             && (other.statement <= store)
             && follows(end.statement, other.statement, foreign, false)?;
-        let within = own.iter().any(|(first, it)| {
-            it.is_write
+        let within = own.iter().any(|(first, access)| {
+            access.is_write
                 && (first.statement < other.statement
                     || region.common_depth(first.statement, other.statement) > rank)
         });

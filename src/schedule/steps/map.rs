@@ -35,7 +35,7 @@ impl Schedule {
     pub(in crate::schedule) fn map(&mut self, text: &str) -> Done {
         let fail = |why: String| StepError::Map(why);
         let param = |name: &str| {
-            self.region.params.iter().find(|(_, it)| it.name == name).map(|(id, _)| id)
+            self.region.params.iter().find(|(_, param)| param.name == name).map(|(id, _)| id)
         };
         let parts = isl::parse_named(text, param)?.map_err(|error| match error {
             NamedError::Syntax => {
@@ -60,7 +60,7 @@ impl Schedule {
             let is_total = domain.is_subset(&part.map.domain())?;
             if !is_total
                 || !part.map.is_single_valued()?
-                || timed.iter().any(|it: &Timed| it.statement == statement)
+                || timed.iter().any(|piece: &Timed| piece.statement == statement)
             {
                 return Err(fail(format!("must give each instance of {} one time", part.name)));
             }
@@ -71,26 +71,29 @@ impl Schedule {
 
     /// Replaces the nests that hold these statements. Instances with equal times keep their order.
     pub fn retime(&mut self, mut timed: Vec<Timed>) -> Done {
-        let is_named = |leaf: &&Leaf| timed.iter().any(|it| it.statement == leaf.statement);
+        let is_named = |leaf: &&Leaf| timed.iter().any(|piece| piece.statement == leaf.statement);
         let touched =
             self.roots.iter().positions(|root| root.leaves().iter().any(is_named)).collect_vec();
         if let Some(left) =
-            touched.iter().flat_map(|&at| self.roots[at].leaves()).find(|it| !is_named(it))
+            touched.iter().flat_map(|&at| self.roots[at].leaves()).find(|leaf| !is_named(leaf))
         {
             return Err(StepError::Map(format!(
                 "leaves out {}",
                 self.region.statements[left.statement].name
             )));
         }
-        timed.retain(|it| self.placed().iter().any(|placed| placed.leaf.statement == it.statement));
-        timed.sort_by_key(|it| it.statement);
-        let given = timed.iter().map(|it| it.time.len()).max().unwrap_or(0);
+        timed.retain(|piece| {
+            self.placed().iter().any(|placed| placed.leaf.statement == piece.statement)
+        });
+        timed.sort_by_key(|piece| piece.statement);
+        let given = timed.iter().map(|piece| piece.time.len()).max().unwrap_or(0);
         for piece in &mut timed {
             piece.time.resize(given, Aff::default());
             piece.time.extend(source_time(&self.region, piece.statement));
         }
-        let pieces =
-            timed.into_iter().map(|it| (Leaf::new(it.statement, it.filter, vec![]), it.time));
+        let pieces = timed
+            .into_iter()
+            .map(|piece| (Leaf::new(piece.statement, piece.filter, vec![]), piece.time));
         let nodes = build(&self.region, pieces.collect(), 0, given);
         let Some(&first) = touched.first() else { return Ok(()) };
         touched.iter().rev().for_each(|&at| _ = self.roots.remove(at));
@@ -103,10 +106,10 @@ impl Schedule {
 fn source_time(region: &Region, id: StmtId) -> Vec<Aff> {
     let first_within =
         |depth| region.statements.keys().find(|&other| region.common_depth(id, other) > depth);
-    let position = |it: StmtId| Aff::from(Int::from(it.as_u32()));
+    let position = |statement: StmtId| Aff::from(Int::from(statement.as_u32()));
     let levels = region.statements[id].loops.iter().enumerate();
-    let levels = levels.flat_map(|(depth, &it)| {
-        [position(first_within(depth).unwrap_or(id)), region.loops[it].row()]
+    let levels = levels.flat_map(|(depth, &own)| {
+        [position(first_within(depth).unwrap_or(id)), region.loops[own].row()]
     });
     levels.chain([position(id)]).collect()
 }
@@ -151,7 +154,12 @@ fn build(
         let depth = counters.into_iter().exactly_one().ok()?;
         at(time).is_linear().then_some((loops.len(), loops[depth]))
     };
-    let source = pieces.iter().rev().filter_map(counts).max_by_key(|it| it.0).map(|it| it.1);
+    let source = pieces
+        .iter()
+        .rev()
+        .filter_map(counts)
+        .max_by_key(|counted| counted.0)
+        .map(|counted| counted.1);
     let around = region.statements[pieces[0].0.statement].loops.first();
     let name = match source {
         Some(id) => region.loops[id].name.clone(),

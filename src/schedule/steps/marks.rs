@@ -30,7 +30,7 @@ impl Schedule {
         let accesses = &self.region.statements[id].accesses;
         let access = read
             .checked_sub(1)
-            .and_then(|nth| accesses.iter().positions(|it| !it.is_write).nth(nth));
+            .and_then(|nth| accesses.iter().positions(|access| !access.is_write).nth(nth));
         let access = access.ok_or_else(|| refuse("there is no read with that number"))?;
         let described = &accesses[access];
         if !self.loop_at(&path).leaves().iter().any(|leaf| leaf.statement == id) {
@@ -54,14 +54,14 @@ impl Schedule {
     pub fn packed_phases(&self, path: &[usize], read: End) -> Phases {
         let access = &self.region.statements[read.statement].accesses[read.access];
         let placed = self.placed();
-        let ours = placed
-            .iter()
-            .filter(|it| it.path.starts_with(path) && it.leaf.statement == read.statement);
-        let mut rows = ours.flat_map(|it| it.loops.iter().zip(&it.leaf.rows));
+        let ours = placed.iter().filter(|placed| {
+            placed.path.starts_with(path) && placed.leaf.statement == read.statement
+        });
+        let mut rows = ours.flat_map(|placed| placed.loops.iter().zip(&placed.leaf.rows));
         let stride =
             rows.find(|(node, _)| matches!(node.kind, LoopKind::Vector(_))).and_then(|(_, row)| {
                 let counters = 0..self.region.statements[read.statement].depth();
-                access.row_stride(counters.filter(|&it| row.uses(it)).exactly_one().ok()?)
+                access.row_stride(counters.filter(|&counter| row.uses(counter)).exactly_one().ok()?)
             });
         Phases(stride.unwrap_or(1).max(1))
     }
@@ -96,7 +96,7 @@ impl Schedule {
                 }
                 Err(_) => name
                     .split('*')
-                    .map(|it| self.find(it).map(|path| self.values(&path)))
+                    .map(|factor| self.find(factor).map(|path| self.values(&path)))
                     .try_collect()?,
             };
             let extent =
@@ -140,7 +140,7 @@ impl Schedule {
             match node.kind {
                 LoopKind::Vector(_) => {
                     if let Some(scalar) =
-                        statements.into_iter().find(|it| it.lane_bytes().is_none())
+                        statements.into_iter().find(|statement| statement.lane_bytes().is_none())
                     {
                         return Err(StepError::NotVectorisable(scalar.name.clone()));
                     }
@@ -163,18 +163,19 @@ impl Schedule {
 
     fn check_threads(&self, path: &[usize], node: &LoopNode) -> Done {
         let mut outer = (1..path.len()).map(|length| self.loop_at(&path[..length]));
-        if let Some(outer) = outer.find(|it| it.kind == LoopKind::Parallel) {
+        if let Some(outer) = outer.find(|node| node.kind == LoopKind::Parallel) {
             return Err(StepError::NestedParallel(outer.name.clone(), node.name.clone()));
         }
         let leaves = node.leaves();
         let sets_errno = |statement: &&Statement| {
-            let mut arrays = statement.accesses.iter().map(|it| &self.region.arrays[it.array]);
-            statement.sqrt().is_some() || arrays.any(|it| matches!(it.kind, ArrayKind::Errno))
+            let mut arrays =
+                statement.accesses.iter().map(|access| &self.region.arrays[access.array]);
+            statement.sqrt().is_some() || arrays.any(|array| matches!(array.kind, ArrayKind::Errno))
         };
         // Where two iterations may set it, the legality check has a witness to show.
-        match leaves.iter().map(|it| &self.region.statements[it.statement]).find(sets_errno) {
-            Some(it) if !self.carries(&leaves, path.len() - 1)? => {
-                Err(StepError::SetsErrno(node.name.clone(), it.name.clone()))
+        match leaves.iter().map(|leaf| &self.region.statements[leaf.statement]).find(sets_errno) {
+            Some(setter) if !self.carries(&leaves, path.len() - 1)? => {
+                Err(StepError::SetsErrno(node.name.clone(), setter.name.clone()))
             }
             _ => Ok(()),
         }
@@ -185,7 +186,8 @@ impl Schedule {
         let [Node::Leaf(leaf)] = &node.body[..] else { return false };
         let statement: &Statement = &self.region.statements[leaf.statement];
         let Some((row, outer)) = leaf.rows.split_last() else { return false };
-        let Ok(counter) = (0..statement.depth()).filter(|&it| row.uses(it)).exactly_one() else {
+        let Ok(counter) = (0..statement.depth()).filter(|&counter| row.uses(counter)).exactly_one()
+        else {
             return false;
         };
         let slope = |access: &crate::model::Access| {
@@ -197,11 +199,11 @@ impl Schedule {
                 .slope(counter)
         };
         let has_source = statement.fill.is_some()
-            || statement.copied().is_some_and(|it| slope(it) == slope(statement.target()));
+            || statement.copied().is_some_and(|source| slope(source) == slope(statement.target()));
         has_source
             && slope(statement.target()).is_some()
             && statement.guard.is_always()
             && row.slope(counter).map(Int::abs) == Some(1)
-            && outer.iter().all(|it| !it.uses(counter) || !it.is_linear())
+            && outer.iter().all(|outer| !outer.uses(counter) || !outer.is_linear())
     }
 }

@@ -49,7 +49,7 @@ impl Schedule {
         let depths = paths.iter().map(|path| path.len() - 1).collect_vec();
         let (outer, inner) = paths
             .iter()
-            .minmax_by_key(|it| it.len())
+            .minmax_by_key(|path| path.len())
             .into_option()
             .ok_or(StepError::NotUnimodular)?;
         let mut inner = inner.clone();
@@ -96,8 +96,9 @@ fn lower_bound(values: &Set) -> isl::Result<Aff> {
     let pieces =
         values.minimum_pieces(0)?.into_iter().map(|(_, first)| first).unique().collect_vec();
     let least = values.least(&Aff::var(0))?.map(Aff::from);
-    let constants_first =
-        pieces.iter().sorted_by_key(|it| it.as_constant().is_none() || Some(*it) != least.as_ref());
+    let constants_first = pieces
+        .iter()
+        .sorted_by_key(|first| first.as_constant().is_none() || Some(*first) != least.as_ref());
     for first in constants_first {
         if !values.meets(&Aff::var(0).at_most(first.clone() - 1))? {
             return Ok(first.clone());

@@ -34,7 +34,7 @@ impl Schedule {
         // Skewing by loops further out concerns this loop alone, however imperfect the nest.
         let (top, depths) = if others.iter().all(|outer| path.starts_with(outer) && *outer != path)
         {
-            (path.clone(), [&path].into_iter().chain(&others).map(|it| it.len() - 1).collect())
+            (path.clone(), [&path].into_iter().chain(&others).map(|path| path.len() - 1).collect())
         } else {
             self.nest(&[name].into_iter().chain(by.iter().map(|(other, _)| other)).collect_vec())?
         };
@@ -61,7 +61,7 @@ impl Schedule {
                 leaf.rows[depth] = old
                     .iter()
                     .zip(row)
-                    .fold(Aff::default(), |sum, (it, &by)| sum + it.clone() * by);
+                    .fold(Aff::default(), |sum, (row, &by)| sum + row.clone() * by);
             }
         }
         Ok(())

@@ -12,9 +12,12 @@ impl Schedule {
     /// Replaces the order by one that keeps every dependence, including those of reductions and of
     /// the scalars that are not expanded.
     pub(in crate::schedule) fn search(&mut self, algorithm: Algorithm) -> Done {
-        let ids = self.placed().iter().map(|it| it.leaf.statement).unique().collect_vec();
+        let ids = self.placed().iter().map(|placed| placed.leaf.statement).unique().collect_vec();
         let statements = ids.iter().map(|&id| &self.region.statements[id]).collect_vec();
-        let domains = statements.iter().map(|it| Set::new(it.depth(), &it.domain)).collect_vec();
+        let domains = statements
+            .iter()
+            .map(|statement| Set::new(statement.depth(), &statement.domain))
+            .collect_vec();
 
         let mut all = vec![self.deps.clone()];
         for (id, array) in &self.region.arrays {
@@ -33,7 +36,7 @@ impl Schedule {
         let mut timed = Vec::new();
         let times = isl::schedule(&domains, &edges, algorithm)?;
         for ((statement, domain), time) in ids.into_iter().zip(&domains).zip(times) {
-            let pieces = time.map(|it| Timed::pieces(statement, &it, domain)).transpose()?;
+            let pieces = time.map(|map| Timed::pieces(statement, &map, domain)).transpose()?;
             timed
                 .extend(pieces.unwrap_or_else(|| {
                     vec![Timed { statement, filter: Cond::TRUE, time: vec![] }]

@@ -69,7 +69,7 @@ impl Schedule {
                 let mut nodes = Vec::new();
                 for statement in &run.statements {
                     let id = self.find_statement(statement)?;
-                    let ours = leaves.iter().filter(|it| it.leaf.statement == id);
+                    let ours = leaves.iter().filter(|placed| placed.leaf.statement == id);
                     nodes.extend(ours.map(|tiled| Node::Leaf(tiled.within(&tiles, &run.offsets))));
                 }
                 let wrap = |body, range: &RangeInclusive<Int>| {
@@ -112,7 +112,7 @@ impl Schedule {
         let path = [top, vec![0; sizes.len()]].concat();
         let (node, depth) = (self.loop_at(&path), path.len() - 1);
         if node.leaves().iter().any(|leaf| leaf.rows.len() != depth + sizes.len())
-            || node.perfect_nest().iter().any(|it| !it.packs.is_empty())
+            || node.perfect_nest().iter().any(|inner| !inner.packs.is_empty())
         {
             return Err(StepError::Sequence("must name all the innermost loops".into()));
         }
@@ -138,7 +138,7 @@ impl Schedule {
             Err(StepError::Sequence(format!("{what} {name}[{}]", point.iter().join(","))))
         };
         let whole = sizes.iter().map(|(_, size)| 0..=size - 1).collect_vec();
-        let statements = leaves.iter().map(|it| it.leaf.statement);
+        let statements = leaves.iter().map(|placed| placed.leaf.statement);
         let mut left: BTreeSet<_> = statements.cartesian_product(points(&whole)).collect();
         let fits = |(range, whole): (&RangeInclusive<Int>, &RangeInclusive<Int>)| {
             !range.is_empty() && whole.contains(range.start()) && whole.contains(range.end())
@@ -216,7 +216,9 @@ impl std::fmt::Display for Move {
 
 impl std::fmt::Display for Instances {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let range = |it: &RangeInclusive<Int>| [it.start(), it.end()].iter().dedup().join("-");
+        let range = |offsets: &RangeInclusive<Int>| {
+            [offsets.start(), offsets.end()].iter().dedup().join("-")
+        };
         write!(f, "{}[{}]", self.statements.join("+"), self.offsets.iter().map(range).join(","))
     }
 }

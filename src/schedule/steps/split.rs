@@ -17,7 +17,8 @@ impl Schedule {
         let mut failure = Ok(());
         let part = Node::Loop(self.loop_at(path).clone()).filter_map(&mut |leaf| {
             let leaf = Leaf { filter: leaf.filter.clone().and(keep(leaf)), ..leaf.clone() };
-            (!self.domain(&leaf).is_empty().map_err(|it| failure = Err(it)).ok()?).then_some(leaf)
+            (!self.domain(&leaf).is_empty().map_err(|error| failure = Err(error)).ok()?)
+                .then_some(leaf)
         });
         failure.map(|()| part)
     }
@@ -99,7 +100,7 @@ impl Schedule {
         let stores = |leaf: &Leaf| {
             !self.region.arrays[self.region.statements[leaf.statement].target().array].is_scalar()
         };
-        let each = leaves.iter().filter(|it| stores(it)).map(|it| iterations(it));
+        let each = leaves.iter().filter(|leaf| stores(leaf)).map(|leaf| iterations(leaf));
         let all = each.fold(Set::empty(depth + 1), |all, one| all.union(&one)).coalesce();
         for leaf in leaves {
             // The loop's own test decides which variables are set in its last iteration.
@@ -116,10 +117,10 @@ impl Schedule {
     /// Where no subscript of a leaf meets a border along the loop at `depth`.
     pub fn straight(&self, leaf: &Leaf, depth: usize) -> Cond {
         let statement = &self.region.statements[leaf.statement];
-        let counters = (0..statement.depth()).filter(|&it| leaf.rows[depth].uses(it));
-        let each =
-            iproduct!(counters, &statement.accesses).map(|(counter, it)| it.interior(counter));
-        Cond::all(each.flat_map(|it| it.conjuncts().to_vec()))
+        let counters = (0..statement.depth()).filter(|&counter| leaf.rows[depth].uses(counter));
+        let each = iproduct!(counters, &statement.accesses)
+            .map(|(counter, access)| access.interior(counter));
+        Cond::all(each.flat_map(|cond| cond.conjuncts().to_vec()))
     }
 
     /// If every dependence that a loop carries starts or ends where it equals an outer loop, the
@@ -132,7 +133,7 @@ impl Schedule {
             let before = self.part(&path, |leaf| gap(leaf).at_most(-1))?;
             let after = self.part(&path, |leaf| gap(leaf).at_least(1))?;
             let carry = |part: &Option<Node>| {
-                part.as_ref().map_or(Ok(false), |it| self.carries(&it.leaves(), depth))
+                part.as_ref().map_or(Ok(false), |node| self.carries(&node.leaves(), depth))
             };
             if let Some(mut at) = self.part(&path, |leaf| gap(leaf).equals(0))?
                 && !carry(&before)?
@@ -160,7 +161,7 @@ impl Schedule {
             .loop_at(&path)
             .leaves()
             .into_iter()
-            .filter(|it| it.statement == id)
+            .filter(|leaf| leaf.statement == id)
             .exactly_one()
             .ok();
         let leaf = leaf.ok_or_else(|| StepError::NotInside(statement.into(), name.into()))?.clone();
@@ -168,17 +169,18 @@ impl Schedule {
             self.bulk(&path, &leaf, side)?.ok_or_else(|| StepError::NothingToSplit(name.into()))?;
         let body = |part: Option<Node>| {
             part.into_iter()
-                .flat_map(|it| it.as_loop().map(|loop_node| loop_node.body.clone()))
+                .flat_map(|node| node.as_loop().map(|loop_node| loop_node.body.clone()))
                 .flatten()
                 .collect_vec()
         };
-        let mut rest = body(
-            self.part(&path, |it| if it.statement == id { bulk.negated() } else { Cond::TRUE })?,
-        );
+        let mut rest =
+            body(self.part(&path, |leaf| {
+                if leaf.statement == id { bulk.negated() } else { Cond::TRUE }
+            })?);
         let others = rest.iter_mut().flat_map(Node::leaves_mut);
         others.filter(|leaf| leaf.statement == id).for_each(|leaf| leaf.edge = Some(width));
         let mut moved =
-            body(self.part(&path, |it| Cond::from(it.statement == id).and(bulk.clone()))?);
+            body(self.part(&path, |leaf| Cond::from(leaf.statement == id).and(bulk.clone()))?);
         moved.iter_mut().for_each(|node| rename(node, "b"));
         self.loop_at_mut(&path).body =
             if side == Side::First { [moved, rest] } else { [rest, moved] }.concat();
@@ -191,18 +193,20 @@ impl Schedule {
         let Some((Atom::Floor(offset, size), _)) = leaf.rows[path.len() - 1].terms().next() else {
             return Ok(None);
         };
-        let Ok(tiled) = (0..statement.depth()).filter(|&it| offset.uses(it)).exactly_one() else {
+        let Ok(tiled) =
+            (0..statement.depth()).filter(|&counter| offset.uses(counter)).exactly_one()
+        else {
             return Ok(None);
         };
         let start = offset.floor_div(*size) * *size;
-        let choices = (0..statement.depth()).filter(|&it| it != tiled).map(|other| {
+        let choices = (0..statement.depth()).filter(|&counter| counter != tiled).map(|other| {
             let place =
                 offset.substitute(&crate::model::one_var(tiled, Aff::var(other))) - start.clone();
             [Cond::TRUE, place.clone().at_least(*size), place.at_most(-1)]
         });
         let bound = self.bound_instances(path, leaf, side)?;
         let candidates = choices.take(4).multi_cartesian_product().map(Cond::all);
-        for candidate in candidates.sorted_by_key(|it| it.conjuncts().len()) {
+        for candidate in candidates.sorted_by_key(|candidate| candidate.conjuncts().len()) {
             if !bound.meets(&candidate)? && self.domain(leaf).meets(&candidate)? {
                 let width = size * (1 + candidate.conjuncts().len() as Int);
                 return Ok(Some((candidate, width)));
@@ -216,8 +220,8 @@ impl Schedule {
     fn bound_instances(&self, path: &[usize], leaf: &Leaf, side: Side) -> isl::Result<Set> {
         let statements = &self.region.statements;
         let own = &statements[leaf.statement];
-        let is_update = |it: &Dependence| {
-            [it.source, it.sink].iter().all(|end| {
+        let is_update = |dependence: &Dependence| {
+            [dependence.source, dependence.sink].iter().all(|end| {
                 end.statement == leaf.statement && own.accesses[end.access].same_cells(own.target())
             })
         };

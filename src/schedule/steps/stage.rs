@@ -69,8 +69,8 @@ impl Schedule {
 
     /// The paths of the loops that directly hold a statement.
     fn innermost_loops(&self, id: StmtId) -> Vec<Vec<usize>> {
-        let ours = self.placed().into_iter().filter(|it| it.leaf.statement == id);
-        let paths = ours.map(|it| it.path[..it.loops.len()].to_vec());
+        let ours = self.placed().into_iter().filter(|placed| placed.leaf.statement == id);
+        let paths = ours.map(|placed| placed.path[..placed.loops.len()].to_vec());
         paths.filter(|path| !path.is_empty()).unique().collect()
     }
 
@@ -94,15 +94,16 @@ impl Schedule {
     /// Subscripts for a held value that end in its group and its place there, if some tell all
     /// instances apart. The place is a constant in written-out code, so each value gets a register.
     fn grouped_cell(&self, id: StmtId, count: Int) -> isl::Result<Option<Vec<Aff>>> {
-        let ours = self.placed().into_iter().filter(|it| it.leaf.statement == id);
-        let Ok(Some(row)) = ours.map(|it| it.leaf.rows.last().cloned()).all_equal_value() else {
+        let ours = self.placed().into_iter().filter(|placed| placed.leaf.statement == id);
+        let Ok(Some(row)) = ours.map(|placed| placed.leaf.rows.last().cloned()).all_equal_value()
+        else {
             return Ok(None);
         };
         let whole = Leaf::new(id, Cond::TRUE, Vec::new());
         let counters = 0..self.region.statements[id].depth();
-        let unused = counters.clone().filter(|&it| !row.uses(it)).collect_vec();
-        let pivot = counters.clone().rfind(|&it| row.coefficient(it).abs() == 1);
-        for kept in [unused, counters.filter(|&it| Some(it) != pivot).collect()] {
+        let unused = counters.clone().filter(|&counter| !row.uses(counter)).collect_vec();
+        let pivot = counters.clone().rfind(|&counter| row.coefficient(counter).abs() == 1);
+        for kept in [unused, counters.filter(|&counter| Some(counter) != pivot).collect()] {
             let place = [row.floor_div(count), row.modulo(count)];
             let cell = kept.into_iter().map(Aff::var).chain(place).collect_vec();
             if self.tells_apart(&whole, &cell)? {
@@ -163,12 +164,12 @@ fn load(
     letter: char,
     cell: &[Aff],
 ) -> Statement {
-    let node = user.nodes.values().find(|it| it.operation == Operation::Read(read));
+    let node = user.nodes.values().find(|node| node.operation == Operation::Read(read));
     let node = node.expect("a stageable read has a node").clone();
     let source = user.accesses[read].clone();
     let array = &region.arrays[source.array];
     let bytes = (array.unit() * source.width.constant()) as u32;
-    let is_taken = |name: &str| region.arrays.values().any(|it| it.name == name);
+    let is_taken = |name: &str| region.arrays.values().any(|array| array.name == name);
     let name = unique(format!("{}_held", array.name), is_taken);
     let kind = ArrayKind::Scalar { bytes, live_out: false };
     let scalar = region.arrays.push(Array { name, rank: cell.len(), kind });

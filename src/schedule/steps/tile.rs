@@ -53,7 +53,7 @@ impl Schedule {
 
     /// New tiles of the named size. Unless it is from 1 to [`PARAM_LIMIT`], the original loops run.
     fn run_time_tiles(&mut self, name: &str) -> Result<Tiles, StepError> {
-        let found = self.region.params.iter().find(|(_, it)| it.name == name);
+        let found = self.region.params.iter().find(|(_, param)| param.name == name);
         let (size, _) = found.ok_or_else(|| StepError::UnknownSize(name.into()))?;
         let fits = Aff::param(size).at_least(1).and(Aff::param(size).at_most(PARAM_LIMIT));
         let assumptions = &mut Rc::make_mut(&mut self.region).assumptions;

@@ -42,8 +42,9 @@ pub fn all(draft: &mut Draft) {
 }
 
 fn inner_loops(nodes: &[Node]) -> Vec<String> {
-    let open = nodes.iter().filter_map(Node::as_loop).filter(|it| it.kind == LoopKind::Sequential);
-    open.map(|it| it.name.clone()).collect()
+    let open =
+        nodes.iter().filter_map(Node::as_loop).filter(|node| node.kind == LoopKind::Sequential);
+    open.map(|node| node.name.clone()).collect()
 }
 
 /// A loop, and what one run of it is estimated to do.
@@ -67,11 +68,11 @@ impl Workload {
                 / (0..depth).map(|at| model.trips(leaf, at)).product::<f64>()
         };
         let leaves = node.leaves();
-        let instances: f64 = leaves.iter().map(|it| in_one_run(it)).sum();
-        let each = model.cycles(&own)? / leaves.iter().map(|it| count(&own, it)).sum::<f64>();
+        let instances: f64 = leaves.iter().map(|leaf| in_one_run(leaf)).sum();
+        let each = model.cycles(&own)? / leaves.iter().map(|leaf| count(&own, leaf)).sum::<f64>();
         let values = draft.schedule.values(&path);
         Ok(Workload {
-            trips: leaves.iter().map(|it| model.trips(it, depth)).fold(1.0, f64::max),
+            trips: leaves.iter().map(|leaf| model.trips(leaf, depth)).fold(1.0, f64::max),
             is_open: values.greatest(&Aff::var(0))?.and(values.least(&Aff::var(0))?).is_none(),
             cycles: instances * each,
             instances,
@@ -129,7 +130,7 @@ fn spread(draft: &mut Draft, name: &str) -> isl::Result<()> {
     let work = work_per_fork(&inside, &load)?;
     // A wavefront has larger tiles, and fewer barriers, the further out it is.
     let has_waves =
-        inside.steps[draft.steps.len()..].iter().any(|it| matches!(it, Step::Skew { .. }));
+        inside.steps[draft.steps.len()..].iter().any(|step| matches!(step, Step::Skew { .. }));
     let is_done = if is_free {
         work < AMPLE / 4.0 && load.trips >= 2.0 && mark(draft, &load)?
     } else {
@@ -155,7 +156,7 @@ fn work_per_fork(draft: &Draft, load: &Workload) -> isl::Result<f64> {
         .filter(|(path, node)| path.starts_with(&load.path) && node.kind == LoopKind::Parallel)
         .map(|(_, node)| (weight(node), node))
         .collect_vec();
-    let covered: f64 = threaded.iter().map(|it| it.0).sum();
+    let covered: f64 = threaded.iter().map(|part| part.0).sum();
     match threaded.iter().max_by(|a, b| a.0.total_cmp(&b.0)) {
         Some((_, heaviest)) if covered >= 0.6 * weight(&load.node) => {
             Ok(Workload::of(draft, &heaviest.name)?.cycles)
@@ -199,13 +200,14 @@ fn mark(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
 fn hoist(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
     let leaves = load.node.leaves();
     let nest = load.node.perfect_nest();
-    let open = nest.iter().take_while(|it| it.kind == LoopKind::Sequential && it.packs.is_empty());
+    let open =
+        nest.iter().take_while(|node| node.kind == LoopKind::Sequential && node.packs.is_empty());
     for (depth, node) in (load.depth()..).zip(open).skip(1) {
         let mut crosses = false;
         for (source, sink) in leaves.iter().cartesian_product(&leaves) {
             let apart = draft.schedule.distance(source, sink, depth).equals(0).negated();
             let pairs = draft.schedule.remaining(source, sink, load.depth())?;
-            crosses = crosses || pairs.map_or(Ok(false), |it| it.meets(&apart))?;
+            crosses = crosses || pairs.map_or(Ok(false), |pairs| pairs.meets(&apart))?;
         }
         if crosses {
             continue;
@@ -218,7 +220,7 @@ fn hoist(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
         let hoisted = attempt(draft, load, |draft| {
             draft.apply(Step::Tile(vec![(node.name.clone(), size)]))?;
             let strips = draft.schedule.loop_at(&inner.path).name.clone();
-            let others = nest[..depth - load.depth()].iter().map(|it| it.name.clone());
+            let others = nest[..depth - load.depth()].iter().map(|node| node.name.clone());
             draft.apply(Step::Interchange([strips.clone()].into_iter().chain(others).collect()))?;
             draft.apply(load.step(draft, strips))
         })?;
@@ -234,7 +236,7 @@ fn strip(draft: &Draft, load: &Workload) -> Int {
     let leaf = load.node.leaves()[0];
     let (target, row) = (draft.statement(leaf).target(), &leaf.rows[load.depth()]);
     let is_along_rows = load.node.is_innermost()
-        || pivot(row).is_some_and(|it| row.is_linear() && target.is_contiguous_in(it));
+        || pivot(row).is_some_and(|counter| row.is_linear() && target.is_contiguous_in(counter));
     let size = if is_along_rows {
         STRIP_BYTES / draft.schedule.region.arrays[target.array].unit()
     } else {
@@ -255,7 +257,7 @@ fn divide(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
             let before = draft.schedule.body(parent).len();
             draft.apply(step)?;
             let siblings = draft.schedule.body(parent);
-            let added = siblings.len().checked_sub(before).filter(|&it| it > 0);
+            let added = siblings.len().checked_sub(before).filter(|&count| count > 0);
             for name in inner_loops(&siblings[at..=at + added.ok_or(Abandoned::Inapplicable)?]) {
                 let part = Workload::of(draft, &name)?;
                 if part.instances < MINOR * load.instances {
@@ -290,8 +292,9 @@ fn wavefront(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
             return Err(Abandoned::Inapplicable);
         }
         let nest = node.perfect_nest();
-        let second =
-            nest.get(1).filter(|it| it.kind == LoopKind::Sequential && node.packs.is_empty());
+        let second = nest
+            .get(1)
+            .filter(|second| second.kind == LoopKind::Sequential && node.packs.is_empty());
         let inner = Workload::of(draft, &second.ok_or(Abandoned::Inapplicable)?.name)?;
         let factor = draft.schedule.least_skew(&node.leaves(), depth, depth, depth + 1)?;
         if let factor @ 1.. = factor.ok_or(Abandoned::Inapplicable)? {

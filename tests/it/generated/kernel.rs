@@ -214,7 +214,7 @@ fn header() -> impl Strategy<Value = Loop> {
 
 fn simple() -> BoxedStrategy<Statement> {
     // Most stores go to the array that is read least, or few nests could be reordered.
-    let apart = element().prop_map(|it| Place::Element(Element { array: 2, ..it }));
+    let apart = element().prop_map(|element| Place::Element(Element { array: 2, ..element }));
     let assign = (prop_oneof![place(), apart], seldom(1), expression())
         .prop_map(|(place, how, value)| Statement::Assign(place, how, value))
         .boxed();
@@ -253,7 +253,7 @@ fn nest(depth: u32) -> BoxedStrategy<Statement> {
         _ => {
             let inner = nest(depth - 1);
             let guarded = (condition(), inner.clone())
-                .prop_map(|(test, it)| Statement::If(test, vec![it], Vec::new()));
+                .prop_map(|(test, body)| Statement::If(test, vec![body], Vec::new()));
             let part = prop_oneof![4 => simple(), 5 => inner.clone(), 1 => guarded];
             prop_oneof![3 => vec(inner, 1), 2 => vec(part, 1..4)].boxed()
         }

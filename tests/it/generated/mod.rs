@@ -86,7 +86,8 @@ fn shrink(
     fault: Fault,
 ) -> (Kernel, Fault) {
     let (mut least, mut fails) = ((tree.current(), fault), true);
-    let text = |it: &Kernel| (source::unit(std::slice::from_ref(it)), source::steps(it));
+    let text =
+        |kernel: &Kernel| (source::unit(std::slice::from_ref(kernel)), source::steps(kernel));
     let mut trials = variable("FUZZ_SHRINKS", 300);
     while trials > 0 && if fails { tree.simplify() } else { tree.complicate() } {
         let kernel = [tree.current()];

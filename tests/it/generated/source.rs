@@ -36,8 +36,10 @@ pub fn unit(kernels: &[Kernel]) -> String {
 /// The kernel's steps in the schedule language. Many will be illegal, or not apply.
 pub fn steps(kernel: &Kernel) -> Vec<String> {
     let text = function(0, kernel).0;
-    let loops: usize =
-        ["for (", "do {", "FOR(", "DOWN("].map(|it| text.matches(it).count()).iter().sum();
+    let loops: usize = ["for (", "do {", "FOR(", "DOWN("]
+        .map(|keyword| text.matches(keyword).count())
+        .iter()
+        .sum();
     let step = |&[which, at, size]: &[Pick; 3]| {
         let pair = at % loops.saturating_sub(1).max(1);
         let (outer, inner) = (format!("L{}", pair + 1), format!("L{}", pair + 2));
@@ -197,9 +199,9 @@ impl Writer {
                 let i = self.counter(0);
                 let on = [format!("indices[{i}] % 5"), format!("{i} % 4"), i, "n".into()];
                 let labels = ["default:", "case 1: case 9:", "case 0:", "case 2:"];
-                let case = |(at, it)| {
+                let case = |(at, body)| {
                     let end = one_of(&["break;", "break;", ""], how / 4 + at);
-                    format!("{} {} {end}\n", labels[at], self.statement(it))
+                    format!("{} {} {end}\n", labels[at], self.statement(body))
                 };
                 let cases = cases.iter().enumerate().map(case).join("");
                 format!("switch ({}) {{\n{cases}}}", one_of(&on, *how))
@@ -308,7 +310,8 @@ impl Writer {
         match depth.filter(|_| element.array == 1 && element.row.offset == 0) {
             Some(depth) => format!("p{depth}[{}]", element.column.offset.abs()),
             None => {
-                let [row, column] = [&element.row, &element.column].map(|it| self.subscript(it));
+                let [row, column] =
+                    [&element.row, &element.column].map(|subscript| self.subscript(subscript));
                 format!("{}({row}, {column})", one_of(&["A", "B", "C"], element.array))
             }
         }
