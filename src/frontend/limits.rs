@@ -8,6 +8,8 @@ pub struct Limit(pub &'static str, pub usize);
 pub const DEPTH: Limit = Limit("levels", 12);
 pub const INSTRUCTIONS: Limit = Limit("instructions", 4000);
 pub const STATEMENTS: Limit = Limit("statements", 96);
+/// One loop has few plans to try, and a helper that is written out in it has many values.
+pub const STATEMENTS_OF_ONE_LOOP: Limit = Limit("statements", 256);
 pub const ACCESSES: Limit = Limit("distinct accesses", 400);
 pub const PARAMETERS: Limit = Limit("run-time sizes", 48);
 pub const TESTS: Limit = Limit("conditions around one statement", 16);

@@ -12,6 +12,8 @@ pub enum Obstacle {
     Call(String),
     #[error("it calls a function through a pointer, or holds assembly")]
     IndirectCall,
+    #[error("it starts or joins OpenMP's threads; each thread's share is optimised by itself")]
+    Threads,
     #[error("it calls `{}`, which was not inlined because {why}", demangle(.0), why = .1)]
     Helper(String, Unfit),
     #[error("volatile and atomic accesses must keep their order")]
@@ -77,6 +79,8 @@ pub enum Unfit {
     Calls(String),
     #[error("it calls a function through a pointer, or holds assembly")]
     CallsIndirectly,
+    #[error("it starts or joins OpenMP's threads")]
+    Threads,
     #[error("it is recursive")]
     Recursive,
     #[error("it is too long for a region, or has large arrays")]
@@ -115,13 +119,13 @@ impl Obstacle {
     }
 
     pub fn is_call(&self) -> bool {
-        matches!(self, Self::Call(_) | Self::IndirectCall | Self::Helper(..))
+        matches!(self, Self::Call(_) | Self::IndirectCall | Self::Threads | Self::Helper(..))
     }
 
     /// The remark's name; opt's, where opt has one.
     pub fn remark_name(&self) -> &'static str {
         match self {
-            Self::Call(_) | Self::IndirectCall | Self::Helper(..) => "CallInst",
+            Self::Call(_) | Self::IndirectCall | Self::Threads | Self::Helper(..) => "CallInst",
             Self::Ordered => "OrderedAccess",
             Self::Contract(Objection::Declared { name, .. }) if name == "strictfp" => {
                 "OrderedAccess"

@@ -31,6 +31,7 @@ pub enum GepIndex {
 unsafe extern "C" {
     fn lxform_is_speculatable(instruction: LLVMValueRef) -> bool;
     fn lxform_types_differ(first: LLVMValueRef, second: LLVMValueRef) -> bool;
+    fn lxform_same_operation(first: LLVMValueRef, second: LLVMValueRef) -> bool;
     fn lxform_call_effect(call: LLVMValueRef) -> i32;
     fn lxform_inline_call(call: LLVMValueRef) -> bool;
     fn lxform_drop_poison_flags(instruction: LLVMValueRef);
@@ -266,6 +267,12 @@ impl Value {
     /// Whether running the instruction where the program would not is harmless.
     pub fn is_speculatable(self) -> bool {
         self.is(LLVMIsAInstruction) && unsafe { lxform_is_speculatable(self.0) }
+    }
+
+    /// Whether both are instructions that give the same result for the same operands.
+    pub fn is_same_operation(self, other: Value) -> bool {
+        let are_instructions = self.block().is_some() && other.block().is_some();
+        are_instructions && unsafe { lxform_same_operation(self.0, other.0) }
     }
 
     /// Whether both are loads or stores whose type tags show that they share no byte.

@@ -135,15 +135,13 @@ pub fn read_remarks(bytes: &[u8]) -> Result<Vec<ForeignRemark>, String> {
     }
     // SAFETY: `bytes` outlives the parser, and each entry is copied before it is freed.
     unsafe {
-        let create = if bytes.starts_with(b"RMRK") {
-            LLVMRemarkParserCreateBitstream
-        } else {
-            LLVMRemarkParserCreateYAML
-        };
+        let is_yaml = !bytes.starts_with(b"RMRK");
+        let create =
+            if is_yaml { LLVMRemarkParserCreateYAML } else { LLVMRemarkParserCreateBitstream };
         let parser = create(bytes.as_ptr().cast(), bytes.len() as u64);
         let remarks = std::iter::from_fn(|| {
             let entry = LLVMRemarkParserGetNext(parser);
-            (!entry.is_null()).then(|| take_entry(entry))
+            (!entry.is_null()).then(|| take_entry(entry, is_yaml))
         });
         let mut result = Ok(remarks.collect());
         if LLVMRemarkParserHasError(parser) != 0 {
@@ -155,15 +153,22 @@ pub fn read_remarks(bytes: &[u8]) -> Result<Vec<ForeignRemark>, String> {
     }
 }
 
+/// LLVM's reader takes only the single quotes off a scalar, and undoes no escape.
+fn unquoted(scalar: &str) -> String {
+    let double = scalar.starts_with('"').then(|| serde_json::from_str(scalar).ok()).flatten();
+    double.unwrap_or_else(|| scalar.replace("''", "'"))
+}
+
 /// # Safety
 /// `entry` is live, and is not used again.
-unsafe fn take_entry(entry: LLVMRemarkEntryRef) -> ForeignRemark {
+unsafe fn take_entry(entry: LLVMRemarkEntryRef, is_yaml: bool) -> ForeignRemark {
     unsafe {
         let copy = |text| {
-            super::text(|size| {
+            let raw = super::text(|size| {
                 *size = LLVMRemarkStringGetLen(text);
                 LLVMRemarkStringGetData(text)
-            })
+            });
+            if is_yaml { unquoted(&raw) } else { raw }
         };
         let mut message = String::new();
         let mut part = LLVMRemarkEntryGetFirstArg(entry);

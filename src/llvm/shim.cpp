@@ -157,6 +157,10 @@ bool lxform_is_speculatable(LLVMValueRef instruction) {
   return isSafeToSpeculativelyExecute(unwrap<Instruction>(instruction));
 }
 
+bool lxform_same_operation(LLVMValueRef first, LLVMValueRef second) {
+  return unwrap<Instruction>(first)->isSameOperationAs(unwrap<Instruction>(second));
+}
+
 // Whether the type tags of two loads or stores show that they touch no byte in common.
 bool lxform_types_differ(LLVMValueRef first, LLVMValueRef second) {
   Instruction *a = unwrap<Instruction>(first), *b = unwrap<Instruction>(second);

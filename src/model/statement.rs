@@ -323,6 +323,9 @@ impl Statement {
         let bytes = |(node, is_data): (&Node, bool)| match &node.operation {
             _ if is_data => node.lane_bytes,
             Operation::Invariant(_) | Operation::Pointer(..) => Some(0),
+            Operation::Read(at) if !(0..self.depth()).any(|var| self.accesses[*at].uses(var)) => {
+                Some(0)
+            }
             Operation::Apply(OpKind::Call(name), _) if name == "address" => Some(0),
             _ => node.lane_bytes.map(|_| 0),
         };

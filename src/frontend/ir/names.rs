@@ -22,6 +22,10 @@ pub fn identifier(value: Value, module: &Module) -> Option<String> {
         Some(Opcode::LLVMLoad) => {
             value.variable_name().or_else(|| loaded(value.operand(0), module))
         }
+        // clang calls every such pointer `add.ptr` or `arrayidx`.
+        Some(Opcode::LLVMGetElementPtr) => {
+            value.variable_name().or_else(|| identifier(value.operand(0), module)).or_else(ir_name)
+        }
         _ => value.variable_name().or_else(|| slice_part(value)).or_else(ir_name).or_else(argument),
     }?;
     let name = name.replace(|letter: char| !letter.is_alphanumeric(), "_");

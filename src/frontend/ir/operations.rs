@@ -2,7 +2,7 @@
 
 use super::binding::Binding;
 use crate::llvm::Opcode::*;
-use crate::llvm::Value;
+use crate::llvm::{Function, Value};
 use crate::model::{Access, Action, NodeId, OpKind, Operation, Reduction, Statement};
 
 /// Intrinsics that are overloaded on one type, and give the same bits on vectors.
@@ -31,6 +31,11 @@ pub fn is_complex_arithmetic(call: Value) -> bool {
     let name = call.callee().filter(|it| !it.is_defined()).map(|it| it.name());
     matches!(name.as_deref(), Some("__mulsc3" | "__muldc3" | "__divsc3" | "__divdc3"))
         && !call.ty().is_void()
+}
+
+/// Whether this is an entry of OpenMP's runtime that only the compiler calls.
+pub fn is_openmps(function: Function) -> bool {
+    function.name().starts_with("__kmpc_")
 }
 
 pub fn kind(value: Value) -> OpKind {
@@ -99,7 +104,7 @@ pub fn lane_bytes(value: Value, computed: bool) -> Option<u32> {
     };
     let lanewise = || match value.opcode() {
         Some(LLVMCall) => short_name(value).is_some_and(|name| LANEWISE.contains(&&*name)),
-        Some(LLVMFRem | LLVMExtractValue) => false,
+        Some(LLVMFRem | LLVMExtractValue | LLVMExtractElement) => false,
         _ => true,
     };
     (!computed || lanewise()).then_some(bytes)

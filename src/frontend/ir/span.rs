@@ -187,6 +187,7 @@ fn call_role(call: Value) -> Result<Role, Obstacle> {
 fn opaque(call: Value) -> Obstacle {
     match call.callee() {
         Some(callee) if callee.is_defined() => Obstacle::Helper(callee.name(), Unfit::Refused),
+        Some(callee) if operations::is_openmps(callee) => Obstacle::Threads,
         Some(callee) => Obstacle::Call(callee.name()),
         None => Obstacle::IndirectCall,
     }

@@ -65,6 +65,10 @@ pub fn find(
 fn likely_unit_stride(evaluator: &mut Evaluator, touches: &[Touch]) -> Option<(ParamId, Int)> {
     let touch = touches.iter().find(|it| !it.offset.is_invariant())?;
     let length = touch.length.as_constant()?;
+    // In `a[t*width + h*size + i]` it is `i` that goes from one element to the next.
+    if touch.offset.terms().any(|(monomial, aff)| monomial.is_empty() && aff.has_vars()) {
+        return None;
+    }
     let strides = touch.offset.terms().filter_map(|(monomial, aff)| match monomial[..] {
         [param] if aff.has_vars() => Some((param, (aff.clone() - aff.constant()).content())),
         _ => None,

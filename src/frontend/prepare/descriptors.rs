@@ -30,10 +30,11 @@ struct Descriptor {
     loads: Vec<(i64, Value)>,
 }
 
-/// Returns whether there was anything to specialise.
-pub fn specialise(module: &Module, function: Function) -> bool {
+/// Returns whether there was anything to specialise. `shared` are loads that stand for arguments.
+pub fn specialise(module: &Module, function: Function, shared: &[Value]) -> bool {
     let described = |argument| Descriptor::of(module, argument);
-    let descriptors = function.arguments().into_iter().filter_map(described).collect_vec();
+    let arguments = function.arguments().into_iter().chain(shared.iter().copied());
+    let descriptors = arguments.filter_map(described).collect_vec();
     let entry = function.blocks()[0];
     let is_local =
         |value: &Value| value.allocated_type().is_some() && value.operand(0).is_constant();
@@ -42,7 +43,10 @@ pub fn specialise(module: &Module, function: Function) -> bool {
     if descriptors.is_empty() || bytes().is_none_or(|bytes| bytes > LOCAL_BYTES) {
         return false;
     }
-    locals.iter().for_each(|local| local.move_before(rest[0]));
+    let is_early =
+        |value: &Value| shared.iter().any(|load| [*load, load.operand(0)].contains(value));
+    let (early, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(is_early);
+    locals.iter().chain(&early).for_each(|value| value.move_before(rest[0]));
     let body = Block::split_before(rest[0]);
     let (tests, original) = (function.append_block("strides"), function.way_back(module));
     tests.move_after(entry);

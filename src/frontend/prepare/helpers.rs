@@ -10,7 +10,7 @@ use itertools::Itertools;
 use crate::contracts;
 use crate::frontend::ir::cfg::Cfg;
 use crate::frontend::ir::objects::{object, object_size};
-use crate::frontend::ir::operations::is_complex_arithmetic;
+use crate::frontend::ir::operations::{is_complex_arithmetic, is_openmps};
 use crate::frontend::limits;
 use crate::frontend::refusal::Unfit;
 use crate::llvm::{CallEffect, Function, Module, Opcode, Value};
@@ -21,7 +21,8 @@ const SMALL: usize = 600;
 const LONGEST: usize = 4 * limits::INSTRUCTIONS.1;
 /// The most bytes of arrays that a helper may add to the frame of its caller, which may be recursive.
 const FRAME: usize = 4096;
-const DEPTH: usize = 12;
+/// The most levels of calls. A chain of Rust's iterator adapters takes three or four for each.
+const DEPTH: usize = 24;
 /// The most instructions that inlining may add to one function.
 const GROWTH: usize = 30_000;
 
@@ -173,7 +174,9 @@ impl<'m> Helpers<'m> {
         for instruction in live.filter(|all| !is_pad(all)).flatten() {
             if is_opaque(instruction) {
                 let callee = instruction.callee().ok_or(Unfit::CallsIndirectly)?;
-                if !callee.is_defined() {
+                if is_openmps(callee) {
+                    return Err(Unfit::Threads);
+                } else if !callee.is_defined() {
                     return Err(Unfit::Calls(callee.name()));
                 }
                 let inner = self.helper(callee, depth + 1)?;

@@ -9,6 +9,8 @@ pub mod helpers;
 pub mod iterators;
 pub mod normalise;
 pub mod openmp;
+mod ranges;
 pub mod references;
 pub mod rotation;
 pub mod scratch;
+mod temporaries;

@@ -8,6 +8,7 @@ use crate::contracts;
 use crate::frontend::Survey;
 use crate::frontend::ir::cfg::Cfg;
 use crate::frontend::ir::objects::Captured;
+use crate::frontend::ir::operations::is_complex_arithmetic;
 use crate::frontend::limits;
 use crate::frontend::refusal::Obstacle;
 use crate::llvm::{Builder, Function, Module, Opcode, SavedDeclarations, Value};
@@ -16,9 +17,15 @@ use crate::llvm::{Builder, Function, Module, Opcode, SavedDeclarations, Value};
 const SIMPLIFY: &str = "lower-expect,sroa,early-cse,instsimplify,simplifycfg";
 /// Inlined iterators and cleanup blocks leave flags that only jump threading removes.
 const AFTER_INLINING: &str = "lower-expect,sroa,instsimplify,simplifycfg,jump-threading,sroa,early-cse,instsimplify,simplifycfg";
-const AFTER_UNROLLING: &str = "instsimplify,sroa,early-cse,instsimplify,simplifycfg";
+const AFTER_UNROLLING: &str =
+    "instsimplify,simplifycfg,instsimplify,sroa,early-cse,instsimplify,simplifycfg,sroa";
+const AFTER_FORWARDING: &str =
+    "adce,loop(loop-deletion),early-cse,instsimplify,simplifycfg,loop-simplify";
+const SPLIT_PAIRS: &str = "scalarizer<load-store>,sroa,early-cse,instsimplify";
 const THREAD_JUMPS: &str = "jump-threading,instsimplify,simplifycfg";
 const CANONICAL: &str = "adce,loop-simplify,lcssa";
+/// The most levels of a triangle that are written out.
+const UNROLLINGS: usize = 3;
 /// The most flat loops that are split in one function.
 const FLAT_LOOPS: usize = 12;
 
@@ -84,6 +91,9 @@ impl<'m> Normaliser<'m> {
         if self.helpers.inline(copy) {
             run(copy, AFTER_INLINING);
         }
+        if has_only_pairs(copy) {
+            run(copy, SPLIT_PAIRS);
+        }
         if super::exits::has_relayed_jumps(copy) {
             run(copy, THREAD_JUMPS);
         }
@@ -93,22 +103,34 @@ impl<'m> Normaliser<'m> {
         }
         super::references::share_loads(copy);
         super::descriptors::drop_unread_copies(copy);
-        if super::descriptors::specialise(self.module, copy) {
+        if super::descriptors::specialise(
+            self.module,
+            copy,
+            &openmp::shared_addresses(function, copy),
+        ) {
             run(copy, SIMPLIFY);
         }
         super::iterators::rewrite(self.module, copy);
         super::contraction::pin(self.module, copy);
-        super::scratch::fix_lengths(self.module, copy);
-        if super::scratch::may_unroll(self.module, copy) {
-            run(copy, CANONICAL);
-            if super::scratch::unroll(self.module, copy) {
-                run(copy, AFTER_UNROLLING);
+        if super::temporaries::are_likely(self.module, copy) {
+            run(copy, "loop-simplify");
+            while super::temporaries::forward(self.module, copy) {
+                run(copy, AFTER_FORWARDING);
             }
+        }
+        super::scratch::fix_lengths(self.module, copy);
+        for _ in (0..UNROLLINGS).take_while(|_| super::scratch::may_unroll(self.module, copy)) {
+            run(copy, CANONICAL);
+            if !super::scratch::unroll(self.module, copy) {
+                break;
+            }
+            run(copy, AFTER_UNROLLING);
         }
         unfold_switches(copy);
         unsink_stores(self.module, copy);
         super::extrema::rewrite(self.module, copy);
         run(copy, CANONICAL);
+        super::ranges::count(self.module, copy);
         if openmp::restore_nests(self.module, copy) {
             run(copy, CANONICAL);
         }
@@ -131,6 +153,20 @@ fn hold_multiply_adds(module: &Module, holds: bool) {
     for call in intrinsics.flat_map(|intrinsic| intrinsic.value().users()) {
         call.set_call_attribute("nobuiltin", holds);
     }
+}
+
+/// Whether there are vectors, but only as x86-64 passes a complex number or a struct of two `float`s.
+fn has_only_pairs(function: Function) -> bool {
+    let mut vectors = function.instructions();
+    vectors.retain(|value| value.ty().is_vector());
+    let is_moved_pair = |value: &Value| {
+        use Opcode::*;
+        let is_moved = [LLVMLoad, LLVMInsertElement, LLVMPHI, LLVMSelect].map(Some);
+        let float = value.ty().floating_element().filter(|lane| lane.float_bytes() == Some(4));
+        float.is_some_and(|lane| value.ty() == lane.vector(2))
+            && (is_moved.contains(&value.opcode()) || is_complex_arithmetic(*value))
+    };
+    !vectors.is_empty() && vectors.iter().all(is_moved_pair)
 }
 
 /// Recovery reads only two-way branches, and LLVM itself makes a `switch` of `x == 1 || x == 5`.

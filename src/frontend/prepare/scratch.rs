@@ -10,17 +10,17 @@ use itertools::Itertools;
 
 use crate::contracts::hints;
 use crate::frontend::ir::cfg::Cfg;
-use crate::frontend::ir::objects::object_size;
+use crate::frontend::ir::objects::{object, object_size};
 use crate::frontend::ir::span::{Role, role};
 use crate::frontend::limits;
 use crate::llvm::{Block, Builder, Function, Module, Opcode, Value};
 
 /// The most bytes in an array that becomes scalars.
-const SMALL: i128 = 128;
+const SMALL: i128 = 256;
 /// The most bytes that arrays declared in loops may add to a function's frame.
 const FRAME: u64 = 4096;
 /// The most copies of one instruction.
-const COPIES: usize = 64;
+const COPIES: usize = 192;
 
 /// To C an array whose length is a `const int` has variable length, and is allocated where it is
 /// declared. This gives it a place in the frame.
@@ -90,11 +90,14 @@ fn indices(local: Value) -> Option<Vec<Value>> {
 
 /// For each small array that some variable indexes, those indices.
 fn small_arrays(module: &Module, function: Function) -> Vec<Vec<Value>> {
-    let locals = function.blocks()[0].instructions().into_iter().filter(|local| {
-        local.allocated_type().is_some()
-            && object_size(*local, module).is_some_and(|bytes| bytes <= SMALL)
-    });
+    let locals = function.blocks()[0].instructions().into_iter();
+    let locals = locals.filter(|&local| is_small(module, local));
     locals.filter_map(indices).filter(|found| !found.is_empty()).collect()
+}
+
+fn is_small(module: &Module, local: Value) -> bool {
+    local.allocated_type().is_some()
+        && object_size(local, module).is_some_and(|bytes| bytes <= SMALL)
 }
 
 pub fn may_unroll(module: &Module, function: Function) -> bool {
@@ -102,7 +105,7 @@ pub fn may_unroll(module: &Module, function: Function) -> bool {
 }
 
 /// Unrolls the loops that keep small arrays from becoming scalars, and says whether there were any.
-/// The loops must be in canonical form.
+/// The inner loops of a triangle are left for the next call. The loops must be in canonical form.
 pub fn unroll(module: &Module, function: Function) -> bool {
     let Ok(cfg) = Cfg::new(function) else { return false };
     let headers = cfg.loops.iter().map(|looped| cfg.blocks[looped.blocks.start]).collect_vec();
@@ -116,6 +119,7 @@ pub fn unroll(module: &Module, function: Function) -> bool {
             chosen = all;
         }
     }
+    chosen.retain(|&id| nests.trips[id].is_some());
     Block::unroll_fully(&chosen.iter().rev().map(|&id| headers[id]).collect_vec());
     !chosen.is_empty()
 }
@@ -148,6 +152,16 @@ impl Nests<'_> {
         Some(loops)
     }
 
+    /// A loop whose bounds are the counters of others is taken to be no longer than they are.
+    fn most_trips(&self, id: usize) -> Option<usize> {
+        self.trips[id].or_else(|| {
+            let (exiting, _) = self.cfg.exits(id).exactly_one().ok()?;
+            let test = self.cfg.blocks[exiting].terminator().branch_condition()?;
+            let around = self.counting(vec![test])?.into_iter().filter(|&other| other < id);
+            around.map(|other| self.most_trips(other)).max()?
+        })
+    }
+
     /// Whether a loop stays around this one, and could be described once `unrolled` are gone.
     fn is_worth_it(&self, id: usize, unrolled: &BTreeSet<usize>) -> bool {
         let cfg = self.cfg;
@@ -163,14 +177,23 @@ impl Nests<'_> {
                 let (_, latch) = cfg.preheader_and_latch(id)?;
                 let is_rotated = cfg.successors[latch].len() > 1;
                 let is_free = hints::are_absent(cfg.latch_branch(id));
-                let bodies = self.trips[id].filter(|_| is_free)? - usize::from(!is_rotated);
+                let bodies = self.most_trips(id).filter(|_| is_free)? - usize::from(!is_rotated);
                 copies.checked_mul(bodies.max(1)).filter(|&copies| copies <= COPIES)
             });
             let Some(copies) = copies else { return false };
             for instruction in cfg.blocks[block].instructions() {
                 let Ok(role) = role(instruction, self.module) else { return false };
-                stores += copies * usize::from(role == Role::Store);
-                size += copies;
+                // Counters, tests and the accesses to small arrays vanish with the loops.
+                let is_kept = |at| !is_small(self.module, object(instruction.operand(at)));
+                stores += copies * usize::from(role == Role::Store && is_kept(1));
+                size += match role {
+                    Role::Load | Role::Store if is_kept(usize::from(role == Role::Store)) => {
+                        4 * copies
+                    }
+                    Role::Pure | Role::Errno if instruction.ty().is_float() => copies,
+                    Role::Pure => copies.div_ceil(4),
+                    _ => 0,
+                };
             }
         }
         limits::INSTRUCTIONS.check(size).and(limits::STATEMENTS.check(stores)).is_ok()

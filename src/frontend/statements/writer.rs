@@ -44,7 +44,9 @@ struct Draft {
 
 impl Writer<'_, '_> {
     pub fn write(mut self) -> Attempt<()> {
-        limits::STATEMENTS.check(self.results.positions.len())?;
+        let is_one_loop = self.region.loops.len() == 1;
+        let limit = if is_one_loop { limits::STATEMENTS_OF_ONE_LOOP } else { limits::STATEMENTS };
+        limit.check(self.results.positions.len())?;
         for &at in &self.results.positions {
             let step = &self.results.steps[at];
             if !step.reach.domain.is_empty()? {

@@ -63,19 +63,23 @@ impl Region {
             around.any(|other| other.target().array == array)
         };
         let mut is_free = Vec::<bool>::new();
-        for node in statement.nodes.values() {
+        // The address of a gather has no vector form of its own, and goes with its load.
+        let (is_data, scatter) = (statement.data_nodes(), statement.target().address);
+        for (id, node) in &statement.nodes {
             let has_free_inputs = match &node.operation {
                 Operation::Read(read) => {
                     let read = &statement.accesses[*read];
                     let is_carried = read.array == statement.target().array
                         || !read.uses(inner) && is_assigned(read.array);
-                    !is_carried && read.address.is_none()
+                    let gathers = |address| is_free[at(&address)] && !is_assigned(read.array);
+                    !is_carried && read.address.is_none_or(gathers)
                 }
                 Operation::Apply(OpKind::Repeat, _) => false,
                 Operation::Apply(_, operands) => operands.iter().all(|id| is_free[at(id)]),
                 _ => true,
             };
-            is_free.push(has_free_inputs && node.lane_bytes.is_some());
+            let is_address = !is_data[at(&id)] && scatter.is_none();
+            is_free.push(has_free_inputs && (node.lane_bytes.is_some() || is_address));
         }
         let (tests, first_test) = (statement.guard.tests(), tested_first(statement));
         let can_test = tests.iter().all(|id| is_free[at(id)]);
@@ -98,6 +102,7 @@ impl Region {
         };
         let ends = operands.chain(tests.first().copied()).chain([&value]).copied();
         let parts = ends.filter(|id| is_free[at(id)] && varies[at(id)]);
+        let parts = parts.filter(|&id| statement.nodes[id].lane_bytes.is_some());
         parts.filter(is_worth_it).filter(is_ready).sorted().dedup().take(26).collect()
     }
 }

@@ -14,7 +14,9 @@ use super::operations::{Demand, Timing, latency, may_split, timing};
 use super::piece::{Axes, Piece};
 use super::space::pivot;
 use crate::deps::{Dependence, Dependences, End, Kind};
-use crate::model::{Action, Aff, Cond, Int, NodeId, OpKind, Operation, Statement, StmtId};
+use crate::model::{
+    Action, Aff, Assumption, Cond, Int, NodeId, OpKind, Operation, Region, Statement, StmtId,
+};
 use crate::schedule::{Leaf, LoopKind, Placed, Schedule};
 use crate::{isl, lower};
 
@@ -159,6 +161,7 @@ pub fn bodies(
             && !is_explicit
             && !tests_counter
             && statements.clone().all(|statement| statement.repeats().is_none())
+            && !(needs_inspector(&schedule.region) && statements.clone().any(gathers))
             && statements.clone().all(has_automatic_form);
         let lanes = members.iter().map(|member| member.automatic_width).reduce(f64::min);
         let lanes = lanes.filter(|&lanes| is_open && lanes > 1.0);
@@ -189,6 +192,17 @@ fn has_automatic_form(statement: &Statement) -> bool {
         && statement.sqrt().is_none()
         && matches!(statement.action, Action::Assign { .. })
         && statement.lane_bytes().is_some()
+}
+
+/// Whether only the range of an index array shows that a store misses a load. LLVM has no such test.
+fn needs_inspector(region: &Region) -> bool {
+    region.assumptions.iter().any(|assumption| {
+        matches!(assumption, Assumption::Disjoint(a, b) if a.indices().chain(b.indices()).count() > 0)
+    })
+}
+
+fn gathers(statement: &Statement) -> bool {
+    statement.reads().any(|read| read.address.is_some())
 }
 
 /// The number of loops around a leaf that stay loops.

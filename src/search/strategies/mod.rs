@@ -4,6 +4,7 @@ mod beside_order;
 mod borders;
 mod channels;
 mod crossing;
+mod elements;
 pub mod fission;
 mod fusion;
 mod inner_vectors;
@@ -33,6 +34,7 @@ pub const STAGES: &[&[Strategy]] = &[
     // Registers and lanes.
     &[
         channels::propose,
+        elements::propose,
         inner_vectors::propose,
         jam::propose,
         open_loops::propose,

@@ -5,6 +5,7 @@
 
 mod captures;
 mod collapse;
+mod counters;
 mod privates;
 
 use crate::frontend::ir::cfg::Cfg;
@@ -26,6 +27,9 @@ pub fn restore_nests(module: &Module, function: Function) -> bool {
         return false;
     }
     let Ok(cfg) = Cfg::new(function) else { return false };
+    for id in 0..cfg.loops.len() {
+        counters::start_at_lower_bound(module, &cfg, id);
+    }
     for id in (0..cfg.loops.len()).filter(|&id| fetches_chunks(&cfg, id)) {
         mark_dispatch(module, cfg.latch_branch(id));
     }
@@ -38,6 +42,20 @@ pub fn may_be_collapsed(cfg: &Cfg) -> bool {
     let mut instructions = within.flat_map(|(block, _)| block.instructions());
     instructions.any(|value| value.divides() && value.operand(1).as_int() != Some(1))
         && shares_work(cfg.blocks[0].function())
+}
+
+/// In the body of one of flang's parallel regions, the loads of the addresses of the shared variables.
+pub fn shared_addresses(function: Function, copy: Function) -> Vec<Value> {
+    let is_body = function.is_private() && function.name().contains("..omp_par");
+    let Some(&list) = copy.arguments().get(2).filter(|_| is_body) else { return Vec::new() };
+    let mut loads = copy.blocks()[0].instructions();
+    loads.retain(|load| {
+        load.is_a(Opcode::LLVMLoad)
+            && load.ty().is_pointer()
+            && (load.operand(0) == list || load.operand(0).operands().first() == Some(&list))
+            && load.operand(0).is_a(Opcode::LLVMGetElementPtr) != (load.operand(0) == list)
+    });
+    loads
 }
 
 /// Whether the loop only hands out work.
