@@ -2,7 +2,7 @@
 // error at its line, with the witness. `plugin.rs` has the same for the plugin.
 // holds: lxform $FILE -pass-remarks-analysis=lxform -o /dev/null 2>&1 | grep -q 'Schedule: reverse L2; interchange L2 L1'
 // holds: $CC -O2 -c -Rpass-analysis=lxform $FILE 2>&1 | grep -q 'Schedule: reverse L2; interchange L2 L1'
-// holds: lxform $FILE --emit c -o new.c && gcc -Wall -Werror -c new.c && grep -q 'A\[-i\]\[j\]' new.c
+// holds: lxform $FILE --emit c -o new.c && gcc -Wall -Werror -c new.c && grep -q 'i = 198; i >= 0; i--' new.c
 // holds: ! lxform $FILE -o out.ll -- -DWRONG 2> err && grep -q "$FILE:14.*writes A\[1\]\[1\]" err && test ! -e out.ll
 // holds: ! $CC -O2 -DWRONG -c $FILE -o out.o 2> err && grep -q "$FILE:14.*writes A\[1\]\[1\]" err && test ! -e out.o
 // same: $CC -O2 $FILE -o program && ./program

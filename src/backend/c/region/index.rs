@@ -134,7 +134,7 @@ impl Loops<'_, '_> {
                     let (a, b) = (self.aff(&-pair[0].clone())?, self.aff(&-pair[1].clone())?);
                     (-factor, self.extreme("lx_max", &a, &b))
                 }
-                _ => (factor, self.atom(atom)?),
+                _ => self.term(atom, factor)?,
             });
         }
         terms.sort_by_key(|(factor, _)| *factor < 0);
@@ -146,6 +146,16 @@ impl Loops<'_, '_> {
             .try_fold(0.into(), |sum, (factor, term)| self.add_multiple(&sum, *factor, term))
     }
 
+    fn is_turned(&self, atom: &Atom) -> bool {
+        matches!(atom, Atom::Var(var) if self.turned.contains(var))
+    }
+
+    /// A factor and a value whose product is that of these.
+    fn term(&mut self, atom: &Atom, factor: Int) -> Wrote<(Int, Index)> {
+        Ok((if self.is_turned(atom) { -factor } else { factor }, self.atom(atom)?))
+    }
+
+    /// For a counter that is turned, this is the variable in C.
     fn atom(&mut self, atom: &Atom) -> Wrote<Index> {
         Ok(match atom {
             Atom::Var(var) => {
@@ -221,7 +231,9 @@ impl Loops<'_, '_> {
     }
 
     fn narrowed(&self, atom: &Atom, Index { expr, range }: Index) -> Index {
-        let [low, high] = self.ranges.get(atom).copied().unwrap_or(range);
+        let [low, high] = self.ranges.get(atom).copied().unwrap_or([Int::MIN, Int::MAX]);
+        let [low, high] =
+            if self.is_turned(atom) { [high, low].map(Int::saturating_neg) } else { [low, high] };
         Index { expr, range: [range[0].max(low), range[1].min(high)] }
     }
 
@@ -268,7 +280,8 @@ impl Loops<'_, '_> {
         let Some((atom, factor)) = innermost.or(aff.terms().next()) else {
             return Ok(cond.holds(&[], &[]).into());
         };
-        let left = Aff::from(atom.clone()) * factor.abs();
+        let sign = if self.is_turned(atom) { -1 } else { 1 };
+        let (left, factor) = (Aff::from(atom.clone()) * (sign * factor.abs()), sign * factor);
         let right = left.clone() - aff.clone() * factor.signum();
         let left = self.aff(&left)?;
         if let Cond::NonNegative(_) = cond {
@@ -344,7 +357,7 @@ impl Loops<'_, '_> {
             return self.aff(&(last.clone() + start));
         }
         for (atom, factor) in last.terms() {
-            let term = self.atom(atom)?;
+            let (factor, term) = self.term(atom, factor)?;
             sum = self.add_multiple(&sum, factor, &term)?;
         }
         self.add_multiple(&sum, last.constant(), &1.into())

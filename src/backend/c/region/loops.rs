@@ -9,7 +9,7 @@ use crate::backend::c::operations::transfer;
 use crate::backend::c::syntax::Stmt;
 use crate::backend::c::{Inexpressible, Wrote};
 use crate::lower::{Code, For};
-use crate::model::{Aff, Cond, LoopId};
+use crate::model::{Aff, Cond, Int, LoopId};
 
 impl Loops<'_, '_> {
     pub(super) fn code(&mut self, code: &[Code]) -> Wrote<Vec<Stmt>> {
@@ -73,6 +73,8 @@ impl Loops<'_, '_> {
             parallel,
             independent,
         } = repeated;
+        // A reversed loop counts upwards through negative numbers, and reads better without the signs.
+        let descends = multiples_of.is_none() && is_reversed(repeated);
         let (mut start, mut step) = (self.aff(first)?, Index::from(*step));
         if let Some(size) = *multiples_of {
             let above = self.aff(&(first.clone().maximum(0.into()) + Aff::param(size) - 1))?;
@@ -84,17 +86,24 @@ impl Loops<'_, '_> {
         }
         let end = self.aff(last)?.range[1];
         let reach = [start.range[0], start.range[1].max(end.saturating_add(step.range[1]))];
-        let ty = Ty::Int(bits_for(reach).min(64), Sign::Signed);
+        let mut range = [reach[0], end.max(reach[0])];
+        let mut bits = bits_for(reach);
+        if descends {
+            let turned = |[low, high]: [Int; 2]| [high, low].map(Int::saturating_neg);
+            (start, range, bits) =
+                (self.aff(&-first.clone())?, turned(range), bits_for(turned(reach)));
+            self.turned.insert(*var);
+        }
+        let ty = Ty::Int(bits.min(64), Sign::Signed);
         let counter = self.c.fresh(&self.program.region.counter_for(name, *source));
-        let index =
-            Index { expr: Expr::atom(&counter, ty.clone()), range: [reach[0], end.max(reach[0])] };
+        let index = Index { expr: Expr::atom(&counter, ty.clone()), range };
+        let (sign, last_value) = if descends { ('-', -last.clone()) } else { ('+', last.clone()) };
         let mut head = [
             format!("{} = {}", ty.declare(&counter), start.expr),
-            self.limited(&index, last, true, false)?.text,
-            if step.expr.constant() == Some(1) {
-                format!("{counter}++")
-            } else {
-                format!("{counter} += {}", step.expr)
+            self.limited(&index, &last_value, !descends, false)?.text,
+            match step.expr.constant() {
+                Some(1) => format!("{counter}{sign}{sign}"),
+                _ => format!("{counter} {sign}= {}", step.expr),
             },
         ];
         let known = self.ranges.clone();
@@ -105,6 +114,7 @@ impl Loops<'_, '_> {
             None => self.code(body)?,
         };
         self.vars.remove(var);
+        self.turned.remove(var);
         self.ranges = known;
         self.c.taken.remove(&counter);
 
@@ -147,4 +157,11 @@ impl Loops<'_, '_> {
         let pragma = format!("#pragma omp parallel for schedule({schedule}){private}");
         ["#ifdef _OPENMP".into(), pragma, "#endif".into()].map(Stmt::Line).into()
     }
+}
+
+/// Whether the source's counters only fall as the loop's variable rises.
+fn is_reversed(repeated: &For) -> bool {
+    let runs = repeated.body.iter().flat_map(Code::walk).filter_map(Code::as_run);
+    let counters = runs.flat_map(|run| &run.counters).filter(|counter| counter.uses(repeated.var));
+    counters.map(|counter| counter.coefficient(repeated.var) < 0).all_equal_value() == Ok(true)
 }

@@ -40,6 +40,8 @@ struct Loops<'w, 'a> {
     arithmetic: Arithmetic,
     /// The variables of the open loops.
     vars: HashMap<usize, Index>,
+    /// Those whose counter in C has the opposite sign.
+    turned: BTreeSet<usize>,
     /// What the tests around this place say of the parameters and counters.
     ranges: HashMap<Atom, [Int; 2]>,
     /// The parameters that the current check has read.
@@ -62,7 +64,7 @@ struct Loops<'w, 'a> {
 
 pub fn version(c: &mut Writer, program: &Program, binding: &Binding) -> Wrote<Version> {
     let (vars, ranges, used, homes, hoisted, declarations, outside, local) = Default::default();
-    let (guard, extremes, again, pools) = Default::default();
+    let (guard, extremes, again, pools, turned) = Default::default();
     let arithmetic = Arithmetic::Checked;
     let mut this = Loops {
         c,
@@ -70,6 +72,7 @@ pub fn version(c: &mut Writer, program: &Program, binding: &Binding) -> Wrote<Ve
         binding,
         arithmetic,
         vars,
+        turned,
         ranges,
         used,
         guard,
