@@ -106,6 +106,24 @@ fn inspections_and_loops_that_data_ends_keep_their_meaning() {
     }
 }
 
+/// Tests and helpers that fold away must leave nothing for a compiler to warn of.
+#[test]
+fn decided_tests_leave_no_warnings() {
+    let source = "long a[9][9];
+        void even(int n, int m) {
+          for (long c = m - 1; c >= 0; c--) for (long r = 0; r < n; r++)
+            if ((c & 1) == 0) a[r][c + 1] = a[r][c + 2] + 1;
+        }
+        void flat(unsigned long n, unsigned long m, long *restrict b) {
+          for (unsigned long at = 0; at < n * m; at++)
+            for (unsigned long k = 0; k < m; k++) b[at] += a[at / m][k] * (at % m);
+        }
+        int main(void) { even(7, 7), flat(3, 3, a[6]); __builtin_printf(\"%ld\", a[0][3] + a[6][5]); }";
+    let scratch = Scratch::new();
+    let options = ["--schedule", "even: interchange L2 L1; flat: rebuild L1"];
+    assert!(keeps_output(&scratch.write("x.c", source), &options).is_some());
+}
+
 #[test]
 fn a_tuned_transpose_passes_the_lab_under_its_rules() {
     let (scratch, source) = (Scratch::new(), repo("c-tests/cachelab/trans.c"));

@@ -208,6 +208,7 @@ impl Expr {
             128 if i64::try_from(value).is_ok_and(|small| small > i64::MIN) => {
                 format!("({ty}){value}")
             }
+            128 if u64::try_from(value).is_ok() => format!("({ty}){value}UL"),
             128 => format!(
                 "({ty})((unsigned __int128){}UL << 64 | {}UL)",
                 (value >> 64) as u64,

@@ -14,7 +14,10 @@ pub fn file<'l>(
 ) -> (Vec<u8>, Vec<(&'l str, &'l Inexpressible)>) {
     /// Its steps are carried out, and gcc would warn of it.
     static ANNOTATION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"__attribute__\s*\(\(\s*annotate\s*\(\s*"lxform:(?:[^"\\]|\\.|"\s*")*"\s*\)\s*\)\)\s*"#).expect("a valid pattern")
+        let call = r#"annotate\s*\(\s*"lxform:(?:[^"\\]|\\.|"\s*")*"\s*\)"#;
+        let either =
+            format!(r"(?:__attribute__\s*\(\(\s*{call}\s*\)\)|\[\[\s*clang::{call}\s*\]\])\s*");
+        Regex::new(&either).expect("a valid pattern")
     });
     let outcomes = listings
         .iter()

@@ -142,6 +142,7 @@ pub fn function(
         let graph =
             Graph::new(copy, programs.iter().map(|(_, binding)| *binding).zip(versions).collect())?;
         let body = c.body(&graph, head.as_ref().ok())?;
+        c.prelude.retain(|text| !symbols::is_idle_helper(text, &body));
         Ok(Whole { prelude: c.prelude, head, body })
     });
     Listing { function: whole.name(), regions, whole: written }

@@ -350,3 +350,11 @@ pub fn quoted(bytes: impl Iterator<Item = u8>) -> String {
     });
     format!("\"{}\"", escaped.collect::<String>())
 }
+
+/// Whether this is the definition of a helper whose calls were all folded away, which clang warns of.
+pub fn is_idle_helper(text: &str, body: &str) -> bool {
+    let mut helpers = HELPERS.split("//: ").filter_map(|part| part.split_once('\n'));
+    helpers.any(|(name, definition)| {
+        definition.trim_end() == text && !body.contains(&format!("{name}("))
+    })
+}

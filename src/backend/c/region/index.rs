@@ -66,6 +66,9 @@ impl Index {
 
     /// The outcome of `self + gap <= other`.
     fn decided(&self, other: &Index, gap: Int) -> Option<Expr> {
+        if self.expr.text == other.expr.text {
+            return Some((gap <= 0).into());
+        }
         let [low, high] = self.range.map(|end| end.saturating_add(gap));
         (high <= other.range[0] || low > other.range[1]).then(|| (high <= other.range[0]).into())
     }
@@ -289,7 +292,10 @@ impl Loops<'_, '_> {
         }
         let right = self.aff(&right)?;
         let are_apart = left.range[1] < right.range[0] || right.range[1] < left.range[0];
-        Ok(if are_apart { false.into() } else { left.expr.compared("==", &right.expr) })
+        Ok(match left.expr.text == right.expr.text {
+            false if !are_apart => left.expr.compared("==", &right.expr),
+            is_same => is_same.into(),
+        })
     }
 
     /// `value <= limit` if that `is_upper`, and else `value >= limit`; `< n` stands for `<= n - 1`.
