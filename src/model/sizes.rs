@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Int, Param, ParamSource, Poly, Region};
+use super::{Cond, Int, Param, ParamSource, Poly, Region};
 
 impl Region {
     /// The `wanted` value of each parameter, with those that are free changed where that passes more
@@ -13,13 +13,22 @@ impl Region {
             let params = self.derived(chosen);
             context.conjuncts().iter().filter(|check| !check.holds(&[], &params)).count()
         };
+        // Such as the 61 of `n == 61`.
+        let equations = context.conjuncts().iter().filter_map(|check| match check {
+            Cond::Zero(gap) => Some(gap.constant().abs()),
+            _ => None,
+        });
+        let named = equations.filter(|&value| value <= 1 << 20).collect_vec();
         for at in self.params.values().positions(is_free) {
             if failures(wanted.clone()) == 0 {
                 break;
             }
             let smaller = (1..wanted[at].min(8)).rev();
             let candidates = [wanted[at]].into_iter().chain(smaller);
-            let candidates = candidates.chain((3..=20).map(|bits| 1 << bits)).chain([0]);
+            let candidates = candidates
+                .chain((3..=20).map(|bits| 1 << bits))
+                .chain([0])
+                .chain(named.iter().copied());
             let with =
                 |&value: &Int| failures([&wanted[..at], &[value], &wanted[at + 1..]].concat());
             wanted[at] = candidates.min_by_key(with).unwrap_or(wanted[at]);

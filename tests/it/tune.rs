@@ -247,6 +247,9 @@ fn specialised_loops_leave_other_sizes_to_the_original() {
     let call = "for (int n = 3; n < 7; n++) kernel(n, area[0], area[1])";
     let kernel = Kernel::called(source, call);
     kernel.keeps_result("specialize L1 n=4; interchange L2 L1; unroll-jam L1=4");
+    let options = ["--schedule=specialize L1 n=61; interchange L2 L1", "--print=program"];
+    let printed = lxform().args(options).run_on(&kernel.bare).stderr;
+    assert!(printed.contains("validated on") && !printed.contains("on 0 instances"), "{printed}");
     assert!(kernel.refusal("specialize L1 m=4").contains("no integer argument or global `m`"));
 }
 
