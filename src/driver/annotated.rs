@@ -7,7 +7,7 @@ use super::script::Script;
 use super::{Options, ScheduleError, Study};
 use crate::contracts::{self, Annotation, Objection};
 use crate::frontend;
-use crate::llvm::{Function, Module};
+use crate::llvm::{Function, Module, Value};
 
 /// One function, and what is asked for it.
 pub struct Task<'a, 'o> {
@@ -30,8 +30,13 @@ pub fn tasks<'a, 'o>(
             && !(options.keep_optnone && function.has_attribute("optnone"))
     };
     let task = |function| {
-        // `--schedule` means exactly its steps.
-        let counts = |said: &&Annotation| options.schedule.is_none() || **said == Annotation::Off;
+        let counts = |said: &&Annotation| match said {
+            Annotation::Off => true,
+            // Its loops cannot be scheduled in such a build, which must not fail for that.
+            Annotation::Steps(..) if is_instrumented(module, function) => false,
+            // `--schedule` means exactly its steps.
+            Annotation::Auto | Annotation::Steps(..) => options.schedule.is_none(),
+        };
         let annotation = annotations.get(&function).filter(counts);
         let options = match annotation {
             Some(Annotation::Auto) => Cow::Owned(Options { auto: true, ..options.clone() }),
@@ -46,6 +51,13 @@ pub fn tasks<'a, 'o>(
             || ((all || task.options.transforms()) && frontend::has_loops(task.function))
     };
     module.functions().into_iter().filter(is_selected).map(task).filter(is_wanted).collect()
+}
+
+/// Whether gcov or the sanitizer of undefined behaviour has put its own code into the function.
+fn is_instrumented(module: &Module, function: Function) -> bool {
+    let mut callees = function.instructions().into_iter().filter_map(Value::callee);
+    let is_check = |name: String| name.starts_with("__ubsan_handle_") || name == "llvm.ubsantrap";
+    module.has_named_metadata("llvm.gcov") || callees.any(|callee| is_check(callee.name()))
 }
 
 impl Task<'_, '_> {

@@ -6,8 +6,8 @@
 // holds: ! lxform $FILE -o out.ll -- -DWRONG 2> err && grep -q "$FILE:14.*writes A\[1\]\[1\]" err && test ! -e out.ll
 // holds: ! $CC -O2 -DWRONG -c $FILE -o out.o 2> err && grep -q "$FILE:14.*writes A\[1\]\[1\]" err && test ! -e out.o
 // same: $CC -O2 $FILE -o program && ./program
+// holds: $CC -O2 -fsanitize=undefined -c $FILE && $CC -O2 --coverage -c $FILE
 #include <stdio.h>
-
 double A[200][200];
 
 #ifdef WRONG
