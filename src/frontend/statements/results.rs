@@ -158,7 +158,7 @@ impl<'a> Results<'a> {
                 let must_stay = needed.role == Role::Errno || self.demand.live_out.contains(&value);
                 // Computing a stored value again would add dependences that the source lacks.
                 let is_shared = !must_stay && !needed.free && users.len() > 1;
-                if let Some(store) = self.read_back(at, &users).filter(|_| is_shared) {
+                if let Some(store) = is_shared.then(|| self.read_back(at, &users)).flatten() {
                     self.stored.insert(value, self.steps[store].value);
                     users = [store].into();
                 } else if must_stay || !(needed.free || self.can_sink(at, &users)) {

@@ -181,7 +181,9 @@ impl Bench {
 }
 
 fn has_failed(done: &Done) -> bool {
-    ["fault in lxform", "panicked", "signal"].iter().any(|sign| done.stderr.contains(sign))
+    ["fault in lxform", "internal error", "lxform: warning", "signal"]
+        .iter()
+        .any(|sign| done.stderr.contains(sign))
 }
 
 /// The IR without the bodies of the other kernels, which would only take time.

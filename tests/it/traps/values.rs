@@ -87,3 +87,13 @@ fn a_start_that_a_remainder_chooses_is_not_affine() {
     let done = lxform().args(SWAP).arg("-pass-remarks-missed=.").run_on(ir_of(source, RAW));
     assert!(done.stderr.contains("Cannot analyse L1"), "{}", done.stderr);
 }
+
+#[test]
+fn a_counter_in_memory_may_be_stored_as_it_is() {
+    let source = "int i, j, a[40][40], b[40][40];
+        __attribute__((noinline)) void kernel(int n, int *out) {
+          for (j = 0; j < n; j++) for (i = j; i < n; i++) out[i * 40 + j] += 1, b[i][j] = i;
+        }
+        void run(void) { kernel(39, a[0]); HASH(a); HASH(b); hash_int(i * 100 + j); }";
+    assert_same(source, RAW, SWAP);
+}
