@@ -66,8 +66,7 @@ fn repeats(region: &Region, call: &Statement, id: LoopId, others: &[&Statement])
     let is_written = |array| others.iter().any(|other| other.target().array == array);
     let moves = |at: usize| {
         let read = &call.accesses[at];
-        let is_scalar = region.arrays[read.array].is_scalar();
-        is_written(read.array) || read.array == result || read.uses(counter) && !is_scalar
+        read.uses(counter) && !region.arrays[read.array].is_scalar()
     };
     let writers = region.statements.values().filter(|each| each.target().array == result);
     call.loops.last() == Some(&id)
@@ -75,6 +74,7 @@ fn repeats(region: &Region, call: &Statement, id: LoopId, others: &[&Statement])
         && region.arrays[result].is_scalar()
         && region.arrays[result].rank == call.depth()
         && writers.count() == 1
+        && !call.reads().any(|read| is_written(read.array) || read.array == result)
         && !call.varying(&[counter], moves).contains(&true)
 }
 

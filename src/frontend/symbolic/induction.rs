@@ -45,7 +45,8 @@ impl Evaluator<'_> {
     /// The one value that a phi gets wherever it gets any, as after a loop with several exits.
     fn only_input(&mut self, phi: Value) -> Option<Sym> {
         let mut defined = phi.operands().into_iter().filter(|input| !input.is_undefined());
-        self.read(defined.all_equal_value().ok()?)
+        // The guard would look at the row wherever it may be used, and not only where it is loaded.
+        self.read(defined.all_equal_value().ok()?).filter(|sym| sym.row().is_none())
     }
 
     /// `start + step * n`. The step is what remains of `next` when the phi stands for itself.

@@ -361,6 +361,43 @@ pub const IDIOMS: &[&str] = &[
        <<*(byte *)&C(i, j) ^= 5|*(word *)&C(i, 4 * j / 3) &= 0xfffff0f0|B(i, j) = (T)*(byte *)&C(i + 1, j)>>;
        <<A(i, j) = C(i, j)|C(i, j) = MIX(C(i, j + 1), A(i, j))|A(i, j) = (T)(*(word *)&C(i, j) & 127)>>;
      }",
+    "FOR(i, 0, n) FOR(j, 0, m) c[<<j|i|indices[j]>>] += WAVE(<<c|a>>[indices[<<i|0|j>>]]) * B(40, j);",
+    // Scratch lines, dynamic programs, tables of neighbours, and windows with a hole.
+    "FOR(j, 0, m) {
+       FOR(i, <<0|0|1>>, n) B(0, i) = <<A(i, j)|MIX(A(i, j), A(i + 1, j))|(T)(indices[i] + j % 3)>>;
+       <<|DOWN(i, 0, n - 1) B(0, i) = MIX(B(0, i), B(0, i + 1));|FOR(i, 1, n) if (A(i, j) > 0) B(0, i) = 1;>>
+       FOR(i, 0, <<n|n - 1|n + 1>>) <<C|A>>(i, j) = MIX(B(0, i), B(0, <<0|i / 2|n - i>>));
+     }",
+    "int line[88];
+     FOR(j, 0, m) {
+       FOR(i, 0, n) line[i] = indices[i] + (A(i, j) > A(j, i));
+       FOR(i, 1, n) C(i, j) = MIX(<<C(i - 1, j)|A(i, j)>>, b[line[i] + <<j|0>>]);
+     }",
+    "FOR(i, 1, n) {
+       <<|C(i, 0) = (T)i;>>
+       <<FOR(j, 1, m)|FOR(j, 1, i)|FOR(j, i, m)|DOWN(j, 1, m)>> {
+         T up = C(i - 1, j) + 1, corner = C(i - 1, j - 1) + (A(0, i) < B(0, j)), left = C(i, j - <<1|1|0>>) + 1;
+         T least = <<up < left ? up : left|MIX(up, left)>>;
+         C(i, j) = least < corner ? least : <<corner|MIX(corner, C(i - 1, j + 1))>>;
+         <<|if (least > s0) s0 = least;|B(1, j) = least;>>
+       }
+     }",
+    "FOR(i, 1, n) {
+       T *now = c + i % 2 * 100, *last = c + (i + 1) % 2 * 100;
+       now[0] = (T)i;
+       FOR(j, 1, m) {
+         T least = last[j] < now[j - 1] ? last[j] : now[j - 1], corner = last[j - <<1|1|0>>] + (a[i] < b[j]);
+         now[j] = <<least + 1 < corner ? least + 1 : corner|MIX(least, corner)>>;
+       }
+     }",
+    "int next[88];
+     FOR(j, 0, m) next[j] = <<(j + 1) % m|j + indices[j] / 21|j > 0 ? j - 1 : 0>>;
+     FOR(i, 0, n) FOR(j, 0, m) C(i, j) = MIX(<<A|C>>(i, next[j]), <<B(i, j)|A(i + 1, next[j] + 1)>>);",
+    "FOR(i, 1, n) FOR(j, 1, m) {
+       s0 = 0;
+       FOR(k, -1, 2) FOR(l, -1, 2) if (<<k != 0 ? 1 : l|k != l|k * l == 0>>) s0 += <<A|C>>(i + k, j + l);
+       C(i, j) = <<HALF * s0|MIX(s0, b[i * 300 + 3 * j + 1])>>;
+     }",
     // Local arrays, and views of another rank or type.
     "FOR(j, 0, m) { T w[88] <<|= {0}>>;
        FOR(i, 0, n) w[i] = A(i, j);

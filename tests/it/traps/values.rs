@@ -97,3 +97,14 @@ fn a_counter_in_memory_may_be_stored_as_it_is() {
         void run(void) { kernel(39, a[0]); HASH(a); HASH(b); hash_int(i * 100 + j); }";
     assert_same(source, RAW, SWAP);
 }
+
+#[test]
+fn a_call_is_repeated_if_its_loop_may_store_to_the_cell_that_data_chose() {
+    let source = "#include <math.h>
+        double w[40], b[40]; int at[40];
+        __attribute__((noinline)) void kernel(int n) {
+          for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) w[j] += cos(w[at[i]]) * b[j];
+        }
+        void run(void) { FILL(w); FILL(b); FILL_INT(at, 0, 38); kernel(39); HASH(w); }";
+    assert_same(source, RAW, &["--schedule=tile L2=4"]);
+}
