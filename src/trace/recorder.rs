@@ -1,10 +1,14 @@
 //! The function that instrumented code calls with each event.
 
+use itertools::Itertools;
+
 use crate::llvm::run;
-use crate::llvm::{Builder, Function, IntPredicate, Module, Opcode};
+use crate::llvm::{Builder, Function, IntPredicate, Module, Opcode, Value};
 
 /// In a larger module, compiling a copy for each access costs more than the calls would.
 const MAX_INLINED: usize = 1000;
+/// LLVM's optimising code generator takes more than linear time over a block with more accesses.
+const MAX_OPTIMISED: usize = 500;
 
 /// `void (ptr address, i64 word)`, which is yet to be defined.
 pub fn declare(module: &Module) -> Function {
@@ -17,6 +21,10 @@ pub fn declare(module: &Module) -> Function {
 pub fn define(module: &Module, long_running: bool) -> Result<(), String> {
     let event = declare(module);
     let runtime = module.declare(run::RECORD, event.ty());
+    let blocks = event.value().users().into_iter().filter_map(Value::block).counts();
+    for (block, _) in blocks.into_iter().filter(|&(_, events)| events > MAX_OPTIMISED) {
+        compile_quickly(block.function());
+    }
     if !long_running || may_start_threads(module) || event.value().users().len() > MAX_INLINED {
         event.value().replace_with(runtime.value());
         return Ok(());
@@ -44,6 +52,14 @@ pub fn define(module: &Module, long_running: bool) -> Result<(), String> {
     module.functions().into_iter().for_each(|function| function.remove_attribute("alwaysinline"));
     event.add_attribute("alwaysinline");
     module.run_passes("always-inline")
+}
+
+fn compile_quickly(function: Function) {
+    for opposite in ["alwaysinline", "optsize", "minsize", "optdebug"] {
+        function.remove_attribute(opposite);
+    }
+    function.add_attribute("noinline");
+    function.add_attribute("optnone");
 }
 
 fn may_start_threads(module: &Module) -> bool {
