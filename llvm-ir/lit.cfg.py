@@ -18,10 +18,10 @@ config.test_exec_root = lit_config.params.get("output", os.path.join(target, "li
 lxform = lit_config.params.get("lxform", os.path.join(target, "debug", "lxform"))
 
 # Plans depend on the processor and its caches, so both are pinned. C files include no headers.
-lxform = shlex.quote(lxform) + " --cache 32K:8:64,1M:16:64,32M:16:64"
+lxform, cache = shlex.quote(lxform), "--cache 32K:8:64,1M:16:64,32M:16:64"
 clang = "clang --target=x86_64-linux-gnu -march=x86-64-v3 -O2 -g -Xclang -disable-llvm-passes"
 config.substitutions += [
-    ("%plan", f"{clang} -S -emit-llvm %s -o - | {lxform} --auto --print schedule -o /dev/null 2>&1"),
-    ("%lxform", lxform),
+    ("%plan", f"{clang} -S -emit-llvm %s -o - | %lxform --auto --print schedule -o /dev/null 2>&1"),
+    ("%explain", f"{lxform} explain {cache}"),
+    ("%lxform", f"{lxform} {cache}"),
 ]
-config.recursiveExpansionLimit = 2

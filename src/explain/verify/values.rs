@@ -149,12 +149,15 @@ impl Memory<'_> {
                         .map_or(old, |cell| self.read(cell)),
                 };
                 let is_plain = is_target && access.certain;
+                let is_scalar = self.region.arrays[access.array].is_scalar();
                 let choice = (new.term, &guard, access.address.map(|id| of(id).term));
                 let term = match () {
                     _ if is_target && statement.reduction.is_some() => {
                         old.term.wrapping_add(hash(choice))
                     }
                     _ if is_plain => new.term,
+                    // A scalar that had no value is read only where its guard held.
+                    _ if is_scalar && !self.written.contains_key(cell) => new.term,
                     _ => hash((choice, old.term)),
                 };
                 stores
