@@ -13,10 +13,10 @@ use crate::model::{Aff, Cond, Statement};
 impl Emitter<'_> {
     pub(super) fn code(&mut self, code: &[Code]) -> Written<()> {
         code.iter().try_for_each(|code| match code {
-            Code::For(it) if it.parallel => self.parallel_loop(it),
-            Code::For(it) => {
-                let (first, last) = (self.aff(&it.first)?, self.aff(&it.last)?);
-                self.loop_between(it, first, last)
+            Code::For(for_loop) if for_loop.parallel => self.parallel_loop(for_loop),
+            Code::For(for_loop) => {
+                let (first, last) = (self.aff(&for_loop.first)?, self.aff(&for_loop.last)?);
+                self.loop_between(for_loop, first, last)
             }
             Code::Run(run) => self.run(run),
             Code::Block { statement, target, source, count, .. } => {
@@ -38,29 +38,34 @@ impl Emitter<'_> {
         })
     }
 
-    pub(super) fn loop_between(&mut self, it: &For, first: Value, last: Value) -> Written<()> {
-        let [first, step] = self.start_and_step(it, first)?;
-        let (before, body) = (self.builder.block(), self.block(&it.name));
-        let after = self.block(&format!("{}.end", it.name));
+    pub(super) fn loop_between(
+        &mut self,
+        for_loop: &For,
+        first: Value,
+        last: Value,
+    ) -> Written<()> {
+        let [first, step] = self.start_and_step(for_loop, first)?;
+        let (before, body) = (self.builder.block(), self.block(&for_loop.name));
+        let after = self.block(&format!("{}.end", for_loop.name));
         let mut runs_at_all = self.builder.compare(LLVMIntSLE, first, last);
-        if it.needed != Cond::TRUE {
-            let needed = self.cond(&it.needed)?;
+        if for_loop.needed != Cond::TRUE {
+            let needed = self.cond(&for_loop.needed)?;
             runs_at_all = self.builder.binary(LLVMAnd, runs_at_all, needed);
         }
         self.builder.branch(runs_at_all, body, after);
         self.builder.move_to(body);
         let counter = self.builder.phi(self.index, &[(first, before)]);
-        self.vars.insert(it.var, counter);
+        self.vars.insert(for_loop.var, counter);
 
         // LLVM has been known to take the promise of independence as leave to speculate loads.
-        let statements = runs(it).map(|run| &self.program.region.statements[run.statement]);
-        let promises = it.independent
+        let statements = runs(for_loop).map(|run| &self.program.region.statements[run.statement]);
+        let promises = for_loop.independent
             && statements.flat_map(|statement| statement.reads()).all(|read| read.certain);
         let group = promises.then(|| self.module.md_group());
-        let outer = std::mem::replace(&mut self.group, group.map(|group| (it.var, group)));
-        let (again, bit) = (self.program.ends_unless(it), self.module.int(1));
+        let outer = std::mem::replace(&mut self.group, group.map(|group| (for_loop.var, group)));
+        let (again, bit) = (self.program.ends_unless(for_loop), self.module.int(1));
         again.inspect(|byte| _ = self.builder.store(bit.zero(), self.buffers[byte]));
-        self.code(&it.body)?;
+        self.code(&for_loop.body)?;
         self.group = outer;
 
         let next = self.builder.add_nsw(counter, step);
@@ -68,14 +73,14 @@ impl Emitter<'_> {
         let needed = again.map(|byte| self.builder.load(bit, self.buffers[&byte]));
         let within = || self.builder.compare(LLVMIntSLE, next, last);
         let goes_on = match needed {
-            Some(needed) if self.program.is_unbounded(it) => needed,
+            Some(needed) if self.program.is_unbounded(for_loop) => needed,
             Some(needed) => self.builder.binary(LLVMAnd, needed, within()),
             None => within(),
         };
         let latch = self.builder.branch(goes_on, body, after);
-        latch.set_metadata("llvm.loop", Some(self.hints(it, group)));
+        latch.set_metadata("llvm.loop", Some(self.hints(for_loop, group)));
         self.builder.move_to(after);
-        self.vars.remove(&it.var);
+        self.vars.remove(&for_loop.var);
         Ok(())
     }
 

@@ -121,7 +121,7 @@ pub fn assumptions(region: &Region) -> Vec<report::Assumption> {
                 )
             }
             Assumption::Disjoint(a, b) => {
-                let [(a, ours), (b, theirs)] = [a, b].map(|it| extent(region, notation, it));
+                let [(a, ours), (b, theirs)] = [a, b].map(|side| extent(region, notation, side));
                 (format!("{a} and {b} do not overlap"), format!("{ours} apart from {theirs}"))
             }
             Assumption::SameLength(table) => (

@@ -63,7 +63,7 @@ pub fn find(
 /// In `a[i*s + j*t]` one stride is nearly always that of adjacent elements. This guesses which,
 /// and gives its value then: the first if they count bytes, as Fortran's do, and else the last.
 fn likely_unit_stride(evaluator: &mut Evaluator, touches: &[Touch]) -> Option<(ParamId, Int)> {
-    let touch = touches.iter().find(|it| !it.offset.is_invariant())?;
+    let touch = touches.iter().find(|touch| !touch.offset.is_invariant())?;
     let length = touch.length.as_constant()?;
     // In `a[t*width + h*size + i]` it is `i` that goes from one element to the next.
     if touch.offset.terms().any(|(monomial, aff)| monomial.is_empty() && aff.has_vars()) {

@@ -117,13 +117,14 @@ impl Loops<'_, '_> {
             let variables = self.declare(&program.buffers[id].name, &element, cells.len());
             self.homes.insert(id, Home::Variables(cells.into_iter().zip(variables).collect()));
         }
-        let are_kin = |a: &Fixed, b: &Fixed| {
+        let are_alike = |a: &Fixed, b: &Fixed| {
             scalar(a.id).is_some() && scalar(a.id) == scalar(b.id) && a.element == b.element
         };
-        for kin in brief.chunk_by(are_kin) {
-            let buffers = kin.iter().map(|buffer| buffer.id).collect_vec();
+        for group in brief.chunk_by(are_alike) {
+            let buffers = group.iter().map(|buffer| buffer.id).collect_vec();
             let count = needed(&buffers).unwrap_or(0);
-            let variables = self.declare(&program.buffers[buffers[0]].name, &kin[0].element, count);
+            let variables =
+                self.declare(&program.buffers[buffers[0]].name, &group[0].element, count);
             self.homes.extend(buffers.iter().map(|&id| (id, Home::Pool(self.pools.len()))));
             self.pools.push(Pool {
                 buffers,
