@@ -3,6 +3,9 @@
 To run one: lit -v llvm-ir/strategies/kernel.c, with LLVM 22's lit and its tools on the PATH.
 """
 
+# lit defines `config` and `lit_config`.
+# ruff: noqa: F821
+
 import os
 import shlex
 

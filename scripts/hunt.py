@@ -168,7 +168,7 @@ def hunt(seed: int, args: argparse.Namespace, folder: Path) -> list[Timing]:
     arrays = ", ".join(pointer + name for name in ["a", "b", "c", "flag"])
     source = folder / f"nest{seed}.c"
     source.write_text(f"typedef {element} T;\nvoid NAME(int n, int m, int p, {arrays}, T **rows) {{\n  {nest}\n}}\n")
-    flags = ["-O3", f"-march={cpu}", "-falign-functions=64", "-falign-loops=32"]
+    flags = ["-O3", f"-march={cpu}", "-falign-functions=64", "-falign-loops=64"]
     plain, changed, program = folder / "plain.o", folder / "changed.o", folder / f"nest{seed}"
     remarks = run(LXFORM, "cc", *flags, "-DNAME=changed", "-Rpass-analysis=lxform", "-c", source, "-o", changed)
     plan = "; ".join(re.findall(r"Schedule: (.*) \[-R", remarks.stderr))

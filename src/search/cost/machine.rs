@@ -40,6 +40,9 @@ impl Machine {
         };
         let typical = CacheSpec::for_target(triple);
         let levels = cache.unwrap_or(&typical).levels();
+        // Intel's cores since Ice Lake, and AMD's since Zen 5.
+        let is_recent = has("gfni") && cpu != "znver4" && cpu != "tremont";
+        let first = if cache.is_none() && is_recent { 48 << 10 } else { levels[0].size() };
         let second = match cpu {
             _ if cache.is_some() || is_arm => levels.get(1).unwrap_or(&levels[0]).size(),
             "haswell" | "broadwell" | "skylake" | "ivybridge" | "sandybridge" => 256 << 10,
@@ -70,7 +73,7 @@ impl Machine {
             has_heap: true,
             fused: is_arm || has("fma"),
             line: levels[0].line_bytes() as f64,
-            caches: [levels[0].size() as f64, second as f64, third as f64],
+            caches: [first as f64, second as f64, third as f64],
         }
     }
 
