@@ -36,7 +36,12 @@ impl Versions<'_> {
         outer: &Recovered,
         whole: &Recovered,
     ) -> Result<Vec<(Recovered, Decision)>, Box<Decision>> {
-        let strangers = if self.is_reluctant { Vec::new() } else { strangers(&whole.region) };
+        let singly = || first_fork(&whole.region).into_iter().map(|id| vec![id]).collect();
+        let strangers = match strangers(&whole.region) {
+            _ if self.is_reluctant => Vec::new(),
+            one if one.len() == 1 && whole.region.statements.len() > MOST_TOGETHER => singly(),
+            runs => runs,
+        };
         if strangers.len() > 1
             && let Some(parts) = self.parts(outer, &whole.region, &strangers)
         {
@@ -48,9 +53,7 @@ impl Versions<'_> {
         let groups = match decision.verdict {
             _ if self.is_reluctant && !has_failed => Vec::new(),
             Verdict::Transformed { .. } if !has_failed => tied(&decision),
-            _ if has_failed || decision.plan.notes.iter().any(Note::has_promise) => {
-                first_fork(&whole.region).into_iter().map(|id| vec![id]).collect()
-            }
+            _ if has_failed || decision.plan.notes.iter().any(Note::has_promise) => singly(),
             _ => Vec::new(),
         };
         let parts = (groups.len() > 1).then(|| self.parts(outer, &whole.region, &groups)).flatten();
