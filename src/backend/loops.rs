@@ -65,6 +65,7 @@ impl Emitter<'_> {
         let outer = std::mem::replace(&mut self.group, group.map(|group| (for_loop.var, group)));
         let (again, bit) = (self.program.ends_unless(for_loop), self.module.int(1));
         again.inspect(|byte| _ = self.builder.store(bit.zero(), self.buffers[byte]));
+        self.prefetch_next_rows(for_loop)?;
         self.code(&for_loop.body)?;
         self.group = outer;
 

@@ -22,6 +22,7 @@ mod memory;
 mod multiply_add;
 mod overlap;
 mod parallel;
+mod prefetch;
 mod rows;
 mod splice;
 mod sqrt;

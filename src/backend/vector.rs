@@ -11,7 +11,7 @@ use crate::llvm::Opcode::*;
 use crate::llvm::{Function, Type, Value};
 use crate::lower::{LANE, Place, Run, Store};
 use crate::model::{
-    Access, Action, Aff, Cond, Int, NodeId, OpKind, Operation, Poly, one_var, vars_from,
+    Access, Action, Cond, Int, NodeId, OpKind, Operation, Poly, one_var, vars_from,
 };
 
 #[derive(Clone)]
@@ -82,7 +82,7 @@ impl Emitter<'_> {
             vectors: HashMap::new(),
         };
         if conds.is_empty() {
-            self.prefetch(lanes.instance.run, count)?;
+            self.prefetch_next_tile(lanes.instance.run, count)?;
             return self.guarded(&mut lanes);
         }
         if lanes.instance.run.stand_ins.is_some() {
@@ -106,28 +106,6 @@ impl Emitter<'_> {
             self.when(runs_whole, |this| this.guarded(&mut whole))?;
         }
         self.when(exists, |this| this.guarded(&mut lanes))
-    }
-
-    /// Asks for the lines of the first and last lane, as they will be in the next tile.
-    fn prefetch(&mut self, run: &Run, count: u32) -> Written<()> {
-        let Some(var) = run.fetch_along else { return Ok(()) };
-        let next = run.places[0].substitute(&one_var(var, Aff::var(var) + 1));
-        if let Store::Array(id) = next.store
-            && self.tables.contains_key(&id)
-        {
-            return Ok(());
-        }
-        for lane in [0, count - 1] {
-            let [read, second_cache, data] =
-                [0, 2, 1].map(|number| self.module.int(32).constant(number));
-            let address = self.lane_address(&next, lane.into(), false)?;
-            self.builder.intrinsic(
-                "llvm.prefetch",
-                &[address.ty()],
-                &[address, read, second_cache, data],
-            );
-        }
-        Ok(())
     }
 
     pub(super) fn any(&self, mask: Value) -> Value {

@@ -203,3 +203,17 @@ fn tests_of_the_innermost_counter_leave_the_loop() {
     let by_row = cell.replace("x == 0 || x == w - 1", "y == 0");
     assert_eq!(image_plan("float", &format!("FOR(y, 0, h) FOR(x, 0, w) {by_row}")), "");
 }
+
+#[test]
+fn jammed_sums_fetch_the_rows_that_come_next() {
+    let source = "void kernel(int n, int m, float *y, const float *a, const float *x) {
+      for (int i = 0; i < n; i++) {
+        float sum = 0;
+        for (int j = 0; j < m; j++) sum += a[i * m + j] * x[j];
+        y[i] = sum;
+      }
+    }";
+    let (after, steps) = auto(&ir_of(source, RAW));
+    assert!(steps.contains("unroll-jam L1"), "{steps}");
+    assert_eq!(after.matches("call void @llvm.prefetch").count(), 1);
+}
