@@ -21,6 +21,8 @@ const SMALL: usize = 600;
 const LONGEST: usize = 4 * limits::INSTRUCTIONS.1;
 /// The most bytes of arrays that a helper may add to the frame of its caller, which may be recursive.
 const FRAME: usize = 4096;
+/// A helper with more loops is planned once where it stands, and not again in each of its callers.
+const LOOPS: usize = 24;
 /// The most levels of calls. A chain of Rust's iterator adapters takes three or four for each.
 const DEPTH: usize = 24;
 /// The most instructions that inlining may add to one function.
@@ -165,6 +167,9 @@ impl<'m> Helpers<'m> {
             || cfg.doomed[0]
         {
             return Err(Unfit::Refused);
+        }
+        if cfg.loops.len() > LOOPS {
+            return Err(Unfit::TooLarge);
         }
         let is_deep = cfg.loops.iter().any(|inner| inner.parent.is_some());
         let mut total = Helper { has_loops, is_deep, ..Helper::default() };
