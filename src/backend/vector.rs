@@ -292,6 +292,42 @@ impl Emitter<'_> {
         self.builder.shuffle(vector, (0..count).rev())
     }
 
+    /// The elements from one lane to the next, if they are so few that they are best loaded too.
+    fn field_stride(&self, place: &Place, element: Type) -> Option<u32> {
+        let bytes = Int::from(self.module.store_size(element)?);
+        let step = self.program.lane_stride(place)? * self.program.unit(place.store);
+        let stride = u32::try_from(step / bytes).ok().filter(|_| step % bytes == 0)?;
+        (2..=Access::MOST_FIELDS).contains(&stride).then_some(stride)
+    }
+
+    /// One field of neighbouring records. What lies between the lanes is of the same object, but may
+    /// have any type and any writer, so these loads say nothing of either.
+    fn load_fields(
+        &mut self,
+        place: &Place,
+        access: &Access,
+        element: Type,
+        count: u32,
+    ) -> Written<Value> {
+        let stride = self.field_stride(place, element).ok_or(Unwritten("fields with no stride"))?;
+        let (first, alignment) =
+            (self.lane_address(place, 0, true)?, self.lane_alignment(access, place, element));
+        let (span, mut fields) = ((count - 1) * stride + 1, element.vector(count).poison());
+        // The last load ends with the last lane.
+        for start in (0..span).step_by(count as usize).map(|start| start.min(span - count)) {
+            let address =
+                self.builder.offset(element, first, self.index.constant(start.into()), true);
+            let part = self.builder.load(element.vector(count), address).aligned(alignment);
+            let place = |lane: u32| (lane * stride).checked_sub(start).filter(|&at| at < count);
+            let spread =
+                self.builder.shuffle(part, (0..count).map(|lane| place(lane).unwrap_or(0)));
+            let has =
+                self.module.int(1).constants((0..count).map(|lane| place(lane).is_some().into()));
+            fields = self.builder.select(has, spread, fields);
+        }
+        Ok(fields)
+    }
+
     fn load_lanes(&mut self, lanes: &Lanes, access: usize, element: Type) -> Written<Value> {
         // A vector of `i1` is packed into bits, but each cell is at least a byte.
         if element.int_bits() == Some(1) {
@@ -305,6 +341,9 @@ impl Emitter<'_> {
             (lanes.count, element.vector(lanes.count), self.layout(place, element));
         let backwards = matches!(layout, Layout::Backwards);
         let (name, address) = match (layout, lanes.mask) {
+            (Layout::Scattered, None) if self.field_stride(place, element).is_some() => {
+                return self.load_fields(place, access, element, count);
+            }
             (Layout::Scattered, None) => {
                 return self.lane_by_lane(count, |this, lane| {
                     let address = this.lane_address(place, lane, true)?;

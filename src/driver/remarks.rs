@@ -295,6 +295,12 @@ impl Remarks<'_> {
             Mechanism::Interior => {
                 ("loop-peel", "split off the borders", "Dependence", "NotProfitable")
             }
+            Mechanism::Diagonals => {
+                ("loop-skew", "run the loops by anti-diagonals", "Dependence", "NotProfitable")
+            }
+            Mechanism::Privatize => {
+                ("loop-vectorize", "give each lane its own array", "Dependence", "NotProfitable")
+            }
             Mechanism::Hoist => ("licm", "hoist the repeated work", "Dependence", "NotProfitable"),
             Mechanism::Parallel => {
                 (PARALLEL, "run the loop in parallel", "Dependence", "NotProfitable")

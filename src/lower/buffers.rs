@@ -14,6 +14,7 @@ use crate::schedule::{
 const SHORT_ROW: Int = 256;
 
 /// A buffer, and which subscripts index it in which order.
+#[derive(Clone)]
 struct Layout {
     buffer: BufferId,
     storage: Storage,
@@ -75,9 +76,15 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
         scalars.push((cells, layout));
     }
 
-    let (mut units, mut packs) = (Vec::new(), Vec::new());
+    let (mut units, mut packs) = (Vec::new(), Vec::<(Vec<usize>, End, Phases, Layout)>::new());
     for (path, node) in schedule.loops() {
         for (nth, &read) in node.packs.iter().enumerate() {
+            if let Some(first) = schedule.packed_with(node, read) {
+                let tile = packs.iter().find(|(at, other, ..)| (at, other) == (&path, &first));
+                let tile = tile.cloned().map(|(at, _, phases, layout)| (at, read, phases, layout));
+                packs.extend(tile);
+                continue;
+            }
             let Some(storage) = schedule.packed_box(&path, read)? else { continue };
             let users = placed
                 .iter()

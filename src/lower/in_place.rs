@@ -26,6 +26,9 @@ pub(super) fn pairs(schedule: &Schedule) -> Vec<[ArrayId; 2]> {
         _ => Vec::new(),
     });
     let allows = |pair| isl::with_budget(OPERATIONS, || may_coincide(schedule, pair)) == Ok(true);
+    // The source also made the stores that a copy spares its array.
+    let has_copy = |array| schedule.region.copies.values().any(|copy| copy.original == array);
+    let tested = tested.filter(|pair| !pair.iter().copied().any(has_copy));
     tested.filter(|&pair| are_alike(&schedule.region, pair) && allows(pair)).collect()
 }
 

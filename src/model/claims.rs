@@ -31,6 +31,10 @@ impl Region {
             }
             Premise::Specialized => "a size is the one that the loops are specialised for".into(),
             Premise::Limit => "a loop is within its limit".into(),
+            Premise::WrittenFirst(id) => {
+                format!("each iteration writes what it reads of {}", self.arrays[*id].name)
+            }
+            Premise::HasInterior => "the rows are wider than their borders".into(),
             Premise::TileSize => "the tile size is positive".into(),
             Premise::WithinRows(id) => {
                 format!("subscripts stay within the rows of {}", self.arrays[*id].name)

@@ -1,5 +1,7 @@
 //! A run of sibling loop nests, and what must hold for the description to be true.
 
+use std::collections::BTreeMap;
+
 use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
 
@@ -26,6 +28,16 @@ pub struct Region {
     /// The arrays that the statements read less often or write later than the source does. That is
     /// right only if they overlap no other, even exactly.
     pub displaced: Vec<ArrayId>,
+    /// The scalars that steps have made to stand in for arrays.
+    pub copies: BTreeMap<ArrayId, Duplicate>,
+}
+
+/// What a scalar holds in the place of an array.
+#[derive(Clone, Debug)]
+pub struct Duplicate {
+    pub original: ArrayId,
+    /// Its last subscripts count from 0, and stay below these.
+    pub lengths: Vec<Int>,
 }
 
 /// Work that LLVM must leave in a loop, and that new loops are spared whatever their order.
@@ -204,6 +216,10 @@ pub enum Premise {
     Limit,
     /// A size has the value that a `specialize` step names.
     Specialized,
+    /// Some iteration of a loop meets no border.
+    HasInterior,
+    /// No iteration reads an element of this array that it has not written.
+    WrittenFirst(ArrayId),
     /// A loop that data may skip is not so long that idling through it would take for ever.
     ShortIfSkipped,
 }

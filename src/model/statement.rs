@@ -171,6 +171,9 @@ impl<T> Guard<T> {
 }
 
 impl Access {
+    /// Vectors load records of up to this many elements whole, and shuffle them apart.
+    pub const MOST_FIELDS: u32 = 4;
+
     /// An access to a scalar that is private to no loop.
     pub fn scalar(array: ArrayId, is_write: bool) -> Access {
         let (subscripts, width, address, strides) = (Vec::new(), 1.into(), None, Vec::new());

@@ -127,7 +127,8 @@ impl Tenant {
         let end = placed.iter().rposition(|leaf| is_beside(last, leaf))?;
 
         let unit = schedule.region.arrays[array].unit();
-        let is_small = contents != Contents::Scalar(array) || storage.is_small(unit);
+        let is_small =
+            contents != Contents::Scalar(array) || storage.is_small(&schedule.region, array);
         let mut around = first.loops.iter().take(storage.depth);
         (!(storage.fits_registers && is_small)).then(|| Tenant {
             contents,

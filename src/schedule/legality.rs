@@ -107,7 +107,7 @@ pub fn check(schedule: &Schedule) -> Result<Legal, Illegal> {
 fn frame(schedule: &Schedule, scalars: &[Cells]) -> isl::Result<Frame> {
     let mut packs = Vec::new();
     for (path, node) in schedule.loops() {
-        for &read in &node.packs {
+        for &read in node.packs.iter().filter(|&&read| schedule.packed_with(node, read).is_none()) {
             match schedule.packed_box(&path, read) {
                 Err(StepError::Budget(error)) => return Err(error),
                 found => packs.extend(found.ok().flatten().map(|tile| (read, path.clone(), tile))),

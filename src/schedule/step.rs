@@ -63,6 +63,18 @@ pub enum Step {
         name: String,
         sizes: Vec<(String, Int)>,
     },
+    /// A loop, an array of which each of its iterations gets a copy, and the most cells in one.
+    Privatize {
+        name: String,
+        array: String,
+        most: Int,
+    },
+    /// An innermost loop, the table that it fills, and the most cells in the row that stands in for it.
+    Roll {
+        name: String,
+        array: String,
+        most: Int,
+    },
     /// The most iterations of a loop for which the new code runs.
     Limit {
         name: String,
@@ -184,6 +196,8 @@ pub enum StepError {
     NoIdiom(String),
     #[error("`{0}` cannot live in the target of {1}: {2}")]
     NoHome(String, String, &'static str),
+    #[error("`{0}` cannot have a copy in {1}: {2}")]
+    NotReplaceable(String, String, &'static str),
     #[error("that read of {0} cannot be packed: {1}")]
     Unpackable(String, &'static str),
     #[error("nothing can be split off {0}")]
@@ -234,6 +248,8 @@ impl Step {
             | Detach(name)
             | Limit { name, .. }
             | Specialize { name, .. }
+            | Roll { name, .. }
+            | Privatize { name, .. }
             | Parallel { name, .. }
             | Expand { scalar: name, .. }
             | Pack { name, .. }
@@ -301,6 +317,8 @@ impl Schedule {
             }
             Step::Detach(statement) => next.detach(statement),
             Step::Specialize { name, sizes } => next.specialize(name, sizes),
+            Step::Privatize { name, array, most } => next.privatize(name, array, *most),
+            Step::Roll { name, array, most } => next.roll(name, array, *most),
             Step::Limit { name, most } => next.limit(name, *most),
             Step::Parallel { name, least_work } => next.parallel(name, *least_work),
             Step::Expand { scalar, home } => next.expand(scalar, home.as_deref()),

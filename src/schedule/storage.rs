@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Leaf, LoopKind, Placed, Schedule};
 use crate::isl::{self, Set};
-use crate::model::{Aff, ArrayId, Cond, Int};
+use crate::model::{Aff, ArrayId, Cond, Int, Region};
 
 /// A buffer that is used afresh in each iteration of the first `depth` loops.
 #[derive(Clone, Debug)]
@@ -103,8 +103,7 @@ impl Storage {
     fn for_all(schedule: &Schedule, scalar: ArrayId, placed: &[Placed]) -> isl::Result<Storage> {
         let (first, common) = (&placed[0], common_depth(placed));
         let leaves = coarse(placed.iter().map(|it| it.leaf).collect(), common);
-        let cell = |leaf: &Leaf| cell(schedule, scalar, leaf);
-        let users = leaves.iter().map(|leaf| (leaf, cell(leaf))).collect_vec();
+        let users = cells(schedule, scalar, &leaves);
         let mut depth = first.loops[..common]
             .iter()
             .take_while(|it| !matches!(it.kind, LoopKind::Vector(_)))
@@ -118,7 +117,7 @@ impl Storage {
             Leaf { rows: rows.collect(), ..it.leaf.clone() }
         };
         let finest = coarse(placed.iter().map(finest).collect_vec().iter().collect(), common);
-        let finest = finest.iter().map(|leaf| (leaf, cell(leaf))).collect_vec();
+        let finest = cells(schedule, scalar, &finest);
         while depth > 0
             && !schedule.footprint(&finest, depth).split(depth).reverse().is_single_valued()?
         {
@@ -133,14 +132,19 @@ impl Storage {
             {
                 *dim = Dimension { start: Aff::default(), length: count.into() };
             }
+            let declared = schedule.region.copies.get(&scalar).map(|copy| &copy.lengths);
+            let declared = declared.into_iter().flatten().rev();
+            for (dim, &length) in storage.dims.iter_mut().rev().zip(declared) {
+                if dim.length.as_constant().is_none_or(|found| found > length) {
+                    *dim = Dimension { start: Aff::default(), length: length.into() };
+                }
+            }
             Ok(storage)
         };
         let mut storage = within(depth)?;
         // One heap buffer serves all threads, so each needs cells of its own.
         let parallel = first.loops[..depth].iter().position(is_parallel);
-        if let Some(outside) =
-            parallel.filter(|_| !storage.is_small(schedule.region.arrays[scalar].unit()))
-        {
+        if let Some(outside) = parallel.filter(|_| !storage.is_small(&schedule.region, scalar)) {
             storage = within(outside)?;
         }
         storage.shared = placed.iter().any(|it| it.loops[storage.depth..].iter().any(is_parallel));
@@ -158,10 +162,12 @@ impl Storage {
     /// The most bytes in a scalar's buffer on the stack.
     pub const STACK_BYTES: Int = 64 << 10;
 
-    /// Whether a scalar's buffer may go on the stack, with cells of `unit` bytes.
-    pub fn is_small(&self, unit: Int) -> bool {
-        !self.shared
-            && self.cells().is_some_and(|cells| cells.saturating_mul(unit) <= Self::STACK_BYTES)
+    /// Whether a scalar's buffer may go on the stack. A copy of an array may take all the room.
+    pub fn is_small(&self, region: &Region, scalar: ArrayId) -> bool {
+        let is_copy = region.copies.contains_key(&scalar);
+        let most = if is_copy { Self::FRAME_BYTES } else { Self::STACK_BYTES };
+        let unit = region.arrays[scalar].unit();
+        !self.shared && self.cells().is_some_and(|cells| cells.saturating_mul(unit) <= most)
     }
 
     /// The least box around a [`footprint`](Schedule::footprint).
@@ -197,7 +203,7 @@ fn are_apart(schedule: &Schedule, scalar: ArrayId, nests: &[&[Placed]]) -> isl::
     }
     let mut taken = Set::empty(schedule.region.arrays[scalar].rank);
     for nest in nests {
-        let users = nest.iter().map(|it| (it.leaf, cell(schedule, scalar, it.leaf))).collect_vec();
+        let users = cells(schedule, scalar, nest.iter().map(|own| own.leaf));
         let cells = schedule.footprint(&users, 0);
         if !cells.intersect(&taken).is_empty()? {
             return Ok(false);
@@ -212,10 +218,18 @@ fn common_depth(placed: &[Placed]) -> usize {
     placed.iter().map(|it| placed[0].common_depth(it)).min().unwrap_or(0)
 }
 
-/// The subscripts of a scalar in a leaf that uses it.
-fn cell<'a>(schedule: &'a Schedule, scalar: ArrayId, leaf: &Leaf) -> &'a [Aff] {
-    let mut accesses = schedule.region.statements[leaf.statement].accesses.iter();
-    accesses.find(|it| it.array == scalar).map_or(&[], |it| &it.subscripts)
+/// Each leaf, with each of the subscripts that it gives a scalar.
+fn cells<'a>(
+    schedule: &'a Schedule,
+    scalar: ArrayId,
+    leaves: impl IntoIterator<Item = &'a Leaf>,
+) -> Vec<(&'a Leaf, &'a [Aff])> {
+    let of = |leaf: &'a Leaf| {
+        let accesses = schedule.region.statements[leaf.statement].accesses.iter();
+        let own = accesses.filter(move |access| access.array == scalar);
+        own.map(|access| &access.subscripts[..]).unique().map(move |cell| (leaf, cell))
+    };
+    leaves.into_iter().flat_map(of).collect()
 }
 
 /// Many leaves that differ only inside the first `depth` loops count as their whole statement, which

@@ -71,6 +71,12 @@ impl<'a> Draft<'a> {
         }
     }
 
+    /// What the user has asked for is done after the search, to the statements of the source.
+    pub fn may_add_statements(&self) -> bool {
+        let goals = self.goals;
+        !(goals.interchange || goals.distribute || goals.fuse || goals.tile.is_some())
+    }
+
     pub fn statement(&self, leaf: &Leaf) -> &Statement {
         &self.schedule.region.statements[leaf.statement]
     }
@@ -129,15 +135,20 @@ impl<'a> Draft<'a> {
         accesses.filter(move |access| access.uses(counter))
     }
 
+    /// Some leaf of a statement, unless a step has left it no instances.
+    pub fn leaf(&self, statement: StmtId) -> Option<&Leaf> {
+        self.schedule.roots.iter().flat_map(Node::leaves).find(|leaf| leaf.statement == statement)
+    }
+
     /// See [`Model::window`].
-    pub fn window(&self, statement: StmtId) -> usize {
-        self.model.window(&self.schedule.region, statement)
+    pub fn window(&self, leaf: &Leaf) -> usize {
+        self.model.window(&self.schedule.region, leaf)
     }
 
     /// Whether the loop at `depth` is one that LLVM writes out, with all that it holds.
     pub fn is_window(&self, node: &LoopNode, depth: usize) -> bool {
         let is_short = |leaf: &&Leaf| {
-            let window = self.window(leaf.statement);
+            let window = self.window(leaf);
             let mut counters = leaf.rows[depth..].iter().filter_map(pivot);
             window > 0 && counters.all(|counter| counter >= window)
         };

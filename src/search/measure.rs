@@ -75,7 +75,9 @@ impl<'a> Measure<'a> {
         }
         let others: f64 = self.cases[1..].iter().map(|case| of_case(case).min(0.0)).sum();
         let others = others / (self.cases.len() - 1) as f64;
-        let is_limited = draft.steps.iter().any(|step| matches!(step, Step::Limit { .. }));
+        let is_limited = draft.steps.iter().any(|step| {
+            matches!(step, Step::Limit { .. } | Step::Privatize { .. } | Step::Roll { .. })
+        });
         let reach = if is_limited { WITHIN_LIMIT } else { 1.0 };
         Ok((reach * (TYPICAL_WEIGHT * typical + (1.0 - TYPICAL_WEIGHT) * others)).exp())
     }

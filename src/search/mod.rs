@@ -116,7 +116,8 @@ pub fn plan(original: &Schedule, goals: &Goals, model: &Model) -> isl::Result<Pl
 fn declared(draft: &Draft) -> isl::Result<Vec<Step>> {
     let mut steps = Vec::new();
     for &id in &draft.schedule.expanded {
-        if !Storage::of(&draft.schedule, id)?.fits_registers {
+        let is_copy = draft.schedule.region.copies.contains_key(&id);
+        if !is_copy && !Storage::of(&draft.schedule, id)?.fits_registers {
             steps.push(Step::Expand {
                 scalar: draft.schedule.region.arrays[id].name.clone(),
                 home: None,

@@ -25,6 +25,8 @@ pub enum Mechanism {
     RegisterTile,
     Jam,
     Wavefront,
+    Diagonals,
+    Privatize,
     Split,
     Interior,
     Hoist,

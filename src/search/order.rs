@@ -61,8 +61,9 @@ pub fn by_stride(draft: &Draft, statement: StmtId, counters: &[usize]) -> Vec<us
     let step =
         |counter| draft.model.step_bytes(region, region.statements[statement].target(), counter);
     let fills_gaps = |counter| {
-        let span =
-            draft.model.known_extent(statement, counter).map(|extent| extent * step(counter));
+        let extent =
+            draft.leaf(statement).and_then(|leaf| draft.model.known_extent(leaf.source, counter));
+        let span = extent.map(|extent| extent * step(counter));
         region.statements[statement].target().is_contiguous_in(counter)
             && counters.iter().any(|&other| other != counter && Some(step(other)) == span)
     };
@@ -108,7 +109,8 @@ impl Search<'_> {
             return counters.to_vec();
         }
         // A window stays where it is: LLVM writes it out, and vectorises the loop around it.
-        let window = self.draft.window(statement);
+        let window =
+            self.draft.leaf(statement).map_or(counters.len(), |leaf| self.draft.window(leaf));
         let is_square = self.draft.schedule.region.statements[statement].depth() > window + 1;
         let stays = self.aim == Aim::Strides && (self.draft.goals.auto || is_square);
         let (outer, inner): (Vec<_>, _) = counters.iter().partition(|&&at| at < window || !stays);

@@ -23,7 +23,7 @@ impl Shape {
         let (target, lanes) = (statement.target(), draft.lanes(&[leaf])?);
         let is_scalar = region.arrays[target.array].is_scalar();
         let (own, sums): (Vec<_>, Vec<_>) = counters.iter().partition(|&&at| target.uses(at));
-        let extent = |counter| draft.model.extent(leaf.statement, counter);
+        let extent = |counter| draft.model.extent(leaf.source, counter);
         let longest = LONGEST_STRIDE * target.width.constant() * region.arrays[target.array].unit();
         let along_row = |counter| draft.model.step_bytes(region, target, counter) <= longest as f64;
         let fills_lanes =
@@ -40,8 +40,11 @@ impl Shape {
         let updates = statement.reads().any(|read| read.same_cells(target));
         // A small matrix applied to each of many records is one that LLVM writes out, and does well.
         // A test that skips whole rows, as for a zero factor, would be made again in each tile.
-        (updates && down < draft.window(leaf.statement) && !statement.may_skip(across))
-            .then_some(Shape { across, down, sums })
+        (updates && down < draft.window(leaf) && !statement.may_skip(across)).then_some(Shape {
+            across,
+            down,
+            sums,
+        })
     }
 }
 

@@ -8,6 +8,8 @@ mod compare;
 mod csim;
 mod docs;
 mod emit_c;
+#[cfg(target_arch = "x86_64")]
+mod everyday;
 mod explain;
 mod files;
 mod generated;

@@ -3,6 +3,9 @@
 //! `float part[4]` is used afresh in each iteration of the loops around it, but as memory it would
 //! tie those iterations together. Once the short loops that index it are unrolled, each element is a
 //! variable, and variables have no false dependences.
+//!
+//! A small window that skips some of its cells, as `if (dy || dx)` does, is unrolled too. Its domain
+//! would be a union, which costs isl much and vectors more.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -19,6 +22,8 @@ use crate::llvm::{Block, Builder, Function, Module, Opcode, Value};
 const SMALL: i128 = 256;
 /// The most bytes that arrays declared in loops may add to a function's frame.
 const FRAME: u64 = 4096;
+/// The most runs of its loops' headers that a window with a hole may multiply to: 3 × 3 × 3 cells.
+const WINDOW: usize = 64;
 /// The most copies of one instruction.
 const COPIES: usize = 192;
 
@@ -100,20 +105,42 @@ fn is_small(module: &Module, local: Value) -> bool {
         && object_size(local, module).is_some_and(|bytes| bytes <= SMALL)
 }
 
-pub fn may_unroll(module: &Module, function: Function) -> bool {
-    !small_arrays(module, function).is_empty()
+/// For each branch in a loop three or more deep that leaves no loop, its condition.
+fn inner_tests(cfg: &Cfg) -> Vec<Vec<Value>> {
+    let is_deep =
+        |id: usize| cfg.loops[id].parent.is_some_and(|outer| cfg.loops[outer].parent.is_some());
+    let stays = |&block: &usize| {
+        let within = cfg.loop_of[block];
+        within.is_some_and(is_deep)
+            && cfg.successors[block].iter().all(|&to| cfg.loop_of[to] == within)
+    };
+    let tests = (0..cfg.blocks.len()).filter(stays);
+    tests
+        .filter_map(|block| Some(vec![cfg.blocks[block].terminator().branch_condition()?]))
+        .collect()
 }
 
-/// Unrolls the loops that keep small arrays from becoming scalars, and says whether there were any.
-/// The inner loops of a triangle are left for the next call. The loops must be in canonical form.
+pub fn may_unroll(module: &Module, function: Function) -> bool {
+    let has_tests = |cfg: Cfg| !inner_tests(&cfg).is_empty();
+    !small_arrays(module, function).is_empty() || Cfg::new(function).is_ok_and(has_tests)
+}
+
+/// Unrolls windows with holes, and the loops that keep small arrays from becoming scalars, and says
+/// whether there were any. The inner loops of a triangle are left for the next call. The loops must be
+/// in canonical form.
 pub fn unroll(module: &Module, function: Function) -> bool {
     let Ok(cfg) = Cfg::new(function) else { return false };
     let headers = cfg.loops.iter().map(|looped| cfg.blocks[looped.blocks.start]).collect_vec();
     let nests = Nests { module, cfg: &cfg, trips: Block::trip_counts(&headers) };
     let mut chosen = BTreeSet::new();
-    for loops in
-        small_arrays(module, function).into_iter().filter_map(|indices| nests.counting(indices))
-    {
+    let arrays =
+        small_arrays(module, function).into_iter().filter_map(|indices| nests.counting(indices));
+    let windows = inner_tests(&cfg).into_iter().filter_map(|test| nests.counting(test));
+    let is_window = |loops: &BTreeSet<usize>| {
+        let cells = loops.iter().map(|&id| nests.trips[id]).product::<Option<usize>>();
+        loops.len() > 1 && cells.is_some_and(|cells| cells <= WINDOW)
+    };
+    for loops in arrays.chain(windows.filter(is_window)) {
         let all = chosen.union(&loops).copied().collect();
         if loops.iter().all(|&id| nests.is_worth_it(id, &all)) {
             chosen = all;
@@ -182,6 +209,10 @@ impl Nests<'_> {
             });
             let Some(copies) = copies else { return false };
             for instruction in cfg.blocks[block].instructions() {
+                // A `switch` is yet to become branches.
+                if instruction.is_a(Opcode::LLVMSwitch) {
+                    continue;
+                }
                 let Ok(role) = role(instruction, self.module) else { return false };
                 // Counters, tests and the accesses to small arrays vanish with the loops.
                 let is_kept = |at| !is_small(self.module, object(instruction.operand(at)));

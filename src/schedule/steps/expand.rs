@@ -59,7 +59,11 @@ fn obstacle(region: &Region, scalar: ArrayId, store: StmtId) -> isl::Result<Opti
     let is_plain = home.certain && home.origin.is_some() && last.depth() == rank;
     let fits = home.width.as_constant().map(|cells| cells * region.arrays[home.array].unit())
         == Some(array.unit());
-    if !is_plain || !fits || matches!(array.kind, ArrayKind::Scalar { live_out: true, .. }) {
+    if !is_plain
+        || !fits
+        || region.copies.contains_key(&scalar)
+        || matches!(array.kind, ArrayKind::Scalar { live_out: true, .. })
+    {
         return Ok(Some("that is no store of the scalar's size, made once for each of its values"));
     }
     let ends = |id: ArrayId| {

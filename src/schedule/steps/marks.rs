@@ -50,6 +50,20 @@ impl Schedule {
         Ok(())
     }
 
+    /// The first read that a loop packs before this one, of the same cells at the same times. They
+    /// share a tile.
+    pub fn packed_with(&self, node: &LoopNode, read: End) -> Option<End> {
+        let earlier = &node.packs[..node.packs.iter().position(|&own| own == read)?];
+        let describe = |end: End| {
+            let statement = &self.region.statements[end.statement];
+            let access = &statement.accesses[end.access];
+            let leaves = node.leaves().into_iter().filter(|leaf| leaf.statement == end.statement);
+            let leaves = leaves.map(|leaf| (&leaf.filter, &leaf.rows)).collect_vec();
+            (access.array, &access.subscripts, &statement.loops, &statement.domain, leaves)
+        };
+        earlier.iter().copied().find(|&other| describe(other) == describe(read))
+    }
+
     /// How a packed read's rows are dealt out, so that vector lanes meet neighbouring cells.
     pub fn packed_phases(&self, path: &[usize], read: End) -> Phases {
         let access = &self.region.statements[read.statement].accesses[read.access];

@@ -7,6 +7,8 @@ mod expand;
 mod map;
 mod marks;
 mod permute;
+mod privatize;
+mod roll;
 mod search;
 mod sequence;
 mod specialize;

@@ -1,11 +1,13 @@
 //! Index-set splitting: some instances of a statement get loops of their own.
 
+use std::rc::Rc;
+
 use itertools::{Itertools, iproduct};
 
 use super::Done;
 use crate::deps::{Dependence, sink_counters};
 use crate::isl::{self, Set};
-use crate::model::{Aff, Atom, Cond, Int};
+use crate::model::{Aff, Assumption, Atom, Cond, Int, Premise};
 use crate::schedule::{Leaf, Node, Schedule, Side, StepError};
 
 /// The iterations that a border is taken to have.
@@ -44,7 +46,10 @@ impl Schedule {
         let rest = rest.coalesce().gist(&all).to_cond()?;
         let main = self.part(&path, |leaf| rest.at(&rows(leaf)))?;
         let mut peeled = self.part(&path, |leaf| rest.at(&rows(leaf)).negated())?;
-        peeled.iter_mut().for_each(|node| rename(node, "p"));
+        if let Some(node) = &mut peeled {
+            rename(node, "p");
+            node.leaves_mut().into_iter().for_each(|leaf| leaf.edge = Some(count.abs()));
+        }
         let parts = if count < 0 { [main, peeled] } else { [peeled, main] };
         self.replace(&path, parts.into_iter().flatten());
         Ok(())
@@ -63,10 +68,16 @@ impl Schedule {
             return if is_cut { Ok(()) } else { Err(StepError::NothingToSplit(name.into())) };
         }
         let before = borders.intersect(&inside.apply(&onwards(depth, 1).reverse())).coalesce();
+        let mut after = borders.subtract(&before).coalesce();
+        // The rows that are all border would stretch the last loop over the whole of every row.
+        let is_wide = inside.params().coalesce().gist(&all.params()).to_cond()?;
+        if after.pieces()? > 1 && after.such_that(&is_wide).coalesce().pieces()? == 1 {
+            after = after.such_that(&is_wide).coalesce();
+            let assumptions = &mut Rc::make_mut(&mut self.region).assumptions;
+            assumptions.push(Assumption::Holds(Premise::HasInterior, is_wide));
+        }
         let mut parts = Vec::new();
-        for (set, is_border) in
-            [(&before, true), (&inside, false), (&borders.subtract(&before), true)]
-        {
+        for (set, is_border) in [(&before, true), (&inside, false), (&after, true)] {
             let cond = set.coalesce().gist(&all).to_cond()?;
             let mut part = self.part(&path, |leaf| cond.at(&leaf.rows[..=depth]))?;
             for node in part.iter_mut().filter(|_| is_border) {

@@ -143,16 +143,29 @@ impl Schedule {
         added: Vec<Statement>,
         reads: &[usize],
     ) -> isl::Result<Vec<StmtId>> {
+        let ids = self.splice(&mut region, id, added, reads);
+        self.deps = Rc::new(Dependences::of(&region)?);
+        self.region = Rc::new(region);
+        Ok(ids)
+    }
+
+    /// The same for the tree and `region`, which is yet to be adopted.
+    pub(super) fn splice(
+        &mut self,
+        region: &mut Region,
+        id: StmtId,
+        added: Vec<Statement>,
+        reads: &[usize],
+    ) -> Vec<StmtId> {
         let at = id.as_u32();
         let ids = (at..at + added.len() as u32).map(StmtId::from_u32).collect_vec();
-        self.expanded.extend(added.iter().map(|statement| statement.target().array));
+        let targets = added.iter().map(|statement| statement.target().array);
+        self.expanded.extend(targets.filter(|&target| region.arrays[target].is_scalar()));
         let mut statements = region.statements.values().cloned().collect_vec();
         statements.splice(at as usize..at as usize, added);
         region.statements = statements.into_iter().collect();
         renumber(&mut self.roots, id, &ids, reads);
-        self.deps = Rc::new(Dependences::of(&region)?);
-        self.region = Rc::new(region);
-        Ok(ids)
+        ids
     }
 }
 

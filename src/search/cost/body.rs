@@ -11,6 +11,7 @@ use itertools::{Itertools, iproduct};
 
 use super::Model;
 use super::operations::{Demand, Timing, latency, may_split, timing};
+use super::overlap::stays_scalar;
 use super::piece::{Axes, Piece};
 use super::space::pivot;
 use crate::deps::{Dependence, Dependences, End, Kind};
@@ -160,6 +161,7 @@ pub fn bodies(
         let is_open = carried.is_some_and(|carried| carried.allows_vectors)
             && !is_explicit
             && !tests_counter
+            && !(is_source && stays_scalar(&schedule.region, &statements.clone().collect_vec()))
             && statements.clone().all(|statement| statement.repeats().is_none())
             && !(needs_inspector(&schedule.region) && statements.clone().any(gathers))
             && statements.clone().all(has_automatic_form);

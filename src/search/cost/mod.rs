@@ -9,6 +9,7 @@ mod body;
 mod machine;
 mod memory;
 mod operations;
+mod overlap;
 mod piece;
 mod pipeline;
 mod sizes;
@@ -19,6 +20,7 @@ pub use access::advances;
 use itertools::Itertools;
 pub use machine::Machine;
 pub use operations::{latency, may_split};
+pub use overlap::stays_scalar;
 pub use sizes::{Sizes, Unknowns};
 pub use space::pivot;
 
@@ -190,14 +192,15 @@ impl Model {
 
     /// Where a statement's window starts, or else its depth. That is its innermost loops, if they are
     /// so short that LLVM writes them out, and keep its target within a line.
-    pub fn window(&self, region: &Region, statement: StmtId) -> usize {
+    pub fn window(&self, region: &Region, leaf: &Leaf) -> usize {
+        let statement = leaf.statement;
         let (depth, target) =
             (region.statements[statement].depth(), region.statements[statement].target());
         let copies = (0..depth).rev().scan(1.0, |copies, counter| {
             let step = self.step_bytes(region, target, counter);
             let is_counted =
                 region.loops[region.statements[statement].loops[counter]].running.is_none();
-            let extent = self.known_extent(statement, counter).filter(|_| is_counted);
+            let extent = self.known_extent(leaf.source, counter).filter(|_| is_counted);
             *copies *= extent.filter(|extent| extent * step <= self.machine.line)?;
             Some(*copies)
         });

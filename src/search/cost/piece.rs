@@ -61,6 +61,8 @@ pub struct Stream {
     pub changes_row: Axes,
     /// The depth of the loop that packs it.
     pub packed_at: Option<usize>,
+    /// Whether an earlier read has filled its packed tile.
+    pub shares_tile: bool,
 }
 
 impl Piece {
@@ -186,6 +188,7 @@ impl Stream {
             width: access.width.as_constant().unwrap_or(1) as f64,
             moves: irregular | those(&|axis| steps[axis].iter().any(|&cells| cells != 0.0)),
             changes_row: those(&|axis| steps[axis].iter().take(levels).any(|&rows| rows > 0.0)),
+            shares_tile: own.loops.iter().any(|node| schedule.packed_with(node, end).is_some()),
             packed_at: own.loops.iter().position(|node| node.packs.contains(&end)),
             irregular,
             steps,

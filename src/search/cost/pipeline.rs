@@ -9,6 +9,7 @@ use super::body::{Body, Copies, Member, Op, OpClass};
 use super::operations::Demand;
 use super::piece::{Piece, Stream};
 use super::sizes::Sizes;
+use crate::model::Access;
 
 /// The cycles to enter and leave a scalar loop, and one that LLVM has vectorised.
 const ENTRY: f64 = 2.5;
@@ -314,6 +315,9 @@ impl Pipeline<'_> {
             Some(stride) if tile.automatic.is_some() && stride <= 4.0 && !is_masked => {
                 plain + Demand::arithmetic(stride)
             }
+            Some(stride) if !is_store && stride <= Access::MOST_FIELDS.into() && !is_masked => {
+                (plain + Demand::arithmetic(1.5)) * stride
+            }
             _ if is_masked => (one(axis) + Demand::arithmetic(1.0) + Demand::issue(4.0)) * lanes,
             _ => (one(axis) + Demand::arithmetic(1.2) + Demand::issue(0.5)) * lanes,
         }
@@ -337,7 +341,7 @@ impl Pipeline<'_> {
         let piece = &self.pieces[member.piece];
         let (space, extents) = (&piece.space, piece.extents(self.sizes));
         let copy = |stream: &Stream| {
-            let depth = stream.packed_at? + 1;
+            let depth = stream.packed_at.filter(|_| !stream.shares_tile)? + 1;
             let moving = (0..space.axes.len()).filter(|axis| stream.moves >> axis & 1 == 1);
             let elements: f64 = moving.map(|axis| space.range(axis, depth, extents)).product();
             let lanes = member.copies.iter().find(|copies| copies.is_vector);

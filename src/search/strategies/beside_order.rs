@@ -25,9 +25,7 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     }
     let serial = draft.serial(&site.path)?;
     let statements = leaves.iter().map(|leaf| leaf.statement);
-    let (region, goals) = (&draft.schedule.region, draft.goals);
-    // What the user has asked for is done after the search, to the statements of the source.
-    let may_divide = !(goals.interchange || goals.distribute || goals.fuse || goals.tile.is_some());
+    let (region, may_divide) = (&draft.schedule.region, draft.may_add_statements());
     let divisible = statements
         .filter(|id| serial.as_ref().is_none_or(|serial| serial.contains(id)))
         .map(|id| &region.statements[id])

@@ -42,7 +42,7 @@ pub fn is_one_run(draft: &Draft, leaf: &Leaf, depth: usize, longest: f64) -> boo
     let Some((pixel, channel)) = pivot(&leaf.rows[depth]).zip(pivot(&leaf.rows[depth + 1])) else {
         return false;
     };
-    let count = model.known_extent(leaf.statement, channel);
+    let count = model.known_extent(leaf.source, channel);
     let Some(count) = count.filter(|&count| count <= longest) else { return false };
     let is_dense = |access: &Access| {
         let straight = access.straightened(pixel);

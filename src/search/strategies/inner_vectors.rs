@@ -1,6 +1,6 @@
 //! Vectors for an innermost loop with a square root that may set `errno`, which LLVM leaves scalar,
 //! or with a test of data. LLVM gives that a masked store in every iteration, while lxform skips a
-//! vector none of whose lanes passes.
+//! vector none of whose lanes passes. So too with a table of indices, which is often a plain shift.
 
 use crate::isl;
 use crate::schedule::{Leaf, Step};
@@ -12,11 +12,17 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     let Site { draft, node, depth, .. } = *site;
     let leaves = node.leaves();
     let is_wanted = |leaf: &&Leaf| {
-        draft.statement(leaf).sqrt().is_some() || !draft.statement(leaf).guard.is_always()
+        draft.statement(leaf).sqrt().is_some()
+            || !draft.statement(leaf).guard.is_always()
+            || draft.statement(leaf).reads().any(|read| read.address.is_some())
     };
     let is_dense = |leaf: &&Leaf| {
         let counter = pivot(&leaf.rows[depth]);
-        counter.is_some_and(|at| draft.moving(leaf, at).all(|access| access.is_contiguous_in(at)))
+        counter.is_some_and(|at| {
+            draft
+                .moving(leaf, at)
+                .all(|access| access.is_contiguous_in(at) || access.address.is_some())
+        })
     };
     if let Some(lanes) = draft.lanes(&leaves)
         && node.is_innermost()

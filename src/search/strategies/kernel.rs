@@ -189,7 +189,7 @@ impl Sizes {
         let (machine, statement) = (&draft.model.machine, draft.statement(leaf));
         let bytes = statement.lane_bytes().unwrap_or(8).max(1);
         let (lanes, extent) =
-            (machine.lanes(bytes), |counter| draft.model.extent(leaf.statement, counter));
+            (machine.lanes(bytes), |counter| draft.model.extent(leaf.source, counter));
         let count = |across, down| {
             operands(draft, leaf)
                 .filter(|(_, read)| {
@@ -230,7 +230,7 @@ impl Sizes {
         // order, and longer sums load and store their targets less often.
         let inner: f64 = shape.sums[1..]
             .iter()
-            .map(|&sum| draft.model.known_extent(leaf.statement, sum).unwrap_or(WINDOW))
+            .map(|&sum| draft.model.known_extent(leaf.source, sum).unwrap_or(WINDOW))
             .product();
         let depth = ((1.5 * machine.caches[0]).min(Storage::STACK_BYTES as f64)
             / f64::from(vectors * lanes * bytes * panels)

@@ -4,6 +4,7 @@ mod beside_order;
 mod borders;
 mod channels;
 mod crossing;
+mod diagonals;
 mod elements;
 pub mod fission;
 mod fusion;
@@ -17,6 +18,7 @@ mod rebuild;
 mod records;
 mod runs;
 mod scatter;
+mod scratch_lines;
 mod streams;
 mod time;
 mod wavefront;
@@ -34,6 +36,7 @@ pub const STAGES: &[&[Strategy]] = &[
     // Registers and lanes.
     &[
         channels::propose,
+        diagonals::propose,
         elements::propose,
         inner_vectors::propose,
         jam::propose,
@@ -42,12 +45,13 @@ pub const STAGES: &[&[Strategy]] = &[
         runs::propose,
         records::propose,
         scatter::propose,
+        scratch_lines::propose,
         wavefront::propose,
     ],
     // The ends of rows.
     &[borders::propose],
     // What the guard gains by itself.
     &[rebuild::propose],
-    // Statements split in two. This stays last, as other strategies know only those of the source.
+    // Statements split in two. This stays last, so that all else is tried on whole ones.
     &[beside_order::propose],
 ];

@@ -12,7 +12,7 @@
 use itertools::Itertools;
 
 use crate::isl;
-use crate::model::Int;
+use crate::model::{Access, Int};
 use crate::schedule::{Leaf, Placed, Step, Storage};
 use crate::search::Mechanism;
 use crate::search::cost::pivot;
@@ -23,38 +23,33 @@ use crate::search::site::{Proposals, Site};
 const SHAPES: [(u32, Int); 2] = [(2, 4), (2, 1)];
 
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
-    let Site { draft, node, depth, .. } = *site;
+    let Site { draft, node, .. } = *site;
     if node.height() != 3 || !site.is_plain() {
         return Ok(());
     }
-    let placed = draft.schedule.placed();
-    let deepest = |own: &&Placed| own.path.starts_with(&site.path) && own.loops.len() == depth + 3;
-    let deepest = placed.iter().filter(deepest).collect_vec();
-    let reads = deepest.iter().map(|own| transposed(draft, own.leaf, depth));
-    let reads = reads.collect::<Option<Vec<_>>>().unwrap_or_default().concat();
-    let Ok(loops) = deepest.iter().map(|own| &own.loops[depth + 1..]).all_equal_value() else {
-        return Ok(());
+    // Either table may give the records. The one with fewer tiles to copy has room for longer ones.
+    let names = node.perfect_nest().iter().take(2).map(|own| own.name.clone()).rev().collect_vec();
+    let turned = match &names[..] {
+        [_, _] => draft.with(|draft| draft.apply(Step::Interchange(names.clone())))?,
+        _ => None,
     };
-    let Some(serial) = (!reads.is_empty()).then(|| draft.serial(&site.path)).transpose()?.flatten()
-    else {
-        return Ok(());
-    };
-    let (leaf, [others, fields]) = (deepest[0].leaf, [0, 1].map(|at| &loops[at].name));
+    let other = turned.as_ref().and_then(|turned| Site::named(turned, &names[0]));
+    let tables = [Some(site), other.as_ref()].into_iter().flatten().filter_map(Table::of);
+    let Some(table) = tables.min_by_key(|table| table.tiles) else { return Ok(()) };
+    let Some(serial) = table.site.draft.serial(&table.site.path)? else { return Ok(()) };
+    let name = &table.site.node.name;
     for (registers, copies) in SHAPES {
         proposals.add(Mechanism::RegisterTile, node, |draft| {
-            bound_fields(draft, fields, leaf, Int::from(registers) * reads.len() as Int)?;
-            draft.vectorize(&node.name, registers, &serial)?;
+            *draft = table.site.draft.clone();
+            bound_fields(draft, table.fields, table.leaf, Int::from(registers) * table.tiles)?;
+            draft.vectorize(name, registers, &serial)?;
             if copies > 1 {
-                draft.apply(Step::UnrollJam { name: others.clone(), copies })?;
+                draft.apply(Step::UnrollJam { name: table.others.into(), copies })?;
             }
-            for (statement, read) in &reads {
-                draft.apply(Step::Pack {
-                    name: node.name.clone(),
-                    statement: statement.clone(),
-                    read: *read,
-                })?;
+            for (statement, read) in table.reads.iter().cloned() {
+                draft.apply(Step::Pack { name: name.clone(), statement, read })?;
             }
-            let (path, node) = draft.lookup(&node.name)?;
+            let (path, node) = draft.lookup(name)?;
             let mut boxes = node.packs.iter().map(|&read| draft.schedule.packed_box(&path, read));
             Ok(boxes.try_for_each(|found| found.map(drop))?)
         })?;
@@ -62,9 +57,40 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     Ok(())
 }
 
+/// A loop over records, around one over the others, around one over their fields.
+struct Table<'s, 'a, 'd> {
+    site: &'s Site<'a, 'd>,
+    others: &'d str,
+    fields: &'d str,
+    leaf: &'d Leaf,
+    /// The reads to pack, and how many of them differ.
+    reads: Vec<(String, usize)>,
+    tiles: Int,
+}
+
+impl<'s, 'a, 'd> Table<'s, 'a, 'd> {
+    fn of(site: &'s Site<'a, 'd>) -> Option<Self> {
+        let Site { draft, depth, .. } = *site;
+        let is_deepest =
+            |own: &Placed| own.path.starts_with(&site.path) && own.loops.len() == depth + 3;
+        let deepest = draft.schedule.placed().into_iter().filter(is_deepest).collect_vec();
+        let reads = deepest.iter().map(|own| transposed(draft, own.leaf, depth));
+        let (reads, cells): (Vec<_>, Vec<_>) =
+            reads.collect::<Option<Vec<_>>>()?.concat().into_iter().unzip();
+        let tiles = cells.iter().unique_by(|read| (read.array, &read.subscripts)).count() as Int;
+        let loops = deepest.iter().map(|own| [1, 2].map(|at| own.loops[depth + at].name.as_str()));
+        let [others, fields] = { loops }.all_equal_value().ok()?;
+        (tiles > 0).then(|| Table { site, others, fields, leaf: deepest[0].leaf, reads, tiles })
+    }
+}
+
 /// The reads that lanes along the loop at `depth` would find scattered, as `pack` names them. There
 /// is no answer if the next loop would not use the copy of one again.
-fn transposed(draft: &Draft, leaf: &Leaf, depth: usize) -> Option<Vec<(String, usize)>> {
+fn transposed<'d>(
+    draft: &'d Draft,
+    leaf: &Leaf,
+    depth: usize,
+) -> Option<Vec<((String, usize), &'d Access)>> {
     let (record, other) = (pivot(&leaf.rows[depth])?, pivot(&leaf.rows[depth + 1])?);
     let (statement, region) = (draft.statement(leaf), &draft.schedule.region);
     let scattered = (1..).zip(statement.reads()).filter(|(_, read)| {
@@ -72,8 +98,8 @@ fn transposed(draft: &Draft, leaf: &Leaf, depth: usize) -> Option<Vec<(String, u
             && read.uses(record)
             && !read.is_contiguous_in(record)
     });
-    let named = |(number, read): (usize, &crate::model::Access)| {
-        (!read.uses(other)).then(|| (statement.name.clone(), number))
+    let named = |(number, read): (usize, &'d Access)| {
+        (!read.uses(other)).then(|| ((statement.name.clone(), number), read))
     };
     scattered.map(named).collect()
 }
@@ -81,8 +107,8 @@ fn transposed(draft: &Draft, leaf: &Leaf, depth: usize) -> Option<Vec<(String, u
 /// Leaves records to the original loops if so many registers of each field would not fit a buffer.
 fn bound_fields(draft: &mut Draft, name: &str, leaf: &Leaf, registers: Int) -> Trial {
     let field = leaf.rows.last().and_then(pivot).ok_or(Abandoned::Inapplicable)?;
-    let most = Storage::STACK_BYTES / (registers * Int::from(draft.model.machine.vector_bytes));
-    match draft.model.known_extent(leaf.statement, field) {
+    let most = Storage::FRAME_BYTES / 2 / (registers * Int::from(draft.model.machine.vector_bytes));
+    match draft.model.known_extent(leaf.source, field) {
         Some(fields) if fields <= most as f64 => Ok(()),
         Some(fields) if fields < 1e6 => Err(Abandoned::Inapplicable),
         _ => draft.apply(Step::Limit { name: name.into(), most }),

@@ -38,6 +38,34 @@ pub const IDIOMS: &[&str] = &[
        c[i * 100 + j] += a[i * 16 + 4 * k + l] * b[k * 240 + <<2|3>> * j + l];",
     "<<FOR|DOWN>>(i, 0, n) <<FOR|DOWN>>(k, 0, <<m|4>>)
        c[<<i + k|i - k + 80|160 - i - k>>] += a[i] * <<b[k]|c[k]|B(k, i)>>;",
+    // Scratch lines.
+    "FOR(j, 0, m) {
+       FOR(i, <<0|0|1>>, <<n|n|j + 1>>) <<||if (B(i, j) < 0)>> c[i] = <<A(i, j)|MIX(A(i, j), B(i, j))|c[i] + A(i, j)>>;
+       s0 = 0;
+       <<FOR|DOWN>>(i, 1, n) { s0 = MIX(s0, c[<<i|i - 1|i + 1>>]); <<|c[i] = s0;>> A(i, j) = s0; }
+     }",
+    // Dynamic programs in one row, in rows that take turns, and in a whole table.
+    "FOR(i, 0, n) {
+       s0 = c[0]; <<|c[0] = A(i, 0);>>
+       FOR(j, 1, m) { s1 = c[j]; c[j] = MIX(MIX(s0, s1), c[j - <<1|1|2 * (j > 1)>>]) + b[j]; s0 = s1; }
+       <<|A(i, 1) = c[m];>>
+     }",
+    "T *u = a, *v = <<b|b|a + 1>>, *old;
+     FOR(i, 0, n) {
+       <<|v[0] = (T)i;>>
+       <<FOR|FOR|DOWN>>(j, 1, m) v[j] = MIX(MIX(u[j], u[j <<- 1|+ 1>>]), v[j <<- 1|+ 1>>]) + c[<<i|j>>];
+       old = u, u = v, v = old;
+     }",
+    "<<FOR(i, 1, n) FOR(j, 1, m)|FOR(i, 1, n) FOR(j, i, m)|FOR(i, 1, n) FOR(j, 1, i)>>
+       C(i, j) = a[i] < b[j] ? C(i - 1, j - 1) : MIX(C(i - 1, j), C(i, j - 1));",
+    // Tables of neighbours, and windows with holes.
+    "FOR(i, 0, n) FOR(j, 0, m)
+       <<c|c|a>>[i * 100 + j] = OVER(a[i * 100 + <<indices[j]|(indices[j] > 90 ? 0 : j + 1)>>], a[indices[i] * 100 + j]);",
+    "FOR(i, 1, n - 1) FOR(j, 1, m - 1) {
+       s0 = 0;
+       FOR(k, -1, 2) FOR(l, -1, 2) if (<<k * k + l * l|k != l|k != l && j + l < n>>) s0 = MIX(s0, A(i + k, j + l));
+       <<C|C|A>>(i, j) = s0;
+     }",
     // Square roots that may set errno.
     "FOR(j, 0, m) FOR(i, 0, <<n|n - (ERRNO != 0)>>) C(i, j) = (T)(sqrt(A(i, j) + 0.3) > 0.5) <<+ ERRNO|>>;",
     "<<FOR(i, 0, n) FOR(j, 0, m)|FOR(j, 0, m) FOR(i, 0, n)|FOR(i, 0, n) FOR(j, i, m)>>

@@ -1,5 +1,6 @@
 //! Programs that were miscompiled once, or that aim at one weak place each.
 
+mod copies;
 mod flow;
 mod guards;
 mod helpers;

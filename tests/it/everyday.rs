@@ -1,0 +1,41 @@
+//! The programs of `c-tests/everyday` get the mechanism that each needs, and print the same.
+
+use crate::support::{RAW, Run, ir_of_file, lxform, output_of, repo};
+
+#[track_caller]
+fn gets(program: &str, step: &str) {
+    let flags = [RAW, &["-march=x86-64-v3"]].concat();
+    let before = ir_of_file(repo("c-tests/everyday").join(program), &flags);
+    let options = ["--auto", "--function=kernel", "-pass-remarks-analysis=lxform"];
+    let done = lxform().args(options).run_on(&before);
+    let mut plans = done.stderr.lines().filter(|line| line.contains("Schedule: "));
+    assert!(plans.any(|plan| plan.contains(step)), "{}", done.stderr);
+    if is_x86_feature_detected!("avx2") {
+        assert_eq!(output_of(&done.stdout, &["-O2"]), output_of(before, &["-O2"]));
+    }
+}
+
+macro_rules! programs {
+    ($($name:ident: $step:literal,)*) => {$(
+        #[test]
+        fn $name() {
+            gets(concat!(stringify!($name), ".c"), $step);
+        }
+    )*};
+}
+
+programs! {
+    blocked_total: "collapse L1 L2",
+    column_tridiagonal: "privatize L1 upper",
+    const_sized_scratch: "vectorize L2",
+    edit_two_rows: "roll L3",
+    escape_time: "vectorize L2",
+    flat_index_walls: "interior L3",
+    life: "interior L3",
+    local_alignment: "skew L3",
+    neighbour_tables: "vectorize L2",
+    pair_forces: "except",
+    pivoted_lu: "rebuild L5",
+    sliding_mean_columns: "privatize L1 line",
+    stencil_with_norm: "except S3",
+}

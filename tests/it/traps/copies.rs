@@ -1,0 +1,98 @@
+//! Steps that keep an array's values elsewhere, and loads that take in more than one lane needs.
+
+use super::assert_same;
+use crate::support::{RAW, Run, ir_of, lxform};
+
+/// `body` as a kernel over `n` rows of `m` columns, which is run for each shape.
+fn program(body: &str) -> String {
+    format!(
+        "double a[ROWS][COLS], b[ROWS][COLS], line[ROWS + COLS], two[2][COLS]; int at[COLS];
+        #define FOR(i, first, end) for (int i = first; i < end; i++)
+        __attribute__((noinline)) void kernel(int n, int m) {{ {body} }}
+        void run(void) {{
+          FOR_EACH_SHAPE(n, m) {{
+            FILL(a); FILL(b); FILL(line); FILL(two);
+            FOR(j, 0, COLS) at[j] = j % 11 == 10 ? j / 2 : j;
+            kernel(n, m); HASH(a); HASH(b); HASH(line); HASH(two);
+          }}
+        }}"
+    )
+}
+
+#[track_caller]
+fn keeps_results(body: &str, steps: &str) {
+    assert_same(&program(body), RAW, &["--schedule", steps]);
+}
+
+#[track_caller]
+fn is_refused(body: &str, steps: &str, why: &str) {
+    let ir = ir_of(&format!("#include \"check.h\"\n{}", program(body)), RAW);
+    let done = lxform().args(["--function=kernel", "--schedule", steps]).attempt_on(ir);
+    assert!(done.status != Some(0) && done.stderr.contains(why), "{}", done.stderr);
+}
+
+#[test]
+fn a_private_line_ends_with_the_last_value_of_each_cell() {
+    let body = "FOR(j, 0, m) {
+        FOR(i, 0, n - j) line[i] = a[i][j];
+        FOR(i, 1, n - j) line[i] += line[i - 1];
+        FOR(i, 0, n - j) b[i][j] = line[n - j - 1 - i];
+      }";
+    keeps_results(body, "privatize L1 line=20; vectorize L1=4");
+}
+
+#[test]
+fn sizes_at_which_a_line_is_read_first_run_the_original() {
+    let body = "FOR(j, 0, m) { b[0][j] = 0;
+        FOR(i, 0, n) line[i] = a[i][j];
+        b[1][j] = line[3]; line[3] = j;
+      }";
+    keeps_results(body, "privatize L1 line=500; peel L1=-1; vectorize L1=4");
+}
+
+#[test]
+fn a_line_that_carries_values_is_not_private() {
+    let steps = "privatize L1 line=500";
+    is_refused("FOR(j, 0, m) FOR(i, 0, n) b[i][j] = line[i] += a[i][j];", steps, "not written");
+    let skips = "FOR(j, 0, m) {
+        FOR(i, 0, n) if (a[i][j] > 0) line[i] = a[i][j];
+        FOR(i, 0, n) b[i][j] = line[i];
+      }";
+    is_refused(skips, steps, "not surely assigned");
+}
+
+#[test]
+fn rows_that_take_turns_end_as_the_source_leaves_them() {
+    let body = "FOR(i, 1, n) {
+        two[i % 2][0] = i;
+        FOR(j, 1, m) two[i % 2][j] = two[i % 2][j - 1] / 3 - two[(i + 1) % 2][j] / 5 + two[(i + 1) % 2][j - 1];
+        line[i] = two[i % 2][m / 2];
+      }";
+    keeps_results(body, "roll L2 two=30");
+}
+
+#[test]
+fn a_table_rolls_in_any_direction_and_shape() {
+    let steps = "roll L2 a=500; expand a_left; tile L1=4; skew L2 L1=1; interchange L2 L1";
+    let backwards = "for (int i = n - 2; i >= 0; i--) for (int j = m - 2; j >= 0; j--)
+        a[i][j] = a[i + 1][j] / 3 - a[i][j + 1] / 5 + a[i + 1][j + 1] + a[i][j];";
+    keeps_results(backwards, steps);
+    let triangle = "FOR(i, 1, n) FOR(j, 1, i) if (j < m) a[i][j] = a[i - 1][j] / 3 - a[i][j - 1] + a[i - 1][j - 1];";
+    keeps_results(triangle, steps);
+    is_refused("FOR(i, 2, n) FOR(j, 0, m) a[i][j] = a[i - 2][j];", steps, "neighbouring cells");
+}
+
+#[test]
+fn indices_that_are_nearly_consecutive_find_their_own_elements() {
+    keeps_results(
+        "FOR(i, 0, n) FOR(j, 0, m) b[i][j] = a[i][at[j]] - line[at[j] + i];",
+        "vectorize L2=4",
+    );
+}
+
+#[test]
+fn fields_of_records_are_loaded_in_order() {
+    let body =
+        "FOR(i, 0, n) FOR(j, 0, m / 4) b[i][j] = a[i][3 * j + 2] - a[i][2 * j] * line[4 * j + 1];";
+    keeps_results(body, "vectorize L2=6");
+}
