@@ -92,5 +92,7 @@ pub fn checks<'a>(program: &'a Program, binding: &'a Binding) -> Vec<Check<'a>> 
         _ => None,
     });
     checks.push(rows.unwrap_or(Check::Tables(&[], &[])));
+    // A sample reads the arrays, through their tables.
+    checks.sort_by_key(|check| matches!(check, Check::Assumption(Assumption::Passes(_))));
     checks
 }

@@ -121,6 +121,7 @@ impl<'a> Emitter<'a> {
                 Ok(this.both(within.map(|(how, a, b)| this.builder.compare(how, a, b))))
             }),
             Assumption::Disjoint(a, b) => self.disjoint(a, b),
+            Assumption::Passes(passes) => self.sample(passes),
             Assumption::RowsApart { .. } | Assumption::SameLength(_) => Ok(()),
         }
     }

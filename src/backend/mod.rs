@@ -24,6 +24,7 @@ mod overlap;
 mod parallel;
 mod prefetch;
 mod rows;
+mod sample;
 mod splice;
 mod sqrt;
 mod statement;

@@ -64,7 +64,12 @@ impl Emitter<'_> {
     }
 
     /// Goes on if the guard holds, and else to `failed`.
-    fn pass(&mut self, instance: &mut Instance, guard: &Guard, failed: Block) -> Written<()> {
+    pub(super) fn pass(
+        &mut self,
+        instance: &mut Instance,
+        guard: &Guard,
+        failed: Block,
+    ) -> Written<()> {
         let (holds, expected) = match guard {
             Guard::All(parts) => {
                 return parts.iter().try_for_each(|part| self.pass(instance, part, failed));

@@ -124,6 +124,10 @@ pub fn assumptions(region: &Region) -> Vec<report::Assumption> {
                 let [(a, ours), (b, theirs)] = [a, b].map(|side| extent(region, notation, side));
                 (format!("{a} and {b} do not overlap"), format!("{ours} apart from {theirs}"))
             }
+            Assumption::Passes(_) => (
+                region.claim(assumption),
+                "a sample finds a pass in each row and column, and four for each failure".into(),
+            ),
             Assumption::SameLength(table) => (
                 format!("the rows of {table} have one length"),
                 format!("row by row, each length in {table} equals the first"),

@@ -20,7 +20,7 @@ pub use edges::may_speculate;
 pub use program::*;
 
 use crate::isl::{self, Set};
-use crate::model::{Aff, Cond, Int, StmtId};
+use crate::model::{Aff, Cond, Int, Passes, StmtId};
 use crate::schedule::{Leaf, Legal, LoopKind, StepError, Storage};
 
 /// The most operations that the new code of one region may have.
@@ -97,6 +97,21 @@ pub fn lower(legal: &Legal, vector_bytes: u32) -> Result<Program, Unlowered> {
 }
 
 impl Run {
+    /// The instance that a search `along` one counter tests: `Var(0)` is its line, and `Var(1)` its place there.
+    pub fn probe(passes: &Passes, along: usize) -> Run {
+        let mut counters: Vec<_> = passes.bounds.iter().map(|[first, _]| first.clone()).collect();
+        for (var, counter) in
+            [1 - along, along].map(|which| passes.counters[which]).into_iter().enumerate()
+        {
+            counters[counter] = counters[counter].clone() + Aff::var(var);
+        }
+        let places = passes.statement.accesses.iter().map(|access| Place {
+            store: Store::Array(access.array),
+            subscripts: access.subscripts.iter().map(|subscript| subscript.at(&counters)).collect(),
+        });
+        Run::new(passes.id, counters.clone(), places.collect())
+    }
+
     fn new(statement: StmtId, counters: Vec<Aff>, places: Vec<Place>) -> Run {
         Run {
             statement,

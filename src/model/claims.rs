@@ -15,6 +15,9 @@ impl Region {
             }
             Assumption::Disjoint(a, b) => format!("{} and {} do not overlap", name(a), name(b)),
             Assumption::SameLength(table) => format!("the rows of {table} have one length"),
+            Assumption::Passes(passes) => {
+                format!("the test of {} seldom fails", passes.statement.name)
+            }
             Assumption::RowsApart { .. } => "no row that is written overlaps another".into(),
         }
     }
@@ -35,6 +38,7 @@ impl Region {
                 format!("each iteration writes what it reads of {}", self.arrays[*id].name)
             }
             Premise::HasInterior => "the rows are wider than their borders".into(),
+            Premise::Runs => "no loop is empty".into(),
             Premise::TileSize => "the tile size is positive".into(),
             Premise::WithinRows(id) => {
                 format!("subscripts stay within the rows of {}", self.arrays[*id].name)

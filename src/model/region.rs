@@ -193,6 +193,36 @@ pub enum Assumption {
     RowsApart { tables: Vec<RowsUsed>, others: Vec<(Extent, bool)> },
     /// The rows in use of the table with this name all have one length.
     SameLength(String),
+    /// A test of data seldom fails, and passes somewhere in each of its rows and columns.
+    Passes(Box<Passes>),
+}
+
+/// A statement whose test depends on two counters, and whose instances fill a box.
+#[derive(Clone, Debug)]
+pub struct Passes {
+    pub id: StmtId,
+    pub statement: Statement,
+    pub counters: [usize; 2],
+    /// The first and last value of each of its counters.
+    pub bounds: Vec<[Aff; 2]>,
+}
+
+impl Passes {
+    /// How much further on the search in each line starts than that in the one before.
+    pub const SPREAD: Int = 7919;
+
+    /// The lines that are searched `along` one of the two counters, and the length of each.
+    pub fn lengths(&self, along: usize) -> [Aff; 2] {
+        [1 - along, along].map(|which| {
+            let [first, last] = self.bounds[self.counters[which]].clone();
+            last - first + 1
+        })
+    }
+
+    /// The most instances that may fail in such a search.
+    pub fn failures(&self, along: usize) -> Aff {
+        self.lengths(along)[0].floor_div(4) + 1
+    }
 }
 
 /// Why an assumption is made.
@@ -216,6 +246,8 @@ pub enum Premise {
     Limit,
     /// A size has the value that a `specialize` step names.
     Specialized,
+    /// A statement has instances.
+    Runs,
     /// Some iteration of a loop meets no border.
     HasInterior,
     /// No iteration reads an element of this array that it has not written.
@@ -284,7 +316,9 @@ impl Assumption {
                 each.flatten().flatten().collect()
             }
             Assumption::Disjoint(a, b) => [a.params(), b.params()].concat(),
-            Assumption::RowsApart { .. } | Assumption::SameLength(_) => Vec::new(),
+            Assumption::RowsApart { .. } | Assumption::SameLength(_) | Assumption::Passes(_) => {
+                Vec::new()
+            }
         }
     }
 

@@ -75,6 +75,8 @@ pub enum Step {
         array: String,
         most: Int,
     },
+    /// An update whose test of data seldom fails.
+    Speculate(String),
     /// The most iterations of a loop for which the new code runs.
     Limit {
         name: String,
@@ -198,6 +200,8 @@ pub enum StepError {
     NoHome(String, String, &'static str),
     #[error("`{0}` cannot have a copy in {1}: {2}")]
     NotReplaceable(String, String, &'static str),
+    #[error("{0} cannot be speculated: {1}")]
+    NotSpeculable(String, &'static str),
     #[error("that read of {0} cannot be packed: {1}")]
     Unpackable(String, &'static str),
     #[error("nothing can be split off {0}")]
@@ -247,6 +251,7 @@ impl Step {
             | VectorizeExcept { name, .. }
             | Detach(name)
             | Limit { name, .. }
+            | Speculate(name)
             | Specialize { name, .. }
             | Roll { name, .. }
             | Privatize { name, .. }
@@ -319,6 +324,7 @@ impl Schedule {
             Step::Specialize { name, sizes } => next.specialize(name, sizes),
             Step::Privatize { name, array, most } => next.privatize(name, array, *most),
             Step::Roll { name, array, most } => next.roll(name, array, *most),
+            Step::Speculate(statement) => next.speculate(statement),
             Step::Limit { name, most } => next.limit(name, *most),
             Step::Parallel { name, least_work } => next.parallel(name, *least_work),
             Step::Expand { scalar, home } => next.expand(scalar, home.as_deref()),

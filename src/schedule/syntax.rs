@@ -34,7 +34,7 @@ pub struct SyntaxError {
 }
 
 const VERBS: &str = "a step: interchange, reverse, skew, matrix, collapse, tile, distribute, fuse, shift, \
-     peel, interior, unroll-jam, vectorize, parallel, expand, privatize, roll, pack, split, stage, detach, sequence, idiom, rebuild, cutoff, limit, specialize, version, map, \
+     peel, interior, unroll-jam, vectorize, parallel, expand, privatize, roll, speculate, pack, split, stage, detach, sequence, idiom, rebuild, cutoff, limit, specialize, version, map, \
      pluto or feautrier";
 
 /// A comment; a function's name and colon; a map; a word or number; any other sign.
@@ -123,6 +123,7 @@ impl<'a> Parser<'a> {
                 Step::Privatize { name: self.name()?, array: self.name()?, most: self.value()? }
             }
             "roll" => Step::Roll { name: self.name()?, array: self.name()?, most: self.value()? },
+            "speculate" => Step::Speculate(self.name()?),
             "limit" => Step::Limit { name: self.name()?, most: self.value()? },
             "parallel" => Step::Parallel {
                 name: self.name()?,
@@ -384,6 +385,7 @@ impl fmt::Display for Step {
             Step::Specialize { name, sizes } => write!(f, "specialize {name} {}", sized(sizes)),
             Step::Privatize { name, array, most } => write!(f, "privatize {name} {array}={most}"),
             Step::Roll { name, array, most } => write!(f, "roll {name} {array}={most}"),
+            Step::Speculate(name) => write!(f, "speculate {name}"),
             Step::Limit { name, most } => write!(f, "limit {name}={most}"),
             Step::Parallel { name, least_work: 0 } => write!(f, "parallel {name}"),
             Step::Parallel { name, least_work } => write!(f, "parallel {name}={least_work}"),

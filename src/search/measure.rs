@@ -62,6 +62,7 @@ impl<'a> Measure<'a> {
         }
         let outline = self.model.outline(&draft.schedule)?;
         let of_case = |case: &Vec<(Sizes, f64)>| {
+            let case: Vec<_> = case.iter().filter(|(sizes, _)| outline.admits(sizes)).collect();
             let each = case
                 .iter()
                 .map(|(sizes, before)| share(self.model.estimate(&outline, sizes), *before).ln());
@@ -100,7 +101,12 @@ impl<'a> Measure<'a> {
                 self.model.estimate(&self.source, sizes).cycles,
             )
         };
-        self.model.cases(values).iter().map(of).fold(0.0, f64::max)
+        self.model
+            .cases(values)
+            .iter()
+            .filter(|sizes| outline.admits(sizes))
+            .map(of)
+            .fold(0.0, f64::max)
     }
 }
 

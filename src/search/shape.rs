@@ -40,11 +40,8 @@ impl Shape {
         let updates = statement.reads().any(|read| read.same_cells(target));
         // A small matrix applied to each of many records is one that LLVM writes out, and does well.
         // A test that skips whole rows, as for a zero factor, would be made again in each tile.
-        (updates && down < draft.window(leaf) && !statement.may_skip(across)).then_some(Shape {
-            across,
-            down,
-            sums,
-        })
+        (updates && down < draft.window(leaf) && (target.certain || !statement.may_skip(across)))
+            .then_some(Shape { across, down, sums })
     }
 }
 

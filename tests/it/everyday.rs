@@ -36,6 +36,7 @@ programs! {
     neighbour_tables: "vectorize L2",
     pair_forces: "except",
     pivoted_lu: "rebuild L5",
+    skip_zero_product: "speculate S1",
     sliding_mean_columns: "privatize L1 line",
     stencil_with_norm: "except S3",
 }

@@ -12,6 +12,7 @@ mod roll;
 mod search;
 mod sequence;
 mod specialize;
+mod speculate;
 mod split;
 mod stage;
 mod tile;

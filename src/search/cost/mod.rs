@@ -58,6 +58,8 @@ pub struct Outline {
     tables: Vec<(ArrayId, usize)>,
     /// The arrays of indices whose range is found.
     indices: Vec<ArrayId>,
+    /// Whether the guard leaves it only data that passes its tests.
+    is_dense: bool,
     /// The work that only the source has.
     repeated: Vec<Repeated>,
 }
@@ -67,6 +69,13 @@ pub struct Estimate {
     pub cycles: f64,
     /// How many more there may be.
     pub error: f64,
+}
+
+impl Outline {
+    /// Whether it runs at all on such data.
+    pub fn admits(&self, sizes: &Sizes) -> bool {
+        !self.is_dense || sizes.density == 1.0
+    }
 }
 
 impl Model {
@@ -123,8 +132,11 @@ impl Model {
         let pieces = placed.iter().map(|own| Piece::new(schedule, &placed, own, &self.unknowns));
         let pieces = pieces.collect_vec();
         let bodies = body::bodies(self, schedule, (&placed, &pieces), is_source)?;
+        let is_dense =
+            schedule.region.assumptions.iter().any(|test| matches!(test, Assumption::Passes(_)))
+                && schedule.region.statements.values().all(|own| own.target().certain);
         let (tables, indices, repeated) = Default::default();
-        Ok(Outline { pieces, bodies, checks: 0.0, tables, indices, repeated })
+        Ok(Outline { pieces, bodies, checks: 0.0, tables, indices, is_dense, repeated })
     }
 
     pub fn estimate(&self, outline: &Outline, sizes: &Sizes) -> Estimate {

@@ -19,6 +19,7 @@ mod records;
 mod runs;
 mod scatter;
 mod scratch_lines;
+mod skipped_zeros;
 mod streams;
 mod time;
 mod wavefront;
@@ -28,7 +29,7 @@ use super::site::Strategy;
 /// A stage works on the best results of those before it. Within a stage, order means nothing.
 pub const STAGES: &[&[Strategy]] = &[
     // The order of the loops.
-    &[kernel::propose, interchange::propose],
+    &[kernel::propose, interchange::propose, skipped_zeros::propose],
     // What an innermost loop holds.
     &[fission::propose],
     // Locality.

@@ -38,6 +38,8 @@ pub const IDIOMS: &[&str] = &[
        c[i * 100 + j] += a[i * 16 + 4 * k + l] * b[k * 240 + <<2|3>> * j + l];",
     "<<FOR|DOWN>>(i, 0, n) <<FOR|DOWN>>(k, 0, <<m|4>>)
        c[<<i + k|i - k + 80|160 - i - k>>] += a[i] * <<b[k]|c[k]|B(k, i)>>;",
+    "FOR(i, 0, n) FOR(k, 0, m) if (A(i, k) <<!= 0|!= A(0, 0)|< B(0, 0)>>) FOR(j, 0, <<m|n|k>>)
+       <<C|C|C|A>>(i, j) += A(i, k) * B(k, j);",
     // Scratch lines.
     "FOR(j, 0, m) {
        FOR(i, <<0|0|1>>, <<n|n|j + 1>>) <<||if (B(i, j) < 0)>> c[i] = <<A(i, j)|MIX(A(i, j), B(i, j))|c[i] + A(i, j)>>;

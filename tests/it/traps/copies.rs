@@ -96,3 +96,29 @@ fn fields_of_records_are_loaded_in_order() {
         "FOR(i, 0, n) FOR(j, 0, m / 4) b[i][j] = a[i][3 * j + 2] - a[i][2 * j] * line[4 * j + 1];";
     keeps_results(body, "vectorize L2=6");
 }
+
+#[test]
+fn a_speculated_product_touches_no_row_that_the_source_skips() {
+    let source = "#include <sys/mman.h>
+        double a[8][8], b[8][512];
+        __attribute__((noinline)) void kernel(int n, double (*c)[512], double (*b)[512]) {
+          for (int i = 0; i < n; i++) for (int k = 0; k < n; k++) if (a[i][k] != 0)
+            for (int j = 0; j < 4 * n; j++) c[i][j] += a[i][k] * b[k][j];
+        }
+        void run(void) {
+          double (*rows)[512] = mmap(0, 16 * 4096, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+          for (int gap = -1; gap < 16; gap++) {
+            FILL(a); FILL(b); __builtin_memcpy(rows + 8, b, sizeof b);
+            a[3][5] = 0;
+            for (int at = 0; at < 8 && gap >= 0; at++) *(gap < 8 ? &a[gap][at] : &a[at][gap - 8]) = 0;
+            if (gap >= 0) mprotect(rows + gap, 4096, PROT_NONE);
+            kernel(8, rows, rows + 8);
+            mprotect(rows, 16 * 4096, 3);
+            __builtin_memcpy(b, rows, sizeof b); HASH(b);
+          }
+        }";
+    let steps = "speculate S1; limit L2=8; interchange L3 L1 L2; vectorize L3=4; unroll-jam L1=2; pack L3 S1.2";
+    assert_same(source, RAW, &["--schedule", steps]);
+    let triangle = "FOR(i, 0, n) FOR(k, 0, m) if (a[i][k] != 0) FOR(j, 0, k) b[i][j] += line[j];";
+    is_refused(triangle, "speculate S1", "all of its cells");
+}

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::Loops;
 use super::index::{Index, TOO_WIDE};
 use super::inspection::Watch;
+use super::statement::Instance;
 use crate::backend::c::expr::{Expr, Ty};
 use crate::backend::c::syntax::Stmt;
 use crate::backend::c::values::name_of;
@@ -12,7 +13,8 @@ use crate::backend::c::{Inexpressible, Wrote};
 use crate::backend::checks::{Check, checks};
 use crate::frontend::EarlyStore;
 use crate::llvm::{CallEffect, Value};
-use crate::model::{Aff, Assumption, Cond, Extent, Memory, Poly, Reached};
+use crate::lower::Run;
+use crate::model::{Aff, Assumption, Cond, Extent, Memory, Passes, Poly, Reached};
 
 /// A pointer, and the offsets of the first byte and of the one after the last.
 pub type Bytes = (Expr, [Index; 2]);
@@ -134,8 +136,47 @@ impl Loops<'_, '_> {
                     Ok(Expr::any([this.are_apart(ours, theirs), this.coincide(a, b)?]))
                 })
             }
+            Assumption::Passes(passes) => {
+                [0, 1].into_iter().try_for_each(|along| self.sample(passes, along))
+            }
             Assumption::RowsApart { .. } | Assumption::SameLength(_) => Ok(()),
         }
+    }
+
+    /// Finds an instance that passes in each line.
+    fn sample(&mut self, passes: &Passes, along: usize) -> Wrote<()> {
+        let (ok, [lines, length]) = (self.passed(), passes.lengths(along));
+        let [lines, length, allowed] =
+            [self.aff(&lines)?, self.aff(&length)?, self.aff(&passes.failures(along))?];
+        let [line, failures, place] =
+            ["line", "failures", "place"].map(|name| self.local_name(name));
+        for (var, name, count) in [(0, &line, &lines), (1, &place, &length)] {
+            let range = [0, count.range[1].max(1)];
+            self.vars.insert(var, Index { expr: Expr::atom(name, Ty::LONG), range });
+        }
+        let (run, statement) = (&Run::probe(passes, along), &passes.statement);
+        let mut instance = Instance { run, statement, values: Default::default(), steps: None };
+        let test = self.passes(&mut instance, &statement.guard)?;
+        self.vars.clear();
+        let body = vec![
+            Stmt::Line(format!(
+                "long {place} = ({} * {line} + {failures}) % ({});",
+                Passes::SPREAD,
+                length.expr
+            )),
+            Stmt::If(
+                test,
+                vec![Stmt::Line(format!("{line}++;"))],
+                vec![Stmt::Line(format!("{ok} = ++{failures} <= ({});", allowed.expr))],
+            ),
+        ];
+        let head = [
+            format!("long {line} = 0, {failures} = 0"),
+            format!("{ok} && {line} < ({})", lines.expr),
+            String::new(),
+        ];
+        self.guard.code.push(Stmt::For(head, String::new(), body));
+        Ok(())
     }
 
     /// Makes an invariant call, and tests that it left `errno` alone.

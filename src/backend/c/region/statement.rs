@@ -125,7 +125,7 @@ impl<'w> Loops<'w, '_> {
         }
     }
 
-    fn passes(&mut self, instance: &mut Instance, guard: &Guard) -> Wrote<Expr> {
+    pub(super) fn passes(&mut self, instance: &mut Instance, guard: &Guard) -> Wrote<Expr> {
         let mut each = |parts: &[Guard]| {
             parts.iter().map(|part| self.passes(instance, part)).collect::<Wrote<Vec<_>>>()
         };
