@@ -6,6 +6,7 @@
 use itertools::Itertools;
 
 use crate::isl;
+use crate::model::Statement;
 use crate::schedule::{Leaf, Step};
 use crate::search::Mechanism;
 use crate::search::cost::pivot;
@@ -18,6 +19,7 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     if !node.is_innermost()
         || !site.is_plain()
         || is_short(site)
+        || is_integer_recurrence(site)
         || !leaves.iter().map(|leaf| leaf.statement).all_unique()
         || draft.lanes(&leaves).is_some() && !draft.schedule.carries(&leaves, depth)?
     {
@@ -39,6 +41,20 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         })?;
     }
     Ok(())
+}
+
+/// Whether each element is made from others of its array, in a loop with only integers. What little
+/// could run ahead of such a chain runs in its shadow anyway.
+fn is_integer_recurrence(site: &Site) -> bool {
+    let statements =
+        site.node.leaves().into_iter().map(|leaf| site.draft.statement(leaf)).collect_vec();
+    let recurs = |statement: &&Statement| {
+        let target = statement.target();
+        target.address.is_none()
+            && statement.reads().any(|read| read.array == target.array && !read.same_cells(target))
+    };
+    statements.iter().flat_map(|statement| statement.nodes.values()).all(|node| node.is_integer)
+        && statements.iter().any(recurs)
 }
 
 /// Whether the loop would not fill two vectors.
