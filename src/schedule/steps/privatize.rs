@@ -48,6 +48,7 @@ impl Schedule {
                 certain: old.certain,
                 ..Access::scalar(copy, old.is_write)
             };
+            region.statements[end.statement].forget_strides();
         }
         let mut added = Vec::new();
         for write in writes {
@@ -222,6 +223,11 @@ impl Region {
 }
 
 impl Statement {
+    /// An address that comes from a copy moves with counters that the array did not.
+    pub(super) fn forget_strides(&mut self) {
+        self.accesses.iter_mut().for_each(|access| access.strides.clear());
+    }
+
     /// A statement in the same loops that copies one value, of the type that this one assigns.
     pub(super) fn moving(&self, suffix: &str, from: &Access, to: &Access, domain: Cond) -> Self {
         let Action::Assign { value, .. } = self.action else { unreachable!("a plain access") };

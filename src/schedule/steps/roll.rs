@@ -79,6 +79,7 @@ impl Schedule {
         let mut fills = BTreeMap::<StmtId, Vec<Statement>>::new();
         for (Neighbour { read, lag, border }, letter) in neighbours.iter().zip('a'..='v') {
             region.statements[read.statement].accesses[read.access] = carriers[lag].clone();
+            region.statements[read.statement].forget_strides();
             if !border.is_empty()? {
                 let from = access(&old, *read);
                 let fill =

@@ -122,3 +122,12 @@ fn a_speculated_product_touches_no_row_that_the_source_skips() {
     let triangle = "FOR(i, 0, n) FOR(k, 0, m) if (a[i][k] != 0) FOR(j, 0, k) b[i][j] += line[j];";
     is_refused(triangle, "speculate S1", "all of its cells");
 }
+
+#[test]
+fn a_private_index_differs_from_lane_to_lane() {
+    let body = "FOR(j, 0, m) {
+        FOR(i, 0, n) if (i < COLS) at[i] = (a[i][j] > 0) + (j & 2);
+        FOR(i, 0, n) if (i < COLS) b[i][j] = line[at[i] + j];
+      }";
+    keeps_results(body, "privatize L1 at=500; peel L1=-1; vectorize L1=4");
+}
