@@ -12,13 +12,13 @@ use crate::model::{Aff, Cond, Statement};
 
 impl Emitter<'_> {
     pub(super) fn code(&mut self, code: &[Code]) -> Written<()> {
-        code.iter().try_for_each(|code| match code {
+        code.iter().try_for_each(|part| match part {
             Code::For(for_loop) if for_loop.parallel => self.parallel_loop(for_loop),
             Code::For(for_loop) => {
                 let (first, last) = (self.aff(&for_loop.first)?, self.aff(&for_loop.last)?);
                 self.loop_between(for_loop, first, last)
             }
-            Code::Run(run) => self.run(run),
+            Code::Run(run) => self.run(run, code),
             Code::Block { statement, target, source, count, .. } => {
                 self.memory_block(*statement, target, source.as_ref(), count)
             }
@@ -66,6 +66,7 @@ impl Emitter<'_> {
         let (again, bit) = (self.program.ends_unless(for_loop), self.module.int(1));
         again.inspect(|byte| _ = self.builder.store(bit.zero(), self.buffers[byte]));
         self.prefetch_next_rows(for_loop)?;
+        self.clear_privates(for_loop);
         self.code(&for_loop.body)?;
         self.group = outer;
 

@@ -5,6 +5,7 @@
 //!            └──── original ────┘
 //! ```
 
+mod branches;
 pub mod c;
 mod check;
 mod checks;

@@ -8,7 +8,7 @@ use super::index::Arithmetic;
 use super::{Emitter, Written};
 use crate::contracts;
 use crate::llvm::{Block, Value};
-use crate::lower::{Place, Run, Store};
+use crate::lower::{Code, Place, Run, Store};
 use crate::model::{Action, Cond, Guard, NodeId, OpKind, Operation, Poly, Statement, vars_from};
 
 /// A statement being written, and the values of its nodes so far.
@@ -40,7 +40,7 @@ fn is_truth_in_buffer(value: Value, place: &Place) -> bool {
 }
 
 impl Emitter<'_> {
-    pub(super) fn run(&mut self, run: &Run) -> Written<()> {
+    pub(super) fn run(&mut self, run: &Run, siblings: &[Code]) -> Written<()> {
         let statement = &self.program.region.statements[run.statement];
         self.builder.locate_like(self.binding.values[statement.origin]);
         let speculated = run.stand_ins.clone().map(|places| Run { places, ..run.clone() });
@@ -56,6 +56,7 @@ impl Emitter<'_> {
         let exists = self.cond(&run.mask)?;
         self.builder.branch(exists, inside, after);
         self.builder.move_to(inside);
+        self.load_early(&mut instance, siblings)?;
         self.pass(&mut instance, &statement.guard, after)?;
         self.act(&mut instance)?;
         self.builder.jump(after);

@@ -3,6 +3,7 @@
 //! vector none of whose lanes passes. So too with a table of indices, which is often a plain shift.
 
 use crate::isl;
+use crate::model::{OpKind, Operation, Statement};
 use crate::schedule::{Leaf, Step};
 use crate::search::Mechanism;
 use crate::search::cost::pivot;
@@ -14,7 +15,7 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     let is_wanted = |leaf: &&Leaf| {
         draft.statement(leaf).sqrt().is_some()
             || !draft.statement(leaf).guard.is_always()
-            || draft.statement(leaf).reads().any(|read| read.address.is_some())
+            || has_neighbour_tables(draft.statement(leaf))
     };
     let is_dense = |leaf: &&Leaf| {
         let counter = pivot(&leaf.rows[depth]);
@@ -35,4 +36,17 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         proposals.add(Mechanism::RegisterTile, node, |draft| draft.apply(step))?;
     }
     Ok(())
+}
+
+/// Whether tables of indices lead to the neighbours of a stencil, or to data with so much arithmetic
+/// that vectors gain even if it is scattered. A bare gather is quickest as it is.
+fn has_neighbour_tables(statement: &Statement) -> bool {
+    const STENCIL: usize = 3;
+    let divides = statement.nodes.values().any(|node| {
+        !node.is_integer
+            && matches!(node.operation, Operation::Apply(OpKind::Infix("/") | OpKind::Sqrt, _))
+    });
+    statement.reads().filter(|read| read.address.is_some()).any(|gather| {
+        divides || statement.reads().filter(|read| read.array == gather.array).count() >= STENCIL
+    })
 }

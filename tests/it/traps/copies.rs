@@ -131,3 +131,12 @@ fn a_private_index_differs_from_lane_to_lane() {
       }";
     keeps_results(body, "privatize L1 at=500; peel L1=-1; vectorize L1=4");
 }
+
+#[test]
+fn a_load_before_its_test_sees_what_the_iteration_has_stored() {
+    let body = "FOR(j, 1, m - 1) FOR(i, 0, n) {
+        a[i][j] = a[i][j - 1] - a[i][j + 1] / 2;
+        b[i][j] = b[i][j] > 0 ? line[i] > 0 && a[i][j] > 0 : line[j] > 0 && a[i][j + 1] < 0;
+      }";
+    keeps_results(body, "interchange L2 L1");
+}
