@@ -58,11 +58,13 @@ pub fn arrange(
 pub fn by_stride(draft: &Draft, statement: StmtId, counters: &[usize]) -> Vec<usize> {
     // A very short loop makes a poor innermost one, unless it fills the gaps that another's steps leave.
     let region = &draft.schedule.region;
+    let Some(source) = draft.leaf(statement).map(|leaf| leaf.source) else {
+        return counters.to_vec();
+    };
     let step =
         |counter| draft.model.step_bytes(region, region.statements[statement].target(), counter);
     let fills_gaps = |counter| {
-        let extent =
-            draft.leaf(statement).and_then(|leaf| draft.model.known_extent(leaf.source, counter));
+        let extent = draft.model.known_extent(source, counter);
         let span = extent.map(|extent| extent * step(counter));
         region.statements[statement].target().is_contiguous_in(counter)
             && counters.iter().any(|&other| other != counter && Some(step(other)) == span)
@@ -71,7 +73,7 @@ pub fn by_stride(draft: &Draft, statement: StmtId, counters: &[usize]) -> Vec<us
     let cost = |&counter: &usize| {
         let lines: f64 =
             partners.iter().map(|&id| draft.model.stride_cost(region, id, counter)).sum();
-        let short = (1.0 / draft.model.extent(statement, counter) - 1.0 / 16.0).max(0.0);
+        let short = (1.0 / draft.model.extent(source, counter) - 1.0 / 16.0).max(0.0);
         let short = if fills_gaps(counter) { 0.0 } else { short };
         // Of loops that both leave the line, the one with longer steps goes outside.
         let steps =

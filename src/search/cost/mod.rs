@@ -134,6 +134,7 @@ impl Model {
         let bodies = body::bodies(self, schedule, (&placed, &pieces), is_source)?;
         let is_dense =
             schedule.region.assumptions.iter().any(|test| matches!(test, Assumption::Passes(_)))
+                && self.densities.contains(&1.0)
                 && schedule.region.statements.values().all(|own| own.target().certain);
         let (tables, indices, repeated) = Default::default();
         Ok(Outline { pieces, bodies, checks: 0.0, tables, indices, is_dense, repeated })
