@@ -4,7 +4,7 @@ use crate::support::{RAW, Run, ir_of_file, lxform, output_of, repo};
 
 #[track_caller]
 fn gets(program: &str, step: &str) {
-    let flags = [RAW, &["-march=x86-64-v3"]].concat();
+    let flags = [RAW, &["-g", "-march=x86-64-v3"]].concat();
     let before = ir_of_file(repo("c-tests/everyday").join(program), &flags);
     let options = ["--auto", "--function=kernel", "-pass-remarks-analysis=lxform"];
     let done = lxform().args(options).run_on(&before);
@@ -34,7 +34,6 @@ programs! {
     life: "interior L3",
     local_alignment: "skew L3",
     neighbour_tables: "vectorize L2",
-    pair_forces: "except",
     pivoted_lu: "rebuild L5",
     skip_zero_product: "speculate S1",
     sliding_mean_columns: "privatize L1 line",

@@ -158,12 +158,14 @@ pub fn bodies(
             members.push(member);
         }
         let is_explicit = members.iter().flat_map(|member| &member.copies).any(|c| c.is_vector);
+        let fears_overlap = is_source
+            && stays_scalar(&schedule.region, &statements.clone().collect_vec())
+            || needs_inspector(&schedule.region) && statements.clone().any(gathers);
         let is_open = carried.is_some_and(|carried| carried.allows_vectors)
             && !is_explicit
             && !tests_counter
-            && !(is_source && stays_scalar(&schedule.region, &statements.clone().collect_vec()))
+            && !fears_overlap
             && statements.clone().all(|statement| statement.repeats().is_none())
-            && !(needs_inspector(&schedule.region) && statements.clone().any(gathers))
             && statements.clone().all(has_automatic_form);
         let lanes = members.iter().map(|member| member.automatic_width).reduce(f64::min);
         let lanes = lanes.filter(|&lanes| is_open && lanes > 1.0);

@@ -2,29 +2,17 @@
 
 use itertools::iproduct;
 
-use crate::model::{Access, Assumption, Extent, Region, Statement};
+use crate::model::{Access, Region, Statement};
 
-/// Whether LLVM has no test of overlap for an innermost loop of the source with these statements,
-/// or one that always fails.
+/// Whether LLVM's test of overlap always fails for an innermost loop of the source with these
+/// statements.
 pub fn stays_scalar(region: &Region, statements: &[&Statement]) -> bool {
     let Some(inner) = statements.first().and_then(|first| first.depth().checked_sub(1)) else {
         return false;
     };
     let accesses = statements.iter().flat_map(|statement| region.in_memory(statement));
     let stores = accesses.clone().filter(|access| access.is_write && access.uses(inner));
-    iproduct!(stores, accesses).any(|(store, other)| {
-        is_unbounded(region, other, inner) || interleave(region, store, other, inner)
-    })
-}
-
-/// Whether a table of indices takes a read through an array that may overlap another.
-fn is_unbounded(region: &Region, read: &Access, inner: usize) -> bool {
-    let is_its = |extent: &Extent| matches!(extent, Extent::Indexed { name, .. } if *name == region.arrays[read.array].name);
-    let is_tested =
-        |test: &Assumption| matches!(test, Assumption::Disjoint(a, b) if is_its(a) || is_its(b));
-    read.address.is_some()
-        && read.computed_stride(inner).is_none()
-        && region.assumptions.iter().any(is_tested)
+    iproduct!(stores, accesses).any(|(store, other)| interleave(region, store, other, inner))
 }
 
 /// Whether two accesses keep to different columns of the same rows, as `a[i][j]` and `a[i][k]` do in
