@@ -116,6 +116,7 @@ static void run(const struct entry *entry, struct call call) {
   box.last_rows = on_ledge(2, ragged, call.n, sizeof *ragged);
   box.counts = on_ledge(3, counts, call.is_odd ? 3 : call.n, sizeof *counts);
   box.size = call.is_odd ? &box.n_ : box.spare;
+  box.other_size = call.is_odd ? (int *)ledges[0] : &box.m_;
   box.slot = call.is_odd ? &box.a : &starts[0];
 
   uint64_t results[] = {values[0], values[1], values[2]};

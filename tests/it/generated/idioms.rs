@@ -362,6 +362,13 @@ pub const IDIOMS: &[&str] = &[
        C(i, j) += ((T *)box->a)[i * ld + j];
        <<|if (i == 4) *box->size = 2;|*box->slot = j % 2 ? a : b;|*(byte *)box->size = j % 7;>>
      }",
+    "FOR(k, 0, m) { <<|B(0, k) = 1;>> *box->size = 0; }
+     FOR(j, 0, box->n_) FOR(i, 0, *box->other_size) C(i, j) += A(i, j);",
+    // Divisions that only a test keeps from trapping.
+    "FOR(i, 0, n) FOR(j, 0, m) {
+       int by = <<indices[j] % 3|j - i|indices[(i + j) / 2] & 1>>;
+       if (by) C(i, j) <<=|+=>> (T)(<<100 / by|100 % by|(i + j) / by>> & 63) + OVER(A(i, j), B(i, j));
+     }",
     // Calls in place, with work that leaves its loop.
     "FOR(i, 0, n) FOR(j, 0, <<m|n>>)
        <<c|b>>[<<i|i * ld + j|j>>] <<+=|=>> MIX(<<WAVE(a[i])|a[i * ld + j]|WAVE(a[j])|ROOT(a[i])|WAVE(a[0])>>, B(40, j));",

@@ -43,6 +43,8 @@ struct box {
   /* In some calls these lead to `n_` and to `a`. */
   int *size;
   void **slot;
+  /* This leads to `m_` in the other calls, and in those to an unreadable page. */
+  int *other_size;
   /* An unreadable page follows `m` cells, `n` indices, and `n` rows of `c`. */
   void *last_cells;
   int *last_indices;
