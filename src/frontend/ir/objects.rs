@@ -107,6 +107,11 @@ impl Cell {
         Some(Cell { object, ty: data.ty(), bytes: start..end })
     }
 
+    /// Its first byte within the object.
+    pub fn start(&self) -> Int {
+        self.bytes.start
+    }
+
     /// Whether both are in one object, and share no byte.
     pub fn is_beside(&self, other: &Cell) -> bool {
         self.object == other.object

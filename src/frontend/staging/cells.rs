@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::frontend::domains::Domains;
-use crate::frontend::ir::objects::are_distinct;
+use crate::frontend::ir::objects::{self, are_distinct};
 use crate::frontend::memory::arrays::Use;
 use crate::frontend::memory::lengths::Length;
 use crate::frontend::symbolic::{Evaluator, NeedKind};
@@ -17,16 +17,34 @@ pub struct Cell {
     pub loads: Vec<Value>,
     /// A pointer and an offset from it, unless it is at another place in each iteration.
     pub place: Option<(Value, Poly)>,
+    /// For a counter in memory, the stores whose effect on it the ideal run knows.
+    pub known_stores: Vec<Value>,
 }
 
 impl Cell {
+    pub fn new(loads: Vec<Value>, place: Option<(Value, Poly)>) -> Cell {
+        Cell { loads, place, known_stores: Vec::new() }
+    }
+
+    fn of_counter(evaluator: &Evaluator, load: Value) -> Option<Cell> {
+        let counter = objects::Cell::of(load, evaluator.module)?;
+        let is_known = |store: &Value| {
+            let cell = objects::Cell::of(*store, evaluator.module);
+            cell.is_some_and(|cell| cell == counter || cell.is_beside(&counter))
+        };
+        let all = evaluator.span.instructions(evaluator.cfg).map(|(_, instruction)| instruction);
+        let place = Some((counter.object, counter.start().into()));
+        Some(Cell { loads: vec![load], place, known_stores: all.filter(is_known).collect() })
+    }
+
     pub fn all(evaluator: &Evaluator, domains: &Domains) -> Vec<Cell> {
         let cells = domains.needs.0.iter().filter_map(|need| match &need.kind {
-            NeedKind::Unchanged(base, offset) => Some(Cell {
-                loads: evaluator.binding.equals(need.culprit).collect(),
-                place: Some((*base, offset.clone())),
-            }),
-            NeedKind::SameRow(loads) => Some(Cell { loads: loads.to_vec(), place: None }),
+            NeedKind::Unchanged(base, offset) => Some(Cell::new(
+                evaluator.binding.equals(need.culprit).collect(),
+                Some((*base, offset.clone())),
+            )),
+            NeedKind::SameRow(loads) => Some(Cell::new(loads.to_vec(), None)),
+            NeedKind::Reloaded => Cell::of_counter(evaluator, need.culprit),
             _ => None,
         });
         cells.collect_vec()
@@ -34,7 +52,7 @@ impl Cell {
 
     /// All the fields that one instruction takes a length from.
     pub fn of_lengths(length: &Length) -> Cell {
-        Cell { loads: length.field.loads.iter().map(|&(load, _)| load).collect(), place: None }
+        Cell::new(length.field.loads.iter().map(|&(load, _)| load).collect(), None)
     }
 
     /// Whether neither the objects nor the type tags show that `store` misses the cell.
@@ -43,6 +61,7 @@ impl Cell {
             store.base.row.is_none() && are_distinct(store.base.pointer, *base)
         };
         !self.place.as_ref().is_some_and(is_elsewhere)
+            && !self.known_stores.contains(&store.site.0)
             && !self.loads.iter().all(|load| load.has_other_type_than(store.site.0))
     }
 

@@ -213,9 +213,10 @@ impl<'a, 'e> Hoist<'a, 'e> {
                 [offset] => self.only(&earlier.image(std::slice::from_ref(offset)))?,
                 _ => None,
             };
-            cells.extend(length.field.loads.iter().map(|&(load, bytes)| Cell {
-                loads: vec![load],
-                place: only.clone().map(|offset| (length.field.table, (offset + bytes).into())),
+            cells.extend(length.field.loads.iter().map(|&(load, bytes)| {
+                let place =
+                    only.clone().map(|offset| (length.field.table, (offset + bytes).into()));
+                Cell::new(vec![load], place)
             }));
             if earlier.meets(&is_staged.negated())? {
                 visits.push(Visit::of_length(self.evaluator, length, earlier));
@@ -318,7 +319,7 @@ impl<'a, 'e> Hoist<'a, 'e> {
             }
         }
         let row_loads = early.iter().filter_map(|(store, ..)| Some(store.base.row.as_ref()?.load));
-        let row_loads = Cell { loads: row_loads.collect(), place: None };
+        let row_loads = Cell::new(row_loads.collect(), None);
         early.retain(|(store, ..)| {
             watched.iter().chain([&row_loads]).any(|cell| cell.is_exposed_to(store))
         });
@@ -336,7 +337,7 @@ impl<'a, 'e> Hoist<'a, 'e> {
                 }
                 let slot = self.slot(row.load, &row.offset, instances)?;
                 let place = Some((store.base.pointer, Poly::from(slot.clone())));
-                watched.push(Cell { loads: vec![row.load], place });
+                watched.push(Cell::new(vec![row.load], place));
                 footprint.slot = Some(slot);
             }
             tested.push(footprint);

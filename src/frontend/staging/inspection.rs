@@ -49,6 +49,13 @@ pub fn whole(
     let lengths = arrays.lengths.iter().map(Cell::of_lengths).collect_vec();
     let steers = |store: &Use| cells.iter().chain(&lengths).any(|cell| cell.is_exposed_to(store));
     let to_rows = arrays.stores().filter(|store| store.base.row.is_some()).collect_vec();
+    // The probes watch only cells that are never written.
+    let mut counters = cells.iter().filter(|cell| !cell.known_stores.is_empty());
+    if let Some(counter) =
+        counters.find(|cell| to_rows.iter().any(|store| cell.is_exposed_to(store)))
+    {
+        return Err(Failure::Distrust(counter.loads[0]));
+    }
     if to_rows.iter().any(|store| steers(store)) {
         for store in to_rows {
             let visit = row_of(evaluator, domains, arrays, store);

@@ -400,7 +400,9 @@ impl Context<'_> {
         let widest = sources.map(|(stream, _)| stream.unit * stream.width).reduce(f64::max)?;
         statement.nodes.values().find_map(|node| match &node.operation {
             Operation::Apply(OpKind::Call(name), _) if name == "abs" && widest == 1.0 => Some(1),
-            Operation::Apply(OpKind::Infix("*"), _) if widest <= 2.0 => Some(2),
+            // Bytes must first be widened, which takes as long again.
+            Operation::Apply(OpKind::Infix("*"), _) if widest == 1.0 => Some(4),
+            Operation::Apply(OpKind::Infix("*"), _) if widest == 2.0 => Some(2),
             _ => None,
         })
     }
