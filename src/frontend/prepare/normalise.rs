@@ -88,6 +88,7 @@ impl<'m> Normaliser<'m> {
         if openmp::promote(self.module, function, copy) {
             run(copy, SIMPLIFY);
         }
+        let has_temporaries = super::temporaries::are_flangs_own(self.module, copy);
         if self.helpers.inline(copy) {
             run(copy, AFTER_INLINING);
         }
@@ -112,7 +113,7 @@ impl<'m> Normaliser<'m> {
         }
         super::iterators::rewrite(self.module, copy);
         super::contraction::pin(self.module, copy);
-        if super::temporaries::are_likely(self.module, copy) {
+        if has_temporaries {
             run(copy, "loop-simplify");
             while super::temporaries::forward(self.module, copy) {
                 run(copy, AFTER_FORWARDING);

@@ -47,15 +47,24 @@ enum Position {
 /// Returns whether there was one. The loops must be in canonical form.
 pub fn forward(module: &Module, function: Function) -> bool {
     let Ok(cfg) = Cfg::new(function) else { return false };
-    let in_loops = cfg.blocks.iter().zip(&cfg.loop_of).filter(|(_, within)| within.is_some());
-    let calls = in_loops.flat_map(|(block, _)| block.instructions());
-    let temporaries = calls.filter_map(Temporary::of).collect_vec();
+    let allocations = allocations_in_loops(&cfg).into_iter();
+    let temporaries = allocations.filter_map(Temporary::of).collect_vec();
     temporaries.iter().any(|temporary| temporary.forward(module, &cfg).is_some())
 }
 
-/// Whether a function may have any.
-pub fn are_likely(module: &Module, function: Function) -> bool {
-    module.is_fortran() && function.instructions().into_iter().any(|call| calls(call, "malloc"))
+/// Whether a function may have any, and flang's own loops fill them all. Those write each element, and
+/// step by no stride of 0. A helper's loops need not, so this is asked before helpers are inlined.
+pub fn are_flangs_own(module: &Module, function: Function) -> bool {
+    let Some(Ok(cfg)) = module.is_fortran().then(|| Cfg::new(function)) else { return false };
+    let is_helper = |user: &Value| user.callee().is_some_and(|callee| callee.is_defined());
+    let allocations = allocations_in_loops(&cfg);
+    !allocations.is_empty() && !allocations.iter().any(|call| call.users().iter().any(is_helper))
+}
+
+fn allocations_in_loops(cfg: &Cfg) -> Vec<Value> {
+    let in_loops = cfg.blocks.iter().zip(&cfg.loop_of).filter(|(_, within)| within.is_some());
+    let instructions = in_loops.flat_map(|(block, _)| block.instructions());
+    instructions.filter(|&call| calls(call, "malloc")).collect()
 }
 
 fn calls(call: Value, name: &str) -> bool {
