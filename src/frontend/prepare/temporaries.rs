@@ -199,6 +199,8 @@ impl Temporary {
         let between = cfg.blocks[filling.blocks.start..end].iter();
         between.flat_map(|block| block.instructions()).all(|change| {
             let address = match role(change, module) {
+                // The arrays of an inlined function are gone when its caller reads the result.
+                _ if change.is_lifetime_marker() => change.operand(0),
                 Ok(Role::Pure | Role::Phi | Role::Load | Role::Ignored) => return true,
                 _ if calls(change, "malloc") => return true,
                 Ok(Role::Store) => change.operand(1),
