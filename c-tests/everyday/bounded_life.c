@@ -1,5 +1,5 @@
 // A cellular automaton with dead borders, whose neighbours are tested one by one.
-#include "bench.h"
+#include "../kernels/bench.h"
 
 RANDOM_ARRAY(cells, char, uniform() < 0.3)
 

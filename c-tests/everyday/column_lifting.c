@@ -1,5 +1,5 @@
 // A wavelet's lifting steps down each column, through a local line.
-#include "bench.h"
+#include "../kernels/bench.h"
 
 enum { MOST = 2048 };
 

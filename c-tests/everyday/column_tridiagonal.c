@@ -1,5 +1,5 @@
 // An implicit step down each column, with the eliminated coefficients in a scratch line.
-#include "bench.h"
+#include "../kernels/bench.h"
 
 KERNEL void kernel(int rows, int cols, double *u, const double *k, double *upper) {
   for (int x = 0; x < cols; x++) {

@@ -1,5 +1,5 @@
 // Sweeps until the largest change is small.
-#include "bench.h"
+#include "../kernels/bench.h"
 
 KERNEL int kernel(int n, double **u, double **v, double tolerance, int most) {
   int sweeps = 0;

@@ -1,5 +1,5 @@
 // The edit distance of two strings, in two rows that trade places.
-#include "bench.h"
+#include "../kernels/bench.h"
 
 RANDOM_ARRAY(letters, char, 'a' + 4 * uniform())
 

@@ -1,5 +1,5 @@
 // Four dot products at a time, each in a variable of its own.
-#include "bench.h"
+#include "../kernels/bench.h"
 
 KERNEL void kernel(int n, int m, int len, double *out, const double *x, const double *w) {
   for (int i = 0; i < n; i++)

@@ -1,5 +1,5 @@
 // Accelerations of bodies kept as structs, each summed over all the others.
-#include "bench.h"
+#include "../kernels/bench.h"
 
 typedef struct { double x, y, z, ax, ay, az, mass; } Body;
 

@@ -1,5 +1,5 @@
 // The cost of warping one signal onto another, in one rolling row.
-#include "bench.h"
+#include "../kernels/bench.h"
 
 KERNEL float kernel(size_t n, size_t m, const float *a, const float *b, float *cost) {
   for (size_t i = 0; i < n; i++) {
