@@ -59,7 +59,7 @@ pub struct PlanArgs {
     #[arg(long, hide_short_help = true)]
     pub stats: bool,
     /// Change only the first N regions of each file (-1: all), and name each on stderr
-    #[arg(long, value_name = "N", allow_negative_numbers = true,
+    #[arg(long, value_name = "N", allow_negative_numbers = true, hide_short_help = true,
         value_parser = clap::value_parser!(i64).range(-1..))]
     pub bisect_limit: Option<i64>,
     /// Only the functions whose symbol matches

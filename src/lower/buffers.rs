@@ -88,7 +88,7 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
             let Some(storage) = schedule.packed_box(&path, read)? else { continue };
             let users = placed
                 .iter()
-                .filter(|it| it.path.starts_with(&path) && it.leaf.statement == read.statement)
+                .filter(|own| own.path.starts_with(&path) && own.leaf.statement == read.statement)
                 .collect_vec();
             let access = &schedule.region.statements[read.statement].accesses[read.access];
             let array = &schedule.region.arrays[access.array];

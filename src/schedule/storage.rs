@@ -102,11 +102,11 @@ impl Storage {
     /// cells of one such iteration are live together.
     fn for_all(schedule: &Schedule, scalar: ArrayId, placed: &[Placed]) -> isl::Result<Storage> {
         let (first, common) = (&placed[0], common_depth(placed));
-        let leaves = coarse(placed.iter().map(|it| it.leaf).collect(), common);
+        let leaves = coarse(placed.iter().map(|own| own.leaf).collect(), common);
         let users = cells(schedule, scalar, &leaves);
         let mut depth = first.loops[..common]
             .iter()
-            .take_while(|it| !matches!(it.kind, LoopKind::Vector(_)))
+            .take_while(|node| !matches!(node.kind, LoopKind::Vector(_)))
             .count();
         // Tiles of a size that is read at run time may be as small as one iteration.
         let finest = |it: &Placed| {
@@ -147,7 +147,8 @@ impl Storage {
         if let Some(outside) = parallel.filter(|_| !storage.is_small(&schedule.region, scalar)) {
             storage = within(outside)?;
         }
-        storage.shared = placed.iter().any(|it| it.loops[storage.depth..].iter().any(is_parallel));
+        storage.shared =
+            placed.iter().any(|own| own.loops[storage.depth..].iter().any(is_parallel));
         let lanes = placed
             .iter()
             .map(|user| user.loops.iter().filter_map(|node| node.kind.lanes()).product())
@@ -215,7 +216,7 @@ fn are_apart(schedule: &Schedule, scalar: ArrayId, nests: &[&[Placed]]) -> isl::
 
 /// The number of loops around all of these.
 fn common_depth(placed: &[Placed]) -> usize {
-    placed.iter().map(|it| placed[0].common_depth(it)).min().unwrap_or(0)
+    placed.iter().map(|other| placed[0].common_depth(other)).min().unwrap_or(0)
 }
 
 /// Each leaf, with each of the subscripts that it gives a scalar.
