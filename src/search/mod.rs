@@ -82,7 +82,20 @@ pub fn plan(original: &Schedule, goals: &Goals, model: &Model) -> isl::Result<Pl
     let mut finalists = Vec::new();
     for mut draft in found.drafts {
         requests::carry_out(&mut draft, goals)?;
-        finalists.push((measure.score(&draft)?, draft));
+        let serial = (goals.parallel && goals.auto && !goals.force).then(|| draft.clone());
+        if goals.parallel {
+            requests::parallel::all(&mut draft);
+        }
+        // Threads must beat the same plan without them, which keeps the reasons against them.
+        let serial = serial.filter(|serial| serial.steps != draft.steps).map(|mut serial| {
+            let added = draft.notes[serial.notes.len()..].iter();
+            let refusals = added.filter(|note| !matches!(note.outcome, Outcome::Applied(..)));
+            serial.notes.extend(refusals.cloned());
+            serial
+        });
+        for draft in [draft].into_iter().chain(serial) {
+            finalists.push((measure.score(&draft)?, draft));
+        }
     }
     if !goals.force {
         finalists.sort_by(|a, b| a.0.total_cmp(&b.0));

@@ -370,3 +370,11 @@ fn staged_values_that_outgrow_the_stack_are_not_shared() {
         &["--schedule=kernel: stage S1=32; distribute L2 (S1a); parallel L1"],
     );
 }
+
+#[test]
+fn threads_do_not_replace_a_better_serial_plan() {
+    let ir = ir_of_file(repo("c-tests/kernels/gauss_seidel.c"), RAW);
+    let remarks = transform(&ir, &["--auto", "--parallel"]).stderr;
+    assert!(remarks.contains("unroll and jammed"), "{remarks}");
+    assert!(remarks.contains("Cannot run the loop in parallel"), "{remarks}");
+}

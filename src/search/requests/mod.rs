@@ -3,7 +3,7 @@
 
 mod distribute;
 mod fuse;
-mod parallel;
+pub mod parallel;
 mod tile;
 
 use super::draft::{Draft, Trial};
@@ -22,6 +22,7 @@ enum Keep {
     Always,
 }
 
+/// Carries out all but `--parallel`, which comes last.
 pub fn carry_out(draft: &mut Draft, goals: &Goals) -> isl::Result<()> {
     if goals.interchange && !goals.auto {
         for name in draft.nests() {
@@ -36,9 +37,6 @@ pub fn carry_out(draft: &mut Draft, goals: &Goals) -> isl::Result<()> {
     }
     if goals.distribute {
         distribute::all(draft)?;
-    }
-    if goals.parallel {
-        parallel::all(draft);
     }
     Ok(())
 }
