@@ -172,7 +172,7 @@ fn stencils_run_as_wavefronts() {
 #[test]
 fn plans_replay() {
     let step = Regex::new(r"parallel \w+=\d+").unwrap();
-    for kernel in ["matmul_flat", "gauss_seidel", "column_solves"] {
+    for kernel in ["matmul_flat", "jacobi", "column_solves"] {
         let ir = ir_of_file(repo(&format!("c-tests/kernels/{kernel}.c")), RAW);
         let planned = transform(&ir, &["--auto", "--parallel"]);
         let schedule =
