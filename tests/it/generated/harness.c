@@ -17,7 +17,7 @@ enum { CELLS = (SIDE + 4) * (SIDE + 4) };
 
 union grid global_a, global_b, global_c;
 union scalars global_s;
-int indices[SIDE], i, j, k, l, q, t, i0, i1, i2;
+int indices[SIDE], line[SIDE], marks[SIDE][SIDE], i, j, k, l, q, t, i0, i1, i2;
 
 static uint64_t arena[3 * CELLS], fresh[3][3 * CELLS], hash;
 
@@ -94,9 +94,17 @@ static void run(const struct entry *entry, struct call call) {
   size_t bytes = entry->bytes;
   if (entry->n)
     call.n = entry->n, call.m = entry->m;
-  char *a = (char *)arena;
-  char *b = a + bytes * (call.b == SAME ? 0 : call.b ? call.b : CELLS);
-  char *c = a + bytes * (call.c == SAME ? 0 : call.c ? call.c : 2 * CELLS);
+  size_t used = bytes * (entry->uses_globals ? SIDE * SIDE : CELLS);
+  char *arrays[3], *globals[] = {(char *)&global_a, (char *)&global_b, (char *)&global_c};
+  for (int at = 0; at < 3; at++) {
+    arrays[at] = entry->uses_globals ? globals[at] : (char *)arena + at * used;
+    memcpy(arrays[at], values + at * CELLS, used);
+  }
+  for (int row = 0; row < SIDE; row++)
+    marks[row][7] = 1;
+  char *a = arrays[0];
+  char *b = call.b ? a + bytes * (call.b == SAME ? 0 : call.b) : arrays[1];
+  char *c = call.c ? a + bytes * (call.c == SAME ? 0 : call.c) : arrays[2];
   struct box box = {call.n, call.m, call.ld, a, b, c};
 
   void *rows[3][SIDE], **planes[3][SIDE], *starts[] = {a, b, c};
@@ -120,19 +128,14 @@ static void run(const struct entry *entry, struct call call) {
   box.slot = call.is_odd ? &box.a : &starts[0];
 
   uint64_t results[] = {values[0], values[1], values[2]};
-  size_t used = bytes * (entry->uses_globals ? SIDE * SIDE : CELLS);
-  void *arrays[3], *globals[] = {&global_a, &global_b, &global_c};
-  for (int at = 0; at < 3; at++) {
-    arrays[at] = entry->uses_globals ? globals[at] : a + at * used;
-    memcpy(arrays[at], values + at * CELLS, used);
-  }
-
   errno = 0;
   if (!setjmp(stopped))
     entry->run(call.n, call.m, call.n, call.m, call.ld, a, b, c, &box, results);
   int numbers[] = {errno, box.n_, box.spare[0], spare_counts[1], i, j, k, l, q, t, i0, i1, i2};
   for (size_t at = 0; at < sizeof numbers / sizeof *numbers; at++)
     hash = 31 * hash + numbers[at];
+  for (int at = 0; at < SIDE; at++)
+    hash = 31 * hash + line[at] + marks[at / 12][at % 12];
   absorb(entry, results, sizeof results);
   absorb(entry, &global_s, sizeof global_s);
   for (int at = 0; at < 3; at++)

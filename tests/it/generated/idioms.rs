@@ -328,13 +328,7 @@ pub const IDIOMS: &[&str] = &[
        s2 = (T)(indices[j] + i % 3); <<|B(i, j) = s2;|if (A(i, j) > 0) B(i, j) = 1;>>
        <<|if (B(j, i) > 0)|if (j > 2)>> C(i, j) = a[<<(int)s2 + j|(unsigned)(indices[i] + j)|(int)s2>>];
      }",
-    // Searches that start at different places, and that end before an unreadable page.
-    "FOR(j, 0, m) {
-       int at;
-       for (at = <<j; at < n; at++|n - j; at > 0; at--|j / 2; at < m; at += 2|0; at < j; at++>>)
-         if (<<A(at, j) > B(0, j)|A(at, j) > A(j, at)|indices[at] < j>>) break;
-       C(0, j) = (T)at;
-     }",
+    // Searches that end before an unreadable page.
     "T *cells = box->last_cells;
      FOR(i, 0, n) FOR(j, 0, <<m|m + 9>>) {
        int at = <<j|0>>;
@@ -353,34 +347,11 @@ pub const IDIOMS: &[&str] = &[
        <<|if (j >= rows[i].length) stop();|if (j + 1 >= rows[i].length) stop();>>
        ((T *)rows[i].cells)[j] += <<A(j, i)|MIX(A(j, i), ((T *)rows[<<0|i / 2>>].cells)[j])>>;
      }",
-    // Sizes and pointers that the loops overwrite.
-    "FOR(j, 0, m) FOR(i, 0, box->n_) {
-       box->counts[i][0] = <<0|j % 2|i>>; <<|C(i, j) += A(i, j);>>
-     }",
-    "<<FOR(k, 0, 1) *box->size = 0, *box->slot = 0;|FOR(k, 0, m) *box->size = k % 3;|>>
-     FOR(j, 0, m) FOR(i, 0, box->n_) {
-       C(i, j) += ((T *)box->a)[i * ld + j];
-       <<|if (i == 4) *box->size = 2;|*box->slot = j % 2 ? a : b;|*(byte *)box->size = j % 7;>>
-     }",
-    "FOR(k, 0, m) { <<|B(0, k) = 1;>> *box->size = 0; }
-     FOR(j, 0, box->n_) FOR(i, 0, *box->other_size) C(i, j) += A(i, j);",
-    // Divisions that only a test keeps from trapping.
-    "FOR(i, 0, n) FOR(j, 0, m) {
-       int by = <<indices[j] % 3|j - i|indices[(i + j) / 2] & 1>>;
-       if (by) C(i, j) <<=|+=>> (T)(<<100 / by|100 % by|(i + j) / by>> & 63) + OVER(A(i, j), B(i, j));
-     }",
-    // Calls in place, with work that leaves its loop.
-    "FOR(i, 0, n) FOR(j, 0, <<m|n>>)
-       <<c|b>>[<<i|i * ld + j|j>>] <<+=|=>> MIX(<<WAVE(a[i])|a[i * ld + j]|WAVE(a[j])|ROOT(a[i])|WAVE(a[0])>>, B(40, j));",
+    // Calls that leave their loops, and may set errno.
     "FOR(j, 0, m) FOR(i, 0, n) {
        s0 = (T)(log(<<A(0, j)|A(0, 0)|n - 9|A(0, j) + 1>>) > -2); <<|s1 = WAVE(B(i, j));|s1 = (T)(log(j) > 1);>>
        C(i, j) += s0 + s1;
      }",
-    // Ordered sums under tests of counters and of data.
-    "FOR(i, 0, n) FOR(j, 0, m)
-       if (<<j == i ? 1 : A(i, j) * A(i, j) > B(0, 0)|j > 2 && A(i, j) - B(i, j) < 1
-            |A(i, j) < 0 ? j < 9 : B(i, j) * A(i, j) > 0>>)
-         <<s0|C(0, i)>> += OVER(<<A(i, j)|A(i, j) * A(i, j)>>, B(j, 1));",
     // Multiply-adds whose operands become constants once the loops are unrolled.
     "static const T weights[] = {0.1, 1.3, 2.7, 0.9, 3.1};
      FOR(j, 0, m) FOR(i, 0, n) {
@@ -388,8 +359,8 @@ pub const IDIOMS: &[&str] = &[
        FOR(k, 0, <<3|5>>) s0 += weights[k] * <<weights[4 - k]|(T)(k + 2)|A(i + k, j)>>;
        C(i, j) += s0;
      }",
-    // A thread's chunks of collapsed loops. With one thread their order is known.
-    "_Pragma(\"omp parallel for num_threads(1) <<collapse(2)|>> schedule(<<static, 37|dynamic, 50|static>>)\")
+    // A thread's chunks of collapsed loops. With one thread and `monotonic` their order is known.
+    "_Pragma(\"omp parallel for num_threads(1) <<collapse(2)|>> schedule(<<static, 37|monotonic: dynamic, 50|static>>)\")
      for (int j = <<0|1>>; j < m; j++) for (int i = <<0|2>>; i < n; i += <<1|1|2>>)
        <<C(i, j) = MIX(C(i + 1, j), A(j, i))|FOR(k, 0, m) C(i, j) += A(i, k) * B(k, j)>>;
      ERRNO = 0;",
@@ -404,11 +375,6 @@ pub const IDIOMS: &[&str] = &[
        FOR(i, <<0|0|1>>, n) B(0, i) = <<A(i, j)|MIX(A(i, j), A(i + 1, j))|(T)(indices[i] + j % 3)>>;
        <<|DOWN(i, 0, n - 1) B(0, i) = MIX(B(0, i), B(0, i + 1));|FOR(i, 1, n) if (A(i, j) > 0) B(0, i) = 1;>>
        FOR(i, 0, <<n|n - 1|n + 1>>) <<C|A>>(i, j) = MIX(B(0, i), B(0, <<0|i / 2|n - i>>));
-     }",
-    "int line[88];
-     FOR(j, 0, m) {
-       FOR(i, 0, n) line[i] = indices[i] + (A(i, j) > A(j, i));
-       FOR(i, 1, n) C(i, j) = MIX(<<C(i - 1, j)|A(i, j)>>, b[line[i] + <<j|0>>]);
      }",
     "FOR(i, 1, n) {
        <<|C(i, 0) = (T)i;>>

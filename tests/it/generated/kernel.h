@@ -15,7 +15,7 @@ extern union grid {
   unsigned of_unsigned[SIDE][SIDE];
   unsigned char of_unsigned_char[SIDE][SIDE];
 } global_a, global_b, global_c;
-extern int indices[SIDE];
+extern int indices[SIDE], line[SIDE], marks[SIDE][SIDE];
 
 /* The variables of a kernel that keeps them at file scope. */
 extern union scalars {

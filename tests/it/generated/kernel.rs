@@ -5,6 +5,7 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 
+use super::hazards::HAZARDS;
 use super::idioms::IDIOMS;
 
 /// One of several alternatives, of which the first is the plainest.
@@ -21,8 +22,16 @@ pub struct Kernel {
     pub has_globals: bool,
     pub attribute: Pick,
     pub body: Vec<Statement>,
-    /// For a schedule: each step, the loop that it starts at, and a size.
-    pub steps: Vec<[Pick; 3]>,
+    pub steps: Steps,
+}
+
+/// What is asked for where a kernel gets a schedule.
+#[derive(Clone, Debug)]
+pub enum Steps {
+    /// Each step, the loop that it starts at, and a size.
+    Any(Vec<[Pick; 3]>),
+    /// Those of one of [`HAZARDS`], with their alternatives chosen.
+    Aimed(&'static str, Vec<Pick>),
 }
 
 /// How `A(i, j)` finds its element.
@@ -67,8 +76,8 @@ pub enum Statement {
     Fail(Condition, Vec<Statement>),
     /// `memset` or `memmove` of part of a row.
     Block(Element, Option<Element>, Pick),
-    /// One of [`IDIOMS`], with its alternatives chosen.
-    Idiom(Pick, Vec<Pick>),
+    /// One of [`IDIOMS`] or [`HAZARDS`], with its alternatives chosen.
+    Idiom(&'static str, Vec<Pick>),
 }
 
 #[derive(Clone, Debug)]
@@ -261,10 +270,13 @@ fn nest(depth: u32) -> BoxedStrategy<Statement> {
     (header(), body).prop_map(|(header, body)| Statement::Loop(header, body)).boxed()
 }
 
-pub fn kernel() -> impl Strategy<Value = Kernel> {
+fn choices() -> impl Strategy<Value = Vec<Pick>> {
+    vec(seldom(1), 20)
+}
+
+fn kernel() -> impl Strategy<Value = Kernel> {
     use Layout::*;
-    let idiom = (0..IDIOMS.len(), vec(seldom(1), 20))
-        .prop_map(|(which, picks)| Statement::Idiom(which, picks));
+    let idiom = (select(IDIOMS), choices()).prop_map(|(text, picks)| Statement::Idiom(text, picks));
     let top = prop_oneof![1 => simple(), 2 => nest(1), 10 => nest(2), 2 => nest(3)];
     let inside = (header(), tangle(prop_oneof![simple(), nest(1)].boxed()))
         .prop_map(|(header, body)| Statement::Loop(header, body));
@@ -288,7 +300,7 @@ pub fn kernel() -> impl Strategy<Value = Kernel> {
         2 => (1..=40_u8, 1..=40_u8).prop_map(|(n, m)| Sizes::Constant(n, m)),
         1 => Just(Sizes::Loaded),
     ];
-    let steps = vec([pick(), pick(), pick()], 1..4);
+    let steps = vec([pick(), pick(), pick()], 1..4).prop_map(Steps::Any);
     let variables = (any::<bool>(), proptest::bool::weighted(0.15));
     (element, layout, sizes, variables, seldom(9), body, steps).prop_map(
         |(element, layout, sizes, (keeps_scalars, has_globals), attribute, body, steps)| Kernel {
@@ -304,12 +316,33 @@ pub fn kernel() -> impl Strategy<Value = Kernel> {
     )
 }
 
+fn hazard() -> impl Strategy<Value = Kernel> {
+    (kernel(), select(HAZARDS), choices(), choices()).prop_map(
+        |(kernel, (text, steps), picks, sizes)| Kernel {
+            body: vec![Statement::Idiom(text, picks)],
+            steps: Steps::Aimed(steps, sizes),
+            ..kernel
+        },
+    )
+}
+
+pub fn any_kind() -> BoxedStrategy<Kernel> {
+    prop_oneof![5 => kernel(), 1 => hazard()].boxed()
+}
+
+/// Kernels for their own steps.
+pub fn scheduled() -> BoxedStrategy<Kernel> {
+    prop_oneof![1 => kernel(), 3 => hazard()].boxed()
+}
+
 /// Kernels that are small enough to simulate.
-pub fn tunable() -> impl Strategy<Value = Kernel> {
-    (kernel(), nest(2), 4..=16_u8, 4..=16_u8).prop_map(|(kernel, nest, n, m)| Kernel {
-        layout: Layout::Globals,
-        sizes: Sizes::Constant(n, m),
-        body: vec![nest],
-        ..kernel
-    })
+pub fn tunable() -> BoxedStrategy<Kernel> {
+    (kernel(), nest(2), 4..=16_u8, 4..=16_u8)
+        .prop_map(|(kernel, nest, n, m)| Kernel {
+            layout: Layout::Globals,
+            sizes: Sizes::Constant(n, m),
+            body: vec![nest],
+            ..kernel
+        })
+        .boxed()
 }

@@ -2,6 +2,7 @@
 //!
 //! A batch is one translation unit with one [`Setting`]. Its number decides everything in it.
 
+mod hazards;
 mod idioms;
 mod kernel;
 mod setting;
@@ -32,11 +33,15 @@ fn variable(name: &str, default: u64) -> u64 {
 /// Prints each failure as it is found, and goes on.
 fn run(batches: Range<u64>, size: usize) -> Tally {
     let (bench, mut tally) = (Bench::new(), Tally::default());
-    let [any, tunable] = [kernel::kernel().boxed(), kernel::tunable().boxed()];
+    let [any, scheduled, tunable] = [kernel::any_kind(), kernel::scheduled(), kernel::tunable()];
     for batch in batches {
         let config = Config { rng_seed: RngSeed::Fixed(batch), ..Config::default() };
         let (mut runner, setting) = (TestRunner::new(config), Setting::nth(batch));
-        let strategy = if setting.route == Route::Tuned { &tunable } else { &any };
+        let strategy = match setting.route {
+            Route::Ir | Route::Wrapper | Route::Source => &any,
+            Route::Steps => &scheduled,
+            Route::Tuned => &tunable,
+        };
         let mut trees: Vec<_> =
             (0..setting.kernels(size)).map(|_| strategy.new_tree(&mut runner).unwrap()).collect();
         let kernels: Vec<_> = trees.iter().map(ValueTree::current).collect();

@@ -16,30 +16,38 @@ pub enum Route {
     Tuned,
     /// As C, through `lxform cc`.
     Wrapper,
+    /// As C, and back as C.
+    Source,
 }
 
 /// A cache so small that tiles end within the sizes that are run.
 const SMALL: &str = "--cache=1K:2:64,8K:4:64,32K:8:64";
 
-pub const MODES: [(Route, &[&str]); 19] = [
+const STEPS: (Route, &[&str]) = (Steps, &["--schedule=@steps"]);
+
+pub const MODES: [(Route, &[&str]); 23] = [
     (Ir, &["--auto", "--force"]),
     (Ir, &["--interchange", "--tile=3", "--force"]),
+    STEPS,
     (Wrapper, &["--auto"]),
     (Ir, &["--auto", "--force", SMALL]),
     (Ir, &["--interchange", "--force"]),
     (Ir, &["--auto", "--parallel", "--force", SMALL]),
+    STEPS,
     (Ir, &["--tile=4,2", "--force"]),
     (Ir, &["--auto"]),
     (Ir, &["--fuse", "--tile=5", "--force"]),
     (Wrapper, &["--auto", "--force"]),
+    STEPS,
     (Ir, &["--interchange", "--distribute", "--force"]),
     (Ir, &["--auto", "--tile", "--force", SMALL]),
     (Ir, &["--distribute", "--tile=2", "--force"]),
-    (Steps, &["--schedule=@steps"]),
+    STEPS,
     (Ir, &["--interchange", "--fuse", "--tile", "--force", SMALL]),
     (Tuned, &["--tune", "--cache=256:1:32", "--registers=4"]),
-    (Ir, &["--auto", "--force"]),
+    (Source, &["--auto", "--force", "--emit=c"]),
     (Ir, &["--interchange", "--force", "--check"]),
+    STEPS,
     (Ir, &["--auto", SMALL]),
 ];
 
@@ -72,7 +80,11 @@ impl Setting {
         let number = number as usize;
         let (route, mode) = MODES[number % MODES.len()];
         Setting {
-            level: if route == Wrapper { RAW } else { LEVELS[number % LEVELS.len()] },
+            level: if matches!(route, Wrapper | Source) {
+                RAW
+            } else {
+                LEVELS[number % LEVELS.len()]
+            },
             is_native: number.is_multiple_of(2),
             back_end: BACK_ENDS[number % BACK_ENDS.len()],
             route,
@@ -87,7 +99,11 @@ impl Setting {
 
     /// How many kernels a batch of `size` gets. Steps take a run of lxform each, and tuning is slow.
     pub fn kernels(self, size: usize) -> usize {
-        if matches!(self.route, Steps | Tuned) { size.div_ceil(5) } else { size }
+        match self.route {
+            Ir | Wrapper | Source => size,
+            Steps => (4 * size).div_ceil(5),
+            Tuned => size.div_ceil(5),
+        }
     }
 }
 
@@ -97,6 +113,7 @@ impl fmt::Display for Setting {
             [self.level, &self.common(), self.mode].map(|all| all.join(" "));
         match self.route {
             Wrapper => write!(out, "LXFORM_FLAGS='{mode}' lxform cc {} {common}", self.back_end),
+            Source => write!(out, "lxform {mode} -- {common} | clang {} {common}", self.back_end),
             _ => write!(out, "clang {level} {common} | lxform {mode} | clang {}", self.back_end),
         }
     }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::idioms::{IDIOMS, choose};
+use super::idioms::choose;
 use super::kernel::*;
 
 const ATTRIBUTES: [&str; 7] = [
@@ -35,6 +35,10 @@ pub fn unit(kernels: &[Kernel]) -> String {
 
 /// The kernel's steps in the schedule language. Many will be illegal, or not apply.
 pub fn steps(kernel: &Kernel) -> Vec<String> {
+    let picks = match &kernel.steps {
+        Steps::Any(picks) => picks,
+        Steps::Aimed(steps, picks) => return vec![choose(steps, picks)],
+    };
     let text = function(0, kernel).0;
     let loops: usize = ["for (", "do {", "FOR(", "DOWN("]
         .map(|keyword| text.matches(keyword).count())
@@ -70,7 +74,7 @@ pub fn steps(kernel: &Kernel) -> Vec<String> {
         ];
         one_of(&steps, which)
     };
-    kernel.steps.iter().map(step).collect()
+    picks.iter().map(step).collect()
 }
 
 /// The definition, and its row of the table.
@@ -215,7 +219,7 @@ impl Writer {
                     None => format!("memset(&{to}, 0, {bytes});"),
                 }
             }
-            Statement::Idiom(which, picks) => choose(IDIOMS[*which], picks),
+            Statement::Idiom(text, picks) => choose(text, picks),
         }
     }
 

@@ -71,7 +71,13 @@ impl Bench {
 
         let hashes = |file, level| self.hashes(file, level, &transformed);
         let before = hashes("before.ll", "-O0").unwrap_or_else(|fault| panic!("{}", fault.detail));
-        let output = if setting.route == Route::Wrapper { "after.o" } else { "after.ll" };
+        if setting.route == Route::Source {
+            let mut clang = self.clang();
+            clang.args([setting.back_end, "-c", "after.c"]).args(setting.common());
+            compiled(clang.attempt())?;
+        }
+        let is_object = matches!(setting.route, Route::Wrapper | Route::Source);
+        let output = if is_object { "after.o" } else { "after.ll" };
         let after = hashes(output, setting.back_end)?;
         let mut plain = None;
         for (nth, &at) in transformed.iter().enumerate() {
@@ -95,7 +101,8 @@ impl Bench {
         Ok(Outcome { transformed: transformed.len(), faults })
     }
 
-    /// Makes `before.ll`, and from the same source `after.ll` or `after.o`. Returns the remarks.
+    /// Makes `before.ll`, and from the same source `after.ll`, `after.o` or `after.c`. Returns the
+    /// remarks.
     fn transform(&self, kernels: &[Kernel], setting: Setting) -> Result<String, Fault> {
         let mut clang = self.clang();
         clang.args(setting.level).args(setting.common());
@@ -114,6 +121,9 @@ impl Bench {
             lxform.args(["cc", setting.back_end, "-w", "-c", "unit.c", "-o", "after.o"]);
             lxform.args(setting.common()).arg("-foptimization-record-file=remarks.yaml");
             lxform.arg("-foptimization-record-passes=lxform");
+        } else if setting.route == Route::Source {
+            lxform.args(["unit.c", "-o", "after.c", "-pass-remarks-output=remarks.yaml"]);
+            lxform.args(setting.mode).args(["--", "-w"]).args(setting.common());
         } else {
             lxform.args(["before.ll", "-o", "after.ll", "-pass-remarks-output=remarks.yaml"]);
             lxform.args(setting.mode);
@@ -168,16 +178,17 @@ impl Bench {
         };
         let mut clang = self.clang();
         clang.arg(level).arg(input).args(["harness.o", "-lm", "-Wl,--as-needed", "-fopenmp"]);
-        let done = clang.args(["-o", "run"]).attempt();
-        if done.status != Some(0) {
-            let kind = "the output does not compile";
-            return Err(Fault { kernel: None, kind, detail: done.stderr });
-        }
+        compiled(clang.args(["-o", "run"]).attempt())?;
         let mut program = Command::new(self.0.path("run"));
         program.env("OMP_NUM_THREADS", "3").env("OMP_WAIT_POLICY", "passive");
         let printed = program.args(kernels.iter().map(usize::to_string)).run().text();
         Ok(printed.lines().map(str::to_owned).collect())
     }
+}
+
+fn compiled(done: Done) -> Result<(), Fault> {
+    let fault = Fault { kernel: None, kind: "the output does not compile", detail: done.stderr };
+    (done.status == Some(0)).then_some(()).ok_or(fault)
 }
 
 fn has_failed(done: &Done) -> bool {
