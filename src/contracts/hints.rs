@@ -2,7 +2,7 @@
 
 use super::Objection;
 use super::table::{HINTS, Hint, row};
-use crate::llvm::{Metadata, Value};
+use crate::llvm::{Metadata, Module, Value};
 use crate::model::Hints;
 
 /// One named entry of the metadata.
@@ -65,6 +65,17 @@ pub(super) fn admit(latch: Value) -> Result<(), Objection> {
         let name = entry.node.operands()[0].as_text().unwrap_or(entry.name);
         Err(Objection::Unknown { kind: "loop hint", name })
     })
+}
+
+/// Removes the promise that a loop's iterations are independent, unless a pragma calls for vectors.
+pub fn withdraw_independence(module: &Module, latch: Value) {
+    let promise = entries(latch).into_iter().find(|entry| entry.name == "parallel_accesses");
+    if let Some((list, promise)) = latch.metadata("llvm.loop").zip(promise)
+        && !of(latch).asks_for_vectors
+    {
+        let others = list.operands().into_iter().skip(1).filter(|&node| node != promise.node);
+        latch.set_metadata("llvm.loop", Some(module.md_identity(&others.collect::<Vec<_>>())));
+    }
 }
 
 /// Whether a loop has no hint that would lose its meaning if the loop were replaced by others.

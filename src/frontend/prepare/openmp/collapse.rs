@@ -23,6 +23,7 @@ use std::collections::HashMap;
 use itertools::Itertools;
 
 use super::{is_given, mark_dispatch};
+use crate::contracts::hints;
 use crate::frontend::ir::cfg::Cfg;
 use crate::llvm::IntPredicate::*;
 use crate::llvm::Opcode::*;
@@ -124,6 +125,8 @@ impl Collapsed {
         let back = self.latch.terminator();
         let piece_end = Block::split_before(back);
         self.latch.redirect(|_| column_head);
+        // clang promises that of any dynamic chunk, but only plain rows would let LLVM act on it.
+        hints::withdraw_independence(module, back);
         self.latch.terminator().set_metadata("llvm.loop", back.metadata("llvm.loop"));
         back.set_metadata("llvm.loop", None);
         mark_dispatch(module, back);
