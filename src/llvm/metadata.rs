@@ -8,7 +8,7 @@ use super::{Module, Value, text};
 use crate::model::Location;
 
 /// A metadata node, string or constant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Metadata(pub(super) Value);
 
 unsafe extern "C" {

@@ -13,4 +13,5 @@ mod ranges;
 pub mod references;
 pub mod rotation;
 pub mod scratch;
+mod tags;
 mod temporaries;

@@ -89,7 +89,9 @@ impl<'m> Normaliser<'m> {
             run(copy, SIMPLIFY);
         }
         let has_temporaries = super::temporaries::are_flangs_own(self.module, copy);
+        let own_tags = super::tags::all(copy);
         if self.helpers.inline(copy) {
+            super::tags::forget_arguments(self.module, copy, &own_tags);
             run(copy, AFTER_INLINING);
         }
         if has_only_pairs(copy) {
