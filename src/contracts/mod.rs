@@ -4,6 +4,7 @@
 mod annotations;
 pub mod hints;
 mod objection;
+mod system;
 mod table;
 
 pub use annotations::{Annotation, annotations};
@@ -20,8 +21,8 @@ const SPILLS: u64 = 4096;
 const ROOM_TO_PACK: u64 = 512 << 10;
 const IDIOMS: [&str; 3] = ["memset", "memcpy", "memmove"];
 
-/// Whether a function may get new loops. If the user `insists`, its size and its sanitizers do not
-/// count against that.
+/// Whether a function may get new loops. If the user `insists`, its size, its sanitizers and its
+/// system do not count against that.
 pub fn admit(module: &Module, function: Function, insists: bool) -> Result<(), Objection> {
     if module.has_named_metadata("llvm.gcov") {
         return Err(Objection::Coverage);
@@ -29,6 +30,8 @@ pub fn admit(module: &Module, function: Function, insists: bool) -> Result<(), O
         return Err(Objection::Handler);
     } else if function.has_collector() {
         return Err(Objection::Collected);
+    } else if !insists && system::is_bare(module, function) {
+        return Err(Objection::Bare);
     }
     for name in function.value().attribute_names() {
         match row(ATTRIBUTES, &name) {
@@ -87,13 +90,14 @@ pub fn limits(module: &Module, function: Function) -> Limits {
     let is_set = |key: &str| function.setting(key).is_some();
     let lacks_idioms =
         is_set("no-builtins") || IDIOMS.iter().any(|name| is_set(&format!("no-builtin-{name}")));
-    let is_cramped = frame_room(module, function).is_some_and(|room| room < ROOM_TO_PACK);
+    let is_cramped = declared_room(module, function).is_some_and(|room| room < ROOM_TO_PACK);
     Limits {
         vectors: (function.has_attribute("noimplicitfloat"))
             .then_some(Cause::Attribute("noimplicitfloat (-mno-implicit-float)")),
         idioms: (lacks_idioms.then_some(Cause::Attribute("no-builtins (-fno-builtin)")))
             .or(defines_idioms(module).then_some(Cause::OwnLibrary)),
-        packing: is_cramped.then_some(Cause::Attribute("warn-stack-size (-Wframe-larger-than)")),
+        packing: (is_cramped.then_some(Cause::Attribute("warn-stack-size (-Wframe-larger-than)")))
+            .or(system::stack_room(module).map(|_| Cause::SmallStack)),
         ..Limits::default()
     }
 }
@@ -115,6 +119,10 @@ fn defines_idioms(module: &Module) -> bool {
 
 /// The bytes that buffers may add to the function's frame, if there is a limit.
 pub fn frame_room(module: &Module, function: Function) -> Option<u64> {
+    declared_room(module, function).into_iter().chain(system::stack_room(module)).min()
+}
+
+fn declared_room(module: &Module, function: Function) -> Option<u64> {
     Some(frame_limit(function)?.saturating_sub(own_frame(module, function) + SPILLS))
 }
 

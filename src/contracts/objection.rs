@@ -17,6 +17,11 @@ pub enum Objection {
     Handler,
     #[error("a garbage collector may move what the function points to")]
     Collected,
+    #[error(
+        "firmware and kernels may lack the stack and the routines that new loops need; --force or \
+         annotate(\"lxform: auto\") overrides that"
+    )]
+    Bare,
     #[error("the file is compiled for gcov, which counts its lines as they are written")]
     Coverage,
     #[error("the function's frame must stay under {0} bytes, which leaves no room for new loops")]

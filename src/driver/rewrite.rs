@@ -30,7 +30,7 @@ impl<'a> Rewriter<'a> {
             let Some(bytes) = program(decision).map(backend::stack_bytes) else { continue };
             if bytes > room.into() {
                 decision.verdict = Verdict::Failed(format!(
-                    "their buffers take {bytes} bytes, and -Wframe-larger-than leaves {room}"
+                    "their buffers take {bytes} bytes, and the target or -Wframe-larger-than leaves {room}"
                 ));
             }
         }

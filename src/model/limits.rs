@@ -20,6 +20,8 @@ pub enum Cause {
     VectorRounding,
     #[error("this file defines the library function, which might then call itself")]
     OwnLibrary,
+    #[error("the target's stacks are too small")]
+    SmallStack,
     #[error("the profile or __builtin_expect says that they seldom run")]
     Cold,
 }
