@@ -45,7 +45,7 @@ impl Emitter<'_> {
         last: Value,
     ) -> Written<()> {
         let [first, step] = self.start_and_step(for_loop, first)?;
-        let (before, body) = (self.builder.block(), self.block(&for_loop.name));
+        let (before, body) = (self.builder.block(), self.block(&for_loop.name.to_string()));
         let after = self.block(&format!("{}.end", for_loop.name));
         let mut runs_at_all = self.builder.compare(LLVMIntSLE, first, last);
         if for_loop.needed != Cond::TRUE {

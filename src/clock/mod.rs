@@ -115,7 +115,7 @@ impl Tuner<'_> {
             chosen[at] = timed.iter().min_by_key(handicap).map_or(default, |(steps, _)| steps);
             self.trials.extend(timed.into_iter().map(|(steps, nanoseconds)| Trial {
                 function: study.function.clone(),
-                nest: decision.region.outermost_names().join(" "),
+                nest: decision.region.outermost_names().iter().join(" "),
                 is_default: steps == default,
                 steps: steps.to_vec(),
                 nanoseconds,

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::{Decision, Options, Study, decide};
 use crate::frontend::{self, Declined, Normaliser, Obstacle, Unfit};
 use crate::llvm::{Function, Module, Value, demangle, process};
-use crate::model::Location;
+use crate::model::{Location, LoopLabel};
 use crate::schedule::Step;
 
 /// The most nests of one function that get a trial.
@@ -49,7 +49,7 @@ pub fn on(
     normaliser: &mut Normaliser,
     options: &Options,
     study: &Study,
-) -> Vec<(String, String)> {
+) -> Vec<(LoopLabel, String)> {
     if options.schedule.is_some() || options.tune {
         return Vec::new();
     }
@@ -68,7 +68,7 @@ pub fn on(
             given.extend(adviser.remedies(nest).map(|remedies| (nest, wording(&remedies))));
         }
     }
-    given.into_iter().map(|(nest, advice)| (nest.name.clone(), advice)).collect()
+    given.into_iter().map(|(nest, advice)| (nest.name, advice)).collect()
 }
 
 impl Adviser<'_, '_> {
@@ -137,15 +137,16 @@ impl Adviser<'_, '_> {
                 pointer.restrict(module);
             }
         }
-        let is_it = |name: &str, location: &Option<Location>| {
+        let is_nest = |name: LoopLabel, location: &Option<Location>| {
             *location == nest.location && (location.is_some() || name == nest.name)
         };
         let holds_it = |region: &crate::model::Region| {
-            region.loops.values().any(|source| is_it(&source.name, &source.location))
+            region.loops.values().any(|source| is_nest(source.name, &source.location))
         };
         let mut survey = frontend::survey(module, copy);
         self.normaliser.excuse_calls(function, &mut survey);
-        if let Some(again) = survey.declined.iter().find(|nest| is_it(&nest.name, &nest.location)) {
+        if let Some(again) = survey.declined.iter().find(|nest| is_nest(nest.name, &nest.location))
+        {
             let restrict =
                 |(at, pointer): (_, frontend::Pointer)| Remedy::Restrict(at, pointer.name);
             return Trial::Declined(match &again.refusal.obstacle {

@@ -27,7 +27,7 @@ pub struct Study {
     pub decisions: Vec<Decision>,
     pub declined: Vec<Declined>,
     /// For some of those, by name, a change to the source that was tried.
-    pub advice: Vec<(String, String)>,
+    pub advice: Vec<(crate::model::LoopLabel, String)>,
     pub wording: Wording,
     /// The function as C, if it changes and that is asked for.
     pub listing: Option<Listing>,

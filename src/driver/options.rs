@@ -10,7 +10,7 @@ use crate::cache::CacheSpec;
 use crate::frontend::Interest;
 use crate::llvm::host::Tuning;
 use crate::model::{Cause, Limits};
-use crate::schedule::{self, Step};
+use crate::schedule::{self, StepOf};
 
 /// The transformations to apply, and to what. Each field is the option of the same name.
 #[derive(Clone, Debug, Default)]
@@ -108,7 +108,7 @@ impl Options {
     /// Whether the output may need the OpenMP runtime.
     pub fn uses_threads(&self) -> bool {
         let steps = self.schedule.iter().flat_map(|text| schedule::parse(text).unwrap_or_default());
-        self.parallel || steps.into_iter().any(|line| matches!(line.step, Step::Parallel { .. }))
+        self.parallel || steps.into_iter().any(|line| matches!(line.step, StepOf::Parallel { .. }))
     }
 
     pub(super) fn goals(&self) -> crate::search::Goals {

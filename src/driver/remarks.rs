@@ -263,7 +263,7 @@ impl Remarks<'_> {
                     "Vectorized",
                     format!(
                         "vectorized loop (vectorization width: {count}), but for {}, taken lane by lane",
-                        serial.join(", ")
+                        serial.iter().join(", ")
                     ),
                 ),
                 Step::Parallel { name, least_work } => {

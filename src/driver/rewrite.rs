@@ -91,7 +91,7 @@ impl<'a> Rewriter<'a> {
                 "BISECT: {}running lxform ({}) on {} in {}{}",
                 if runs { "" } else { "NOT " },
                 self.planned,
-                first.map_or("a region", |source| &source.name),
+                first.map_or("a region".into(), |source| source.name.to_string()),
                 study.function,
                 place.map(|at| format!(" ({}:{})", at.file, at.line)).unwrap_or_default(),
             );

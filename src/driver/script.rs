@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::{Options, Study, Verdict};
-use crate::schedule::{self, Illegal, Line, Schedule, Size, Step, StepError};
+use crate::schedule::{self, Anchor, Illegal, Line, Schedule, Size, Step, StepError, StepOf, Text};
 
 /// Why a schedule was not carried out.
 #[derive(Debug, thiserror::Error)]
@@ -48,7 +48,7 @@ impl<'a> Script<'a> {
     /// The arguments and globals that are named as tile sizes.
     pub fn sizes(&self) -> impl Iterator<Item = &str> {
         let sizes = self.lines.iter().flat_map(|line| match &line.step {
-            Step::TileAtRunTime(sizes) => &sizes[..],
+            StepOf::TileAtRunTime(sizes) => &sizes[..],
             _ => &[],
         });
         sizes
@@ -58,9 +58,9 @@ impl<'a> Script<'a> {
     /// The loops of each `version` step that is meant for this function.
     pub fn versions(&self, function: &str) -> Vec<&[String]> {
         let ours = self.lines.iter().filter(|line| line.is_for(function));
-        ours.filter_map(
-            |line| if let Step::Version(names) = &line.step { Some(&names[..]) } else { None },
-        )
+        ours.filter_map(|line| {
+            if let StepOf::Version(names) = &line.step { Some(&names[..]) } else { None }
+        })
         .collect()
     }
 
@@ -128,38 +128,48 @@ impl<'a> Script<'a> {
 }
 
 /// Applies a step to the one region that it names or, if it names nothing, to all.
-fn apply(states: &mut [(Option<Schedule>, Vec<Step>)], step: &Step) -> Result<(), StepError> {
+fn apply(
+    states: &mut [(Option<Schedule>, Vec<Step>)],
+    step: &StepOf<Text>,
+) -> Result<(), StepError> {
+    let anchor = step.anchor().map(|anchor| match anchor {
+        Anchor::Loop(name) | Anchor::Statement(name) | Anchor::Scalar(name) => name.as_str(),
+        Anchor::Map(text) => {
+            text.split('{').nth(1).unwrap_or(text).split(['[', '-']).next().unwrap_or(text).trim()
+        }
+    });
     let knows = |schedule: &Schedule, name: &str| {
         let is_scalar =
             schedule.region.arrays.values().any(|array| array.is_scalar() && array.name == name);
         match step {
-            Step::Expand { scalar, .. } if scalar == name => is_scalar,
+            StepOf::Expand { scalar, .. } if scalar == name => is_scalar,
             _ => {
-                !matches!(schedule.find(name), Err(StepError::UnknownLoop(_)))
-                    || schedule.find_statement(name).is_ok()
+                !matches!(schedule.loop_named(name), Err(StepError::UnknownLoop(_)))
+                    || schedule.statement_named(name).is_ok()
             }
         }
     };
     let (mut chosen, others): (Vec<_>, Vec<_>) = states
         .iter_mut()
         .filter_map(|(schedule, steps)| Some((schedule.as_mut()?, steps)))
-        .partition(|(schedule, _)| step.anchor().is_none_or(|name| knows(schedule, name)));
-    let anchor = step.anchor().unwrap_or("L1").to_owned();
+        .partition(|(schedule, _)| anchor.is_none_or(|name| knows(schedule, name)));
+    let anchor = anchor.unwrap_or("L1").to_owned();
     match (chosen.len(), step) {
-        (0, Step::Expand { .. }) => return Err(StepError::UnknownScalar(anchor)),
-        (0, Step::Map(_)) => return Err(StepError::UnknownStatement(anchor)),
+        (0, StepOf::Expand { .. }) => return Err(StepError::UnknownScalar(anchor)),
+        (0, StepOf::Map(_)) => return Err(StepError::UnknownStatement(anchor)),
         (0, _) => return Err(StepError::UnknownLoop(anchor)),
         (2.., _) if step.anchor().is_some() => return Err(StepError::Ambiguous(anchor)),
         _ => {}
     }
     for (schedule, steps) in &mut chosen {
-        **schedule = schedule.then(step).map_err(|error| match error.unknown_name() {
+        let step = schedule.resolve(step).map_err(|error| match error.unknown_name() {
             Some(name) if others.iter().any(|(other, _)| knows(other, name)) => {
                 StepError::Apart(anchor.clone(), name.into())
             }
             _ => error,
         })?;
-        steps.push(step.clone());
+        **schedule = schedule.then(&step)?;
+        steps.push(step);
     }
     Ok(())
 }
@@ -176,7 +186,7 @@ fn listing<'s>(study: &Study, schedules: impl Iterator<Item = &'s Schedule>) -> 
             let details =
                 source.and_then(|source| source.counter.clone()).into_iter().chain(line).join(", ");
             if details.is_empty() {
-                node.name.clone()
+                node.name.to_string()
             } else {
                 format!("{} ({details})", node.name)
             }
@@ -191,8 +201,8 @@ fn listing<'s>(study: &Study, schedules: impl Iterator<Item = &'s Schedule>) -> 
             .region
             .statements
             .values()
-            .map(|statement| &statement.name)
-            .chain(scalars)
+            .map(|statement| statement.name.to_string())
+            .chain(scalars.cloned())
             .join(", ");
         text += &format!(
             "\n  it has the loops {}, with {names}",

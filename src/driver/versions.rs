@@ -70,7 +70,7 @@ impl Versions<'_> {
     ) -> Option<Vec<(Recovered, Decision)>> {
         let mut all = Vec::new();
         for nests in groups {
-            let in_outer = |&id: &LoopId| outer.region.loop_named(&whole.loops[id].name);
+            let in_outer = |&id: &LoopId| outer.region.loop_labelled(whole.loops[id].name);
             let part = self
                 .divider
                 .part(outer, &nests.iter().map(in_outer).collect::<Option<Vec<_>>>()?)?;

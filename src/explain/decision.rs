@@ -96,7 +96,7 @@ pub fn cited_scalars(decision: &Decision) -> impl Iterator<Item = String> {
         _ => None,
     });
     refused.into_iter().chain(candidates).filter_map(|illegal| match illegal {
-        Illegal::SharedScalar(name, _) => Some(name.clone()),
+        Illegal::SharedScalar(name, _) => Some(name.to_string()),
         _ => None,
     })
 }
@@ -121,7 +121,7 @@ fn note(note: &Note) -> report::Note {
     };
     report::Note {
         mechanism: note.mechanism.name(),
-        name: note.name.clone(),
+        name: note.name.to_string(),
         steps: steps.iter().map(Step::to_string).collect(),
         outcome,
         cycles,
@@ -138,7 +138,7 @@ fn cycles(both: [f64; 2]) -> Option<Change<u64>> {
 pub fn witness(illegal: &Illegal) -> Option<report::Witness> {
     let witness = illegal.witness()?;
     let [source, sink] = [&witness.source, &witness.sink].map(|end| report::Instance {
-        statement: end.name.clone(),
+        statement: end.name.to_string(),
         iteration: end.iteration.clone(),
     });
     Some(report::Witness {

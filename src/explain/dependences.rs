@@ -69,7 +69,7 @@ pub fn kind(kind: Kind) -> &'static str {
 pub fn end(region: &Region, end: End) -> report::End {
     let statement = &region.statements[end.statement];
     let access = region.access_text(statement, &statement.accesses[end.access]);
-    report::End { statement: statement.name.clone(), access }
+    report::End { statement: statement.name.to_string(), access }
 }
 
 impl Numbered {
@@ -87,7 +87,7 @@ impl Numbered {
             loops: source::names(region, &vector.loops),
             distance: vector.entries.iter().map(|entry| entry.distance).collect(),
             direction: vector.entries.iter().map(|entry| entry.direction.symbol()).collect(),
-            carrier: vector.carrier.map(|id| region.loops[id].name.clone()),
+            carrier: vector.carrier.map(|id| region.loops[id].name.to_string()),
             reduction: dependence.is_reduction,
             shared: *is_shared,
         }
@@ -107,7 +107,7 @@ pub fn dataflow(original: &Schedule) -> isl::Result<Vec<report::Read>> {
             let read = End { statement: id, access };
             let flow = original.deps.dataflow(region, read)?;
             let origins = flow.origins.iter().map(|origin| report::Origin {
-                writer: origin.writer.map(|id| region.statements[id].name.clone()),
+                writer: origin.writer.map(|id| region.statements[id].name.to_string()),
                 instance: origin.instance.as_ref().map(|counters| {
                     region.named(statement, |notation| {
                         counters.iter().map(|counter| notation.aff(counter)).collect()
@@ -129,7 +129,7 @@ pub fn dataflow(original: &Schedule) -> isl::Result<Vec<report::Read>> {
 /// One graph for each loop that holds several statements.
 pub fn graphs(original: &Schedule, vectors: &[Numbered]) -> isl::Result<Vec<report::Graph>> {
     let (region, mut graphs) = (&*original.region, Vec::new());
-    let name = |id: StmtId| region.statements[id].name.clone();
+    let name = |id: StmtId| region.statements[id].name.to_string();
     for (path, node) in original.loops() {
         let leaves = node.leaves();
         let Some(id) = node.source.filter(|_| leaves.len() > 1) else { continue };
@@ -147,7 +147,11 @@ pub fn graphs(original: &Schedule, vectors: &[Numbered]) -> isl::Result<Vec<repo
             carries.map(|carries| report::Component { statements, parallel: !carries })
         };
         let components = original.cycles(&path)?.into_iter().map(component).try_collect()?;
-        graphs.push(report::Graph { name: node.name.clone(), edges: edges.collect(), components });
+        graphs.push(report::Graph {
+            name: node.name.to_string(),
+            edges: edges.collect(),
+            components,
+        });
     }
     Ok(graphs)
 }

@@ -111,8 +111,7 @@ impl Listing<'_> {
     fn repeat(&mut self, for_loop: &For) {
         let [mut first, last] =
             self.named(|names| [&for_loop.first, &for_loop.last].map(|bound| names.aff(bound)));
-        let name = self
-            .open(for_loop.var, self.program.region.counter_for(&for_loop.name, for_loop.source));
+        let name = self.open(for_loop.var, for_loop.counter(&self.program.region));
         let mut step =
             if for_loop.step == 1 { "++".into() } else { format!(" += {}", for_loop.step) };
         if let Some(id) = for_loop.multiples_of {
@@ -124,7 +123,7 @@ impl Listing<'_> {
             };
         }
         let marks = [
-            (true, &*for_loop.name),
+            (true, &*for_loop.name.to_string()),
             (for_loop.parallel, "on threads"),
             (for_loop.independent, "independent"),
         ];

@@ -8,7 +8,7 @@ use super::dependences::Numbered;
 use super::{Omitted, decision, source};
 use crate::deps::Entry;
 use crate::isl::{self, Fault, Set};
-use crate::model::{Aff, Cond, Int, LoopId, Region};
+use crate::model::{Aff, Cond, Int, LoopId, LoopLabel, Region};
 use crate::report::explain as report;
 use crate::schedule::{self, Illegal, Leaf, Schedule, Step, StepError};
 use crate::search::Model;
@@ -27,7 +27,8 @@ pub fn all(original: &Schedule, model: Option<&Model>, omitted: &mut Omitted) ->
         let names = source::names(region, &loops);
         // A change of order within one nest cannot break a dependence on another.
         let alone = Schedule { roots: vec![original.roots[path[0]].clone()], ..original.clone() };
-        let orders = omitted.unless("orders", || orders(&alone, &names, model));
+        let orders =
+            omitted.unless("orders", || orders(&alone, &source::labels(region, &loops), model));
         let bands = omitted.unless("bands", || bands(original, &path, &loops));
         Some(report::Nest { loops: names, matrix: Vec::new(), orders, bands })
     };
@@ -70,7 +71,7 @@ fn matrix(region: &Region, loops: &[LoopId], vectors: &[Numbered]) -> Vec<report
 
 fn orders(
     original: &Schedule,
-    names: &[String],
+    names: &[LoopLabel],
     model: Option<&Model>,
 ) -> isl::Result<Vec<report::Order>> {
     let (fixed, mut orders) = (names.len().saturating_sub(MOST_PERMUTED), Vec::new());
@@ -78,7 +79,7 @@ fn orders(
     {
         let order = (0..fixed).chain(inner).collect_vec();
         let moved = order.iter().enumerate().filter(|(to, from)| to != *from);
-        let moved = moved.map(|(_, &from)| names[from].clone()).collect_vec();
+        let moved = moved.map(|(_, &from)| names[from]).collect_vec();
         let step = (!moved.is_empty()).then_some(Step::Interchange(moved));
         let mut schedule = match step.map_or(Ok(original.clone()), |step| original.then(&step)) {
             Err(StepError::Budget(spent)) => return Err(spent),
@@ -89,18 +90,18 @@ fn orders(
         let witness = loop {
             match schedule::check(&schedule) {
                 Ok(_) => break None,
-                Err(Illegal::SharedScalar(name, _)) if !expand.contains(&name) => {
+                Err(Illegal::SharedScalar(name, _)) if !expand.contains(&name.to_string()) => {
                     schedule = schedule
                         .then(&Step::Expand { scalar: name.clone(), home: None })
                         .or(Err(Fault::UnknownTarget))?;
-                    expand.push(name);
+                    expand.push(name.to_string());
                 }
                 Err(Illegal::Budget(error)) => return Err(error),
                 Err(illegal) => break Some(decision::witness(&illegal).ok_or(Fault::NoWitness)?),
             }
         };
         orders.push(report::Order {
-            loops: order.iter().map(|&at| names[at].clone()).collect(),
+            loops: order.iter().map(|&at| names[at].to_string()).collect(),
             vectors: Vec::new(),
             legal: witness.is_none(),
             cycles: model
@@ -161,8 +162,8 @@ impl<'a> Perfect<'a> {
         Ok(Perfect { schedule, leaves, loops, depths, distances })
     }
 
-    fn name(&self, depth: usize) -> String {
-        self.schedule.region.loops[self.loops[depth]].name.clone()
+    fn name(&self, depth: usize) -> LoopLabel {
+        self.schedule.region.loops[self.loops[depth]].name
     }
 
     fn describe(&self) -> isl::Result<report::Band> {
@@ -180,11 +181,11 @@ impl<'a> Perfect<'a> {
         let skewed = self.skew()?;
         let steps = skewed.as_ref().map(|(steps, _)| steps.iter().map(Step::to_string).collect());
         Ok(report::Band {
-            loops: self.depths.clone().map(|at| self.name(at)).collect(),
+            loops: self.depths.clone().map(|at| self.name(at).to_string()).collect(),
             skew: if parts.len() == 1 { Some(Vec::new()) } else { steps },
             permutable: parts
                 .into_iter()
-                .map(|part| part.map(|at| self.name(at)).collect())
+                .map(|part| part.map(|at| self.name(at).to_string()).collect())
                 .collect(),
             wavefront: skewed.map(|(_, rows)| self.wavefront(rows)).transpose()?.flatten(),
         })

@@ -38,7 +38,7 @@ fn picture(decision: &Decision, sizes: &Sizes) -> Option<Picture> {
             loops: loops
                 .map(|source| {
                     (
-                        source.name.clone(),
+                        source.name.to_string(),
                         source.counter.clone().unwrap_or_else(|| source.dimension()),
                     )
                 })

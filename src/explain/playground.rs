@@ -53,7 +53,7 @@ fn playground(function: &str, nest: &Schedule, setting: &Setting) -> Option<Play
     let loops = &region.statements[deepest].loops;
     ((2..=MOST_LOOPS).contains(&loops.len()) && placed.len() <= MOST_STATEMENTS).then_some(())?;
     // This step moves nothing, but draws the statements beside the loops into them.
-    let nesting = Step::Interchange(source::names(region, loops));
+    let nesting = Step::Interchange(source::labels(region, loops));
     let perfect = nest.then(&nesting).ok()?;
     let params = setting.sizes.choose(region, &[], if loops.len() < MOST_LOOPS { 64 } else { 16 });
     let mut numbers = Numbers { region, params, arrays: Vec::new(), is_cut: false };
@@ -148,7 +148,7 @@ impl Numbers<'_> {
         let accesses =
             (0..statement.accesses.len()).sorted_by_key(|&at| statement.accesses[at].is_write);
         Some(Member {
-            name: statement.name.clone(),
+            name: statement.name.to_string(),
             rows: rows.map(|row| formula(&self.known(&row))).collect(),
             counters: statement
                 .loops

@@ -25,19 +25,22 @@ pub fn chain(region: &Region, id: LoopId) -> Vec<LoopId> {
     loops
 }
 
+pub fn labels(region: &Region, loops: &[LoopId]) -> Vec<crate::model::LoopLabel> {
+    loops.iter().map(|&id| region.loops[id].name).collect()
+}
+
 pub fn names(region: &Region, loops: &[LoopId]) -> Vec<String> {
-    loops.iter().map(|&id| region.loops[id].name.clone()).collect()
+    labels(region, loops).iter().map(ToString::to_string).collect()
 }
 
 /// The inverse of [`names`].
 pub fn ids(region: &Region, names: &[String]) -> Vec<LoopId> {
-    let id = |name: &String| region.loops.keys().find(|&id| region.loops[id].name == *name);
-    names.iter().filter_map(id).collect()
+    names.iter().filter_map(|name| region.loop_named(name)).collect()
 }
 
 pub fn declined(nest: &Declined) -> report::Declined {
     report::Declined {
-        name: nest.name.clone(),
+        name: nest.name.to_string(),
         location: nest.location.clone(),
         code: nest.refusal.obstacle.remark_name(),
         reason: nest.refusal.obstacle.to_string(),
@@ -53,11 +56,11 @@ pub fn loops(region: &Region, vectors: Option<&[Numbered]>) -> Vec<report::Loop>
         let value = named(region, &chain(region, id), |notation| notation.aff(&source.value));
         let counter = source.counter.as_ref().filter(|counter| **counter != value);
         report::Loop {
-            name: source.name.clone(),
+            name: source.name.to_string(),
             dimension: source.dimension(),
             counter: counter.map(|counter| format!("{counter} = {value}")),
             location: source.location.clone(),
-            parent: source.parent.map(|parent| region.loops[parent].name.clone()),
+            parent: source.parent.map(|parent| region.loops[parent].name.to_string()),
             depth: source.depth,
             descends: source.descends,
             parallelism: match carried[..] {
@@ -84,7 +87,7 @@ pub fn statements(region: &Region) -> Vec<report::Statement> {
             certain: access.certain,
         };
         report::Statement {
-            name: statement.name.clone(),
+            name: statement.name.to_string(),
             location: statement.location.clone(),
             loops: names(region, &statement.loops),
             text: region.statement_text(statement),

@@ -30,7 +30,7 @@ pub fn print(study: &Study, stage: Stage) -> String {
             Stage::Schedule => schedule(decision),
             Stage::Program => program(decision),
         };
-        let nests = decision.region.outermost_names().join(" ");
+        let nests = decision.region.outermost_names().iter().join(" ");
         let lines = lines.iter().map(|line| format!("  {line}\n")).join("");
         format!("{title} of {nests} in {}:\n{lines}", study.function)
     };

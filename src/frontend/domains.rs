@@ -13,7 +13,7 @@ use super::{limits, open};
 use crate::contracts::hints;
 use crate::isl::{Map, Set};
 use crate::llvm::{Block, Opcode, Value};
-use crate::model::{Aff, Atom, Cond, Guard, Loop, LoopId, Poly, Premise};
+use crate::model::{Aff, Atom, Cond, Guard, Loop, LoopId, LoopLabel, Poly, Premise};
 
 /// The iterations in which a block or an edge is reached.
 #[derive(Clone)]
@@ -364,7 +364,7 @@ impl Domains {
         };
         let latch = cfg.latch_branch(id);
         let described = Loop {
-            name: format!("L{}", id + 1),
+            name: LoopLabel::of_source(id),
             counter: counter.as_ref().and_then(|(phi, ..)| counter_name(*phi)),
             location: cfg.location(id),
             descends: matches!(counter, Some((_, _, -1, true))),

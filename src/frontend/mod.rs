@@ -41,7 +41,7 @@ use self::refusal::{Attempt, Failure};
 use self::statements::{calls, cells, demand, results, strides, variables, writer};
 use crate::isl;
 use crate::llvm::{Function, Module, Value};
-use crate::model::{Aff, Atom, Location, Region, Statement, unique};
+use crate::model::{Aff, Atom, Location, LoopLabel, Region, Statement, StmtLabel, unique};
 
 /// A region, tied to the IR that it describes.
 pub struct Recovered {
@@ -52,7 +52,7 @@ pub struct Recovered {
 /// A loop that is in no region. Loops inside it may be.
 #[derive(Clone, Debug)]
 pub struct Declined {
-    pub name: String,
+    pub name: LoopLabel,
     pub location: Option<Location>,
     /// The number of levels in the nest that it starts.
     pub levels: usize,
@@ -86,7 +86,7 @@ pub fn decline_all(function: Function, obstacle: Obstacle) -> Survey {
         }
         Err(_) => {
             let location = function.instructions().into_iter().find_map(Value::location);
-            vec![Declined { name: "L1".into(), location, levels: 2, refusal }]
+            vec![Declined { name: LoopLabel::of_source(0), location, levels: 2, refusal }]
         }
     };
     Survey { regions: Vec::new(), declined }
@@ -106,7 +106,7 @@ pub fn survey(module: &Module, function: Function) -> Survey {
         .regions
         .iter_mut()
         .flat_map(|recovered| recovered.region.statements.values_mut());
-    statements.zip(1..).for_each(|(statement, number)| statement.name = format!("S{number}"));
+    statements.zip(0..).for_each(|(statement, index)| statement.name = StmtLabel::of_source(index));
     let mut taken = HashSet::new();
     let arrays =
         search.survey.regions.iter_mut().flat_map(|recovered| recovered.region.arrays.values_mut());
@@ -123,7 +123,7 @@ fn outermost(cfg: &Cfg) -> Vec<usize> {
 
 fn declined(cfg: &Cfg, id: usize, refusal: Refusal) -> Declined {
     Declined {
-        name: format!("L{}", id + 1),
+        name: LoopLabel::of_source(id),
         location: cfg.location(id),
         levels: cfg.height(id),
         refusal,

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::ir::cfg::Cfg;
 use super::{Recovered, Search, Survey};
 use crate::llvm::{Function, Module, Value};
-use crate::model::{ArrayId, LoopId, Statement};
+use crate::model::{ArrayId, LoopId, Statement, StmtLabel};
 
 /// Takes parts from the regions of one function, in the order of execution.
 pub struct Divider<'a> {
@@ -50,7 +50,7 @@ impl<'a> Divider<'a> {
 
 /// What has no counterpart in `whole` gets the name of the part's first loop as a suffix.
 fn inherit_names(part: &mut Recovered, whole: &Recovered, nests: &[LoopId]) {
-    let suffix = &whole.region.loops[nests[0]].name;
+    let suffix = whole.region.loops[nests[0]].name;
     let is_ours = |statement: &Statement| nests.iter().any(|id| statement.loops.contains(id));
     let is_private = |array: ArrayId| {
         let mut others = whole.region.statements.values().filter(|statement| !is_ours(statement));
@@ -62,10 +62,10 @@ fn inherit_names(part: &mut Recovered, whole: &Recovered, nests: &[LoopId]) {
         .map(|statement| (whole.binding.values[statement.origin], statement))
         .into_group_map();
     let mut scalars = HashMap::<ArrayId, ArrayId>::new();
-    for (number, statement) in (1..).zip(part.region.statements.values_mut()) {
+    for (index, statement) in (0..).zip(part.region.statements.values_mut()) {
         let twin = unclaimed.get_mut(&part.binding.values[statement.origin]).and_then(Vec::pop);
         statement.name =
-            twin.map_or_else(|| format!("S{number}_{suffix}"), |twin| twin.name.clone());
+            twin.map_or_else(|| StmtLabel::of_version(index, suffix), |twin| twin.name);
         let target = twin.filter(|twin| is_ours(twin)).map(|twin| twin.target().array);
         let is_free = |&array: &ArrayId| {
             whole.region.arrays[array].is_scalar()

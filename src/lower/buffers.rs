@@ -182,7 +182,7 @@ fn outcome(domain: &Set, cond: &Cond) -> Option<bool> {
 
 impl From<&LoopNode> for Level {
     fn from(node: &LoopNode) -> Level {
-        Level { name: node.name.clone(), source: node.source, kind: node.kind }
+        Level { name: super::ForLabel::Scheduled(node.name), source: node.source, kind: node.kind }
     }
 }
 
@@ -221,7 +221,7 @@ fn pack(
     let copy = copy_statement(program, read.statement, read.access);
     let mut levels = users[0].loops[..depth].iter().map(|&node| Level::from(node)).collect_vec();
     levels.extend((1..=dims.len()).map(|dim| Level {
-        name: format!("c{dim}"),
+        name: super::ForLabel::Packing(dim),
         source: None,
         kind: LoopKind::Sequential,
     }));
@@ -267,7 +267,7 @@ pub(super) fn copy_statement(program: &mut Program, id: StmtId, access: usize) -
         model.nodes.values().find(is_read).or(stored).expect("the access belongs to an assignment");
     let value = nodes.push(Node { operation: Operation::Read(0), ..like.clone() });
     let copy = Statement {
-        name: "copy".into(),
+        name: StmtLabel::NONE,
         guard: Guard::ALWAYS,
         action: Action::Assign { target: 1, value },
         accesses: [false, true]

@@ -57,7 +57,7 @@ struct Unit {
 
 #[derive(Clone)]
 struct Level {
-    name: String,
+    name: ForLabel,
     source: Option<crate::model::LoopId>,
     kind: LoopKind,
 }

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use crate::model::{Aff, ArrayId, Cond, Int, LoopId, ParamId, Region, StmtId, Substitution};
+use crate::model::{
+    Aff, ArrayId, Cond, Int, LoopId, LoopLabel, ParamId, Region, StmtId, Substitution,
+};
 
 /// The variable that numbers the lanes of a vector. Any other `Var` is the `var` of a [`For`].
 pub const LANE: usize = 1000;
@@ -84,13 +86,32 @@ pub struct For {
     /// then be garbage that the original never came to.
     pub needed: Cond,
     pub body: Vec<Code>,
-    /// The loop's name in the schedule.
-    pub name: String,
+    pub name: ForLabel,
     pub source: Option<LoopId>,
     /// Whether its iterations are to be spread over threads.
     pub parallel: bool,
     /// Whether it is an innermost loop that carries no dependence.
     pub independent: bool,
+}
+
+/// What a loop of the program stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ForLabel {
+    Scheduled(LoopLabel),
+    /// This dimension, from 1, of a tile that is being packed.
+    Packing(usize),
+    #[default]
+    Added,
+}
+
+impl std::fmt::Display for ForLabel {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            ForLabel::Scheduled(label) => label.fmt(f),
+            ForLabel::Packing(dim) => write!(f, "c{dim}"),
+            ForLabel::Added => Ok(()),
+        }
+    }
 }
 
 /// One instance of a statement, or one vector of instances.
@@ -203,13 +224,21 @@ impl For {
         }
     }
 
+    /// A name for its counter.
+    pub fn counter(&self, region: &Region) -> String {
+        match self.name {
+            ForLabel::Scheduled(label) => region.counter_for(label, self.source),
+            ForLabel::Packing(_) => self.name.to_string(),
+            ForLabel::Added => "part".into(),
+        }
+    }
+
     /// The same loop around another body.
     pub fn around(&self, body: Vec<Code>) -> For {
         For {
             first: self.first.clone(),
             last: self.last.clone(),
             needed: self.needed.clone(),
-            name: self.name.clone(),
             body,
             ..*self
         }

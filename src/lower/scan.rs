@@ -133,7 +133,7 @@ impl Scanner<'_> {
         else {
             return Ok(vec![Code::For(for_loop)]);
         };
-        (for_loop.name, for_loop.source) = (level.name.clone(), level.source);
+        (for_loop.name, for_loop.source) = (level.name, level.source);
         for_loop.parallel = units.iter().all(|unit| {
             unit.levels.get(depth).is_some_and(|level| level.kind == LoopKind::Parallel)
         });

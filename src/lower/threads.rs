@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{BufferId, Code, For, Program, Store};
+use super::{BufferId, Code, For, ForLabel, Program, Store};
 use crate::model::{Aff, Int};
 use crate::schedule::Legal;
 
 #[derive(Clone, Debug, Default)]
 pub struct Threads {
-    /// For each parallel loop, by name, the least statement instances that are worth a fork.
-    least_work: BTreeMap<String, Int>,
+    /// For each parallel loop, the least statement instances that are worth a fork.
+    least_work: BTreeMap<ForLabel, Int>,
     /// The buffers of scalars whose values outlive the iterations of every loop.
     lasting: BTreeSet<BufferId>,
 }
@@ -23,7 +23,9 @@ impl Threads {
             .zip(legal.storage())
             .filter(|scalar| scalar.1.storage.depth == 0);
         Threads {
-            least_work: loops.map(|(_, node)| (node.name.clone(), node.least_work)).collect(),
+            least_work: loops
+                .map(|(_, node)| (ForLabel::Scheduled(node.name), node.least_work))
+                .collect(),
             lasting: lasting.map(|(&(_, buffer), _)| buffer).collect(),
         }
     }

@@ -2,6 +2,7 @@
 
 mod affine;
 mod claims;
+mod labels;
 mod limits;
 mod names;
 mod notation;
@@ -15,6 +16,7 @@ mod statement;
 use cranelift_entity::entity_impl;
 
 pub use affine::*;
+pub use labels::{Derivation, LoopLabel, StmtLabel};
 pub use limits::{Cause, Limits};
 pub use names::unique;
 pub use notation::{Notation, Source};

@@ -209,18 +209,13 @@ impl Region {
         print(&Notation { name: &name, isl: false })
     }
 
-    /// A counter for the new loop `name`: the source's for a loop that continues one, and `it` for
+    /// A counter for a new loop: the source's for a loop that continues one, and `it` for
     /// the tiles of `i`.
-    pub fn counter_for(&self, name: &str, source: Option<super::LoopId>) -> String {
-        let digits = name.chars().skip(1).take_while(char::is_ascii_digit);
-        let stem: String = name.chars().take(1).chain(digits).collect();
-        let suffix: String = name.chars().skip(1).filter(char::is_ascii_alphabetic).collect();
-        let named = || self.loops.values().find(|known| known.name == stem);
-        match source.map(|id| &self.loops[id]).or_else(named) {
-            Some(source) => source.dimension() + &suffix,
-            None if name.is_empty() => "part".into(),
-            None => name.to_lowercase(),
-        }
+    pub fn counter_for(&self, label: super::LoopLabel, source: Option<super::LoopId>) -> String {
+        let source = source.or_else(|| self.loop_labelled(label.origin()));
+        let stem =
+            source.map_or_else(|| label.anonymous_counter(), |id| self.loops[id].dimension());
+        stem + &label.counter_suffix()
     }
 
     /// An access as the source would write it, such as `a[i][j + 1]`.

@@ -6,7 +6,8 @@ use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
 
 use super::{
-    Access, Aff, ArrayId, Cond, Int, Location, LoopId, ParamId, Poly, Statement, StmtId, ValueId,
+    Access, Aff, ArrayId, Cond, Int, Location, LoopId, LoopLabel, ParamId, Poly, Statement, StmtId,
+    ValueId,
 };
 
 /// No parameter may exceed this in magnitude, so that bounds can be computed in 64 bits.
@@ -75,8 +76,7 @@ pub enum ParamSource {
 /// A loop of the source.
 #[derive(Clone, Debug)]
 pub struct Loop {
-    /// `L1`, `L2`, … within the function.
-    pub name: String,
+    pub name: LoopLabel,
     /// The counter's name in the source, if debug information gives it.
     pub counter: Option<String>,
     pub location: Option<Location>,
@@ -357,7 +357,7 @@ impl Loop {
         match &self.counter {
             Some(counter) if self.value == Aff::var(self.depth) => counter.clone(),
             Some(counter) => format!("{counter}_n"),
-            None => self.name.replace('L', "i"),
+            None => self.name.anonymous_counter(),
         }
     }
 
@@ -400,19 +400,23 @@ impl Region {
         self.loops.keys().filter(|&id| self.loops[id].parent == parent).collect()
     }
 
-    pub fn outermost_names(&self) -> Vec<String> {
-        self.children(None).into_iter().map(|id| self.loops[id].name.clone()).collect()
+    pub fn outermost_names(&self) -> Vec<LoopLabel> {
+        self.children(None).into_iter().map(|id| self.loops[id].name).collect()
+    }
+
+    pub fn loop_labelled(&self, label: LoopLabel) -> Option<LoopId> {
+        self.loops.keys().find(|&id| self.loops[id].name == label)
     }
 
     /// The loop with this name, or with a counter that no other has, or with this name in another
     /// letter case.
     pub fn loop_named(&self, name: &str) -> Option<LoopId> {
-        let only = |is_it: &dyn Fn(&Loop) -> bool| {
-            self.loops.keys().filter(|&id| is_it(&self.loops[id])).exactly_one().ok()
+        let only = |fits: &dyn Fn(&Loop) -> bool| {
+            self.loops.keys().filter(|&id| fits(&self.loops[id])).exactly_one().ok()
         };
-        only(&|source| source.name == name)
+        only(&|source| source.name.to_string() == name)
             .or_else(|| only(&|source| source.counter.as_deref() == Some(name)))
-            .or_else(|| only(&|source| source.name.eq_ignore_ascii_case(name)))
+            .or_else(|| only(&|source| source.name.to_string().eq_ignore_ascii_case(name)))
     }
 
     /// The parameter that is [`ParamSource::Unbounded`], if there is one.

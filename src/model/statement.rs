@@ -2,13 +2,12 @@
 
 use cranelift_entity::PrimaryMap;
 
-use super::{Aff, ArrayId, Cond, Int, Limits, Location, LoopId, NodeId, Poly, ValueId};
+use super::{Aff, ArrayId, Cond, Int, Limits, Location, LoopId, NodeId, Poly, StmtLabel, ValueId};
 
 /// One assignment, run once for each point of its domain.
 #[derive(Clone, Debug)]
 pub struct Statement {
-    /// `S1`, `S2`, … within the function.
-    pub name: String,
+    pub name: StmtLabel,
     pub location: Option<Location>,
     /// The instruction whose source position the new code takes.
     pub origin: ValueId,

@@ -6,7 +6,7 @@ use itertools::{Itertools, iproduct};
 
 use super::{Illegal, Schedule, Step, check};
 use crate::isl;
-use crate::model::{Aff, Int};
+use crate::model::{Aff, Int, LoopLabel};
 
 /// The most changed schedules that are checked, and the isl operations for each.
 const MOST_TRIED: usize = 24;
@@ -46,8 +46,8 @@ pub fn remedies(original: &Schedule, steps: &[Step]) -> Vec<Remedy> {
         .take(MOST_TRIED)
         .filter_map(|remedy| remedy.confirmed(original, steps));
     // Of the narrower strips, only the widest is news.
-    let is_strip = |schedule: &Remedy| {
-        matches!(schedule.instead, Some(Step::UnrollJam { .. } | Step::Vectorize { .. }))
+    let is_strip = |remedy: &Remedy| {
+        matches!(remedy.instead, Some(Step::UnrollJam { .. } | Step::Vectorize { .. }))
     };
     found.dedup_by(|a, b| a.at == b.at && is_strip(a) && is_strip(b)).collect()
 }
@@ -64,7 +64,7 @@ impl Remedy {
         loop {
             let steps = self.applied_to(steps);
             match check(
-                &steps.iter().try_fold(original.clone(), |size, step| size.then(step)).ok()?,
+                &steps.iter().try_fold(original.clone(), |state, step| state.then(step)).ok()?,
             ) {
                 Ok(_) => return Some(self),
                 Err(Illegal::SharedScalar(name, _)) if self.instead.is_none() => {
@@ -80,28 +80,28 @@ impl Remedy {
 fn preludes(state: &Schedule, step: &Step) -> Vec<Vec<Step>> {
     let names = match step {
         Step::Fuse(names) => return shifts(state, names).into_iter().collect(),
-        Step::Interchange(names) => names.iter().collect_vec(),
-        Step::Tile(sizes) => sizes.iter().map(|path| &path.0).collect(),
-        Step::TileAtRunTime(sizes) => sizes.iter().map(|path| &path.0).collect(),
+        Step::Interchange(names) => names.clone(),
+        Step::Tile(sizes) => sizes.iter().map(|&(name, _)| name).collect(),
+        Step::TileAtRunTime(sizes) => sizes.iter().map(|&(name, _)| name).collect(),
         Step::UnrollJam { name, .. } | Step::Vectorize { name, .. } => {
-            let nest = state.find(name).map(|path| state.loop_at(&path).perfect_nest());
-            nest.into_iter().flatten().map(|node| &node.name).collect()
+            let nest = state.find(*name).map(|path| state.loop_at(&path).perfect_nest());
+            nest.into_iter().flatten().map(|node| node.name).collect()
         }
         _ => return Vec::new(),
     };
-    let reversals = names.iter().map(|&name| vec![Step::Reverse(name.clone())]);
+    let reversals = names.iter().map(|&name| vec![Step::Reverse(name)]);
     skews(state, &names).into_iter().chain(reversals).collect()
 }
 
 /// The least skews that make the named loops, and those between them, permutable.
-fn skews(state: &Schedule, names: &[&String]) -> Option<Vec<Step>> {
-    let paths: Vec<_> = names.iter().map(|name| state.find(name)).try_collect().ok()?;
-    let (top, path) = paths.iter().minmax_by_key(|skew| skew.len()).into_option()?;
+fn skews(state: &Schedule, names: &[LoopLabel]) -> Option<Vec<Step>> {
+    let paths: Vec<_> = names.iter().map(|&name| state.find(name)).try_collect().ok()?;
+    let (top, path) = paths.iter().minmax_by_key(|path| path.len()).into_option()?;
     let (from, mut state, mut steps) = (top.len() - 1, state.clone(), Vec::new());
     for inner in from + 1..path.len() {
         let leaves = state.loop_at(&path[..=inner]).leaves();
         let least = |outer| Some((outer, state.least_skew(&leaves, from, outer, inner).ok()??));
-        let name = |depth: usize| state.loop_at(&path[..=depth]).name.clone();
+        let name = |depth: usize| state.loop_at(&path[..=depth]).name;
         let by = match (from..inner).filter_map(least).min_by_key(|term| term.1) {
             Some((_, 0)) => continue,
             Some((outer, factor)) => vec![(name(outer), factor)],
@@ -115,7 +115,7 @@ fn skews(state: &Schedule, names: &[&String]) -> Option<Vec<Step>> {
                     let part = vec![(name(outer), factor)];
                     skewed =
                         skewed.then(&Step::Skew { name: name(inner), by: part.clone() }).ok()?;
-                    by.extend(part.into_iter().filter(|path| path.1 != 0));
+                    by.extend(part.into_iter().filter(|&(_, factor)| factor != 0));
                 }
                 by
             }
@@ -128,16 +128,16 @@ fn skews(state: &Schedule, names: &[&String]) -> Option<Vec<Step>> {
 }
 
 /// The least delays that let each loop join those before it.
-fn shifts(state: &Schedule, names: &[String]) -> Option<Vec<Step>> {
-    let paths: Vec<_> = names.iter().map(|name| state.find(name)).try_collect().ok()?;
+fn shifts(state: &Schedule, names: &[LoopLabel]) -> Option<Vec<Step>> {
+    let paths: Vec<_> = names.iter().map(|&name| state.find(name)).try_collect().ok()?;
     let (mut state, mut steps) = (state.clone(), Vec::new());
     for (at, path) in paths.iter().enumerate().skip(1) {
         let earlier =
-            paths[..at].iter().flat_map(|power| state.loop_at(power).leaves()).collect_vec();
+            paths[..at].iter().flat_map(|path| state.loop_at(path).leaves()).collect_vec();
         let delay =
             state.least_shift(&earlier, &state.loop_at(path).leaves(), path.len() - 1).ok()??;
         if delay != 0 {
-            steps.push(Step::Shift { name: names[at].clone(), by: delay });
+            steps.push(Step::Shift { name: names[at], by: delay });
             state = state.then(steps.last()?).ok()?;
         }
     }
@@ -146,7 +146,7 @@ fn shifts(state: &Schedule, names: &[String]) -> Option<Vec<Step>> {
 
 /// The step with one other size: a tile of one iteration or of all, or a narrower strip.
 fn resized(state: &Schedule, step: &Step) -> Vec<Step> {
-    let extent = |name: &str| {
+    let extent = |name: LoopLabel| {
         let values = state.values(&state.find(name).ok()?);
         Some(values.greatest(&Aff::var(0)).ok()?? - values.least(&Aff::var(0)).ok()?? + 1)
     };
@@ -155,17 +155,17 @@ fn resized(state: &Schedule, step: &Step) -> Vec<Step> {
         Step::Tile(sizes) => {
             let other = |(at, whole): (usize, bool)| {
                 let mut sizes = sizes.clone();
-                sizes[at].1 = if whole { extent(&sizes[at].0)? } else { 1 };
+                sizes[at].1 = if whole { extent(sizes[at].0)? } else { 1 };
                 Some(Step::Tile(sizes))
             };
             iproduct!(0..sizes.len(), [false, true]).filter_map(other).collect()
         }
-        Step::UnrollJam { name, copies: count } => narrower(*count)
-            .map(|lanes| Step::UnrollJam { name: name.clone(), copies: lanes })
-            .collect(),
-        Step::Vectorize { name, lanes: count } => narrower(*count)
-            .map(|storage| Step::Vectorize { name: name.clone(), lanes: storage })
-            .collect(),
+        Step::UnrollJam { name, copies: count } => {
+            narrower(*count).map(|copies| Step::UnrollJam { name: *name, copies }).collect()
+        }
+        Step::Vectorize { name, lanes: count } => {
+            narrower(*count).map(|lanes| Step::Vectorize { name: *name, lanes }).collect()
+        }
         _ => Vec::new(),
     }
 }

@@ -13,7 +13,7 @@ pub struct Idle(Step);
 pub fn idle_steps(original: &Schedule, steps: &[Step]) -> Vec<Idle> {
     let (mut state, mut idle) = (original.clone(), Vec::new());
     let only_orders = |step: &Step| {
-        use Step::*;
+        use super::StepOf::*;
         matches!(
             step,
             Interchange(_) | Skew { .. } | Matrix { .. } | Shift { .. } | Distribute { .. }

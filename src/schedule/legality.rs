@@ -39,7 +39,7 @@ pub enum Illegal {
     Dependence(Box<Witness>),
     /// The order is fine, if the named scalar gets a cell for each iteration.
     #[error("{1}")]
-    SharedScalar(String, Box<Witness>),
+    SharedScalar(super::Spelt<ArrayId>, Box<Witness>),
     #[error(transparent)]
     Budget(#[from] isl::Error),
 }
@@ -83,13 +83,15 @@ pub fn check(schedule: &Schedule) -> Result<Legal, Illegal> {
     let reordered = keeps_order(schedule)?;
     packs_are_fresh(schedule, &reordered)?;
     let mut storage = Vec::new();
-    for (id, array) in schedule.region.arrays.iter().filter(|(_, array)| array.is_scalar()) {
+    for (id, _) in schedule.region.arrays.iter().filter(|(_, array)| array.is_scalar()) {
         let mut parts = Storage::parts(schedule, id)?;
-        if !parts.iter().all(|(_, statement)| statement.fits_registers)
+        if !parts.iter().all(|(_, storage)| storage.fits_registers)
             && !schedule.expanded.contains(&id)
         {
             keeps_order(&schedule.with_one_cell(id)?).map_err(|illegal| match illegal {
-                Illegal::Dependence(witness) => Illegal::SharedScalar(array.name.clone(), witness),
+                Illegal::Dependence(witness) => {
+                    Illegal::SharedScalar(schedule.region.array_operand(id), witness)
+                }
                 other => other,
             })?;
             parts = vec![(Vec::new(), Storage::one_cell())];
@@ -216,14 +218,14 @@ fn faults(
         if let LoopKind::Tiles(tiles) = node.kind {
             let [from, to] = [source, sink].map(|dependence| dependence.leaf.offset(tiles));
             let backwards = schedule.gap(source.leaf, &from, sink.leaf, &to).at_most(-1);
-            found.push((tied.such_that(&backwards), Fault::Impermutable(node.name.clone())));
+            found.push((tied.such_that(&backwards), Fault::Impermutable(node.name)));
             continue;
         }
         let distance = schedule.distance(source.leaf, sink.leaf, depth);
         found.push(match node.kind {
             LoopKind::Parallel | LoopKind::Vector(_) | LoopKind::Idiom => (
                 tied.such_that(&distance.clone().equals(0).negated()),
-                Fault::Simultaneous(node.name.clone()),
+                Fault::Simultaneous(node.name),
             ),
             _ => (tied.such_that(&distance.clone().at_most(-1)), Fault::Reversed),
         });
@@ -256,7 +258,7 @@ fn packs_are_fresh(schedule: &Schedule, reordered: &BTreeSet<StmtId>) -> Result<
                 // A reduction may be reordered, but it must still see its own updates.
                 if !stale.is_empty()? || dependence.is_reduction {
                     let broken = if dependence.is_reduction { &dependence.pairs } else { &stale };
-                    let fault = Fault::Stale(node.name.clone());
+                    let fault = Fault::Stale(node.name);
                     let witness = schedule.witness(
                         [dependence].into_iter(),
                         [source, sink],

@@ -2,28 +2,35 @@
 //! the one check of legality.
 
 mod advice;
+mod error;
 mod frame;
 mod idle;
 mod legality;
 mod open;
+mod operands;
 mod order;
 mod parking;
+mod parse;
 mod permission;
+mod print;
+mod resolve;
 mod step;
 mod steps;
 mod storage;
-mod syntax;
 mod tree;
 mod witness;
 
 pub use advice::remedies;
+pub use error::StepError;
 pub use frame::{Contents, Frame, Home};
 pub use idle::{Idle, idle_steps};
 pub use legality::{Illegal, Legal, check};
+pub use operands::{Spelt, Text};
 pub use order::Placed;
-pub use step::{Side, Size, Step, StepError};
+pub use parse::{Line, is_word, parse};
+pub use print::{quoted, text};
+pub use step::{Anchor, Count, Side, Size, Step, StepOf};
 pub use steps::{Instances, MOST_POINTS, MOST_STAGED, Move, Sequence};
 pub use storage::{Phases, Storage};
-pub use syntax::{Line, parse, quoted, text};
 pub use tree::{Leaf, LoopKind, LoopNode, Node, Schedule, Spot, Tiles, Transfer};
 pub use witness::{Instance, Witness};

@@ -10,7 +10,7 @@ impl Schedule {
     pub(super) fn check_open_loops(&self) -> Result<(), StepError> {
         let mut open = self.region.loops.iter().filter(|(_, source)| source.running.is_some());
         let broken = open.find(|&(id, _)| !self.stays_whole(id));
-        broken.map_or(Ok(()), |(_, source)| Err(StepError::EndedByData(source.name.clone())))
+        broken.map_or(Ok(()), |(_, source)| Err(StepError::EndedByData(source.name)))
     }
 
     fn stays_whole(&self, id: LoopId) -> bool {

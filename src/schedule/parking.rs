@@ -99,7 +99,7 @@ impl Schedule {
 
     fn points(&self, instances: &Instances) -> Result<Vec<Point>, StepError> {
         let names = instances.statements.iter();
-        let ids: Vec<_> = names.map(|name| self.find_statement(name)).try_collect()?;
+        let ids: Vec<_> = names.map(|&name| self.find_statement(name)).try_collect()?;
         let offsets = instances.offsets.iter().cloned().multi_cartesian_product();
         Ok(iproduct!(offsets, ids).map(|(offsets, id)| (id, offsets)).collect())
     }
@@ -130,8 +130,7 @@ impl Schedule {
                 tile.transfers.iter().map(|copy| [copy.value.statement, copy.host.statement]);
             for [load, host] in pairs.unique() {
                 if let Some(why) = self.obstacle(tile, path.len() - 1, [load, host])? {
-                    let [load, host] =
-                        [load, host].map(|id| self.region.statements[id].name.clone());
+                    let [load, host] = [load, host].map(|id| self.region.statements[id].name);
                     return Err(StepError::NoParking(load, host, why));
                 }
             }

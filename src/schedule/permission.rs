@@ -43,7 +43,9 @@ pub fn permitted(schedule: &Schedule) -> Result<(), Forbidden> {
         let id = placed.leaf.statement;
         let (name, limits) = (&region.statements[id].name, region.statements[id].limits);
         let refuse = |technique, cause: Option<Cause>| {
-            cause.map_or(Ok(()), |cause| Err(Forbidden { subject: name.clone(), technique, cause }))
+            cause.map_or(Ok(()), |cause| {
+                Err(Forbidden { subject: name.to_string(), technique, cause })
+            })
         };
         refuse(Technique::Planning, limits.planning)?;
         for node in &placed.loops {
@@ -74,7 +76,7 @@ fn stays_together(schedule: &Schedule, placed: &Placed) -> Result<(), Forbidden>
         let held = statements(node);
         let mut members = region.statements.iter().filter(|(_, member)| member.loops.contains(&id));
         if !members.all(|(member, _)| held.contains(&member)) {
-            let subject = region.loops[id].name.clone();
+            let subject = region.loops[id].name.to_string();
             let technique = Technique::Distribution;
             return Err(Forbidden { subject, technique, cause: Cause::Pragma });
         }

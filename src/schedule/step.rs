@@ -1,140 +1,163 @@
 //! The steps of the schedule language. `docs/schedules.md` describes them for users.
 
-use super::Schedule;
-use super::permission::{Forbidden, permitted};
-use crate::isl::{self, Algorithm};
-use crate::model::Int;
+use itertools::Itertools;
+
+use super::operands::{Ids, Operands};
+use super::permission::permitted;
+use super::{Schedule, StepError};
+use crate::isl::Algorithm;
+use crate::model::{Int, LoopLabel};
+
+/// A step whose operands are ids. Only these can be applied.
+pub type Step = StepOf<Ids>;
 
 /// One rewrite of a schedule. None is checked for legality until all are done.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Step {
-    Interchange(Vec<String>),
-    Reverse(String),
+pub enum StepOf<N: Operands> {
+    Interchange(Vec<N::Loop>),
+    Reverse(N::Loop),
     Skew {
-        name: String,
-        by: Vec<(String, Int)>,
+        name: N::Loop,
+        by: Vec<(N::Loop, Int)>,
     },
     Matrix {
-        loops: Vec<String>,
+        loops: Vec<N::Loop>,
         rows: Vec<Vec<Int>>,
     },
     /// A loop, and the one inside it that becomes part of it.
     Collapse {
-        outer: String,
-        inner: String,
+        outer: N::Loop,
+        inner: N::Loop,
     },
-    Tile(Vec<(String, Int)>),
+    Tile(Vec<(N::Loop, Int)>),
     /// Tiles of which at least one size is named.
-    TileAtRunTime(Vec<(String, Size)>),
+    TileAtRunTime(Vec<(N::Loop, Size<N>)>),
     /// With no groups of statements, one loop for each cycle of dependences.
     Distribute {
-        name: String,
-        groups: Vec<Vec<String>>,
+        name: N::Loop,
+        groups: Vec<Vec<N::Statement>>,
     },
-    Fuse(Vec<String>),
+    Fuse(Vec<N::Loop>),
     Shift {
-        name: String,
+        name: N::Loop,
         by: Int,
     },
     Peel {
-        name: String,
+        name: N::Loop,
         count: Int,
     },
     /// Splits off the iterations in which a subscript is clamped or wraps round.
-    Interior(String),
+    Interior(N::Loop),
     UnrollJam {
-        name: String,
+        name: N::Loop,
         copies: Int,
     },
     Vectorize {
-        name: String,
+        name: N::Loop,
         lanes: Int,
     },
     /// The same, but the named statements take the lanes one after another.
     VectorizeExcept {
-        name: String,
+        name: N::Loop,
         lanes: Int,
-        serial: Vec<String>,
+        serial: Vec<N::Statement>,
     },
     /// Gives the parts of a statement that wait for no earlier iteration statements of their own.
-    Detach(String),
+    Detach(N::Statement),
     /// A loop of the region, and the only values of some sizes for which the new code runs.
     Specialize {
-        name: String,
-        sizes: Vec<(String, Int)>,
+        name: N::Loop,
+        sizes: Vec<(N::Param, Int)>,
     },
     /// A loop, an array of which each of its iterations gets a copy, and the most cells in one.
     Privatize {
-        name: String,
-        array: String,
+        name: N::Loop,
+        array: N::Array,
         most: Int,
     },
     /// An innermost loop, the table that it fills, and the most cells in the row that stands in for it.
     Roll {
-        name: String,
-        array: String,
+        name: N::Loop,
+        array: N::Array,
         most: Int,
     },
     /// An update whose test of data seldom fails.
-    Speculate(String),
+    Speculate(N::Statement),
     /// The most iterations of a loop for which the new code runs.
     Limit {
-        name: String,
+        name: N::Loop,
         most: Int,
     },
     /// A loop, and the least statement instances in it that are worth a fork.
     Parallel {
-        name: String,
+        name: N::Loop,
         least_work: Int,
     },
     /// A scalar, and the statement whose target it moves into, if not into a buffer.
     Expand {
-        scalar: String,
-        home: Option<String>,
+        scalar: N::Array,
+        home: Option<N::Statement>,
     },
     /// A loop, a statement, and which of its reads, from 1.
     Pack {
-        name: String,
-        statement: String,
+        name: N::Loop,
+        statement: N::Statement,
         read: usize,
     },
     /// Splits off the one iteration that all dependences of a loop pass through.
-    SplitIteration(String),
+    SplitIteration(N::Loop),
     /// Splits off the instances of a statement that lie outside the current tile of a loop.
     SplitBulk {
-        name: String,
-        statement: String,
+        name: N::Loop,
+        statement: N::Statement,
         side: Side,
     },
     /// A statement, and how many iterations of its innermost loop do their loads together.
     Stage {
-        statement: String,
+        statement: N::Statement,
         group: Option<Int>,
     },
     /// Tile sizes, and the orders within the tiles.
     Sequence {
-        sizes: Vec<(String, Int)>,
-        orders: Vec<super::Sequence>,
+        sizes: Vec<(N::Loop, Int)>,
+        orders: Vec<super::Sequence<N>>,
     },
-    Idiom(String),
+    Idiom(N::Loop),
     /// New loops in the same order, for what the guard alone gains.
-    Rebuild(String),
-    /// The least instances of statements, and iterations of loops or of products such as `L1*L2`, that are worth the new code.
-    Cutoff(Vec<(String, Int)>),
+    Rebuild(N::Loop),
+    /// The least counts that are worth the new code.
+    Cutoff(Vec<(Count<N>, Int)>),
     /// Consecutive nests that are a region by themselves. The driver divides regions beforehand.
-    Version(Vec<String>),
-    /// An affine schedule, in isl's notation.
-    Map(String),
+    Version(Vec<N::Loop>),
+    /// An affine schedule.
+    Map(N::Map),
     /// The schedule that an algorithm finds.
     Search(Algorithm),
 }
 
 /// The size of a tile.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Size {
+pub enum Size<N: Operands = Ids> {
     Fixed(Int),
     /// An integer argument or global.
-    Named(String),
+    Named(N::Param),
+}
+
+/// What a cutoff counts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Count<N: Operands = Ids> {
+    /// The points in the box around a statement's instances.
+    Instances(N::Statement),
+    /// The product of the numbers of values that some loops take.
+    Iterations(Vec<N::Loop>),
+}
+
+/// The first operand of a step, which tells its region.
+pub enum Anchor<'a, N: Operands> {
+    Loop(&'a N::Loop),
+    Statement(&'a N::Statement),
+    Scalar(&'a N::Array),
+    Map(&'a N::Map),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,102 +166,19 @@ pub enum Side {
     Last,
 }
 
-/// Why a step cannot be carried out, whether or not its order would be legal.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum StepError {
-    #[error("there is no loop `{0}`")]
-    UnknownLoop(String),
-    #[error("there is no statement `{0}`")]
-    UnknownStatement(String),
-    #[error("there is no scalar `{0}`")]
-    UnknownScalar(String),
-    #[error("there is no integer argument or global `{0}`")]
-    UnknownSize(String),
-    #[error("`{0}` is ambiguous, as several loops go by it; name one as L1, L2, …")]
-    Ambiguous(String),
-    #[error("{0} and {1} are in different regions, which are scheduled apart")]
-    Apart(String, String),
-    #[error(
-        "`{0}` must be consecutive loops of the source, in no other version, that can be analysed alone"
-    )]
-    NoVersion(String),
-    #[error("{0} visits tiles of a size that is read at run time, and must stay as it is")]
-    Unsized(String),
-    #[error("`{0}` is named twice")]
-    Repeated(String),
-    #[error("{0} and {1} are not nested one in the other")]
-    NotNested(String, String),
-    #[error("{0} and {1} are not in the same loop; fuse the loops around them first")]
-    NotSiblings(String, String),
-    #[error("{0} is not in {1}")]
-    NotInside(String, String),
-    #[error("the size of {0} must be from 1 to {1}")]
-    Size(String, Int),
-    #[error("{0} is already unrolled, vectorised or replaced; make that the last step on it")]
-    Finished(String),
-    #[error("{0} and {1} cannot both be parallel, as one is inside the other")]
-    NestedParallel(String, String),
-    #[error("{0} cannot be parallel: {1} may set errno, of which each thread has its own")]
-    SetsErrno(String, String),
-    #[error("the matrix must be square, with a row for each loop, and have determinant 1 or -1")]
-    NotUnimodular,
-    #[error(
-        "{1} must be all that is in {0}, have constant bounds less than 256 apart, and pack nothing"
-    )]
-    NotCollapsible(String, String),
-    #[error("a coefficient grows past 2^40")]
-    Overflow,
-    #[error("the schedule grows past {0} loops around a statement, or {1} copies of statements")]
-    TooLarge(usize, usize),
-    #[error("{0} has an operation, a guard or an address that has no vector form")]
-    NotVectorisable(String),
-    #[error("data ends {0}, so it must stay one plain loop around just its own statements")]
-    EndedByData(String),
-    #[error("{0} does more than fill or copy consecutive elements")]
-    NoIdiom(String),
-    #[error("`{0}` cannot live in the target of {1}: {2}")]
-    NoHome(String, String, &'static str),
-    #[error("`{0}` cannot have a copy in {1}: {2}")]
-    NotReplaceable(String, String, &'static str),
-    #[error("{0} cannot be speculated: {1}")]
-    NotSpeculable(String, &'static str),
-    #[error("that read of {0} cannot be packed: {1}")]
-    Unpackable(String, &'static str),
-    #[error("nothing can be split off {0}")]
-    NothingToSplit(String),
-    #[error("{0} has no load that is sure to happen, other than of the cell that it writes")]
-    NothingToStage(String),
-    #[error("{0} is packed already, or computes nothing that could run ahead of its loop")]
-    NothingToDetach(String),
-    #[error("{0} holds further loops; distribute it first")]
-    NotInnermost(String),
-    #[error("the sequence {0}")]
-    Sequence(String),
-    #[error("the values of {0} cannot be parked in the target of {1}: {2}")]
-    NoParking(String, String, &'static str),
-    #[error("a sequence that parks values must be the last step to reorder or stage its nest")]
-    Parked,
-    #[error("the map {0}")]
-    Map(String),
-    #[error(transparent)]
-    Forbidden(#[from] Forbidden),
-    #[error(transparent)]
-    Budget(#[from] isl::Error),
-}
-
-impl Step {
-    /// The first loop, statement or scalar that the step names, which tells its region.
-    pub fn anchor(&self) -> Option<&str> {
-        use Step::*;
-        match self {
+impl<N: Operands> StepOf<N> {
+    pub fn anchor(&self) -> Option<Anchor<'_, N>> {
+        use StepOf::*;
+        Some(match self {
             Interchange(names) | Matrix { loops: names, .. } | Fuse(names) | Version(names) => {
-                names.first().map(String::as_str)
+                Anchor::Loop(names.first()?)
             }
-            Tile(sizes) | Cutoff(sizes) | Sequence { sizes, .. } => {
-                sizes.first().and_then(|(name, _)| name.split('*').next())
-            }
-            TileAtRunTime(sizes) => sizes.first().map(|(name, _)| name.as_str()),
-            Search(_) => None,
+            Tile(sizes) | Sequence { sizes, .. } => Anchor::Loop(&sizes.first()?.0),
+            TileAtRunTime(sizes) => Anchor::Loop(&sizes.first()?.0),
+            Cutoff(least) => match &least.first()?.0 {
+                Count::Instances(statement) => Anchor::Statement(statement),
+                Count::Iterations(names) => Anchor::Loop(names.first()?),
+            },
             Reverse(name)
             | Skew { name, .. }
             | Collapse { outer: name, .. }
@@ -249,39 +189,23 @@ impl Step {
             | UnrollJam { name, .. }
             | Vectorize { name, .. }
             | VectorizeExcept { name, .. }
-            | Detach(name)
             | Limit { name, .. }
-            | Speculate(name)
             | Specialize { name, .. }
             | Roll { name, .. }
             | Privatize { name, .. }
             | Parallel { name, .. }
-            | Expand { scalar: name, .. }
             | Pack { name, .. }
             | SplitIteration(name)
             | SplitBulk { name, .. }
-            | Stage { statement: name, .. }
             | Rebuild(name)
-            | Idiom(name) => Some(name),
-            Map(text) => {
-                let first = text.split_once('{')?.1.split(['[', '-']).next();
-                first.map(str::trim)
+            | Idiom(name) => Anchor::Loop(name),
+            Detach(statement) | Speculate(statement) | Stage { statement, .. } => {
+                Anchor::Statement(statement)
             }
-        }
-    }
-}
-
-impl StepError {
-    /// The name that means nothing, if that is the error.
-    pub fn unknown_name(&self) -> Option<&str> {
-        use StepError::*;
-        match self {
-            UnknownLoop(name)
-            | UnknownStatement(name)
-            | UnknownScalar(name)
-            | UnknownSize(name) => Some(name),
-            _ => None,
-        }
+            Expand { scalar, .. } => Anchor::Scalar(scalar),
+            Map(map) => Anchor::Map(map),
+            Search(_) => return None,
+        })
     }
 }
 
@@ -297,49 +221,52 @@ impl Schedule {
         match step {
             Step::Interchange(names) => next.interchange(names),
             Step::Reverse(name) => next.matrix(std::slice::from_ref(name), &[vec![-1]]),
-            Step::Skew { name, by } => next.skew(name, by),
+            Step::Skew { name, by } => next.skew(*name, by),
             Step::Matrix { loops: names, rows } => next.matrix(names, rows),
-            Step::Collapse { outer, inner } => next.collapse(outer, inner),
+            Step::Collapse { outer, inner } => next.collapse(*outer, *inner),
             Step::Tile(sizes) => {
-                let sizes = sizes.iter().map(|(name, size)| (name.clone(), Size::Fixed(*size)));
+                let sizes = sizes.iter().map(|(name, size)| (*name, Size::Fixed(*size)));
                 next.tile(&sizes.collect::<Vec<_>>())
             }
             Step::TileAtRunTime(sizes) => next.tile(sizes),
             Step::Search(algorithm) => next.search(*algorithm),
-            Step::Distribute { name, groups } => next.distribute(name, groups),
+            Step::Distribute { name, groups } => next.distribute(*name, groups),
             Step::Fuse(names) => next.fuse(names),
-            Step::Shift { name, by } => next.shift(name, *by),
-            Step::Peel { name, count } => next.peel(name, *count),
-            Step::Interior(name) => next.interior(name),
+            Step::Shift { name, by } => next.shift(*name, *by),
+            Step::Peel { name, count } => next.peel(*name, *count),
+            Step::Interior(name) => next.interior(*name),
             Step::UnrollJam { name, copies: count } => {
-                next.jam(name, super::LoopKind::Unrolled(*count), &[])
+                next.jam(*name, super::LoopKind::Unrolled(*count), &[])
             }
             Step::Vectorize { name, lanes: count } => {
-                next.jam(name, super::LoopKind::Vector(*count), &[])
+                next.jam(*name, super::LoopKind::Vector(*count), &[])
             }
             Step::VectorizeExcept { name, lanes: count, serial } => {
-                next.jam(name, super::LoopKind::Vector(*count), serial)
+                next.jam(*name, super::LoopKind::Vector(*count), serial)
             }
-            Step::Detach(statement) => next.detach(statement),
-            Step::Specialize { name, sizes } => next.specialize(name, sizes),
-            Step::Privatize { name, array, most } => next.privatize(name, array, *most),
-            Step::Roll { name, array, most } => next.roll(name, array, *most),
-            Step::Speculate(statement) => next.speculate(statement),
-            Step::Limit { name, most } => next.limit(name, *most),
-            Step::Parallel { name, least_work } => next.parallel(name, *least_work),
-            Step::Expand { scalar, home } => next.expand(scalar, home.as_deref()),
-            Step::Pack { name, statement, read } => next.pack(name, statement, *read),
-            Step::SplitIteration(name) => next.split_iteration(name),
-            Step::SplitBulk { name, statement, side } => next.split_bulk(name, statement, *side),
-            Step::Stage { statement, group: count } => next.stage(statement, *count),
+            Step::Detach(statement) => next.detach(*statement),
+            Step::Specialize { name, sizes } => next.specialize(*name, sizes),
+            Step::Privatize { name, array, most } => next.privatize(*name, **array, *most),
+            Step::Roll { name, array, most } => next.roll(*name, **array, *most),
+            Step::Speculate(statement) => next.speculate(*statement),
+            Step::Limit { name, most } => next.limit(*name, *most),
+            Step::Parallel { name, least_work } => next.parallel(*name, *least_work),
+            Step::Expand { scalar, home } => next.expand(**scalar, *home),
+            Step::Pack { name, statement, read } => next.pack(*name, *statement, *read),
+            Step::SplitIteration(name) => next.split_iteration(*name),
+            Step::SplitBulk { name, statement, side } => next.split_bulk(*name, *statement, *side),
+            Step::Stage { statement, group: count } => next.stage(*statement, *count),
             Step::Sequence { sizes, orders: sequences } => next.sequence(sizes, sequences),
-            Step::Idiom(name) => next.mark(name, super::LoopKind::Idiom),
-            Step::Rebuild(name) => next.find(name).map(drop),
+            Step::Idiom(name) => next.mark(*name, super::LoopKind::Idiom),
+            Step::Rebuild(name) => next.find(*name).map(drop),
             Step::Cutoff(least) => next.cutoff(least),
             Step::Version(names) => next.version(names),
-            Step::Map(text) => next.map(text),
+            Step::Map(times) => next.map(times),
         }?;
-        let subject = step.anchor().and_then(|name| self.find(name).ok());
+        let subject = match step.anchor() {
+            Some(Anchor::Loop(&name)) => self.find(name).ok(),
+            _ => None,
+        };
         next.subjects.push(subject.and_then(|path| self.loop_at(&path).ancestor));
         next.make_names_unique();
         next.check_size()?;
@@ -350,10 +277,9 @@ impl Schedule {
         Ok(next)
     }
 
-    fn version(&self, names: &[String]) -> Result<(), StepError> {
-        let named = names.iter().map(|name| self.region.loop_named(name));
-        let is_whole = named.eq(self.region.children(None).into_iter().map(Some));
-        if is_whole { Ok(()) } else { Err(StepError::NoVersion(names.join(" "))) }
+    fn version(&self, names: &[LoopLabel]) -> Result<(), StepError> {
+        let is_whole = names == self.region.outermost_names();
+        if is_whole { Ok(()) } else { Err(StepError::NoVersion(names.iter().join(" "))) }
     }
 
     fn check_size(&self) -> Result<(), StepError> {

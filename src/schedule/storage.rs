@@ -109,12 +109,12 @@ impl Storage {
             .take_while(|node| !matches!(node.kind, LoopKind::Vector(_)))
             .count();
         // Tiles of a size that is read at run time may be as small as one iteration.
-        let finest = |it: &Placed| {
-            let rows = it.loops.iter().zip(&it.leaf.rows).map(|(node, row)| match node.kind {
-                LoopKind::Tiles(tiles) => it.leaf.offset(tiles),
+        let finest = |user: &Placed| {
+            let rows = user.loops.iter().zip(&user.leaf.rows).map(|(node, row)| match node.kind {
+                LoopKind::Tiles(tiles) => user.leaf.offset(tiles),
                 _ => row.clone(),
             });
-            Leaf { rows: rows.collect(), ..it.leaf.clone() }
+            Leaf { rows: rows.collect(), ..user.leaf.clone() }
         };
         let finest = coarse(placed.iter().map(finest).collect_vec().iter().collect(), common);
         let finest = cells(schedule, scalar, &finest);

@@ -8,7 +8,9 @@ use itertools::Itertools;
 use super::StepError;
 use crate::deps::{Dependences, End};
 use crate::isl::{self, Set};
-use crate::model::{Aff, ArrayId, Cond, Int, LoopId, ParamId, Region, StmtId};
+use crate::model::{
+    Aff, ArrayId, Cond, Derivation, Int, LoopId, LoopLabel, ParamId, Region, StmtId, StmtLabel,
+};
 
 /// An order for a region's statement instances, and where their values are kept.
 #[derive(Clone, Debug)]
@@ -36,7 +38,7 @@ pub enum Node {
 /// A loop. It visits, in increasing order, the values that its leaves' rows take.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LoopNode {
-    pub name: String,
+    pub name: LoopLabel,
     /// The loop of the source that it continues.
     pub source: Option<LoopId>,
     /// The loop of the source that it was made from: also for its tiles and its lanes.
@@ -138,7 +140,7 @@ impl LoopKind {
 }
 
 impl LoopNode {
-    pub fn new(name: String, source: Option<LoopId>, body: Vec<Node>) -> LoopNode {
+    pub fn new(name: LoopLabel, source: Option<LoopId>, body: Vec<Node>) -> LoopNode {
         LoopNode {
             name,
             source,
@@ -152,16 +154,16 @@ impl LoopNode {
         }
     }
 
-    /// An empty loop for the tiles or lanes of this one, whose name has this suffix.
-    pub fn derived(&self, suffix: &str) -> LoopNode {
-        let name = format!("{}{suffix}", self.name);
+    /// An empty loop for the tiles or lanes of this one.
+    pub fn derived(&self, how: Derivation) -> LoopNode {
+        let name = self.name.derived(how);
         LoopNode { ancestor: self.ancestor, ..LoopNode::new(name, None, Vec::new()) }
     }
 
     /// The same loop around another body.
     pub fn around(&self, body: Vec<Node>) -> LoopNode {
         let (packs, transfers) = (self.packs.clone(), self.transfers.clone());
-        LoopNode { name: self.name.clone(), packs, transfers, body, ..*self }
+        LoopNode { packs, transfers, body, ..*self }
     }
 
     pub fn leaves(&self) -> Vec<&Leaf> {
@@ -229,7 +231,7 @@ impl Schedule {
                     .is_none_or(|node| node.source != Some(id))
                 {
                     siblings.push(Node::Loop(LoopNode::new(
-                        region.loops[id].name.clone(),
+                        region.loops[id].name,
                         Some(id),
                         Vec::new(),
                     )));
@@ -269,32 +271,15 @@ impl Schedule {
         all
     }
 
-    /// The path of the loop with this name, or with a counter that no other loop has, or with this
-    /// name in another letter case.
-    pub fn find(&self, name: &str) -> Result<Vec<usize>, StepError> {
-        let loops = self.loops();
-        let counts = |node: &LoopNode| {
-            let source = node.source.map(|id| &self.region.loops[id]);
-            source.is_some_and(|own| own.name == node.name && own.counter.as_deref() == Some(name))
-        };
-        let ways: [&dyn Fn(&LoopNode) -> bool; 3] =
-            [&|node| node.name == name, &counts, &|node| node.name.eq_ignore_ascii_case(name)];
-        let found =
-            ways.iter().map(|is_it| loops.iter().filter(|(_, node)| is_it(node)).collect_vec());
-        match found.into_iter().find(|found| !found.is_empty()).as_deref() {
-            Some([(path, _)]) => Ok(path.clone()),
-            Some(_) => Err(StepError::Ambiguous(name.into())),
-            None => Err(StepError::UnknownLoop(name.into())),
-        }
+    /// The path of a loop.
+    pub fn find(&self, name: LoopLabel) -> Result<Vec<usize>, StepError> {
+        let found = self.loops().into_iter().find(|(_, node)| node.name == name);
+        found.map(|(path, _)| path).ok_or_else(|| StepError::UnknownLoop(name.to_string()))
     }
 
-    pub fn find_statement(&self, name: &str) -> Result<StmtId, StepError> {
-        let found = self
-            .region
-            .statements
-            .iter()
-            .find(|(_, statement)| statement.name.eq_ignore_ascii_case(name));
-        found.map(|(id, _)| id).ok_or_else(|| StepError::UnknownStatement(name.into()))
+    pub fn find_statement(&self, name: StmtLabel) -> Result<StmtId, StepError> {
+        let found = self.region.statements.iter().find(|(_, statement)| statement.name == name);
+        found.map(|(id, _)| id).ok_or_else(|| StepError::UnknownStatement(name.to_string()))
     }
 
     /// The nodes inside the loop at `path`; the roots, for the empty path.
@@ -330,16 +315,16 @@ impl Schedule {
 
     /// Renames later copies of a loop to `L1_2`, `L1_3`, ….
     pub(super) fn make_names_unique(&mut self) {
-        let loops = self.loops().into_iter().map(|(path, node)| (path, node.name.clone()));
+        let loops = self.loops().into_iter().map(|(path, node)| (path, node.name));
         let loops = loops.collect_vec();
-        let mut taken: HashSet<_> = loops.iter().map(|(_, name)| name.clone()).collect();
+        let mut taken: HashSet<_> = loops.iter().map(|&(_, name)| name).collect();
         let (mut seen, mut counts) = (HashSet::new(), BTreeMap::new());
         for (path, name) in loops.iter().filter(|(_, name)| !seen.insert(name)) {
-            let stem = name.split('_').next().unwrap_or_default();
-            let numbers = counts.entry(stem).or_insert(1..);
-            let mut names =
-                numbers.map(|n| if n == 1 { stem.into() } else { format!("{stem}_{n}") });
-            let fresh = names.find(|name| taken.insert(name.clone())).unwrap_or_default();
+            let whole = name.undivided();
+            let numbers = counts.entry(whole).or_insert(1..=u16::MAX);
+            let mut parts =
+                numbers.map(|n| if n == 1 { whole } else { whole.derived(Derivation::Part(n)) });
+            let fresh = parts.find(|&part| taken.insert(part)).unwrap_or(whole);
             self.loop_at_mut(path).name = fresh;
         }
     }

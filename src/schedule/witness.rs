@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::{Leaf, Schedule};
 use crate::deps::{Dependence, Kind};
 use crate::isl::{self, Set};
-use crate::model::{Aff, Cond, Int, Location, Region, StmtId};
+use crate::model::{Aff, Cond, Int, Location, LoopLabel, Region, StmtId, StmtLabel};
 
 /// A dependence that a schedule breaks, at one pair of instances.
 #[derive(Clone, Debug)]
@@ -28,17 +28,17 @@ pub struct Witness {
 pub enum Fault {
     Reversed,
     /// They go backwards along this loop over tiles, whose size is read at run time.
-    Impermutable(String),
+    Impermutable(LoopLabel),
     /// They would run at once, in this parallel or vector loop.
-    Simultaneous(String),
+    Simultaneous(LoopLabel),
     /// The read would see a copy made at the start of this loop's iteration.
-    Stale(String),
+    Stale(LoopLabel),
 }
 
 #[derive(Clone, Debug)]
 pub struct Instance {
     pub statement: StmtId,
-    pub name: String,
+    pub name: StmtLabel,
     pub location: Option<Location>,
     /// The point of the statement's domain.
     pub point: Vec<Int>,
@@ -61,7 +61,7 @@ impl Schedule {
             let Some((point, params)) = smallest(region, &pairs)? else { continue };
             let (first, second) = point.split_at(region.statements[source.statement].depth());
             let instance = |statement: StmtId, point: &[Int]| Instance {
-                name: region.statements[statement].name.clone(),
+                name: region.statements[statement].name,
                 location: region.statements[statement].location.clone(),
                 iteration: region.source_iteration(statement, point, &params),
                 point: point.to_vec(),

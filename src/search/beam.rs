@@ -12,6 +12,7 @@ use super::site::{Proposal, Site, Strategy};
 use super::strategies::STAGES;
 use super::{Note, Outcome, strips};
 use crate::isl;
+use crate::model::LoopLabel;
 use crate::schedule::Node;
 
 /// The drafts that are kept, besides the untouched one.
@@ -85,14 +86,14 @@ impl Stage<'_> {
         let mut all = vec![base.clone()];
         for node in nodes.iter().rev().filter_map(Node::as_loop) {
             let lead = all.remove(0);
-            all.extend(self.subtree(&lead, &node.name)?);
+            all.extend(self.subtree(&lead, node.name)?);
             all = self.ranked(all);
         }
         Ok(all)
     }
 
     /// The best drafts for one loop with all that it holds. Unless steps are forced, `base` is one.
-    fn subtree<'a>(&self, base: &Scored<'a>, name: &str) -> isl::Result<Vec<Scored<'a>>> {
+    fn subtree<'a>(&self, base: &Scored<'a>, name: LoopLabel) -> isl::Result<Vec<Scored<'a>>> {
         let Some(site) = Site::named(&base.draft, name) else { return Ok(vec![base.clone()]) };
         let mut all = self.body(base, &site.node.body)?;
         let (mut winners, mut notes) = (Vec::new(), Vec::new());

@@ -9,6 +9,7 @@ use super::draft::Draft;
 use super::measure::{Measure, PARITY};
 use crate::isl;
 use crate::model::Int;
+use crate::schedule::Count;
 
 /// The values of a variable that are tried. Those just past a power of two have the worst remainders.
 const LADDER: [f64; 27] = [
@@ -37,7 +38,7 @@ pub enum Cutoff {
     /// The plan wins at all sizes.
     Always,
     /// The operands of a `cutoff` step.
-    From(Vec<(String, Int)>),
+    From(Vec<(Count, Int)>),
     /// No such tests keep it from losing.
     Never,
 }
@@ -88,8 +89,10 @@ pub fn derive(draft: &Draft, measure: &Measure) -> isl::Result<Cutoff> {
         tests.retain(|earlier| earlier.0 != test.0);
         tests.push(test);
     }
-    let name = |&at: &usize| &draft.schedule.region.loops[unknowns.variables[at].source].name;
-    let operand = |(factors, least): &Test| (factors.iter().map(name).join("*"), *least as Int);
+    let name = |&at: &usize| draft.schedule.region.loops[unknowns.variables[at].source].name;
+    let operand = |(factors, least): &Test| {
+        (Count::Iterations(factors.iter().map(name).collect()), *least as Int)
+    };
     Ok(if tests.is_empty() {
         Cutoff::Always
     } else {

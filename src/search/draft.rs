@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::cost::pivot;
 use super::{Goals, Model, Note};
 use crate::isl;
-use crate::model::{Access, Aff, Cond, Int, Statement, StmtId};
+use crate::model::{Access, Aff, Cond, Int, LoopLabel, Statement, StmtId};
 use crate::schedule::{Leaf, LoopNode, Node, Schedule, Step, StepError};
 
 /// A shorter interior, such as that of a filter's window, would fill no vector.
@@ -82,12 +82,12 @@ impl<'a> Draft<'a> {
     }
 
     /// The names of all loops, outer ones first. Steps move loops about, but keep their names.
-    pub fn names(&self) -> Vec<String> {
-        self.schedule.loops().into_iter().map(|(_, node)| node.name.clone()).collect()
+    pub fn names(&self) -> Vec<LoopLabel> {
+        self.schedule.loops().into_iter().map(|(_, node)| node.name).collect()
     }
 
     /// The path and a copy of a loop, if it is still there.
-    pub fn lookup(&self, name: &str) -> Trial<(Vec<usize>, LoopNode)> {
+    pub fn lookup(&self, name: LoopLabel) -> Trial<(Vec<usize>, LoopNode)> {
         let mut loops = self.schedule.loops().into_iter();
         let found = loops.find(|(_, node)| node.name == name);
         found.map(|(path, node)| (path, node.clone())).ok_or(Abandoned::Inapplicable)
@@ -168,14 +168,13 @@ impl<'a> Draft<'a> {
     /// Gives each group of leaves a copy of the loop.
     pub fn distribute<'l>(
         &mut self,
-        name: &str,
+        name: LoopLabel,
         groups: impl IntoIterator<Item = Vec<&'l Leaf>>,
     ) -> Trial {
-        let names = |group: Vec<&Leaf>| {
-            group.iter().map(|leaf| self.statement(leaf).name.clone()).collect()
-        };
+        let names =
+            |group: Vec<&Leaf>| group.iter().map(|leaf| self.statement(leaf).name).collect();
         let groups = groups.into_iter().map(names).collect();
-        self.apply(Step::Distribute { name: name.into(), groups })
+        self.apply(Step::Distribute { name, groups })
     }
 
     /// Fuses with the least shift that is legal, or with none, for the legality check to say why not.
@@ -187,22 +186,22 @@ impl<'a> Draft<'a> {
         };
         match self.schedule.least_shift(&first.leaves(), &second.leaves(), depth)? {
             Some(shift @ 1..=LONGEST_SHIFT) => {
-                self.apply(Step::Shift { name: second.name.clone(), by: shift })?
+                self.apply(Step::Shift { name: second.name, by: shift })?
             }
             _ if direction(first) != direction(second) => return Err(Abandoned::Inapplicable),
             _ => {}
         }
-        self.apply(Step::Fuse(vec![first.name.clone(), second.name.clone()]))
+        self.apply(Step::Fuse(vec![first.name, second.name]))
     }
 
     /// Makes a loop's body one loop: its tallest loops are fused, and the rest sunk into them.
-    pub fn merge_body(&mut self, name: &str) -> Trial {
+    pub fn merge_body(&mut self, name: LoopLabel) -> Trial {
         loop {
             let (path, node) = self.lookup(name)?;
             match node.inner_loops().max_set_by_key(|inner| inner.height())[..] {
                 [first, second, ..] => self.fuse(first, second, path.len())?,
                 [only] if node.body.len() > 1 => {
-                    return self.apply(Step::Interchange(vec![name.into(), only.name.clone()]));
+                    return self.apply(Step::Interchange(vec![name, only.name]));
                 }
                 _ => return Ok(()),
             }
@@ -210,7 +209,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Leaves only its interior to a loop, if it has borders. Fails if that would be little.
-    pub fn split_borders(&mut self, name: &str) -> Trial {
+    pub fn split_borders(&mut self, name: LoopLabel) -> Trial {
         let (path, node) = self.lookup(name)?;
         let depth = path.len() - 1;
         if node.leaves().iter().all(|leaf| self.schedule.straight(leaf, depth) == Cond::TRUE) {
@@ -225,7 +224,7 @@ impl<'a> Draft<'a> {
         if inside.intersect(&inside.image(&(0..=depth).map(moved).collect_vec())).is_empty()? {
             return Err(Abandoned::Inapplicable);
         }
-        self.apply(Step::Interior(name.into()))
+        self.apply(Step::Interior(name))
     }
 }
 

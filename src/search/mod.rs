@@ -131,10 +131,8 @@ fn declared(draft: &Draft) -> isl::Result<Vec<Step>> {
     for &id in &draft.schedule.expanded {
         let is_copy = draft.schedule.region.copies.contains_key(&id);
         if !is_copy && !Storage::of(&draft.schedule, id)?.fits_registers {
-            steps.push(Step::Expand {
-                scalar: draft.schedule.region.arrays[id].name.clone(),
-                home: None,
-            });
+            steps
+                .push(Step::Expand { scalar: draft.schedule.region.array_operand(id), home: None });
         }
     }
     Ok([steps, draft.steps.clone()].concat())

@@ -1,6 +1,6 @@
 //! What the search tells of its decisions.
 
-use crate::model::LoopId;
+use crate::model::{LoopId, LoopLabel};
 use crate::schedule::{Illegal, LoopNode, Step};
 
 /// One decision about one loop.
@@ -8,7 +8,7 @@ use crate::schedule::{Illegal, LoopNode, Step};
 pub struct Note {
     pub mechanism: Mechanism,
     /// The loop's name when the decision was made.
-    pub name: String,
+    pub name: LoopLabel,
     pub source: Option<LoopId>,
     pub outcome: Outcome,
 }
@@ -50,7 +50,7 @@ pub enum Outcome {
 
 impl Note {
     pub(super) fn new(mechanism: Mechanism, node: &LoopNode, outcome: Outcome) -> Note {
-        Note { mechanism, name: node.name.clone(), source: node.source, outcome }
+        Note { mechanism, name: node.name, source: node.source, outcome }
     }
 
     /// For a plan that does not pay as a whole.

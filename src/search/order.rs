@@ -174,7 +174,7 @@ impl Search<'_> {
                 aligned.sort_by_key(|leaf| leaf.statement);
                 if let Some(body) = self.level(&aligned, depth + 1)? {
                     return Ok(Some(vec![Node::Loop(LoopNode::new(
-                        String::new(),
+                        self.draft.schedule.region.loops[source].name,
                         Some(source),
                         body,
                     ))]));

@@ -8,7 +8,7 @@ use super::order::{Aim, arrange, by_stride};
 use super::site::{Proposals, Site};
 use super::{Mechanism, Note, Outcome};
 use crate::isl;
-use crate::model::{Atom, Notation, StmtId};
+use crate::model::{Aff, Cond, Int, StmtId};
 use crate::schedule::{self, Illegal, Leaf, Node, Placed, Schedule, Step, Storage};
 
 /// Proposes a new order for one nest, together with what `more` then does.
@@ -34,10 +34,10 @@ pub fn propose<'a>(
         deepest = inner;
     }
     proposals.add(mechanism, deepest, |draft| {
-        let (mut path, _) = draft.lookup(&site.node.name)?;
+        let (mut path, _) = draft.lookup(site.node.name)?;
         if find_homes(draft, &path, &target)? {
             let node;
-            (path, node) = draft.lookup(&site.node.name)?;
+            (path, node) = draft.lookup(site.node.name)?;
             // In its home, a scalar may tie the loops to their order after all.
             let unmoved = (aim != Aim::Strides).then(|| vec![Node::Loop(node.clone())]);
             let arranged = arrange(draft, &node, site.depth, aim)?;
@@ -88,8 +88,8 @@ fn find_homes(draft: &mut Draft, path: &[usize], target: &[Node]) -> Trial<bool>
             // A home that is the same cell in many iterations would tie them together again.
             let home = draft.schedule.region.statements[store].target();
             let step = Step::Expand {
-                scalar: scalar.name.clone(),
-                home: Some(region.statements[store].name.clone()),
+                scalar: region.array_operand(id),
+                home: Some(region.statements[store].name),
             };
             let mut moved = draft.schedule.loop_at(path).leaves()[0].rows[..path.len() - 1].iter();
             let outer = moved.by_ref().take_while(|row| row.is_linear()).count();
@@ -120,19 +120,13 @@ fn reach(draft: &mut Draft, path: &[usize], target: Vec<Node>) -> Trial {
     if !alone.loops().iter().all(|(_, node)| node.kind.lanes().is_none() && node.packs.is_empty()) {
         return Err(Abandoned::Inapplicable);
     }
-    let name = |atom: &Atom| match atom {
-        Atom::Var(depth) => format!("i{}", depth + 1),
-        _ => String::new(),
+    let piece = |placed: &Placed| {
+        let positions = placed.path.iter().map(|&position| Aff::from(position as Int));
+        let time = positions.interleave(placed.leaf.rows.iter().cloned()).collect();
+        (draft.statement(placed.leaf), time, Cond::TRUE)
     };
-    let notation = Notation { name: &name, isl: true };
-    let part = |placed: &Placed| {
-        let statement = draft.statement(placed.leaf);
-        let rows = placed.leaf.rows.iter().map(|row| notation.aff(row));
-        let time = placed.path.iter().map(usize::to_string).interleave(rows).join(",");
-        let counters = (0..statement.depth()).map(|depth| name(&Atom::Var(depth))).join(",");
-        format!("{}[{counters}] -> [{time}]", statement.name)
-    };
-    draft.apply(Step::Map(format!("{{ {} }}", alone.placed().iter().map(part).join("; "))))
+    let map = Step::map(&alone.placed().iter().map(piece).collect_vec());
+    draft.apply(map.ok_or(Abandoned::Inapplicable)?)
 }
 
 fn by_simple_steps(draft: &mut Draft, goal: &[Placed]) -> Trial {
@@ -143,7 +137,7 @@ fn by_simple_steps(draft: &mut Draft, goal: &[Placed]) -> Trial {
         goal.iter().find(is_it).ok_or(Abandoned::Inapplicable)
     };
     let mut at = 0;
-    while let Some(name) = draft.names().get(at) {
+    while let Some(name) = draft.names().get(at).copied() {
         at += 1;
         let (path, node) = draft.lookup(name)?;
         let ends: Vec<_> = node.leaves().into_iter().map(goal_of).try_collect()?;
@@ -156,14 +150,14 @@ fn by_simple_steps(draft: &mut Draft, goal: &[Placed]) -> Trial {
         }
     }
     for name in draft.names() {
-        let (path, node) = draft.lookup(&name)?;
+        let (path, node) = draft.lookup(name)?;
         let (nest, leaf, top) = (node.perfect_nest(), node.leaves()[0], path.len() - 1);
         let levels = top..top + nest.len();
         let wanted = goal_of(leaf)?.leaf.rows.get(levels.clone()).ok_or(Abandoned::Inapplicable)?;
         let place = |row| leaf.rows[levels.clone()].iter().position(|own| own == row);
         let order: Option<Vec<_>> = wanted.iter().map(place).collect();
         let moved = order.ok_or(Abandoned::Inapplicable)?.into_iter().enumerate();
-        let moved = moved.filter(|(to, from)| to != from).map(|(_, from)| nest[from].name.clone());
+        let moved = moved.filter(|(to, from)| to != from).map(|(_, from)| nest[from].name);
         let moved = moved.collect_vec();
         if !moved.is_empty() {
             draft.apply(Step::Interchange(moved))?;
@@ -191,8 +185,7 @@ pub fn explain_kept_orders(original: &Draft, notes: &mut Vec<Note>) -> isl::Resu
         let deepest = deep.max_by_key(|own| (!wish(own).is_sorted(), own.loops.len()));
         let Some(deepest) = deepest.filter(|_| !notes.iter().any(is_reordered)) else { continue };
         let order = wish(deepest);
-        let step =
-            Step::Interchange(order.iter().map(|&at| deepest.loops[at].name.clone()).collect());
+        let step = Step::Interchange(order.iter().map(|&at| deepest.loops[at].name).collect());
         let wanted = (!order.is_sorted()).then(|| original.schedule.then(&step).ok()).flatten();
         let outcome = match wanted.as_ref().map(schedule::check) {
             Some(Err(Illegal::Budget(spent))) => return Err(spent),

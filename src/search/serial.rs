@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::draft::{Abandoned, Draft, Trial};
 use crate::isl;
-use crate::model::{Int, StmtId};
+use crate::model::{Int, LoopLabel, StmtId};
 use crate::schedule::{Leaf, Node, Step};
 
 impl Draft<'_> {
@@ -39,13 +39,13 @@ impl Draft<'_> {
     }
 
     /// Vectorises a loop by so many registers, all but its `serial` statements.
-    pub fn vectorize(&mut self, name: &str, registers: u32, serial: &[StmtId]) -> Trial {
+    pub fn vectorize(&mut self, name: LoopLabel, registers: u32, serial: &[StmtId]) -> Trial {
         let lanes = self.lanes_beside(&self.lookup(name)?.1.leaves(), serial);
         let count = Int::from(registers * lanes.ok_or(Abandoned::Inapplicable)?);
-        let names = serial.iter().map(|&id| self.schedule.region.statements[id].name.clone());
+        let names = serial.iter().map(|&id| self.schedule.region.statements[id].name);
         self.apply(match names.unique().collect_vec() {
-            names if names.is_empty() => Step::Vectorize { name: name.into(), lanes: count },
-            names => Step::VectorizeExcept { name: name.into(), lanes: count, serial: names },
+            names if names.is_empty() => Step::Vectorize { name, lanes: count },
+            names => Step::VectorizeExcept { name, lanes: count, serial: names },
         })
     }
 }

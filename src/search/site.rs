@@ -3,6 +3,7 @@
 use super::draft::{Draft, Trial};
 use super::{Mechanism, Note, Outcome};
 use crate::isl;
+use crate::model::LoopLabel;
 use crate::schedule::{self, Illegal, Legal, LoopNode};
 
 /// Looks at one loop and proposes steps for it. It decides nothing.
@@ -34,7 +35,7 @@ pub struct Proposals<'a, 'd> {
 
 impl<'a, 'd> Site<'a, 'd> {
     /// The loop with this name, if it is still there.
-    pub fn named(draft: &'d Draft<'a>, name: &str) -> Option<Self> {
+    pub fn named(draft: &'d Draft<'a>, name: LoopLabel) -> Option<Self> {
         let (path, node) =
             draft.schedule.loops().into_iter().find(|(_, node)| node.name == name)?;
         Some(Site { draft, depth: path.len() - 1, path, node })

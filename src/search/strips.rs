@@ -6,7 +6,7 @@ use super::cost::pivot;
 use super::draft::Draft;
 use super::site::{Proposal, Site, Strategy};
 use crate::isl;
-use crate::model::Int;
+use crate::model::{Int, LoopLabel};
 use crate::schedule::{Legal, Step, Storage};
 
 /// Strips are multiples of these, so that register tiles of the usual shapes fill them.
@@ -35,12 +35,12 @@ pub fn proposals<'a>(
     };
     let tile = |draft: &mut Draft| draft.apply(Step::Tile(loops.into_iter().zip(sizes).collect()));
     let Some(strips) = site.draft.with(tile)? else { return Ok(Vec::new()) };
-    Site::named(&strips, &site.node.name).map_or(Ok(Vec::new()), |site| site.proposals(strategy))
+    Site::named(&strips, site.node.name).map_or(Ok(Vec::new()), |site| site.proposals(strategy))
 }
 
 /// The loops of `site` along which the long buffers extend, outermost first, and the bytes that one
 /// of their iterations adds.
-fn long_loops(site: &Site, legal: &Legal) -> (Vec<String>, Int) {
+fn long_loops(site: &Site, legal: &Legal) -> (Vec<LoopLabel>, Int) {
     /// A dimension of at most this many cells stays whole.
     const SHORT: Int = 16;
     let (region, placed) = (&site.draft.schedule.region, site.draft.schedule.placed());
@@ -58,7 +58,7 @@ fn long_loops(site: &Site, legal: &Legal) -> (Vec<String>, Int) {
             let scans = |&depth: &usize| pivot(&user.leaf.rows[depth]) == pivot(subscript);
             match (dim.length.as_constant(), (site.depth..user.loops.len()).rfind(scans)) {
                 (Some(length @ ..=SHORT), _) | (Some(length), None) => each *= length,
-                (_, depth) => loops.extend(depth.map(|at| (at, user.loops[at].name.clone()))),
+                (_, depth) => loops.extend(depth.map(|at| (at, user.loops[at].name))),
             }
         }
         bytes += each;

@@ -10,8 +10,8 @@ use super::fetches::{Tile, Timing};
 use super::parking::{Errand, Route};
 use super::trials::Search;
 use crate::isl;
-use crate::model::{Aff, Atom, Cond, Int, Notation, StmtId};
-use crate::schedule::{Instances, Move, Sequence, Step};
+use crate::model::{Aff, Cond, Int, StmtId, StmtLabel};
+use crate::schedule::{Instances, Move, Sequence, Spelt, Step};
 
 /// The most kinds of tile that get an order of their own, and the most tiles that are looked at.
 const MOST_KINDS: usize = 3;
@@ -44,8 +44,8 @@ pub(super) fn search(search: &mut Search, id: StmtId, done: &[Step]) -> Option<u
     let (statement, loads) = (&region.statements[id], region.stageable(id));
     let spare = statement.reads().count() - loads.len();
     let registers = (search.limits.registers as usize).checked_sub(spare)?;
-    let staged = ('a'..='z').take(loads.len()).map(|letter| format!("{}{letter}", statement.name));
-    let names = staged.chain([statement.name.clone()]).collect_vec();
+    let staged = (b'a'..=b'z').take(loads.len()).map(|letter| statement.name.piece(letter));
+    let names = staged.chain([statement.name]).collect_vec();
     // A tile whose lines all conflict may find room in those of its neighbour.
     let parked = [[1, 1], [2, 1], [1, 2]].map(|scale| (scale, with_parking as Arranger));
     for (scale, arrange) in parked.into_iter().chain([([1, 1], in_registers as Arranger)]) {
@@ -63,7 +63,7 @@ pub(super) fn search(search: &mut Search, id: StmtId, done: &[Step]) -> Option<u
         let job = Job { names: &names, sizes: tiling.sizes, registers, kinds: kinds.len() as u64 };
         let orders = kinds.iter().map(|(tile, tiles)| {
             Some(Sequence {
-                tiles: tiles.as_ref().map(set_text),
+                tiles: tiles.as_ref().map(Spelt::tiles),
                 moves: arrange(search, tile, &job)?,
             })
         });
@@ -74,9 +74,9 @@ pub(super) fn search(search: &mut Search, id: StmtId, done: &[Step]) -> Option<u
             continue;
         };
         let loops = statement.loops[statement.depth() - 2..].iter();
-        let sizes = loops.map(|&id| region.loops[id].name.clone()).zip(tiling.sizes).collect();
+        let sizes = loops.map(|&id| region.loops[id].name).zip(tiling.sizes).collect();
         let steps = [
-            Step::Stage { statement: statement.name.clone(), group: None },
+            Step::Stage { statement: statement.name, group: None },
             Step::Sequence { sizes, orders },
         ];
         search.allow(1);
@@ -88,7 +88,7 @@ pub(super) fn search(search: &mut Search, id: StmtId, done: &[Step]) -> Option<u
 /// What the orders for all kinds of tile have in common.
 struct Job<'a> {
     /// Of the loads and then the store.
-    names: &'a [String],
+    names: &'a [StmtLabel],
     sizes: [Int; 2],
     registers: usize,
     kinds: u64,
@@ -236,14 +236,9 @@ fn numbered(values: impl Iterator<Item = Int>) -> (Vec<usize>, Vec<Int>) {
     (values.iter().map(number).collect(), distinct)
 }
 
-fn set_text(tiles: &Cond) -> String {
-    let name = |atom: &Atom| if *atom == Atom::Var(0) { "a" } else { "b" }.to_owned();
-    format!("{{ [a, b] : {} }}", Notation { name: &name, isl: true }.cond(tiles))
-}
-
 /// Within a turn, stores first free their registers, then come the instances that hold nothing,
 /// and last the loads for later turns.
-fn runs(timings: &[Timing], names: &[String], sizes: [Int; 2]) -> Vec<Instances> {
+fn runs(timings: &[Timing], names: &[StmtLabel], sizes: [Int; 2]) -> Vec<Instances> {
     let mut batches = BTreeMap::<(usize, usize, Vec<usize>), BTreeSet<[Int; 2]>>::new();
     for (timing, (i, j)) in timings.iter().zip((0..sizes[0]).cartesian_product(0..sizes[1])) {
         let store = timing[timing.len() - 1];
@@ -256,13 +251,13 @@ fn runs(timings: &[Timing], names: &[String], sizes: [Int; 2]) -> Vec<Instances>
         }
     }
     let each = batches.into_iter().flat_map(|((_, _, parts), points)| {
-        boxes(points, parts.iter().map(|&at| names[at].clone()).collect())
+        boxes(points, parts.iter().map(|&at| names[at]).collect())
     });
     each.collect()
 }
 
 /// Few boxes that hold just these points.
-pub(super) fn boxes(mut points: BTreeSet<[Int; 2]>, statements: Vec<String>) -> Vec<Instances> {
+pub(super) fn boxes(mut points: BTreeSet<[Int; 2]>, statements: Vec<StmtLabel>) -> Vec<Instances> {
     let mut boxes = Vec::new();
     while let Some(&[i, j]) = points.first() {
         let last_j = (j..).take_while(|&j| points.contains(&[i, j])).last().unwrap_or(j);
@@ -278,7 +273,7 @@ pub(super) fn boxes(mut points: BTreeSet<[Int; 2]>, statements: Vec<String>) -> 
 fn errands(route: Route, job: &Job) -> Vec<Move> {
     let point = |number: usize| [number as Int / job.sizes[1], number as Int % job.sizes[1]];
     let of = |statement: usize, numbers: &[usize]| {
-        boxes(numbers.iter().copied().map(point).collect(), vec![job.names[statement].clone()])
+        boxes(numbers.iter().copied().map(point).collect(), vec![job.names[statement]])
     };
     let mut moves = Vec::new();
     for batch in route {
@@ -319,7 +314,7 @@ fn errands(route: Route, job: &Job) -> Vec<Move> {
 }
 
 /// The most values that are loaded and not yet used, at any time.
-fn most_held(moves: &[Instances], names: &[String]) -> usize {
+fn most_held(moves: &[Instances], names: &[StmtLabel]) -> usize {
     let each = moves.iter().flat_map(|motion| {
         let points = motion.offsets.iter().map(|range| range.clone().count()).product();
         std::iter::repeat_n(&motion.statements, points).flatten()

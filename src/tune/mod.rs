@@ -35,7 +35,7 @@ use crate::frontend::Recovered;
 use crate::isl;
 use crate::llvm::{Function, Module};
 use crate::model::{LoopId, StmtId};
-use crate::schedule::{Leaf, Node, Schedule, Step};
+use crate::schedule::{Anchor, Leaf, Node, Schedule, Step};
 use crate::search::{self, Goals, Machine, Model};
 
 /// The work for all regions of one function, in simulated accesses or their equal.
@@ -166,7 +166,13 @@ fn without(search: &Search, ids: &[StmtId]) -> Vec<Step> {
     let is_fused = steps.iter().any(|step| matches!(step, Step::Fuse(_)));
     let (Ok(last), false) = (last, is_fused) else { return Vec::new() };
     let is_ours = |step: &Step, subject: Option<LoopId>| {
-        let statement = step.anchor().and_then(|name| last.find_statement(name).ok());
+        let statement = match step.anchor() {
+            Some(Anchor::Statement(&name)) => last.find_statement(name).ok(),
+            Some(Anchor::Map(parts)) => {
+                parts.first().and_then(|part| last.find_statement(part.statement).ok())
+            }
+            _ => None,
+        };
         let source = |leaf: &Leaf| Some(leaf.statement) == statement && ids.contains(&leaf.source);
         subject.is_some_and(|id| region.statements[ids[0]].loops.contains(&id))
             || last.roots.iter().flat_map(Node::leaves).any(source)

@@ -8,7 +8,7 @@ use itertools::{Itertools, iproduct};
 use super::conflicts::boxes;
 use super::trials::Search;
 use crate::cache::{Cache, Level};
-use crate::model::{Aff, Int, StmtId};
+use crate::model::{Aff, Int, StmtId, StmtLabel};
 use crate::schedule::{MOST_POINTS, Move, Schedule, Sequence, Step};
 
 /// How far a group may move at once, and the groups on each side that are simulated with it.
@@ -22,7 +22,7 @@ const WORTH: u64 = 20;
 
 /// A load or the store of one instance.
 struct Event {
-    statement: String,
+    statement: StmtLabel,
     /// From the first iteration of each loop.
     offsets: [Int; 2],
     address: u64,
@@ -46,7 +46,7 @@ pub(super) fn search(search: &mut Search, id: StmtId, done: &[Step]) -> Option<u
         return None;
     }
     let events = events(search, &schedule, id, extents)?;
-    let mut groups = groups(&events, &statement.name, region.stageable(id).len());
+    let mut groups = groups(&events, statement.name, region.stageable(id).len());
     if groups.len() > MOST_GROUPS || groups.len() == events.len() {
         return None;
     }
@@ -63,11 +63,11 @@ pub(super) fn search(search: &mut Search, id: StmtId, done: &[Step]) -> Option<u
     let stretches =
         groups.iter().flat_map(|group| group.chunk_by(|a, b| a.statement == b.statement));
     let moves = stretches.flat_map(|alike| {
-        boxes(alike.iter().map(|event| event.offsets).collect(), vec![alike[0].statement.clone()])
+        boxes(alike.iter().map(|event| event.offsets).collect(), vec![alike[0].statement])
     });
-    let names = statement.loops.iter().map(|&id| region.loops[id].name.clone());
+    let names = statement.loops.iter().map(|&id| region.loops[id].name);
     let steps = [
-        Step::Stage { statement: statement.name.clone(), group: None },
+        Step::Stage { statement: statement.name, group: None },
         Step::Sequence {
             sizes: names.zip(extents.map(|(_, count)| count)).collect(),
             orders: vec![Sequence { tiles: None, moves: moves.map(Move::Run).collect() }],
@@ -99,7 +99,7 @@ fn events(
                 let value = |aff: &Aff| aff.evaluate(&point, &setting.params);
                 let positions = placed.path.iter().map(|&position| position as Int);
                 let time = positions.interleave(leaf.rows.iter().map(value)).collect_vec();
-                let (statement, address) = (statement.name.clone(), value(&address) as u64);
+                let (statement, address) = (statement.name, value(&address) as u64);
                 timed.push((time, Event { statement, offsets, address }));
             }
         }
@@ -109,7 +109,7 @@ fn events(
 }
 
 /// Cuts the events wherever no value is held. Each instance of `store` uses up this many `loads`.
-fn groups<'e>(events: &'e [Event], store: &str, loads: usize) -> Vec<&'e [Event]> {
+fn groups(events: &[Event], store: StmtLabel, loads: usize) -> Vec<&[Event]> {
     let mut held = 0;
     let ends_group = |event: &Event| {
         held = if event.statement == store { held - loads.min(held) } else { held + 1 };

@@ -6,6 +6,7 @@ use super::Untunable;
 use super::setting::Setting;
 use super::walk::{Compiler, Reads, Walker};
 use crate::lower::Program;
+use crate::model::StmtLabel;
 
 /// The most work in counting the instances of one nest, which is about three for each run of an
 /// innermost loop.
@@ -36,7 +37,7 @@ impl Score {
 pub struct Scorer<'a> {
     setting: &'a Setting,
     /// The instances of each of the source's statements.
-    instances: HashMap<String, u64>,
+    instances: HashMap<StmtLabel, u64>,
 }
 
 impl<'a> Scorer<'a> {
@@ -47,7 +48,7 @@ impl<'a> Scorer<'a> {
         if !ops.iter().all(|op| walker.run(op, COUNTING.saturating_sub(walker.work))) {
             return Err(Untunable::TooLarge);
         }
-        let names = statements.values().map(|statement| statement.name.clone());
+        let names = statements.values().map(|statement| statement.name);
         Ok(Scorer { setting, instances: names.zip(walker.counts).collect() })
     }
 

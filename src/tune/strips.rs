@@ -10,7 +10,7 @@ use super::borders::{Cut, Cutter, Sheet};
 use super::formula::{Formula, Test};
 use super::tiles::groups;
 use super::trials::Search;
-use crate::model::{Aff, Atom, Cond, Int, Notation, Statement, StmtId};
+use crate::model::{Aff, Cond, Int, Statement, StmtId};
 use crate::schedule::Step;
 
 /// The most rows, and columns, on which cuts are compared.
@@ -55,9 +55,11 @@ pub(super) fn search(search: &mut Search, ids: &[StmtId], done: &[Step]) {
     let is_uneven = |cut: &Cut| matches!(cut, Cut::Uneven(_));
     found.sort_by_key(|found| found.0);
     for (_, anchor, cut, group) in found.iter().unique_by(|found| is_uneven(&found.2)) {
-        let stage = group
-            .map(|count| Step::Stage { statement: statements[0].name.clone(), group: Some(count) });
-        let steps = done.iter().cloned().chain([anchor.map(cut, &statements)]).chain(stage);
+        let stage =
+            group.map(|count| Step::Stage { statement: statements[0].name, group: Some(count) });
+        crate::isl::budget(search.limits.operations);
+        let Some(map) = anchor.map(cut, &statements) else { continue };
+        let steps = done.iter().cloned().chain([map]).chain(stage);
         search.spend(LOWERING);
         search.attempt(&steps.collect_vec());
     }
@@ -160,7 +162,7 @@ impl Anchor {
         Some(Sheet { rows, addresses, columns: first..last + 1 })
     }
 
-    fn map(&self, cut: &Cut, statements: &[&Statement]) -> Step {
+    fn map(&self, cut: &Cut, statements: &[&Statement]) -> Option<Step> {
         let [row, column] = self.start();
         let directed = |backwards: bool| if backwards { -row.clone() } else { row.clone() };
         let pieces: Vec<(Vec<Aff>, Cond)> = match *cut {
@@ -191,27 +193,14 @@ impl Anchor {
             }
         };
 
-        let name = |atom: &Atom| match atom {
-            Atom::Var(depth) => format!("i{}", depth + 1),
-            _ => String::new(),
-        };
-        let notation = Notation { name: &name, isl: true };
-        let list = |affs: &[Aff]| affs.iter().map(|aff| notation.aff(aff)).join(", ");
         let counters = (0..statements[0].depth()).map(Aff::var).collect_vec();
         let outer = counters
             .iter()
             .filter(|counter| !counter.uses(self.along) && !counter.uses(self.across));
         let outer = outer.cloned().collect_vec();
-        let mut pieces = iproduct!(statements, &pieces).map(|(statement, (time, cond))| {
-            let time = list(&[&outer, time, std::slice::from_ref(&self.element)].concat());
-            let cond = (*cond != Cond::TRUE).then(|| format!(" : {}", notation.cond(cond)));
-            format!(
-                "{}[{}] -> [{time}]{}",
-                statement.name,
-                list(&counters),
-                cond.unwrap_or_default()
-            )
+        let pieces = iproduct!(statements, &pieces).map(|(&statement, (time, cond))| {
+            (statement, [&outer, time, std::slice::from_ref(&self.element)].concat(), cond.clone())
         });
-        Step::Map(format!("{{ {} }}", pieces.join("; ")))
+        Step::map(&pieces.collect_vec())
     }
 }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::trials::{Neighbours, Search};
-use crate::model::Int;
+use crate::model::{Derivation, Int, LoopLabel, StmtLabel};
 use crate::schedule::{MOST_STAGED, Schedule, Step};
 
 /// Only this many of the innermost loops of a nest are reordered.
@@ -11,10 +11,10 @@ const MOST_LOOPS: usize = 4;
 
 /// The loops around a deepest statement, outermost first.
 struct Nest {
-    names: Vec<String>,
+    names: Vec<LoopLabel>,
     extents: Vec<Int>,
     /// A statement in the innermost loop, and the sizes of group that it may be staged in.
-    staged: (String, Vec<Int>),
+    staged: (StmtLabel, Vec<Int>),
 }
 
 /// Loops are given by their place in the [`Nest`].
@@ -86,9 +86,9 @@ impl Nest {
         let spare = others.max(reads(deepest) - loads) as u32;
         let groups = groups(search.limits.registers.saturating_sub(spare), loads);
         Some(Nest {
-            names: deepest.loops[outer..].iter().map(|node| node.name.clone()).collect(),
+            names: deepest.loops[outer..].iter().map(|node| node.name).collect(),
             extents: leaf.rows[outer..].iter().map(extent).collect::<Option<_>>()?,
-            staged: (statement.name.clone(), groups),
+            staged: (statement.name, groups),
         })
     }
 
@@ -117,7 +117,7 @@ impl Nest {
     }
 
     fn steps(&self, shape: &Shape) -> Vec<Step> {
-        let name = |&at: &usize| self.names[at].clone();
+        let name = |&at: &usize| self.names[at];
         let is_tiled = |at: &&usize| shape.sizes[**at] < self.extents[**at];
         let mut tiled = shape.tiles.iter().filter(is_tiled).collect_vec();
         // Strips of the outermost point loop alone change no order.
@@ -125,15 +125,14 @@ impl Nest {
             tiled.pop();
         }
         let sizes = tiled.iter().map(|&at| (name(at), shape.sizes[*at])).collect_vec();
-        let strips = tiled.iter().map(|&at| name(at) + "t");
+        let strips = tiled.iter().map(|&at| name(at).derived(Derivation::Tiles));
         let order = strips.chain(shape.points.iter().map(name)).collect_vec();
         // `tile` puts its loops just outside the outermost that it names.
         let is_in_order = shape.points.is_sorted() && (tiled.is_empty() || tiled.contains(&&0));
         let tile = (!sizes.is_empty()).then_some(Step::Tile(sizes));
         let interchange = (!is_in_order).then_some(Step::Interchange(order));
-        let stage = shape
-            .group
-            .map(|count| Step::Stage { statement: self.staged.0.clone(), group: Some(count) });
+        let stage =
+            shape.group.map(|count| Step::Stage { statement: self.staged.0, group: Some(count) });
         [tile, interchange, stage].into_iter().flatten().collect()
     }
 }

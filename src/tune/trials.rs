@@ -98,14 +98,13 @@ impl<'a> Search<'a> {
         let (region, values) = (&self.original.region, &self.setting.params);
         let statement = &region.statements[id];
         let params = statement.domain.expressions().into_iter().flat_map(Aff::params).unique();
-        let sizes = params.map(|id| (region.params[id].name.clone(), values[id.as_u32() as usize]));
-        let (name, sizes) = (region.loops[statement.loops[0]].name.clone(), sizes.collect_vec());
+        let sizes = params.map(|id| (region.size_operand(id), values[id.as_u32() as usize]));
+        let (name, sizes) = (region.loops[statement.loops[0]].name, sizes.collect_vec());
         if sizes.is_empty() {
             return Some(Vec::new());
         }
-        let step = Step::Specialize { name, sizes };
-        let replayed = schedule::parse(&step.to_string()).ok()?;
-        replayed.iter().map(|line| &line.step).eq([&step]).then(|| vec![step])
+        let can_be_written = sizes.iter().all(|(size, _)| schedule::is_word(&size.to_string()));
+        can_be_written.then(|| vec![Step::Specialize { name, sizes }])
     }
 
     /// The misses with these steps, unless they are illegal or the work is spent.

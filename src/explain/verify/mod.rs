@@ -87,11 +87,10 @@ impl<'a> Enumeration<'a> {
             Verdict::Kept | Verdict::Failed(_) => (decision.original.as_ref()?, None, None),
         };
         let (region, witness) = (&*schedule.region, illegal.and_then(Illegal::witness));
-        let shared = region.arrays.iter().find(|(_, array)| {
-            array.is_scalar()
-                && matches!(illegal, Some(Illegal::SharedScalar(name, _)) if *name == array.name)
-        });
-        let shared = shared.map(|(id, _)| id);
+        let shared = match illegal {
+            Some(Illegal::SharedScalar(scalar, _)) => Some(**scalar),
+            _ => None,
+        };
         let params = sizes.choose(region, witness.map_or(&[], |witness| &witness.sizes), small);
         let (space, instances) = Space::fitting(&decision.region, region, params, witness, most)?;
         // The new loops are right only where the run-time checks pass.
@@ -134,7 +133,7 @@ impl<'a> Enumeration<'a> {
     pub fn instance(&self, at: usize) -> report::Instance {
         let (region, Instance { statement, point }) = (&self.schedule.region, &self.instances[at]);
         let iteration = region.source_iteration(*statement, point, &self.space.params);
-        report::Instance { statement: region.statements[*statement].name.clone(), iteration }
+        report::Instance { statement: region.statements[*statement].name.to_string(), iteration }
     }
 
     pub fn sizes(&self) -> Vec<report::Size> {
@@ -168,7 +167,7 @@ impl<'a> Enumeration<'a> {
             if let Some(tile) = tile.and_then(|at| tiles.get_mut(at)) {
                 *tile
                     .instances
-                    .entry(region.statements[instance.statement].name.clone())
+                    .entry(region.statements[instance.statement].name.to_string())
                     .or_default() += 1;
             }
         }

@@ -29,7 +29,7 @@ pub fn eliminations(original: &Schedule, steps: &[Step]) -> isl::Result<Vec<Elim
     let placed = schedule.placed().into_iter().filter(|placed| !placed.loops.is_empty());
     let systems = placed.filter_map(|placed| {
         Some((
-            schedule.region.statements[placed.leaf.statement].name.clone(),
+            schedule.region.statements[placed.leaf.statement].name.to_string(),
             System::of(&schedule.region, &placed)?,
         ))
     });
@@ -98,7 +98,7 @@ impl System {
             let name = match inverse.iter().position(|aff| *aff == Aff::var(var)) {
                 Some(depth) => old[depth].clone(),
                 None => {
-                    let name = region.counter_for(&node.name, node.source);
+                    let name = region.counter_for(node.name, node.source);
                     if old.contains(&name) { name + "'" } else { name }
                 }
             };

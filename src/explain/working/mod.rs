@@ -8,8 +8,8 @@ mod components;
 mod matrices;
 mod subscripts;
 
-use super::Omitted;
 use super::dependences::Numbered;
+use super::{Omitted, source};
 use crate::report::explain::{self as report, working::Working};
 use crate::schedule::{Schedule, Step};
 
@@ -24,7 +24,8 @@ pub fn of(
     let (nests, graphs) = answers;
     let other_order = || {
         let others = nests.iter().flat_map(|nest| nest.orders.iter().skip(1));
-        others.min_by_key(|order| !order.legal).map(|order| Step::Interchange(order.loops.clone()))
+        let loops = source::ids(&original.region, &others.min_by_key(|order| !order.legal)?.loops);
+        Some(Step::Interchange(source::labels(&original.region, &loops)))
     };
     let steps = if steps.is_empty() { Vec::from_iter(other_order()) } else { steps.to_vec() };
     Working {

@@ -177,7 +177,7 @@ impl Writer<'_, '_> {
         let stored =
             step.copied.or_else(|| result.is_a(Opcode::LLVMStore).then(|| result.operand(0)));
         let mut statement = Statement {
-            name: String::new(),
+            name: StmtLabel::NONE,
             location: origin.location(),
             origin: self.evaluator.binding.id(origin),
             loops: span

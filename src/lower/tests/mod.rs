@@ -146,7 +146,8 @@ fn the_verdict_on_an_affine_schedule_is_that_of_enumeration() {
         let order =
             events.iter().map(|event| event.instance.clone()).sorted_by_key(time).collect_vec();
         let broken = reversed(&events, &order);
-        let step = &parse(&map_text(&original, &times)).unwrap()[0].step;
+        let step =
+            &original.resolve(&parse(&map_text(&original, &times)).unwrap()[0].step).unwrap();
         match check(&original.then(step).unwrap()) {
             Ok(legal) => {
                 prop_assert!(broken.is_empty(), "accepted in spite of {broken:?}");
@@ -193,9 +194,13 @@ const TEMPLATES: &[&str] = &[
 /// A template with names that the schedule has, and numbers that are mostly small.
 fn fill(template: &str, schedule: &Schedule, picks: &[usize]) -> String {
     const NUMBERS: [i64; 12] = [1, 1, 2, 2, 2, 3, 3, 4, 0, -1, 1 << 40, i64::MIN];
-    let loops = schedule.loops().into_iter().map(|(_, node)| node.name.clone()).collect_vec();
-    let statements =
-        schedule.region.statements.values().map(|statement| statement.name.clone()).collect_vec();
+    let loops = schedule.loops().into_iter().map(|(_, node)| node.name.to_string()).collect_vec();
+    let statements = schedule
+        .region
+        .statements
+        .values()
+        .map(|statement| statement.name.to_string())
+        .collect_vec();
     let mut picks = picks.iter().cycle();
     let mut pick = |from: &[String]| {
         from.get(picks.next().unwrap() % from.len().max(1)).cloned().unwrap_or("L1".into())
@@ -220,6 +225,9 @@ fn any_steps_are_refused_or_run_each_instance_once_and_in_a_right_order() {
             let text = fill(template, &schedule, &picks);
             let step = parse(&text).unwrap().remove(0).step;
             prop_assert_eq!(&parse(&step.to_string()).unwrap()[0].step, &step);
+            let Ok(step) = schedule.resolve(&step) else { continue };
+            let again = schedule.resolve(&parse(&step.to_string()).unwrap()[0].step);
+            prop_assert_eq!(again.as_ref(), Ok(&step));
             let Ok(next) = schedule.then(&step) else { continue };
             prop_assert!(
                 !matches!(step, Step::Search(_)) || check(&next).is_ok(),

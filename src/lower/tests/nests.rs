@@ -142,7 +142,7 @@ fn describe(items: &[Item], loops: &[LoopId], domain: &Cond, region: &mut Region
             Item::Loop { first, last, from_outer, descends, body } => {
                 let id = region.loops.push(Loop {
                     running: None,
-                    name: format!("L{}", region.loops.len() + 1),
+                    name: LoopLabel::of_source(region.loops.len()),
                     counter: None,
                     location: None,
                     parent: loops.last().copied(),
@@ -158,14 +158,14 @@ fn describe(items: &[Item], loops: &[LoopId], domain: &Cond, region: &mut Region
                 describe(body, &[loops, &[id]].concat(), &domain.clone().and(bounds), region);
             }
             Item::Assign(cells) => {
-                let name = format!("S{}", region.statements.len() + 1);
+                let name = StmtLabel::of_source(region.statements.len());
                 region.statements.push(assignment(name, cells, loops, domain));
             }
         }
     }
 }
 
-fn assignment(name: String, cells: &[Cell], loops: &[LoopId], domain: &Cond) -> Statement {
+fn assignment(name: StmtLabel, cells: &[Cell], loops: &[LoopId], domain: &Cond) -> Statement {
     let (origin, target) = (ValueId::from_u32(0), cells.len() - 1);
     let subscript = |form: &Form| {
         (0..loops.len()).fold(Aff::from(form[DEEPEST]), |sum, at| sum + Aff::var(at) * form[at])

@@ -35,7 +35,9 @@ impl Lowered {
             .fold(Item::Assign(vec![vec![i, j], a, b, vec![i, j]]), around);
         let start = original(&[nest]);
         let steps = parse(steps).unwrap().into_iter().map(|line| line.step);
-        let schedule = steps.fold(start.clone(), |schedule, step| schedule.then(&step).unwrap());
+        let schedule = steps.fold(start.clone(), |schedule, step| {
+            schedule.then(&schedule.resolve(&step).unwrap()).unwrap()
+        });
         let program = lower(&check(&schedule).unwrap(), 32).unwrap();
         Lowered { source: start.region, rewritten: (*schedule.region).clone(), program }
     }
@@ -65,7 +67,7 @@ impl Lowered {
 
     fn with_loop(self, name: &str, change: impl Fn(&mut For)) -> Lowered {
         self.with_each(|part| match part {
-            Code::For(own) if own.name == name => change(own),
+            Code::For(own) if own.name.to_string() == name => change(own),
             _ => {}
         })
     }

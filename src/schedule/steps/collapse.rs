@@ -7,11 +7,11 @@ use itertools::Itertools;
 use super::Done;
 use super::tile::MOST_LANES;
 use crate::isl::Set;
-use crate::model::{Access, Aff, LoopId};
+use crate::model::{Access, Aff, LoopId, LoopLabel};
 use crate::schedule::{LoopKind, Schedule, StepError};
 
 impl Schedule {
-    pub(in crate::schedule) fn collapse(&mut self, outer: &str, inner: &str) -> Done {
+    pub(in crate::schedule) fn collapse(&mut self, outer: LoopLabel, inner: LoopLabel) -> Done {
         let (top, path) = (self.open_loop(outer)?, self.open_loop(inner)?);
         let (values, node) = (self.values(&path), self.loop_at(&path).clone());
         let is_alone =
@@ -21,7 +21,7 @@ impl Schedule {
         let Some((first, last)) =
             bounds.filter(|(first, last)| is_alone && is_plain && last - first < MOST_LANES)
         else {
-            return Err(StepError::NotCollapsible(outer.into(), inner.into()));
+            return Err(StepError::NotCollapsible(outer, inner));
         };
         let (depth, merged) = (top.len() - 1, self.loop_at_mut(&top));
         merged.body = node.body;

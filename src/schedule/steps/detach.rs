@@ -11,17 +11,17 @@ use crate::schedule::{Schedule, StepError};
 
 impl Schedule {
     /// `S1: sum += f(a[i])` becomes `S1a: v = f(a[i]); S1: sum += v`.
-    pub(in crate::schedule) fn detach(&mut self, name: &str) -> Done {
+    pub(in crate::schedule) fn detach(&mut self, name: StmtLabel) -> Done {
         let id = self.find_statement(name)?;
         let (mut region, whole) = ((*self.region).clone(), &self.region.statements[id]);
         let parts = region.detachable(whole);
         let is_packed =
             self.loops().iter().flat_map(|(_, node)| &node.packs).any(|read| read.statement == id);
         if parts.is_empty() || is_packed {
-            return Err(StepError::NothingToDetach(name.into()));
+            return Err(StepError::NothingToDetach(name));
         }
         let (first_test, mut held, mut statements) = (tested_first(whole), BTreeMap::new(), vec![]);
-        for (&part, letter) in parts.iter().zip('a'..='z') {
+        for (&part, letter) in parts.iter().zip(b'a'..=b'z') {
             let guard =
                 if first_test[part.as_u32() as usize] { &Guard::ALWAYS } else { &whole.guard };
             let name =
@@ -36,7 +36,7 @@ impl Schedule {
             };
             let target = Access { is_write: true, ..cell.clone() };
             let statement = Copier::new(whole, &held).statement(guard, part, Some(target));
-            statements.push(Statement { name: format!("{}{letter}", whole.name), ..statement });
+            statements.push(Statement { name: whole.name.piece(letter), ..statement });
             held.insert(part, cell);
         }
         if let Action::Assign { value, .. } = whole.action {

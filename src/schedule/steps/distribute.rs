@@ -4,11 +4,15 @@ use itertools::Itertools;
 
 use super::Done;
 use crate::isl;
-use crate::model::Int;
+use crate::model::{Int, LoopLabel, StmtLabel};
 use crate::schedule::{Leaf, Node, Schedule, StepError};
 
 impl Schedule {
-    pub(in crate::schedule) fn distribute(&mut self, name: &str, groups: &[Vec<String>]) -> Done {
+    pub(in crate::schedule) fn distribute(
+        &mut self,
+        name: LoopLabel,
+        groups: &[Vec<StmtLabel>],
+    ) -> Done {
         let path = self.open_loop(name)?;
         let groups =
             if groups.is_empty() { self.cycles(&path)? } else { self.named_groups(&path, groups)? };
@@ -44,23 +48,21 @@ impl Schedule {
     fn named_groups(
         &self,
         path: &[usize],
-        groups: &[Vec<String>],
+        groups: &[Vec<StmtLabel>],
     ) -> Result<Vec<Vec<usize>>, StepError> {
         let (loop_node, mut result) = (self.loop_at(path), Vec::<Vec<usize>>::new());
         for group in groups {
             let mut members = Vec::new();
-            for name in group {
+            for &name in group {
                 let statement = self.find_statement(name)?;
                 let found = loop_node
                     .leaves()
                     .iter()
                     .positions(|leaf| leaf.statement == statement)
                     .collect_vec();
-                let first = found
-                    .first()
-                    .ok_or_else(|| StepError::NotInside(name.clone(), loop_node.name.clone()))?;
+                let first = found.first().ok_or(StepError::NotInside(name, loop_node.name))?;
                 if result.iter().flatten().contains(first) {
-                    return Err(StepError::Repeated(name.clone()));
+                    return Err(StepError::Repeated(name.to_string()));
                 }
                 members.extend(found);
             }
@@ -75,14 +77,14 @@ impl Schedule {
     }
 
     /// The later loops join the first, iteration by iteration of equal value.
-    pub(in crate::schedule) fn fuse(&mut self, names: &[String]) -> Done {
-        let paths: Vec<_> = names.iter().map(|name| self.open_loop(name)).try_collect()?;
+    pub(in crate::schedule) fn fuse(&mut self, names: &[LoopLabel]) -> Done {
+        let paths: Vec<_> = names.iter().map(|&name| self.open_loop(name)).try_collect()?;
         let parent = |path: &[usize]| path[..path.len() - 1].to_vec();
         for ((a, first), (b, second)) in names.iter().zip(&paths).tuple_combinations() {
             if first == second {
-                return Err(StepError::Repeated(b.clone()));
+                return Err(StepError::Repeated(b.to_string()));
             } else if parent(first) != parent(second) {
-                return Err(StepError::NotSiblings(a.clone(), b.clone()));
+                return Err(StepError::NotSiblings(*a, *b));
             }
         }
         let (outer, places) =
@@ -107,7 +109,7 @@ impl Schedule {
         Ok(())
     }
 
-    pub(in crate::schedule) fn shift(&mut self, name: &str, by: Int) -> Done {
+    pub(in crate::schedule) fn shift(&mut self, name: LoopLabel, by: Int) -> Done {
         let path = self.open_loop(name)?;
         for leaf in self.loop_at_mut(&path).leaves_mut() {
             leaf.rows[path.len() - 1] = leaf.rows[path.len() - 1].clone() + by;

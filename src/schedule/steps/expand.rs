@@ -7,21 +7,18 @@ use itertools::{Itertools, iproduct};
 use super::Done;
 use crate::deps::{self, Dependences, End};
 use crate::isl::{self, Set};
-use crate::model::{Access, Aff, ArrayId, ArrayKind, Cond, Region, Statement, StmtId};
+use crate::model::{Access, Aff, ArrayId, ArrayKind, Cond, Region, Statement, StmtId, StmtLabel};
 use crate::schedule::{Schedule, StepError};
 
 impl Schedule {
-    pub(in crate::schedule) fn expand(&mut self, name: &str, home: Option<&str>) -> Done {
-        let found =
-            self.region.arrays.iter().find(|(_, array)| array.is_scalar() && array.name == name);
-        let scalar = found.ok_or_else(|| StepError::UnknownScalar(name.into()))?.0;
+    pub(in crate::schedule) fn expand(&mut self, scalar: ArrayId, home: Option<StmtLabel>) -> Done {
         let Some(home) = home else {
             self.expanded.insert(scalar);
             return Ok(());
         };
         let store = self.find_statement(home)?;
         if let Some(why) = obstacle(&self.region, scalar, store)? {
-            return Err(StepError::NoHome(name.into(), home.into(), why));
+            return Err(StepError::NoHome(self.region.arrays[scalar].name.clone(), home, why));
         }
         let mut region = (*self.region).clone();
         let cell = region.statements[store].target().clone();
@@ -67,8 +64,8 @@ fn obstacle(region: &Region, scalar: ArrayId, store: StmtId) -> isl::Result<Opti
         return Ok(Some("that is no store of the scalar's size, made once for each of its values"));
     }
     let ends = |id: ArrayId| {
-        let all = region.statements.iter().flat_map(|(statement, it)| {
-            it.accesses
+        let all = region.statements.iter().flat_map(|(statement, user)| {
+            user.accesses
                 .iter()
                 .enumerate()
                 .map(move |(access, described)| (End { statement, access }, described))

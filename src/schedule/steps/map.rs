@@ -3,9 +3,48 @@
 use itertools::Itertools;
 
 use super::Done;
-use crate::isl::{self, Map, NamedError, Set};
-use crate::model::{Aff, Cond, Int, Region, StmtId};
-use crate::schedule::{Leaf, LoopNode, Node, Schedule, StepError};
+use crate::isl::{self, Map, Set};
+use crate::model::{
+    Aff, Atom, Cond, Derivation, Int, LoopLabel, Notation, Region, Statement, StmtId, StmtLabel,
+};
+use crate::schedule::{Leaf, LoopNode, Node, Schedule, Spelt, Step, StepError};
+
+/// One statement's part of a map.
+#[derive(Clone)]
+pub struct Times {
+    pub statement: StmtLabel,
+    pub counters: usize,
+    pub map: Map,
+}
+
+impl Step {
+    /// The `map` that gives each of these statements a time, where a condition holds. There is none
+    /// if they depend on a parameter, whose name a schedule may have no way to spell.
+    pub fn map(pieces: &[(&Statement, Vec<Aff>, Cond)]) -> Option<Step> {
+        let mut used =
+            pieces.iter().flat_map(|(_, time, when)| time.iter().chain(when.expressions()));
+        used.all(|aff| aff.params().is_empty()).then_some(())?;
+        let name = |atom: &Atom| match atom {
+            Atom::Var(depth) => format!("i{}", depth + 1),
+            _ => String::new(),
+        };
+        let notation = Notation { name: &name, isl: true };
+        let list = |affs: &[Aff]| affs.iter().map(|aff| notation.aff(aff)).join(",");
+        let (mut parts, mut texts) = (Vec::<Times>::new(), Vec::new());
+        for (statement, time, when) in pieces {
+            let (counters, label) = (statement.depth(), statement.name);
+            let map = Map::function(counters, time).on(&Set::new(counters, when));
+            match parts.iter_mut().find(|part| part.statement == label) {
+                Some(part) => part.map = part.map.pairs().union(&map.pairs()).split(counters),
+                None => parts.push(Times { statement: label, counters, map }),
+            }
+            let (from, to) = (list(&(0..counters).map(Aff::var).collect_vec()), list(time));
+            let when = (*when != Cond::TRUE).then(|| format!(" : {}", notation.cond(when)));
+            texts.push(format!("{label}[{from}] -> [{to}]{}", when.unwrap_or_default()));
+        }
+        Some(Step::Map(Spelt::new(parts, &format!("{{ {} }}", texts.join("; ")))))
+    }
+}
 
 /// Some instances of a statement, and when they run.
 #[derive(Clone)]
@@ -32,37 +71,28 @@ impl Timed {
 }
 
 impl Schedule {
-    pub(in crate::schedule) fn map(&mut self, text: &str) -> Done {
-        let fail = |why: String| StepError::Map(why);
-        let param = |name: &str| {
-            self.region.params.iter().find(|(_, param)| param.name == name).map(|(id, _)| id)
-        };
-        let parts = isl::parse_named(text, param)?.map_err(|error| match error {
-            NamedError::Syntax => {
-                fail("is not in isl's notation; declare sizes first, as in `[n] -> { … }`".into())
-            }
-            NamedError::UnknownParameter(name) => {
-                fail(format!("declares `{name}`, which is no size of this nest"))
-            }
-        })?;
-        let mut timed = Vec::new();
+    pub(in crate::schedule) fn map(&mut self, parts: &[Times]) -> Done {
+        let (fail, mut timed) = (StepError::Map, Vec::new());
         for part in parts {
-            let statement = self.find_statement(&part.name)?;
+            let statement = self.find_statement(part.statement)?;
             let described = &self.region.statements[statement];
-            if part.inputs != described.depth() {
+            if part.counters != described.depth() {
                 return Err(fail(format!(
                     "must give {} its {} counters",
-                    part.name,
+                    part.statement,
                     described.depth()
                 )));
             }
-            let domain = Set::new(part.inputs, &described.domain);
+            let domain = Set::new(part.counters, &described.domain);
             let is_total = domain.is_subset(&part.map.domain())?;
             if !is_total
                 || !part.map.is_single_valued()?
                 || timed.iter().any(|piece: &Timed| piece.statement == statement)
             {
-                return Err(fail(format!("must give each instance of {} one time", part.name)));
+                return Err(fail(format!(
+                    "must give each instance of {} one time",
+                    part.statement
+                )));
             }
             timed.extend(Timed::pieces(statement, &part.map, &domain)?);
         }
@@ -162,12 +192,11 @@ fn build(
         .map(|counted| counted.1);
     let around = region.statements[pieces[0].0.statement].loops.first();
     let name = match source {
-        Some(id) => region.loops[id].name.clone(),
-        None => format!(
-            "{}m{}",
-            around.map_or("L", |&id| &region.loops[id].name),
-            pieces[0].0.rows.len() + 1
-        ),
+        Some(id) => region.loops[id].name,
+        None => {
+            let outermost = around.map_or(LoopLabel::of_source(0), |&id| region.loops[id].name);
+            outermost.derived(Derivation::Dimension(pieces[0].0.rows.len() as u16 + 1))
+        }
     };
     pieces.iter_mut().for_each(|(leaf, time)| leaf.rows.push(at(time)));
     let (ancestor, body) = (source.or(around.copied()), build(region, pieces, dim + 1, given));

@@ -7,26 +7,33 @@ use itertools::Itertools;
 use super::Done;
 use crate::deps::End;
 use crate::isl::Set;
-use crate::model::{Aff, ArrayKind, Assumption, Int, PARAM_LIMIT, Premise, Statement};
-use crate::schedule::{LoopKind, LoopNode, Node, Phases, Schedule, StepError, Storage};
+use crate::model::{
+    Aff, ArrayKind, Assumption, Int, LoopLabel, PARAM_LIMIT, Premise, Statement, StmtLabel,
+};
+use crate::schedule::{Count, LoopKind, LoopNode, Node, Phases, Schedule, StepError, Storage};
 
 impl Schedule {
-    pub(in crate::schedule) fn mark(&mut self, name: &str, kind: LoopKind) -> Done {
+    pub(in crate::schedule) fn mark(&mut self, name: LoopLabel, kind: LoopKind) -> Done {
         let path = self.open_loop(name)?;
         self.loop_at_mut(&path).kind = kind;
         Ok(())
     }
 
-    pub(in crate::schedule) fn parallel(&mut self, name: &str, least_work: Int) -> Done {
+    pub(in crate::schedule) fn parallel(&mut self, name: LoopLabel, least_work: Int) -> Done {
         let path = self.open_loop(name)?;
         let node = self.loop_at_mut(&path);
         (node.kind, node.least_work) = (LoopKind::Parallel, least_work);
         Ok(())
     }
 
-    pub(in crate::schedule) fn pack(&mut self, name: &str, statement: &str, read: usize) -> Done {
+    pub(in crate::schedule) fn pack(
+        &mut self,
+        name: LoopLabel,
+        statement: StmtLabel,
+        read: usize,
+    ) -> Done {
         let (path, id) = (self.open_loop(name)?, self.find_statement(statement)?);
-        let refuse = |why| StepError::Unpackable(statement.into(), why);
+        let refuse = |why| StepError::Unpackable(statement, why);
         let accesses = &self.region.statements[id].accesses;
         let access = read
             .checked_sub(1)
@@ -34,7 +41,7 @@ impl Schedule {
         let access = access.ok_or_else(|| refuse("there is no read with that number"))?;
         let described = &accesses[access];
         if !self.loop_at(&path).leaves().iter().any(|leaf| leaf.statement == id) {
-            return Err(StepError::NotInside(statement.into(), name.into()));
+            return Err(StepError::NotInside(statement, name));
         } else if !described.certain {
             return Err(refuse("whether it happens, or where, depends on data"));
         } else if described.origin.is_none() || described.width.as_constant() != Some(1) {
@@ -93,42 +100,42 @@ impl Schedule {
         }
         let storage = Storage::around(&self.footprint(&users, path.len()), path.len())?;
         let too_large = StepError::Unpackable(
-            statement.name.clone(),
+            statement.name,
             "one iteration may read more than 256 KiB; tile it",
         );
         let most = Storage::FRAME_BYTES / self.region.arrays[access.array].unit();
         storage.cells().is_some_and(|cells| cells <= most).then_some(Some(storage)).ok_or(too_large)
     }
 
-    pub(in crate::schedule) fn cutoff(&mut self, least: &[(String, Int)]) -> Done {
-        for (name, count) in least {
-            let sets: Vec<_> = match self.find_statement(name) {
-                Ok(id) => {
-                    let statement = &self.region.statements[id];
+    pub(in crate::schedule) fn cutoff(&mut self, least: &[(Count, Int)]) -> Done {
+        for (count, least) in least {
+            let sets: Vec<_> = match count {
+                Count::Instances(name) => {
+                    let statement = &self.region.statements[self.find_statement(*name)?];
                     let domain = Set::new(statement.depth(), &statement.domain);
                     (0..statement.depth()).map(|depth| domain.image(&[Aff::var(depth)])).collect()
                 }
-                Err(_) => name
-                    .split('*')
-                    .map(|factor| self.find(factor).map(|path| self.values(&path)))
+                Count::Iterations(loops) => loops
+                    .iter()
+                    .map(|&factor| self.find(factor).map(|path| self.values(&path)))
                     .try_collect()?,
             };
             let extent =
                 |values: &Set| values.bounds(&Aff::var(0)).map(|[first, last]| last - first + 1);
-            self.cutoffs.push((sets.iter().map(extent).try_collect()?, *count));
+            self.cutoffs.push((sets.iter().map(extent).try_collect()?, *least));
         }
         Ok(())
     }
 
     /// Assumes that a loop of the source takes at most so many values, and tells its statements.
-    pub(in crate::schedule) fn limit(&mut self, name: &str, most: Int) -> Done {
+    pub(in crate::schedule) fn limit(&mut self, name: LoopLabel, most: Int) -> Done {
         let path = self.open_loop(name)?;
         let source =
-            self.loop_at(&path).source.ok_or_else(|| StepError::UnknownLoop(name.into()))?;
+            self.loop_at(&path).source.ok_or_else(|| StepError::UnknownLoop(name.to_string()))?;
         if !(1..=PARAM_LIMIT).contains(&most) {
             return Err(StepError::Size(format!("the limit of {name}"), PARAM_LIMIT));
         } else if self.region.loops[source].running.is_some() {
-            return Err(StepError::EndedByData(name.into()));
+            return Err(StepError::EndedByData(name));
         }
         let region = Rc::make_mut(&mut self.region);
         let counter = Aff::var(region.loops[source].depth);
@@ -156,11 +163,11 @@ impl Schedule {
                     if let Some(scalar) =
                         statements.into_iter().find(|statement| statement.lane_bytes().is_none())
                     {
-                        return Err(StepError::NotVectorisable(scalar.name.clone()));
+                        return Err(StepError::NotVectorisable(scalar.name));
                     }
                 }
                 LoopKind::Idiom if !self.is_idiom(node) => {
-                    return Err(StepError::NoIdiom(node.name.clone()));
+                    return Err(StepError::NoIdiom(node.name));
                 }
                 LoopKind::Parallel => self.check_threads(&path, node)?,
                 _ => {}
@@ -168,7 +175,7 @@ impl Schedule {
             let is_tiles =
                 |length| matches!(self.loop_at(&path[..length]).kind, LoopKind::Tiles(_));
             if let Some(read) = node.packs.first().filter(|_| (1..=path.len()).any(is_tiles)) {
-                let name = self.region.statements[read.statement].name.clone();
+                let name = self.region.statements[read.statement].name;
                 return Err(StepError::Unpackable(name, "its tile's size is read at run time"));
             }
         }
@@ -178,7 +185,7 @@ impl Schedule {
     fn check_threads(&self, path: &[usize], node: &LoopNode) -> Done {
         let mut outer = (1..path.len()).map(|length| self.loop_at(&path[..length]));
         if let Some(outer) = outer.find(|node| node.kind == LoopKind::Parallel) {
-            return Err(StepError::NestedParallel(outer.name.clone(), node.name.clone()));
+            return Err(StepError::NestedParallel(outer.name, node.name));
         }
         let leaves = node.leaves();
         let sets_errno = |statement: &&Statement| {
@@ -189,7 +196,7 @@ impl Schedule {
         // Where two iterations may set it, the legality check has a witness to show.
         match leaves.iter().map(|leaf| &self.region.statements[leaf.statement]).find(sets_errno) {
             Some(setter) if !self.carries(&leaves, path.len() - 1)? => {
-                Err(StepError::SetsErrno(node.name.clone(), setter.name.clone()))
+                Err(StepError::SetsErrno(node.name, setter.name))
             }
             _ => Ok(()),
         }

@@ -18,35 +18,36 @@ mod stage;
 mod tile;
 
 use itertools::Itertools;
+pub use map::Times;
 pub use sequence::{Instances, MOST_POINTS, Move, Sequence};
 pub use stage::MOST_STAGED;
 
 use super::{LoopKind, LoopNode, Node, Schedule, StepError};
 use crate::isl::{self, Set};
-use crate::model::Aff;
+use crate::model::{Aff, LoopLabel};
 
 type Done = Result<(), StepError>;
 
 impl Schedule {
     /// The path of a loop that is still a loop.
-    fn open_loop(&self, name: &str) -> Result<Vec<usize>, StepError> {
+    fn open_loop(&self, name: LoopLabel) -> Result<Vec<usize>, StepError> {
         let path = self.find(name)?;
         match self.loop_at(&path).kind {
             LoopKind::Sequential | LoopKind::Parallel => Ok(path),
-            LoopKind::Tiles(_) => Err(StepError::Unsized(name.into())),
-            _ => Err(StepError::Finished(name.into())),
+            LoopKind::Tiles(_) => Err(StepError::Unsized(name)),
+            _ => Err(StepError::Finished(name)),
         }
     }
 
     /// Nests the named loops perfectly, and returns the path of the outermost and the depth of each.
     /// What lies beside an inner loop moves into its first or last iteration, which keeps the order.
-    fn nest(&mut self, names: &[&String]) -> Result<(Vec<usize>, Vec<usize>), StepError> {
-        let paths: Vec<_> = names.iter().map(|name| self.open_loop(name)).try_collect()?;
+    fn nest(&mut self, names: &[LoopLabel]) -> Result<(Vec<usize>, Vec<usize>), StepError> {
+        let paths: Vec<_> = names.iter().map(|&name| self.open_loop(name)).try_collect()?;
         for ((a, first), (b, second)) in names.iter().zip(&paths).tuple_combinations() {
             if first == second {
-                return Err(StepError::Repeated((*b).clone()));
+                return Err(StepError::Repeated(b.to_string()));
             } else if !first.starts_with(second) && !second.starts_with(first) {
-                return Err(StepError::NotNested((*a).clone(), (*b).clone()));
+                return Err(StepError::NotNested(*a, *b));
             }
         }
         let depths = paths.iter().map(|path| path.len() - 1).collect_vec();
@@ -70,7 +71,7 @@ impl Schedule {
             return Ok(());
         }
         if let LoopKind::Tiles(_) = self.loop_at(path).kind {
-            return Err(StepError::Unsized(self.loop_at(path).name.clone()));
+            return Err(StepError::Unsized(self.loop_at(path).name));
         }
         let values = self.values(path);
         let (first, last) = (lower_bound(&values)?, -lower_bound(&values.image(&[-Aff::var(0)]))?);

@@ -3,13 +3,13 @@
 use itertools::Itertools;
 
 use super::Done;
-use crate::model::{Aff, Int};
+use crate::model::{Aff, Int, LoopLabel};
 use crate::schedule::{Node, Schedule, StepError};
 
 impl Schedule {
     /// The named loops trade places so that they are in this order. Loops between them stay.
-    pub(in crate::schedule) fn interchange(&mut self, names: &[String]) -> Done {
-        let (top, from) = self.nest(&names.iter().collect_vec())?;
+    pub(in crate::schedule) fn interchange(&mut self, names: &[LoopLabel]) -> Done {
+        let (top, from) = self.nest(names)?;
         let base = top.len() - 1;
         let mut order = (base..=from.iter().copied().max().unwrap_or(base)).collect_vec();
         from.iter().sorted().zip(&from).for_each(|(&to, &from)| order[to - base] = from);
@@ -28,15 +28,15 @@ impl Schedule {
         Ok(())
     }
 
-    pub(in crate::schedule) fn skew(&mut self, name: &String, by: &[(String, Int)]) -> Done {
+    pub(in crate::schedule) fn skew(&mut self, name: LoopLabel, by: &[(LoopLabel, Int)]) -> Done {
         let path = self.open_loop(name)?;
-        let others: Vec<_> = by.iter().map(|(other, _)| self.open_loop(other)).try_collect()?;
+        let others: Vec<_> = by.iter().map(|&(other, _)| self.open_loop(other)).try_collect()?;
         // Skewing by loops further out concerns this loop alone, however imperfect the nest.
         let (top, depths) = if others.iter().all(|outer| path.starts_with(outer) && *outer != path)
         {
             (path.clone(), [&path].into_iter().chain(&others).map(|path| path.len() - 1).collect())
         } else {
-            self.nest(&[name].into_iter().chain(by.iter().map(|(other, _)| other)).collect_vec())?
+            self.nest(&[name].into_iter().chain(by.iter().map(|&(other, _)| other)).collect_vec())?
         };
         for leaf in self.loop_at_mut(&top).leaves_mut() {
             for (&depth, (_, factor)) in depths[1..].iter().zip(by) {
@@ -48,8 +48,8 @@ impl Schedule {
     }
 
     /// Each named loop becomes its row of the matrix times the named loops.
-    pub(in crate::schedule) fn matrix(&mut self, names: &[String], matrix: &[Vec<Int>]) -> Done {
-        let (top, depths) = self.nest(&names.iter().collect_vec())?;
+    pub(in crate::schedule) fn matrix(&mut self, names: &[LoopLabel], matrix: &[Vec<Int>]) -> Done {
+        let (top, depths) = self.nest(names)?;
         let is_square =
             matrix.len() == names.len() && matrix.iter().all(|row| row.len() == names.len());
         if !is_square || determinant(matrix.to_vec()).map(Int::abs) != Some(1) {

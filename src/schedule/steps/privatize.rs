@@ -17,9 +17,14 @@ const ORDINARY: Int = 8;
 impl Schedule {
     /// `S1: line[y] = e` becomes `S1: copy[x][y] = e; S1w: line[y] = copy[x][y]`, where `S1w` has only
     /// the instances whose values outlive the loop. A copy has at most `most` cells.
-    pub(in crate::schedule) fn privatize(&mut self, name: &str, array: &str, most: Int) -> Done {
-        let (source, id, ends) = self.replaceable(name, array, most)?;
-        let refuse = |why| StepError::NotReplaceable(array.into(), name.into(), why);
+    pub(in crate::schedule) fn privatize(
+        &mut self,
+        name: LoopLabel,
+        array: ArrayId,
+        most: Int,
+    ) -> Done {
+        let (source, ends) = self.replaceable(name, array, most)?;
+        let refuse = |why| self.not_replaceable(array, name, why);
         let depth = self.region.loops[source].depth;
         let exposed = self.exposed(&ends, depth)?;
         let sizes = self.region.params.keys().map(|size| Aff::param(size).at_least(ORDINARY));
@@ -30,7 +35,7 @@ impl Schedule {
         let mut region = (*self.region).clone();
         if !exposed.is_empty()? {
             let is_covered = exposed.complement().coalesce().to_cond()?;
-            region.assumptions.push(Assumption::Holds(Premise::WrittenFirst(id), is_covered));
+            region.assumptions.push(Assumption::Holds(Premise::WrittenFirst(array), is_covered));
         }
         let writes = ends.iter().copied().filter(|&end| access(&region, end).is_write);
         let writes = writes.collect_vec();
@@ -38,7 +43,7 @@ impl Schedule {
             writes.iter().map(|&end| (end.statement, &access(&self.region, end).subscripts[..]));
         let room = region.reserve(&cells.collect_vec(), most)?;
         let (first, lengths) = room.ok_or_else(|| refuse("it does not fit in so many cells"))?;
-        let copy = region.add_copy(id, "private", depth + 1, lengths);
+        let copy = region.add_copy(array, "private", depth + 1, lengths);
         for end in ends {
             let old = &mut region.statements[end.statement].accesses[end.access];
             let cell =
@@ -54,36 +59,42 @@ impl Schedule {
         for write in writes {
             let (own, lasting) = (&region.statements[write.statement], self.lasting(write, depth)?);
             let back =
-                own.moving("w", own.target(), access(&self.region, write), lasting.to_cond()?);
+                own.moving(b'w', own.target(), access(&self.region, write), lasting.to_cond()?);
             added.push((write.statement, 1, vec![back]));
         }
         self.region = Rc::new(region);
         self.insert_beside(added)
     }
 
-    /// The named loop and array, with the accesses there, if a copy of `most` cells could serve them.
+    /// The named loop, with the accesses of an array there, if a copy of `most` cells could serve them.
     pub(super) fn replaceable(
         &self,
-        name: &str,
-        array: &str,
+        name: LoopLabel,
+        array: ArrayId,
         most: Int,
-    ) -> Result<(LoopId, ArrayId, Vec<End>), StepError> {
+    ) -> Result<(LoopId, Vec<End>), StepError> {
         let source = self.loop_at(&self.open_loop(name)?).source;
-        let source = source.ok_or_else(|| StepError::UnknownLoop(name.into()))?;
-        let refuse = |why| StepError::NotReplaceable(array.into(), name.into(), why);
-        let found = self.region.arrays.iter().find(|(_, own)| own.name == array);
-        let id = found.ok_or_else(|| refuse("there is no such array"))?.0;
+        let source = source.ok_or_else(|| StepError::UnknownLoop(name.to_string()))?;
+        let refuse = |why| self.not_replaceable(array, name, why);
         if !(1..=PARAM_LIMIT).contains(&most) {
-            return Err(StepError::Size(format!("a copy of {array}"), PARAM_LIMIT));
+            return Err(StepError::Size(
+                format!("a copy of {}", self.region.arrays[array].name),
+                PARAM_LIMIT,
+            ));
         } else if self.loops().iter().any(|(_, node)| !node.packs.is_empty()) {
             return Err(refuse("something is packed already"));
         }
-        let ends = self.region.plain_accesses(id, source);
-        Ok((
-            source,
-            id,
-            ends.ok_or_else(|| refuse("it is not surely assigned, element by element"))?,
-        ))
+        let ends = self.region.plain_accesses(array, source);
+        Ok((source, ends.ok_or_else(|| refuse("it is not surely assigned, element by element"))?))
+    }
+
+    pub(super) fn not_replaceable(
+        &self,
+        array: ArrayId,
+        name: LoopLabel,
+        why: &'static str,
+    ) -> StepError {
+        StepError::NotReplaceable(self.region.arrays[array].name.clone(), name.to_string(), why)
     }
 
     /// The sizes for which some of these reads has no write before it in the same iteration of the
@@ -229,13 +240,13 @@ impl Statement {
     }
 
     /// A statement in the same loops that copies one value, of the type that this one assigns.
-    pub(super) fn moving(&self, suffix: &str, from: &Access, to: &Access, domain: Cond) -> Self {
+    pub(super) fn moving(&self, letter: u8, from: &Access, to: &Access, domain: Cond) -> Self {
         let Action::Assign { value, .. } = self.action else { unreachable!("a plain access") };
         let mut nodes = cranelift_entity::PrimaryMap::new();
         let value = nodes.push(Node { operation: Operation::Read(0), ..self.nodes[value].clone() });
         let accesses = [(from, false), (to, true)];
         Statement {
-            name: format!("{}{suffix}", self.name),
+            name: self.name.piece(letter),
             action: Action::Assign { target: 1, value },
             accesses: accesses.map(|(own, is_write)| Access { is_write, ..own.clone() }).into(),
             reduction: None,

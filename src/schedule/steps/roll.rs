@@ -13,7 +13,7 @@ use super::privatize::{access, together};
 use crate::deps::{End, Kind};
 use crate::isl::{self, Set};
 use crate::model::*;
-use crate::schedule::{Node as Tree, Schedule, StepError};
+use crate::schedule::{Node as Tree, Schedule};
 
 /// How many rows and columns back a cell's value was computed.
 type Lag = [Int; 2];
@@ -34,9 +34,9 @@ impl Schedule {
     /// Within the named innermost loop, `t[i][j] = f(t[i][j - 1], t[i - 1][j], t[i - 1][j - 1])` becomes
     /// `cell = f(left, row[j], corner); corner = row[j]; row[j] = left = cell`. The table gets only the
     /// values that are still read from it. The row has at most `most` cells.
-    pub(in crate::schedule) fn roll(&mut self, name: &str, array: &str, most: Int) -> Done {
-        let (columns, table, ends) = self.replaceable(name, array, most)?;
-        let refuse = |why| StepError::NotReplaceable(array.into(), name.into(), why);
+    pub(in crate::schedule) fn roll(&mut self, name: LoopLabel, array: ArrayId, most: Int) -> Done {
+        let (columns, ends) = self.replaceable(name, array, most)?;
+        let refuse = |why| self.not_replaceable(array, name, why);
         let (old, depth) = (self.region.clone(), self.region.loops[columns].depth);
         let (writes, reads): (Vec<End>, Vec<End>) =
             ends.iter().partition(|&&end| access(&old, end).is_write);
@@ -71,19 +71,18 @@ impl Schedule {
         ];
         let carriers = BTreeMap::from(carriers.map(|(lag, purpose, private, lengths)| {
             let subscripts = [counters(private), vec![column.clone(); lengths.len()]].concat();
-            let copy = region.add_copy(table, purpose, private, lengths);
+            let copy = region.add_copy(array, purpose, private, lengths);
             (lag, Access { subscripts, ..Access::scalar(copy, false) })
         }));
         self.expanded.extend(carriers.values().map(|carrier| carrier.array));
 
         let mut fills = BTreeMap::<StmtId, Vec<Statement>>::new();
-        for (Neighbour { read, lag, border }, letter) in neighbours.iter().zip('a'..='v') {
+        for (Neighbour { read, lag, border }, letter) in neighbours.iter().zip(b'a'..=b'v') {
             region.statements[read.statement].accesses[read.access] = carriers[lag].clone();
             region.statements[read.statement].forget_strides();
             if !border.is_empty()? {
                 let from = access(&old, *read);
-                let fill =
-                    writer.moving(&letter.to_string(), from, &carriers[lag], border.to_cond()?);
+                let fill = writer.moving(letter, from, &carriers[lag], border.to_cond()?);
                 fills.entry(read.statement).or_default().push(fill);
             }
         }
@@ -92,8 +91,8 @@ impl Schedule {
             Access { is_write: true, ..cell.clone() };
         region.statements[write.statement].reduction = None;
         let store =
-            writer.moving("w", cell, writer.target(), self.needed(write, &neighbours)?.to_cond()?);
-        let saves = [("x", ABOVE, CORNER), ("y", OWN, ABOVE), ("z", OWN, LEFT)].into_iter();
+            writer.moving(b'w', cell, writer.target(), self.needed(write, &neighbours)?.to_cond()?);
+        let saves = [(b'x', ABOVE, CORNER), (b'y', OWN, ABOVE), (b'z', OWN, LEFT)].into_iter();
         let saves = saves.filter(|(.., to)| neighbours.iter().any(|own| own.lag == *to));
         let saves = saves.map(|(letter, from, to)| {
             writer.moving(letter, &carriers[&from], &carriers[&to], writer.domain.clone())

@@ -8,7 +8,8 @@ use itertools::Itertools;
 use super::stage::unrolled;
 use super::{Done, lower_bound};
 use crate::isl::Set;
-use crate::model::{Aff, Cond, Int, StmtId};
+use crate::model::{Aff, Atom, Cond, Derivation, Int, LoopLabel, Notation, StmtId};
+use crate::schedule::operands::{Ids, Operands, Spelt};
 use crate::schedule::{Leaf, LoopKind, LoopNode, Node, Schedule, Size, StepError};
 
 /// The most points in a tile that is spelt out.
@@ -16,26 +17,26 @@ pub const MOST_POINTS: Int = 5000;
 
 /// The order within some of the tiles.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Sequence {
-    /// Which tiles, as a set of their numbers in isl's notation; otherwise all that are left.
-    pub tiles: Option<String>,
-    pub moves: Vec<Move>,
+pub struct Sequence<N: Operands = Ids> {
+    /// Which tiles, as a set of their numbers; otherwise all that are left.
+    pub tiles: Option<N::Set>,
+    pub moves: Vec<Move<N>>,
 }
 
 /// One part of the order within a tile.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Move {
-    Run(Instances),
+pub enum Move<N: Operands = Ids> {
+    Run(Instances<N>),
     /// Each value that the first have loaded goes to wait in the cell that one of the second will write.
-    Park(Instances, Instances),
+    Park(Instances<N>, Instances<N>),
     /// The values that these have loaded return to registers.
-    Unpark(Instances),
+    Unpark(Instances<N>),
 }
 
 /// Some statements, at each point of a box within the tile.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Instances {
-    pub statements: Vec<String>,
+pub struct Instances<N: Operands = Ids> {
+    pub statements: Vec<N::Statement>,
     /// The offsets from the tile's corner, for each loop.
     pub offsets: Vec<RangeInclusive<Int>>,
 }
@@ -49,7 +50,7 @@ struct Tiled {
 impl Schedule {
     pub(in crate::schedule) fn sequence(
         &mut self,
-        sizes: &[(String, Int)],
+        sizes: &[(LoopLabel, Int)],
         sequences: &[Sequence],
     ) -> Done {
         let points = sizes.iter().fold(1, |all: Int, (_, size)| all.saturating_mul(*size));
@@ -57,23 +58,23 @@ impl Schedule {
             return Err(StepError::Size("a tile that is spelt out".into(), MOST_POINTS));
         }
         let (path, leaves) = self.tile_innermost(sizes)?;
-        let name = format!("{}u", sizes[0].0);
+        let name = sizes[0].0.derived(Derivation::Unrolled);
         let (mut left, mut body) = (Cond::TRUE, Vec::new());
         for sequence in sequences {
-            let chosen = chosen_tiles(sequence, sizes.len())?;
+            let chosen = sequence.tiles.as_deref().map_or(Ok(Cond::TRUE), Set::to_cond)?;
             let tiles = left.clone().and(chosen.clone());
             left = left.and(chosen.negated());
             self.check_complete(&sequence.moves, &leaves, sizes)?;
             let mut moves = Vec::new();
             for run in sequence.moves.iter().filter_map(Move::as_run) {
                 let mut nodes = Vec::new();
-                for statement in &run.statements {
+                for &statement in &run.statements {
                     let id = self.find_statement(statement)?;
                     let ours = leaves.iter().filter(|placed| placed.leaf.statement == id);
                     nodes.extend(ours.map(|tiled| Node::Leaf(tiled.within(&tiles, &run.offsets))));
                 }
                 let wrap = |body, range: &RangeInclusive<Int>| {
-                    vec![unrolled(&name, range.end() - range.start() + 1, body)]
+                    vec![unrolled(name, range.end() - range.start() + 1, body)]
                 };
                 moves.extend(run.offsets.iter().rev().fold(nodes, wrap));
             }
@@ -85,7 +86,7 @@ impl Schedule {
                     "cannot park the values of a split statement".into(),
                 ));
             }
-            let block = LoopNode::new(name.clone(), None, moves);
+            let block = LoopNode::new(name, None, moves);
             body.push(Node::Loop(LoopNode { kind: LoopKind::Unrolled(1), transfers, ..block }));
         }
         if left.as_constant() != Some(false) {
@@ -100,14 +101,12 @@ impl Schedule {
     /// Tiles the innermost loops, and returns the path of the first point loop with what it holds.
     fn tile_innermost(
         &mut self,
-        sizes: &[(String, Int)],
+        sizes: &[(LoopLabel, Int)],
     ) -> Result<(Vec<usize>, Vec<Tiled>), StepError> {
-        let paths: Vec<_> = sizes.iter().map(|(name, _)| self.open_loop(name)).try_collect()?;
+        let paths: Vec<_> = sizes.iter().map(|&(name, _)| self.open_loop(name)).try_collect()?;
         let origins: Vec<_> =
             paths.iter().map(|path| lower_bound(&self.values(path))).try_collect()?;
-        self.tile(
-            &sizes.iter().map(|(name, size)| (name.clone(), Size::Fixed(*size))).collect_vec(),
-        )?;
+        self.tile(&sizes.iter().map(|(name, size)| (*name, Size::Fixed(*size))).collect_vec())?;
         let top = paths.iter().min_by_key(|path| path.len()).cloned().unwrap_or_default();
         let path = [top, vec![0; sizes.len()]].concat();
         let (node, depth) = (self.loop_at(&path), path.len() - 1);
@@ -129,7 +128,7 @@ impl Schedule {
     }
 
     /// Fails unless the moves run each statement once at each point of the tile.
-    fn check_complete(&self, moves: &[Move], leaves: &[Tiled], sizes: &[(String, Int)]) -> Done {
+    fn check_complete(&self, moves: &[Move], leaves: &[Tiled], sizes: &[(LoopLabel, Int)]) -> Done {
         let points = |ranges: &[RangeInclusive<Int>]| {
             ranges.iter().cloned().multi_cartesian_product().collect_vec()
         };
@@ -147,15 +146,15 @@ impl Schedule {
             if part.offsets.len() != whole.len() || !part.offsets.iter().zip(&whole).all(fits) {
                 return Err(StepError::Sequence(format!("has `{part}`, which is not in the tile")));
             }
-            for name in &part.statements {
+            for &name in &part.statements {
                 let id = self.find_statement(name)?;
                 if !leaves.iter().any(|tiled| tiled.leaf.statement == id) {
-                    return Err(StepError::NotInside(name.clone(), sizes[0].0.clone()));
+                    return Err(StepError::NotInside(name, sizes[0].0));
                 }
             }
         }
         for run in moves.iter().filter_map(Move::as_run) {
-            for (name, point) in run.statements.iter().cartesian_product(points(&run.offsets)) {
+            for (&name, point) in run.statements.iter().cartesian_product(points(&run.offsets)) {
                 let id = self.find_statement(name)?;
                 if !left.remove(&(id, point.clone())) {
                     return fail("repeats", id, &point);
@@ -166,11 +165,13 @@ impl Schedule {
     }
 }
 
-/// The condition on a tile's numbers under which a sequence applies.
-fn chosen_tiles(sequence: &Sequence, loops: usize) -> Result<Cond, StepError> {
-    let Some(text) = &sequence.tiles else { return Ok(Cond::TRUE) };
-    let wrong = format!("chooses tiles by `{text}`, which is no set of {loops} tile numbers");
-    Ok(Set::parse(text, loops).ok_or(StepError::Sequence(wrong))?.to_cond()?)
+impl Spelt<Set> {
+    /// The tiles of two loops whose numbers satisfy a condition.
+    pub fn tiles(chosen: &Cond) -> Self {
+        let name = |atom: &Atom| if *atom == Atom::Var(0) { "a" } else { "b" }.to_owned();
+        let text = Notation { name: &name, isl: true }.cond(chosen);
+        Spelt::new(Set::new(2, chosen), &format!("{{ [a, b] : {text} }}"))
+    }
 }
 
 impl Tiled {
@@ -201,24 +202,5 @@ impl Move {
             Move::Run(instances) | Move::Unpark(instances) => vec![instances],
             Move::Park(values, hosts) => vec![values, hosts],
         }
-    }
-}
-
-impl std::fmt::Display for Move {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Move::Run(instances) => write!(f, "{instances}"),
-            Move::Park(values, hosts) => write!(f, "park {values} in {hosts}"),
-            Move::Unpark(values) => write!(f, "unpark {values}"),
-        }
-    }
-}
-
-impl std::fmt::Display for Instances {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let range = |offsets: &RangeInclusive<Int>| {
-            [offsets.start(), offsets.end()].iter().dedup().join("-")
-        };
-        write!(f, "{}[{}]", self.statements.join("+"), self.offsets.iter().map(range).join(","))
     }
 }

@@ -4,19 +4,23 @@ use std::rc::Rc;
 
 use super::Done;
 use crate::deps::Dependences;
-use crate::model::{Aff, Assumption, Atom, Int, PARAM_LIMIT, Premise};
-use crate::schedule::{Schedule, StepError};
+use crate::model::{Aff, Assumption, Atom, Int, LoopLabel, PARAM_LIMIT, ParamId, Premise};
+use crate::schedule::{Schedule, Spelt, StepError};
 
 impl Schedule {
     /// The loop with this `name` only tells which region is meant.
-    pub(in crate::schedule) fn specialize(&mut self, name: &str, sizes: &[(String, Int)]) -> Done {
+    pub(in crate::schedule) fn specialize(
+        &mut self,
+        name: LoopLabel,
+        sizes: &[(Spelt<ParamId>, Int)],
+    ) -> Done {
         self.find(name)?;
         let region = Rc::make_mut(&mut self.region);
         for (size, value) in sizes {
-            let found = region.params.iter().find(|(_, param)| param.name == *size);
-            let found = found.filter(|(id, _)| region.unbounded() != Some(*id));
-            let (id, _) = found.ok_or_else(|| StepError::UnknownSize(size.clone()))?;
-            if value.abs() > PARAM_LIMIT {
+            let id = **size;
+            if region.unbounded() == Some(id) {
+                return Err(StepError::UnknownSize(size.to_string()));
+            } else if value.abs() > PARAM_LIMIT {
                 return Err(StepError::Overflow);
             }
             let known = |atom: &Atom| (*atom == Atom::Param(id)).then(|| Aff::from(*value));

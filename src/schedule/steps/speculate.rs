@@ -15,9 +15,9 @@ use crate::schedule::{Schedule, StepError};
 impl Schedule {
     /// The statement keeps its test, but its accesses count as certain. An instance that fails is as
     /// one that stores what it has read.
-    pub(in crate::schedule) fn speculate(&mut self, name: &str) -> Done {
+    pub(in crate::schedule) fn speculate(&mut self, name: StmtLabel) -> Done {
         let id = self.find_statement(name)?;
-        let refuse = |why| StepError::NotSpeculable(name.into(), why);
+        let refuse = |why| StepError::NotSpeculable(name, why);
         let statement = &self.region.statements[id];
         let counters = self.region.tested_counters(statement);
         let counters = counters.ok_or_else(|| {

@@ -7,7 +7,7 @@ use itertools::{Itertools, iproduct};
 use super::Done;
 use crate::deps::{Dependence, sink_counters};
 use crate::isl::{self, Set};
-use crate::model::{Aff, Assumption, Atom, Cond, Int, Premise};
+use crate::model::{Aff, Assumption, Atom, Cond, Derivation, Int, LoopLabel, Premise, StmtLabel};
 use crate::schedule::{Leaf, Node, Schedule, Side, StepError};
 
 /// The iterations that a border is taken to have.
@@ -26,7 +26,7 @@ impl Schedule {
     }
 
     /// The first `count` iterations, or for a negative count the last, get a loop named `…p`.
-    pub(in crate::schedule) fn peel(&mut self, name: &str, count: Int) -> Done {
+    pub(in crate::schedule) fn peel(&mut self, name: LoopLabel, count: Int) -> Done {
         let path = self.open_loop(name)?;
         let (depth, sign) = (path.len() - 1, if count < 0 { -1 } else { 1 });
         let rows = |leaf: &Leaf| {
@@ -47,7 +47,7 @@ impl Schedule {
         let main = self.part(&path, |leaf| rest.at(&rows(leaf)))?;
         let mut peeled = self.part(&path, |leaf| rest.at(&rows(leaf)).negated())?;
         if let Some(node) = &mut peeled {
-            rename(node, "p");
+            rename(node, Derivation::Peeled);
             node.leaves_mut().into_iter().for_each(|leaf| leaf.edge = Some(count.abs()));
         }
         let parts = if count < 0 { [main, peeled] } else { [peeled, main] };
@@ -57,7 +57,7 @@ impl Schedule {
 
     /// The iterations before and after those in which no subscript meets a border get loops named
     /// `…p`.
-    pub(in crate::schedule) fn interior(&mut self, name: &str) -> Done {
+    pub(in crate::schedule) fn interior(&mut self, name: LoopLabel) -> Done {
         let path = self.open_loop(name)?;
         let depth = path.len() - 1;
         let [all, borders] = self.borders(&path);
@@ -65,7 +65,7 @@ impl Schedule {
         if borders.is_empty()? || inside.is_empty()? {
             // Lowering cuts an innermost loop at each test of its counter.
             let is_cut = self.loop_at(&path).is_innermost() && self.tests_counter(&path)?;
-            return if is_cut { Ok(()) } else { Err(StepError::NothingToSplit(name.into())) };
+            return if is_cut { Ok(()) } else { Err(StepError::NothingToSplit(name)) };
         }
         let before = borders.intersect(&inside.apply(&onwards(depth, 1).reverse())).coalesce();
         let mut after = borders.subtract(&before).coalesce();
@@ -81,7 +81,7 @@ impl Schedule {
             let cond = set.coalesce().gist(&all).to_cond()?;
             let mut part = self.part(&path, |leaf| cond.at(&leaf.rows[..=depth]))?;
             for node in part.iter_mut().filter(|_| is_border) {
-                rename(node, "p");
+                rename(node, Derivation::Peeled);
                 node.leaves_mut().into_iter().for_each(|leaf| leaf.edge = Some(BORDER));
             }
             parts.extend(part);
@@ -136,7 +136,7 @@ impl Schedule {
 
     /// If every dependence that a loop carries starts or ends where it equals an outer loop, the
     /// iterations before and after that one are independent.
-    pub(in crate::schedule) fn split_iteration(&mut self, name: &str) -> Done {
+    pub(in crate::schedule) fn split_iteration(&mut self, name: LoopLabel) -> Done {
         let path = self.open_loop(name)?;
         let depth = path.len() - 1;
         for outer in 0..depth {
@@ -155,7 +155,7 @@ impl Schedule {
                 return Ok(());
             }
         }
-        Err(StepError::NothingToSplit(name.into()))
+        Err(StepError::NothingToSplit(name))
     }
 
     /// Within a tile of `k`, most updates of a factorisation have all their other counters outside
@@ -163,8 +163,8 @@ impl Schedule {
     /// `…b`, where they can run in any order.
     pub(in crate::schedule) fn split_bulk(
         &mut self,
-        name: &str,
-        statement: &str,
+        name: LoopLabel,
+        statement: StmtLabel,
         side: Side,
     ) -> Done {
         let (path, id) = (self.open_loop(name)?, self.find_statement(statement)?);
@@ -175,9 +175,9 @@ impl Schedule {
             .filter(|leaf| leaf.statement == id)
             .exactly_one()
             .ok();
-        let leaf = leaf.ok_or_else(|| StepError::NotInside(statement.into(), name.into()))?.clone();
+        let leaf = leaf.ok_or(StepError::NotInside(statement, name))?.clone();
         let (bulk, width) =
-            self.bulk(&path, &leaf, side)?.ok_or_else(|| StepError::NothingToSplit(name.into()))?;
+            self.bulk(&path, &leaf, side)?.ok_or(StepError::NothingToSplit(name))?;
         let body = |part: Option<Node>| {
             part.into_iter()
                 .flat_map(|node| node.as_loop().map(|loop_node| loop_node.body.clone()))
@@ -192,7 +192,7 @@ impl Schedule {
         others.filter(|leaf| leaf.statement == id).for_each(|leaf| leaf.edge = Some(width));
         let mut moved =
             body(self.part(&path, |leaf| Cond::from(leaf.statement == id).and(bulk.clone()))?);
-        moved.iter_mut().for_each(|node| rename(node, "b"));
+        moved.iter_mut().for_each(|node| rename(node, Derivation::Bulk));
         self.loop_at_mut(&path).body =
             if side == Side::First { [moved, rest] } else { [rest, moved] }.concat();
         Ok(())
@@ -261,9 +261,9 @@ fn onwards(depth: usize, gap: Int) -> isl::Map {
     isl::Map::new(depth + 1, depth + 1, &Cond::all(same).and(later))
 }
 
-fn rename(node: &mut Node, suffix: &str) {
+fn rename(node: &mut Node, how: Derivation) {
     if let Node::Loop(loop_node) = node {
-        loop_node.name += suffix;
-        loop_node.body.iter_mut().for_each(|inner| rename(inner, suffix));
+        loop_node.name = loop_node.name.derived(how);
+        loop_node.body.iter_mut().for_each(|inner| rename(inner, how));
     }
 }

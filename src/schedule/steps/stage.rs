@@ -41,11 +41,11 @@ impl Region {
 impl Schedule {
     /// `S1: b[j] = f(a[j])` becomes `S1a: v = a[j]; S1: b[j] = f(v)`. With a count, the innermost
     /// loop goes in groups of that many iterations, which do all their loads first.
-    pub(in crate::schedule) fn stage(&mut self, name: &str, count: Option<Int>) -> Done {
+    pub(in crate::schedule) fn stage(&mut self, name: StmtLabel, count: Option<Int>) -> Done {
         let id = self.find_statement(name)?;
         let reads = self.region.stageable(id);
         if reads.is_empty() {
-            return Err(StepError::NothingToStage(name.into()));
+            return Err(StepError::NothingToStage(name));
         } else if count.is_some_and(|count| !(1..=MOST_STAGED).contains(&count)) {
             return Err(StepError::Size(format!("a group of {name}"), MOST_STAGED));
         }
@@ -57,8 +57,8 @@ impl Schedule {
         let loads = self.split_loads(id, &reads, &cell)?;
         let Some(count) = count else { return Ok(()) };
         for path in self.innermost_loops(loads[0]) {
-            let name = self.loop_at(&path).name.clone();
-            self.open_loop(&name)?;
+            let name = self.loop_at(&path).name;
+            self.open_loop(name)?;
             if !self.loop_at(&path).is_innermost() {
                 return Err(StepError::NotInnermost(name));
             }
@@ -127,7 +127,7 @@ impl Schedule {
     ) -> isl::Result<Vec<StmtId>> {
         let mut region = (*self.region).clone();
         let mut user = region.statements[id].clone();
-        let loads = reads.iter().zip('a'..='z');
+        let loads = reads.iter().zip(b'a'..=b'z');
         let loads = loads.map(|(&read, letter)| load(&mut region, &mut user, read, letter, cell));
         let loads = loads.collect_vec();
         region.statements[id] = user;
@@ -174,7 +174,7 @@ fn load(
     region: &mut Region,
     user: &mut Statement,
     read: usize,
-    letter: char,
+    letter: u8,
     cell: &[Aff],
 ) -> Statement {
     let node = user.nodes.values().find(|node| node.operation == Operation::Read(read));
@@ -192,7 +192,7 @@ fn load(
     let mut nodes = PrimaryMap::new();
     let value = nodes.push(Node { operation: Operation::Read(0), ..node });
     Statement {
-        name: format!("{}{letter}", user.name),
+        name: user.name.piece(letter),
         action: Action::Assign { target: 1, value },
         accesses: vec![source, held(true)],
         reduction: None,
@@ -240,16 +240,13 @@ fn group(loop_node: &mut LoopNode, loads: &[StmtId], count: Int) {
         let statement = node.leaves()[0].statement;
         loads.iter().position(|&load| load == statement).unwrap_or(loads.len())
     };
-    let name = format!("{}u", loop_node.name);
+    let name = loop_node.name.derived(Derivation::Unrolled);
     let turns = std::mem::take(&mut loop_node.body).into_iter().sorted_by_key(turn).chunk_by(turn);
-    let turns = turns.into_iter().map(|(_, nodes)| unrolled(&name, count, nodes.collect()));
-    loop_node.body = vec![unrolled(&name, 1, turns.collect())];
+    let turns = turns.into_iter().map(|(_, nodes)| unrolled(name, count, nodes.collect()));
+    loop_node.body = vec![unrolled(name, 1, turns.collect())];
 }
 
 /// A loop that is written out. One of a single iteration makes all in it one block of code.
-pub(super) fn unrolled(name: &str, count: Int, body: Vec<Tree>) -> Tree {
-    Tree::Loop(LoopNode {
-        kind: LoopKind::Unrolled(count),
-        ..LoopNode::new(name.into(), None, body)
-    })
+pub(super) fn unrolled(name: LoopLabel, count: Int, body: Vec<Tree>) -> Tree {
+    Tree::Loop(LoopNode { kind: LoopKind::Unrolled(count), ..LoopNode::new(name, None, body) })
 }

@@ -5,7 +5,9 @@ use std::rc::Rc;
 use itertools::{Itertools, izip};
 
 use super::{Done, lower_bound};
-use crate::model::{Aff, Assumption, Int, PARAM_LIMIT, Premise, StmtId};
+use crate::model::{
+    Aff, Assumption, Derivation, Int, LoopLabel, PARAM_LIMIT, ParamId, Premise, StmtId, StmtLabel,
+};
 use crate::schedule::{Leaf, LoopKind, LoopNode, Node, Schedule, Size, StepError, Tiles};
 
 /// The most copies or lanes of one loop.
@@ -13,14 +15,16 @@ pub(super) const MOST_LANES: Int = 256;
 
 impl Schedule {
     /// `for i for j` becomes `for it for jt for i for j`, with the tile loops in the order named.
-    pub(in crate::schedule) fn tile(&mut self, sizes: &[(String, Size)]) -> Done {
-        let paths: Vec<_> = sizes.iter().map(|(name, _)| self.open_loop(name)).try_collect()?;
+    pub(in crate::schedule) fn tile(&mut self, sizes: &[(LoopLabel, Size)]) -> Done {
+        let paths: Vec<_> = sizes.iter().map(|&(name, _)| self.open_loop(name)).try_collect()?;
         let origins: Vec<_> =
             paths.iter().map(|path| lower_bound(&self.values(path))).try_collect()?;
-        let tiles =
-            |path: &Vec<usize>| LoopNode { is_tile: true, ..self.loop_at(path).derived("t") };
+        let tiles = |path: &Vec<usize>| LoopNode {
+            is_tile: true,
+            ..self.loop_at(path).derived(Derivation::Tiles)
+        };
         let nodes = paths.iter().map(tiles).collect_vec();
-        let (top, depths) = self.nest(&sizes.iter().map(|(name, _)| name).collect_vec())?;
+        let (top, depths) = self.nest(&sizes.iter().map(|&(name, _)| name).collect_vec())?;
         let (base, mut nest) = (top.len() - 1, Node::Loop(self.loop_at(&top).clone()));
         // Innermost first: each new row goes in front of those of the point loops.
         let each = izip!(sizes, nodes, depths, origins).collect_vec().into_iter().rev();
@@ -36,8 +40,8 @@ impl Schedule {
                 Size::Fixed(_) => {
                     return Err(StepError::Size(format!("a tile of {tiled}"), PARAM_LIMIT));
                 }
-                Size::Named(name) => {
-                    let tiles = self.run_time_tiles(name)?;
+                Size::Named(size) => {
+                    let tiles = self.run_time_tiles(**size);
                     node.kind = LoopKind::Tiles(tiles);
                     for leaf in node.leaves_mut() {
                         leaf.offsets.insert(tiles, offset(leaf));
@@ -51,31 +55,27 @@ impl Schedule {
         Ok(())
     }
 
-    /// New tiles of the named size. Unless it is from 1 to [`PARAM_LIMIT`], the original loops run.
-    fn run_time_tiles(&mut self, name: &str) -> Result<Tiles, StepError> {
-        let found = self.region.params.iter().find(|(_, param)| param.name == name);
-        let (size, _) = found.ok_or_else(|| StepError::UnknownSize(name.into()))?;
+    /// New tiles of this size. Unless it is from 1 to [`PARAM_LIMIT`], the original loops run.
+    fn run_time_tiles(&mut self, size: ParamId) -> Tiles {
         let fits = Aff::param(size).at_least(1).and(Aff::param(size).at_most(PARAM_LIMIT));
         let assumptions = &mut Rc::make_mut(&mut self.region).assumptions;
         assumptions.push(Assumption::Holds(Premise::TileSize, fits));
-        Ok(Tiles { size, serial: assumptions.len() })
+        Tiles { size, serial: assumptions.len() }
     }
 
     /// The loop goes over strips, and the iterations within a strip move inside all other loops.
     /// The `serial` statements are unrolled, whatever the kind.
     pub(in crate::schedule) fn jam(
         &mut self,
-        name: &str,
+        name: LoopLabel,
         kind: LoopKind,
-        serial: &[String],
+        serial: &[StmtLabel],
     ) -> Done {
         let path = self.open_loop(name)?;
-        let inside = |statement: &String| {
+        let inside = |&statement: &StmtLabel| {
             let id = self.find_statement(statement)?;
             let is_inside = self.loop_at(&path).leaves().iter().any(|leaf| leaf.statement == id);
-            is_inside
-                .then_some(id)
-                .ok_or_else(|| StepError::NotInside(statement.clone(), name.into()))
+            is_inside.then_some(id).ok_or(StepError::NotInside(statement, name))
         };
         let serial = serial.iter().map(inside).try_collect()?;
         let count = kind.lanes().filter(|count| (1..=MOST_LANES).contains(count));
@@ -83,8 +83,9 @@ impl Schedule {
             count.ok_or_else(|| StepError::Size(format!("a strip of {name}"), MOST_LANES))?;
         let origin = lower_bound(&self.values(&path))?;
         let node = self.loop_at_mut(&path);
-        let suffix = if matches!(kind, LoopKind::Vector(_)) { "v" } else { "u" };
-        let lanes = LoopNode { kind, ..node.derived(suffix) };
+        let how =
+            if let LoopKind::Vector(_) = kind { Derivation::Lanes } else { Derivation::Unrolled };
+        let lanes = LoopNode { kind, ..node.derived(how) };
         let strip = Strip { depth: path.len() - 1, origin, count, lanes, serial };
         node.body = strip.sink(std::mem::take(&mut node.body), path.len())?;
         Ok(())
@@ -109,7 +110,7 @@ impl Strip {
                 Node::Loop(loop_node)
                     if is_vector && matches!(loop_node.kind, LoopKind::Vector(_)) =>
                 {
-                    return Err(StepError::Finished(loop_node.name.clone()));
+                    return Err(StepError::Finished(loop_node.name));
                 }
                 Node::Loop(loop_node) if is_vector || loop_node.kind.lanes().is_none() => {
                     loop_node.body = self.sink(std::mem::take(&mut loop_node.body), depth + 1)?;

@@ -13,7 +13,7 @@ use crate::search::strategies::fission::{Cycle, cycles};
 
 pub fn all(draft: &mut Draft) -> isl::Result<()> {
     let mut at = 0;
-    while let Some(name) = draft.names().get(at) {
+    while let Some(name) = draft.names().get(at).copied() {
         at += 1;
         let before = draft.clone();
         let Some(site) = Site::named(&before, name) else { continue };
@@ -34,7 +34,7 @@ pub fn all(draft: &mut Draft) -> isl::Result<()> {
     }
     for (_, node) in draft.schedule.clone().loops() {
         if draft.schedule.is_idiom(node) {
-            let step = Step::Idiom(node.name.clone());
+            let step = Step::Idiom(node.name);
             draft.consider(Mechanism::Idiom, node, Keep::Always, |draft| draft.apply(step))?;
         }
     }

@@ -8,7 +8,8 @@ use crate::search::site::Site;
 
 pub fn all(draft: &mut Draft) -> isl::Result<()> {
     let mut at = 0;
-    while let Some(site) = draft.names().get(at).and_then(|name| Site::named(draft, name)) {
+    while let Some(site) = draft.names().get(at).copied().and_then(|name| Site::named(draft, name))
+    {
         let (node, depth) = (site.node.clone(), site.depth);
         let next = site.later_loops().next().filter(|next| {
             site.is_plain()

@@ -10,6 +10,7 @@ use super::draft::{Draft, Trial};
 use super::site::{Proposal, Site, Strategy};
 use super::{Goals, Mechanism, Outcome, strategies, strips};
 use crate::isl;
+use crate::model::LoopLabel;
 use crate::schedule::{LoopNode, Node, Schedule};
 
 /// A request must save this share of the time of its own loops.
@@ -26,7 +27,7 @@ enum Keep {
 pub fn carry_out(draft: &mut Draft, goals: &Goals) -> isl::Result<()> {
     if goals.interchange && !goals.auto {
         for name in draft.nests() {
-            draft.request(&name, strategies::interchange::propose, Keep::Always)?;
+            draft.request(name, strategies::interchange::propose, Keep::Always)?;
         }
     }
     if goals.fuse {
@@ -43,12 +44,12 @@ pub fn carry_out(draft: &mut Draft, goals: &Goals) -> isl::Result<()> {
 
 impl<'a> Draft<'a> {
     /// The names of the outermost loops.
-    fn nests(&self) -> Vec<String> {
-        self.schedule.roots.iter().filter_map(Node::as_loop).map(|node| node.name.clone()).collect()
+    fn nests(&self) -> Vec<LoopLabel> {
+        self.schedule.roots.iter().filter_map(Node::as_loop).map(|node| node.name).collect()
     }
 
     /// Settles the first proposal of a strategy for one loop, within strips if its buffers are long.
-    fn request(&mut self, name: &str, strategy: Strategy, keep: Keep) -> isl::Result<bool> {
+    fn request(&mut self, name: LoopLabel, strategy: Strategy, keep: Keep) -> isl::Result<bool> {
         let Some(site) = Site::named(self, name) else { return Ok(false) };
         let mut proposal = site.proposals(strategy)?.into_iter().next();
         if let Some(Ok(legal)) = proposal.as_ref().map(Proposal::check).transpose()?

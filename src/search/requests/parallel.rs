@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::Keep;
 use crate::isl;
-use crate::model::{Aff, Int};
+use crate::model::{Aff, Int, LoopLabel};
 use crate::schedule::{self, Illegal, Leaf, LoopKind, LoopNode, Node, Schedule, Step};
 use crate::search::cost::pivot;
 use crate::search::draft::{Abandoned, Draft, Trial};
@@ -33,7 +33,7 @@ pub fn all(draft: &mut Draft) {
     for name in inner_loops(&draft.schedule.roots) {
         isl::budget(OPERATIONS);
         let mut candidate = draft.clone();
-        if spread(&mut candidate, &name).is_ok() {
+        if spread(&mut candidate, name).is_ok() {
             *draft = candidate;
         }
     }
@@ -41,10 +41,10 @@ pub fn all(draft: &mut Draft) {
     isl::budget(OPERATIONS);
 }
 
-fn inner_loops(nodes: &[Node]) -> Vec<String> {
+fn inner_loops(nodes: &[Node]) -> Vec<LoopLabel> {
     let open =
         nodes.iter().filter_map(Node::as_loop).filter(|node| node.kind == LoopKind::Sequential);
-    open.map(|node| node.name.clone()).collect()
+    open.map(|node| node.name).collect()
 }
 
 /// A loop, and what one run of it is estimated to do.
@@ -59,7 +59,7 @@ struct Workload {
 }
 
 impl Workload {
-    fn of(draft: &Draft, name: &str) -> isl::Result<Workload> {
+    fn of(draft: &Draft, name: LoopLabel) -> isl::Result<Workload> {
         let (path, node) = draft.lookup(name).map_err(|_| isl::Fault::UnknownTarget)?;
         let (model, depth, own) = (draft.model, path.len() - 1, alone(&draft.schedule, &path));
         let count = |schedule: &Schedule, leaf: &Leaf| model.instances(schedule, leaf);
@@ -92,7 +92,7 @@ impl Workload {
     }
 
     /// The step that runs `name`, which is this loop or made from it, on threads.
-    fn step(&self, draft: &Draft, name: String) -> Step {
+    fn step(&self, draft: &Draft, name: LoopLabel) -> Step {
         let least = (FORK * self.instances / self.cycles).clamp(64.0, 1e9).log2().round();
         Step::Parallel { name, least_work: if draft.goals.force { 0 } else { 1 << least as u32 } }
     }
@@ -110,7 +110,7 @@ fn alone(schedule: &Schedule, path: &[usize]) -> Schedule {
 }
 
 /// Puts this loop, or loops in it, on threads.
-fn spread(draft: &mut Draft, name: &str) -> isl::Result<()> {
+fn spread(draft: &mut Draft, name: LoopLabel) -> isl::Result<()> {
     let load = Workload::of(draft, name)?;
     let is_free = !draft.schedule.carries(&load.node.leaves(), load.depth())?;
     if !is_free {
@@ -126,7 +126,7 @@ fn spread(draft: &mut Draft, name: &str) -> isl::Result<()> {
         return Ok(());
     }
     let mut inside = draft.clone();
-    inner_loops(&load.node.body).iter().try_for_each(|name| spread(&mut inside, name))?;
+    inner_loops(&load.node.body).iter().try_for_each(|name| spread(&mut inside, *name))?;
     let work = work_per_fork(&inside, &load)?;
     // A wavefront has larger tiles, and fewer barriers, the further out it is.
     let has_waves =
@@ -159,7 +159,7 @@ fn work_per_fork(draft: &Draft, load: &Workload) -> isl::Result<f64> {
     let covered: f64 = threaded.iter().map(|part| part.0).sum();
     match threaded.iter().max_by(|a, b| a.0.total_cmp(&b.0)) {
         Some((_, heaviest)) if covered >= 0.6 * weight(&load.node) => {
-            Ok(Workload::of(draft, &heaviest.name)?.cycles)
+            Ok(Workload::of(draft, heaviest.name)?.cycles)
         }
         _ => Ok(0.0),
     }
@@ -192,7 +192,7 @@ fn attempt(
 }
 
 fn mark(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
-    attempt(draft, load, |draft| draft.apply(load.step(draft, load.node.name.clone())))
+    attempt(draft, load, |draft| draft.apply(load.step(draft, load.node.name)))
 }
 
 /// If no dependence at all crosses the iterations of an inner loop, strips of it can run outermost,
@@ -212,16 +212,16 @@ fn hoist(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
         if crosses {
             continue;
         }
-        let inner = Workload::of(draft, &node.name)?;
+        let inner = Workload::of(draft, node.name)?;
         let size = strip(draft, &inner);
         if inner.trips < 2.0 * size as f64 {
             continue;
         }
         let hoisted = attempt(draft, load, |draft| {
-            draft.apply(Step::Tile(vec![(node.name.clone(), size)]))?;
-            let strips = draft.schedule.loop_at(&inner.path).name.clone();
-            let others = nest[..depth - load.depth()].iter().map(|node| node.name.clone());
-            draft.apply(Step::Interchange([strips.clone()].into_iter().chain(others).collect()))?;
+            draft.apply(Step::Tile(vec![(node.name, size)]))?;
+            let strips = draft.schedule.loop_at(&inner.path).name;
+            let others = nest[..depth - load.depth()].iter().map(|node| node.name);
+            draft.apply(Step::Interchange([strips].into_iter().chain(others).collect()))?;
             draft.apply(load.step(draft, strips))
         })?;
         if hoisted {
@@ -248,10 +248,8 @@ fn strip(draft: &Draft, load: &Workload) -> Int {
 /// Makes several loops of one, if none of them then carries a dependence. Distribution frees
 /// statements that only wait for one another, and splitting frees all but a pivot's iteration.
 fn divide(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
-    let name = load.node.name.clone();
-    for step in
-        [Step::Distribute { name: name.clone(), groups: Vec::new() }, Step::SplitIteration(name)]
-    {
+    let name = load.node.name;
+    for step in [Step::Distribute { name, groups: Vec::new() }, Step::SplitIteration(name)] {
         let is_divided = attempt(draft, load, |draft| {
             let (parent, at) = (&load.path[..load.depth()], load.path[load.depth()]);
             let before = draft.schedule.body(parent).len();
@@ -259,7 +257,7 @@ fn divide(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
             let siblings = draft.schedule.body(parent);
             let added = siblings.len().checked_sub(before).filter(|&count| count > 0);
             for name in inner_loops(&siblings[at..=at + added.ok_or(Abandoned::Inapplicable)?]) {
-                let part = Workload::of(draft, &name)?;
+                let part = Workload::of(draft, name)?;
                 if part.instances < MINOR * load.instances {
                     continue;
                 } else if draft.schedule.carries(&part.node.leaves(), part.depth())? {
@@ -279,7 +277,7 @@ fn divide(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
 /// Skews and tiles two loops so that dependences lead only to later tiles of each. The tiles whose
 /// numbers have the same sum are then independent.
 fn wavefront(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
-    let (outer, depth) = (&load.node.name, load.depth());
+    let (outer, depth) = (load.node.name, load.depth());
     if load.cycles < AMPLE && !load.is_open && !draft.goals.force {
         return Ok(false);
     }
@@ -295,13 +293,10 @@ fn wavefront(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
         let second = nest
             .get(1)
             .filter(|second| second.kind == LoopKind::Sequential && node.packs.is_empty());
-        let inner = Workload::of(draft, &second.ok_or(Abandoned::Inapplicable)?.name)?;
+        let inner = Workload::of(draft, second.ok_or(Abandoned::Inapplicable)?.name)?;
         let factor = draft.schedule.least_skew(&node.leaves(), depth, depth, depth + 1)?;
         if let factor @ 1.. = factor.ok_or(Abandoned::Inapplicable)? {
-            draft.apply(Step::Skew {
-                name: inner.node.name.clone(),
-                by: vec![(outer.clone(), factor)],
-            })?;
+            draft.apply(Step::Skew { name: inner.node.name, by: vec![(outer, factor)] })?;
         }
         let is_flat = inner_loops(&inner.node.body).is_empty();
         let at_most = |size: f64, trips: f64, tiles: f64| size.min(trips / tiles).max(1.0) as Int;
@@ -312,16 +307,14 @@ fn wavefront(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
             _ if !node.leaves()[0].rows[depth].is_linear() => inner.trips,
             _ => 8.0 * FORK * inner.trips / inner.cycles,
         };
-        let height = is_flat.then(|| (outer.clone(), at_most(128.0, load.trips, 4.0)));
-        let width = (
-            inner.node.name.clone(),
-            at_most(width, inner.trips, if is_flat { 2.0 } else { MANY }),
-        );
+        let height = is_flat.then(|| (outer, at_most(128.0, load.trips, 4.0)));
+        let width =
+            (inner.node.name, at_most(width, inner.trips, if is_flat { 2.0 } else { MANY }));
         draft.apply(Step::Tile(height.into_iter().chain([width]).collect()))?;
 
-        let name = |path: &[usize]| draft.schedule.loop_at(path).name.clone();
+        let name = |path: &[usize]| draft.schedule.loop_at(path).name;
         let (waves, tiles) = (name(&load.path), name(&inner.path));
-        draft.apply(Step::Skew { name: waves, by: vec![(tiles.clone(), 1)] })?;
+        draft.apply(Step::Skew { name: waves, by: vec![(tiles, 1)] })?;
         draft.apply(load.step(draft, tiles))
     })
 }

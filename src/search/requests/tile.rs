@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::Keep;
 use crate::isl;
-use crate::model::StmtId;
+use crate::model::{LoopLabel, StmtId};
 use crate::schedule::{self, LoopNode, Node, Step};
 use crate::search::draft::{Abandoned, Draft, Trial};
 use crate::search::order::Aim;
@@ -16,7 +16,7 @@ pub fn all(draft: &mut Draft) -> isl::Result<()> {
         let Some(node) = root.as_loop() else { continue };
         let is_perfect = node.perfect_nest().last().is_some_and(|last| last.is_innermost());
         let notes = draft.notes.len();
-        if !is_perfect && draft.request(&node.name, perfect_nests, Keep::IfFaster)? {
+        if !is_perfect && draft.request(node.name, perfect_nests, Keep::IfFaster)? {
             continue;
         }
         draft.consider(Mechanism::Tile, node, Keep::IfFaster, |draft| tile_each(draft, node, 0))?;
@@ -42,14 +42,14 @@ fn tile_each(draft: &mut Draft, before: &LoopNode, depth: usize) -> Trial {
     let ours = loops.iter().filter(|(path, node)| {
         path.len() == depth + 1 && statements.contains(&node.leaves()[0].statement)
     });
-    for name in ours.map(|(_, node)| node.name.clone()).collect_vec() {
-        tile_within(draft, &name)?;
+    for name in ours.map(|(_, node)| node.name).collect_vec() {
+        tile_within(draft, name)?;
     }
     if draft.steps.len() > steps { Ok(()) } else { Err(Abandoned::Inapplicable) }
 }
 
 /// Tiles from this loop inwards if that can be made legal, and else each loop in it.
-fn tile_within(draft: &mut Draft, name: &str) -> Trial {
+fn tile_within(draft: &mut Draft, name: LoopLabel) -> Trial {
     for merges in [true, false] {
         let tiled = draft.with(|draft| tile_band(draft, name, merges))?;
         if let Some(tiled) = tiled.filter(|tiled| schedule::check(&tiled.schedule).is_ok()) {
@@ -58,15 +58,15 @@ fn tile_within(draft: &mut Draft, name: &str) -> Trial {
         }
     }
     let (_, node) = draft.lookup(name)?;
-    node.body.iter().filter_map(Node::as_loop).try_for_each(|inner| tile_within(draft, &inner.name))
+    node.body.iter().filter_map(Node::as_loop).try_for_each(|inner| tile_within(draft, inner.name))
 }
 
-fn tile_band(draft: &mut Draft, name: &str, merges: bool) -> Trial {
+fn tile_band(draft: &mut Draft, name: LoopLabel, merges: bool) -> Trial {
     while merges
         && let Some(last) =
             draft.lookup(name)?.1.perfect_nest().last().filter(|last| !last.is_innermost())
     {
-        draft.merge_body(&last.name)?;
+        draft.merge_body(last.name)?;
     }
     let (path, node) = draft.lookup(name)?;
     let (top, nest) = (path.len() - 1, node.perfect_nest());
@@ -76,8 +76,8 @@ fn tile_band(draft: &mut Draft, name: &str, merges: bool) -> Trial {
             let least =
                 draft.schedule.least_skew(&now.leaves(), top + outer, top + outer, top + inner)?;
             if let factor @ 1.. = least.ok_or(Abandoned::Inapplicable)? {
-                let by = vec![(nest[outer].name.clone(), factor)];
-                draft.apply(Step::Skew { name: nest[inner].name.clone(), by })?;
+                let by = vec![(nest[outer].name, factor)];
+                draft.apply(Step::Skew { name: nest[inner].name, by })?;
             }
         }
     }
@@ -92,5 +92,5 @@ fn tile_step(draft: &Draft, node: &LoopNode) -> Step {
         given.map_or_else(|| draft.square_side(&node.leaves(), 3.0), |&size| size.into())
     };
     let nest = node.perfect_nest().into_iter().enumerate();
-    Step::Tile(nest.map(|(at, node)| (node.name.clone(), size(at))).collect())
+    Step::Tile(nest.map(|(at, node)| (node.name, size(at))).collect())
 }

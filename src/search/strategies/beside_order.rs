@@ -6,7 +6,7 @@
 use itertools::Itertools;
 
 use crate::isl;
-use crate::model::Statement;
+use crate::model::{LoopLabel, Statement};
 use crate::schedule::{Leaf, Step};
 use crate::search::Mechanism;
 use crate::search::cost::pivot;
@@ -32,12 +32,12 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         .filter(|id| serial.as_ref().is_none_or(|serial| serial.contains(id)))
         .map(|id| &region.statements[id])
         .filter(|statement| may_divide && !region.detachable(statement).is_empty());
-    let divisible = divisible.map(|statement| Step::Detach(statement.name.clone())).collect_vec();
+    let divisible = divisible.map(|statement| Step::Detach(statement.name)).collect_vec();
     let ways = [serial.map(|_| &[][..]), (!divisible.is_empty()).then_some(&divisible[..])];
     for (steps, spares_scatters) in ways.into_iter().flatten().cartesian_product([false, true]) {
         proposals.add(Mechanism::RegisterTile, node, |draft| {
             steps.iter().try_for_each(|step| draft.apply(step.clone()))?;
-            vectorize(draft, &node.name, spares_scatters)
+            vectorize(draft, node.name, spares_scatters)
         })?;
     }
     Ok(())
@@ -64,7 +64,7 @@ fn is_short(site: &Site) -> bool {
 }
 
 /// If it `spares_scatters`, stores that are not contiguous run one by one too.
-fn vectorize(draft: &mut Draft, name: &str, spares_scatters: bool) -> Trial {
+fn vectorize(draft: &mut Draft, name: LoopLabel, spares_scatters: bool) -> Trial {
     let (path, node) = draft.lookup(name)?;
     let scatters = |leaf: &&Leaf| {
         let (target, counter) = (draft.statement(leaf).target(), leaf.rows.last().and_then(pivot));

@@ -18,16 +18,14 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         return Ok(());
     }
     let is_split =
-        proposals.add(Mechanism::Interior, node, |draft| draft.split_borders(&node.name))?;
+        proposals.add(Mechanism::Interior, node, |draft| draft.split_borders(node.name))?;
     // With any other step, lowering cuts the loop at its tests anyway.
     if !is_split
         && draft.steps.is_empty()
         && node.is_innermost()
         && draft.schedule.tests_counter(&site.path)?
     {
-        proposals.add(Mechanism::Interior, node, |draft| {
-            draft.apply(Step::Interior(node.name.clone()))
-        })?;
+        proposals.add(Mechanism::Interior, node, |draft| draft.apply(Step::Interior(node.name)))?;
     }
     Ok(())
 }

@@ -25,12 +25,9 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         && !draft.schedule.carries(&leaves, depth + 1)?
     {
         proposals.add(Mechanism::RegisterTile, pixels, |draft| {
-            draft.apply(Step::Collapse {
-                outer: pixels.name.clone(),
-                inner: channels.name.clone(),
-            })?;
-            draft.split_borders(&pixels.name)?;
-            draft.apply(Step::Vectorize { name: pixels.name.clone(), lanes: Int::from(4 * lanes) })
+            draft.apply(Step::Collapse { outer: pixels.name, inner: channels.name })?;
+            draft.split_borders(pixels.name)?;
+            draft.apply(Step::Vectorize { name: pixels.name, lanes: Int::from(4 * lanes) })
         })?;
     }
     Ok(())

@@ -4,7 +4,7 @@
 use itertools::Itertools;
 
 use crate::isl;
-use crate::model::Access;
+use crate::model::{Access, StmtLabel};
 use crate::schedule::{Leaf, Step};
 use crate::search::Mechanism;
 use crate::search::cost::pivot;
@@ -12,7 +12,7 @@ use crate::search::draft::Draft;
 use crate::search::site::{Proposals, Site};
 
 /// A statement's name, and the number of one of its reads, or `None` for its target.
-type Operand = (String, Option<usize>);
+type Operand = (StmtLabel, Option<usize>);
 
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
     let Site { draft, node: outer, depth: first, .. } = *site;
@@ -31,7 +31,7 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     // Only reads can be packed, so the targets should be those that go with the grain.
     let has_target = |operands: &[Operand]| operands.iter().any(|(_, read)| read.is_none());
     let (mut loops, swaps) =
-        ([outer.name.clone(), inner.name.clone()], has_target(&strided) && !has_target(&other));
+        ([outer.name, inner.name], has_target(&strided) && !has_target(&other));
     if swaps {
         strided = other;
         loops.reverse();
@@ -41,19 +41,15 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         if swaps {
             draft.apply(Step::Interchange(loops.to_vec()))?;
         }
-        draft.apply(Step::Tile(loops.iter().map(|name| (name.clone(), side)).collect()))
+        draft.apply(Step::Tile(loops.iter().map(|name| (*name, side)).collect()))
     };
     let is_packed = !has_target(&strided)
         && proposals.add(Mechanism::Tile, outer, |draft| {
             tile(draft, side)?;
             let path = [&site.path[..], &[0]].concat();
-            let name = draft.schedule.loop_at(&path).name.clone();
+            let name = draft.schedule.loop_at(&path).name;
             for (statement, read) in &strided {
-                draft.apply(Step::Pack {
-                    name: name.clone(),
-                    statement: statement.clone(),
-                    read: read.unwrap_or(0),
-                })?;
+                draft.apply(Step::Pack { name, statement: *statement, read: read.unwrap_or(0) })?;
             }
             let mut packs = draft.schedule.loop_at(&path).packs.iter();
             packs.try_for_each(|&read| Ok(draft.schedule.packed_box(&path, read).map(drop)?))
@@ -77,7 +73,7 @@ fn crossing(draft: &Draft, leaves: &[&Leaf], along: usize, against: usize) -> Ve
         };
         let numbered = (1..).map(Some).zip(statement.reads()).chain([(None, statement.target())]);
         let found = numbered.filter(|(_, access)| crosses(access));
-        found.map(|(read, _)| (statement.name.clone(), read)).collect_vec()
+        found.map(|(read, _)| (statement.name, read)).collect_vec()
     };
     leaves.iter().flat_map(of_leaf).collect()
 }

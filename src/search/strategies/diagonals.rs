@@ -10,7 +10,7 @@
 use itertools::Itertools;
 
 use crate::isl;
-use crate::model::Int;
+use crate::model::{Int, LoopLabel};
 use crate::schedule::{self, Leaf, Step, Storage};
 use crate::search::Mechanism;
 use crate::search::cost::{may_split, pivot};
@@ -45,29 +45,28 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         targets.filter(|target| region.arrays[target.array].memory().is_some()).collect_vec();
     let is_one_row = tables.iter().all(|table| counter.is_some_and(|at| !table.uses(at)));
     if is_one_row
-        && let Some(turned) = draft.with(|draft| by_diagonals(draft, &rows.name))?
+        && let Some(turned) = draft.with(|draft| by_diagonals(draft, rows.name))?
         && schedule::check(&turned.schedule).is_ok()
     {
-        proposals.add(Mechanism::Diagonals, columns, |draft| by_diagonals(draft, &rows.name))?;
+        proposals.add(Mechanism::Diagonals, columns, |draft| by_diagonals(draft, rows.name))?;
     } else if draft.may_add_statements() && !tables.is_empty() {
-        let tables = tables.iter().map(|table| &region.arrays[table.array]).collect_vec();
-        let bytes: Int = tables.iter().map(|table| table.unit()).sum();
+        let bytes: Int = tables.iter().map(|table| region.arrays[table.array].unit()).sum();
         let most = (Storage::FRAME_BYTES - CARRIED) / bytes;
         proposals.add(Mechanism::Diagonals, columns, |draft| {
-            for array in tables.iter().map(|table| table.name.clone()) {
-                draft.apply(Step::Roll { name: columns.name.clone(), array, most })?;
+            for array in tables.iter().map(|table| region.array_operand(table.array)) {
+                draft.apply(Step::Roll { name: columns.name, array, most })?;
             }
             for count in [1, -LAST_ROWS] {
-                draft.apply(Step::Peel { name: rows.name.clone(), count })?;
+                draft.apply(Step::Peel { name: rows.name, count })?;
             }
-            by_diagonals(draft, &rows.name)
+            by_diagonals(draft, rows.name)
         })?;
     }
     Ok(())
 }
 
-fn by_diagonals(draft: &mut Draft, rows: &str) -> Trial {
-    draft.apply(Step::Tile(vec![(rows.into(), ROWS)]))?;
+fn by_diagonals(draft: &mut Draft, rows: LoopLabel) -> Trial {
+    draft.apply(Step::Tile(vec![(rows, ROWS)]))?;
     let (path, node) = draft.lookup(rows)?;
     let (depth, leaves) = (path.len() - 1, node.leaves());
     let is_cell = |leaf: &Leaf| leaf.rows.len() > depth + 1 && leaf.edge.is_none();
@@ -79,9 +78,9 @@ fn by_diagonals(draft: &mut Draft, rows: &str) -> Trial {
     }
     let own = draft.schedule.placed().into_iter().find(|own| own.leaf == cells[0]);
     let loops = own.ok_or(Abandoned::Inapplicable)?.loops;
-    let [rows, columns] = [depth, depth + 1].map(|at| loops[at].name.clone());
+    let [rows, columns] = [depth, depth + 1].map(|at| loops[at].name);
     let least = draft.schedule.least_skew(&cells, depth, depth, depth + 1)?;
-    let by = vec![(rows.clone(), least.ok_or(Abandoned::Inapplicable)?.max(1))];
-    draft.apply(Step::Skew { name: columns.clone(), by })?;
+    let by = vec![(rows, least.ok_or(Abandoned::Inapplicable)?.max(1))];
+    draft.apply(Step::Skew { name: columns, by })?;
     draft.apply(Step::Interchange(vec![columns, rows]))
 }

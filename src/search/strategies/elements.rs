@@ -28,7 +28,7 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         && let Some(serial) = draft.serial(&site.path)?
     {
         proposals
-            .add(Mechanism::RegisterTile, node, |draft| draft.vectorize(&node.name, 1, &serial))?;
+            .add(Mechanism::RegisterTile, node, |draft| draft.vectorize(node.name, 1, &serial))?;
     }
     Ok(())
 }

@@ -39,9 +39,9 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     }
     if groups.len() > 1 {
         let groups = groups.into_iter().map(|group| group.leaves);
-        proposals.add(Mechanism::Distribute, node, |draft| draft.distribute(&node.name, groups))?;
+        proposals.add(Mechanism::Distribute, node, |draft| draft.distribute(node.name, groups))?;
     } else if is_ordered {
-        let step = Step::SplitIteration(node.name.clone());
+        let step = Step::SplitIteration(node.name);
         proposals.add(Mechanism::Split, node, |draft| draft.apply(step))?;
     }
     Ok(())

@@ -4,6 +4,7 @@
 use itertools::Itertools;
 
 use crate::isl;
+use crate::model::LoopLabel;
 use crate::schedule::LoopNode;
 use crate::search::Mechanism;
 use crate::search::draft::{Abandoned, Draft, Trial};
@@ -16,7 +17,7 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     let is_open = |node: &&LoopNode| node.is_plain(site.depth) && !node.is_innermost();
     let followers = site.later_loops().take_while(is_open).take(FOLLOWERS).collect_vec();
     for count in (1..=followers.len()).filter(|_| is_open(&site.node)) {
-        let (name, run) = (&site.node.name, &followers[..count]);
+        let (name, run) = (site.node.name, &followers[..count]);
         if !proposals.add(Mechanism::Fuse, site.node, |draft| fuse(draft, name, run))? {
             break;
         }
@@ -25,7 +26,7 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
                 fuse(draft, name, run)?;
                 let (_, fused) = draft.lookup(name)?;
                 let rows = fused.inner_loops().filter(|node| !node.is_innermost()).collect_vec();
-                rows.split_first().map_or(Ok(()), |(first, rest)| fuse(draft, &first.name, rest))
+                rows.split_first().map_or(Ok(()), |(first, rest)| fuse(draft, first.name, rest))
             })?;
         }
     }
@@ -33,7 +34,7 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
 }
 
 /// Adds each of `followers` to a loop. Fails at one that shares no array with those before it.
-pub fn fuse(draft: &mut Draft, name: &str, followers: &[&LoopNode]) -> Trial {
+pub fn fuse(draft: &mut Draft, name: LoopLabel, followers: &[&LoopNode]) -> Trial {
     followers.iter().try_for_each(|next| {
         let (path, fused) = draft.lookup(name)?;
         if !draft.share_arrays(&fused, next) {

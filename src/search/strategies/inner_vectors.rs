@@ -32,7 +32,7 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         && leaves.iter().all(is_dense)
         && !draft.schedule.carries(&leaves, depth)?
     {
-        let step = Step::Vectorize { name: node.name.clone(), lanes: lanes.into() };
+        let step = Step::Vectorize { name: node.name, lanes: lanes.into() };
         proposals.add(Mechanism::RegisterTile, node, |draft| draft.apply(step))?;
     }
     Ok(())

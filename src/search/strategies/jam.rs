@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::isl;
-use crate::model::Int;
+use crate::model::{Int, LoopLabel};
 use crate::schedule::{Leaf, LoopNode, Side, Step};
 use crate::search::Mechanism;
 use crate::search::cost::{latency, may_split, pivot};
@@ -94,21 +94,20 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         && draft.schedule.must_keep_order(&outer.leaves(), depth)?;
     for copies in [copies, copies.min(4)].into_iter().filter(|_| !is_fed) {
         proposals.add(Mechanism::Jam, outer, |draft| {
-            draft.apply(Step::UnrollJam { name: outer.name.clone(), copies })
+            draft.apply(Step::UnrollJam { name: outer.name, copies })
         })?;
     }
     if let Some([leaf]) = waiting.map(LoopNode::leaves).as_deref()
         && draft.schedule.must_keep_order(&outer.leaves(), depth)?
     {
-        proposals.add(Mechanism::Split, outer, |draft| {
-            left_of_strip(draft, &outer.name, leaf, copies)
-        })?;
+        proposals
+            .add(Mechanism::Split, outer, |draft| left_of_strip(draft, outer.name, leaf, copies))?;
     }
     Ok(())
 }
 
 /// In a triangular solve, each row needs the one before; but not for its terms left of the strip.
-fn left_of_strip(draft: &mut Draft, name: &str, leaf: &Leaf, copies: Int) -> Trial {
+fn left_of_strip(draft: &mut Draft, name: LoopLabel, leaf: &Leaf, copies: Int) -> Trial {
     let length = draft.lookup(name)?.0.len();
     start_apart(draft, name, leaf)?;
     let placed = draft.schedule.placed();
@@ -116,21 +115,21 @@ fn left_of_strip(draft: &mut Draft, name: &str, leaf: &Leaf, copies: Int) -> Tri
         .iter()
         .find(|own| (own.leaf.statement, &own.leaf.filter) == (leaf.statement, &leaf.filter));
     let sum = sum.ok_or(Abandoned::Inapplicable)?;
-    let (path, rows) = (sum.path[..length].to_vec(), sum.loops[length - 1].name.clone());
+    let (path, rows) = (sum.path[..length].to_vec(), sum.loops[length - 1].name);
     draft.apply(Step::Tile(vec![(rows, copies)]))?;
-    let strips = draft.schedule.loop_at(&path).name.clone();
+    let strips = draft.schedule.loop_at(&path).name;
     draft.apply(Step::SplitBulk {
         name: strips,
-        statement: draft.statement(leaf).name.clone(),
+        statement: draft.statement(leaf).name,
         side: Side::First,
     })?;
     let bulk = draft.schedule.body(&path)[0].as_loop().ok_or(Abandoned::Inapplicable)?;
-    draft.apply(Step::UnrollJam { name: bulk.name.clone(), copies })
+    draft.apply(Step::UnrollJam { name: bulk.name, copies })
 }
 
 /// Gives the statements that start the sum in `leaf` a loop of their own, so that all sums of a strip
 /// can begin together.
-fn start_apart(draft: &mut Draft, name: &str, leaf: &Leaf) -> Trial {
+fn start_apart(draft: &mut Draft, name: LoopLabel, leaf: &Leaf) -> Trial {
     let (path, node) = draft.lookup(name)?;
     let (leaves, cycles) = (node.leaves(), draft.schedule.cycles(&path)?);
     let earlier = cycles.iter().take_while(|cycle| cycle.iter().all(|&at| leaves[at] != leaf));
@@ -141,8 +140,8 @@ fn start_apart(draft: &mut Draft, name: &str, leaf: &Leaf) -> Trial {
     let (region, target) = (draft.schedule.region.clone(), draft.statement(leaf).target().array);
     if region.arrays[target].is_scalar() {
         let mut homes = leaves.iter().map(|home| {
-            let store = region.statements[home.statement].name.clone();
-            Step::Expand { scalar: region.arrays[target].name.clone(), home: Some(store) }
+            let store = region.statements[home.statement].name;
+            Step::Expand { scalar: region.array_operand(target), home: Some(store) }
         });
         homes.find(|step| draft.apply(step.clone()).is_ok()).ok_or(Abandoned::Inapplicable)?;
     }

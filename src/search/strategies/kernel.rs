@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use itertools::{Itertools, iproduct};
 
 use crate::isl;
-use crate::model::{Int, Node, Operation, StmtId};
+use crate::model::{Int, LoopLabel, Node, Operation, StmtId};
 use crate::schedule::{self, Leaf, Placed, Side, Step, Storage};
 use crate::search::cost::pivot;
 use crate::search::draft::{Abandoned, Draft, Trial};
@@ -84,14 +84,10 @@ impl Kernel {
         };
         let level = (self.top..loops.len()).find(is_sum).ok_or(Abandoned::Inapplicable)?;
         if leaf.rows[level].is_linear() {
-            draft.apply(Step::Tile(vec![(loops[level].name.clone(), PANEL)]))?;
+            draft.apply(Step::Tile(vec![(loops[level].name, PANEL)]))?;
         }
-        let blocks = draft.schedule.loop_at(&path[..=level]).name.clone();
-        draft.apply(Step::SplitBulk {
-            name: blocks,
-            statement: draft.statement(leaf).name.clone(),
-            side,
-        })
+        let blocks = draft.schedule.loop_at(&path[..=level]).name;
+        draft.apply(Step::SplitBulk { name: blocks, statement: draft.statement(leaf).name, side })
     }
 
     /// Tiles the deepest nest that holds the statement alone.
@@ -106,20 +102,19 @@ impl Kernel {
         let placed = placed.ok_or(Abandoned::Inapplicable)?;
         let (leaf, top) = (placed.leaf, placed.loops.len() - alone(&placed));
         let free = (top..placed.loops.len()).filter(|&at| leaf.rows[at].is_linear());
-        let named = |at: usize| Some((pivot(&leaf.rows[at])?, placed.loops[at].name.clone()));
-        let loops: BTreeMap<usize, String> = free.filter_map(named).collect();
+        let named = |at: usize| Some((pivot(&leaf.rows[at])?, placed.loops[at].name));
+        let loops: BTreeMap<usize, LoopLabel> = free.filter_map(named).collect();
         let shape = Shape::of(draft, leaf, &loops.keys().copied().collect_vec());
         let shape = shape.ok_or(Abandoned::Inapplicable)?;
-        let [i, j, k] =
-            [shape.down, shape.across, shape.sums[0]].map(|counter| loops[&counter].clone());
+        let [i, j, k] = [shape.down, shape.across, shape.sums[0]].map(|counter| loops[&counter]);
 
         let own = [&[shape.sums[0], shape.down, shape.across][..], &shape.sums[1..]].concat();
         let order = loops.keys().filter(|counter| !own.contains(counter)).chain(&own);
-        let order = order.map(|counter| loops[counter].clone()).collect_vec();
-        if !order.iter().eq(placed
+        let order = order.map(|counter| loops[counter]).collect_vec();
+        if !order.iter().copied().eq(placed
             .loops
             .iter()
-            .map(|node| &node.name)
+            .map(|node| node.name)
             .filter(|name| order.contains(name)))
         {
             draft.apply(Step::Interchange(order))?;
@@ -131,34 +126,32 @@ impl Kernel {
                 .model
                 .known_extent(self.statement, counter)
                 .is_none_or(|most| most > size as f64);
-            (is_long && !is_tiled).then(|| (loops[&counter].clone(), size))
+            (is_long && !is_tiled).then(|| (loops[&counter], size))
         };
         let tiles = [tile(shape.sums[0], sizes.depth), tile(shape.down, sizes.height)];
         if tiles.iter().any(Option::is_some) {
             draft.apply(Step::Tile(tiles.into_iter().flatten().collect()))?;
         }
         // With `k` untiled, the tiles of `i` lie between the loops that move, and stay there.
-        let between = draft.lookup(&k)?.1.perfect_nest().get(1).map(|node| node.name.clone());
+        let between = draft.lookup(k)?.1.perfect_nest().get(1).map(|node| node.name);
         let between = between.filter(|name| *name != i);
-        draft.apply(Step::Interchange(
-            between.into_iter().chain([j.clone(), i.clone(), k]).collect(),
-        ))?;
-        draft.apply(Step::Vectorize { name: j.clone(), lanes: sizes.width })?;
+        draft.apply(Step::Interchange(between.into_iter().chain([j, i, k]).collect()))?;
+        draft.apply(Step::Vectorize { name: j, lanes: sizes.width })?;
         draft.apply(Step::UnrollJam { name: i, copies: sizes.rows })?;
-        pack(draft, &j, leaf, &shape)
+        pack(draft, j, leaf, &shape)
     }
 }
 
 /// Packs the panels that all rows share. Fails if one that is not contiguous cannot be packed.
-fn pack(draft: &mut Draft, name: &str, leaf: &Leaf, shape: &Shape) -> Trial {
+fn pack(draft: &mut Draft, name: LoopLabel, leaf: &Leaf, shape: &Shape) -> Trial {
     let panels =
         operands(draft, leaf).filter(|(_, read)| read.uses(shape.across) && !read.uses(shape.down));
     let panels = panels.map(|(number, read)| (number, read.is_contiguous_in(shape.across)));
     for (number, is_contiguous) in panels.collect_vec() {
         let packed = draft.with(|draft| {
             draft.apply(Step::Pack {
-                name: name.into(),
-                statement: draft.statement(leaf).name.clone(),
+                name,
+                statement: draft.statement(leaf).name,
                 read: number,
             })?;
             let (path, node) = draft.lookup(name)?;

@@ -21,7 +21,7 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     {
         for registers in [1, 2] {
             proposals.add(Mechanism::RegisterTile, node, |draft| {
-                draft.vectorize(&node.name, registers, &serial)
+                draft.vectorize(node.name, registers, &serial)
             })?;
         }
     }

@@ -36,9 +36,8 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     let most = (draft.model.machine.registers / 2 / held).clamp(1, 8).min(trips as u32 / lanes);
     for vectors in [most, most / 2].into_iter().filter(|&vectors| vectors > 0) {
         proposals.add(Mechanism::RegisterTile, node, |draft| {
-            draft.split_borders(&node.name)?;
-            draft
-                .apply(Step::Vectorize { name: node.name.clone(), lanes: (vectors * lanes).into() })
+            draft.split_borders(node.name)?;
+            draft.apply(Step::Vectorize { name: node.name, lanes: (vectors * lanes).into() })
         })?;
     }
     Ok(())

@@ -15,8 +15,7 @@ pub fn propose(site: &Site, proposals: &mut Proposals) -> isl::Result<()> {
         && stays_scalar(&draft.schedule.region, &statements)
         && statements.iter().flat_map(|own| &own.accesses).all(|access| access.address.is_none());
     if (is_spared || is_freed) && draft.steps.is_empty() {
-        proposals
-            .add(Mechanism::Hoist, node, |draft| draft.apply(Step::Rebuild(node.name.clone())))?;
+        proposals.add(Mechanism::Hoist, node, |draft| draft.apply(Step::Rebuild(node.name)))?;
     }
     Ok(())
 }

@@ -12,7 +12,7 @@
 use itertools::Itertools;
 
 use crate::isl;
-use crate::model::{Access, Int};
+use crate::model::{Access, Int, LoopLabel, StmtLabel};
 use crate::schedule::{Leaf, Placed, Step, Storage};
 use crate::search::Mechanism;
 use crate::search::cost::pivot;
@@ -28,26 +28,26 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         return Ok(());
     }
     // Either table may give the records. The one with fewer tiles to copy has room for longer ones.
-    let names = node.perfect_nest().iter().take(2).map(|own| own.name.clone()).rev().collect_vec();
+    let names = node.perfect_nest().iter().take(2).map(|own| own.name).rev().collect_vec();
     let turned = match &names[..] {
         [_, _] => draft.with(|draft| draft.apply(Step::Interchange(names.clone())))?,
         _ => None,
     };
-    let other = turned.as_ref().and_then(|turned| Site::named(turned, &names[0]));
+    let other = turned.as_ref().and_then(|turned| Site::named(turned, names[0]));
     let tables = [Some(site), other.as_ref()].into_iter().flatten().filter_map(Table::of);
     let Some(table) = tables.min_by_key(|table| table.tiles) else { return Ok(()) };
     let Some(serial) = table.site.draft.serial(&table.site.path)? else { return Ok(()) };
-    let name = &table.site.node.name;
+    let name = table.site.node.name;
     for (registers, copies) in SHAPES {
         proposals.add(Mechanism::RegisterTile, node, |draft| {
             *draft = table.site.draft.clone();
             bound_fields(draft, table.fields, table.leaf, Int::from(registers) * table.tiles)?;
             draft.vectorize(name, registers, &serial)?;
             if copies > 1 {
-                draft.apply(Step::UnrollJam { name: table.others.into(), copies })?;
+                draft.apply(Step::UnrollJam { name: table.others, copies })?;
             }
             for (statement, read) in table.reads.iter().cloned() {
-                draft.apply(Step::Pack { name: name.clone(), statement, read })?;
+                draft.apply(Step::Pack { name, statement, read })?;
             }
             let (path, node) = draft.lookup(name)?;
             let mut boxes = node.packs.iter().map(|&read| draft.schedule.packed_box(&path, read));
@@ -60,11 +60,11 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
 /// A loop over records, around one over the others, around one over their fields.
 struct Table<'s, 'a, 'd> {
     site: &'s Site<'a, 'd>,
-    others: &'d str,
-    fields: &'d str,
+    others: LoopLabel,
+    fields: LoopLabel,
     leaf: &'d Leaf,
     /// The reads to pack, and how many of them differ.
-    reads: Vec<(String, usize)>,
+    reads: Vec<(StmtLabel, usize)>,
     tiles: Int,
 }
 
@@ -78,7 +78,7 @@ impl<'s, 'a, 'd> Table<'s, 'a, 'd> {
         let (reads, cells): (Vec<_>, Vec<_>) =
             reads.collect::<Option<Vec<_>>>()?.concat().into_iter().unzip();
         let tiles = cells.iter().unique_by(|read| (read.array, &read.subscripts)).count() as Int;
-        let loops = deepest.iter().map(|own| [1, 2].map(|at| own.loops[depth + at].name.as_str()));
+        let loops = deepest.iter().map(|own| [1, 2].map(|at| own.loops[depth + at].name));
         let [others, fields] = { loops }.all_equal_value().ok()?;
         (tiles > 0).then(|| Table { site, others, fields, leaf: deepest[0].leaf, reads, tiles })
     }
@@ -90,7 +90,7 @@ fn transposed<'d>(
     draft: &'d Draft,
     leaf: &Leaf,
     depth: usize,
-) -> Option<Vec<((String, usize), &'d Access)>> {
+) -> Option<Vec<((StmtLabel, usize), &'d Access)>> {
     let (record, other) = (pivot(&leaf.rows[depth])?, pivot(&leaf.rows[depth + 1])?);
     let (statement, region) = (draft.statement(leaf), &draft.schedule.region);
     let scattered = (1..).zip(statement.reads()).filter(|(_, read)| {
@@ -99,18 +99,18 @@ fn transposed<'d>(
             && !read.is_contiguous_in(record)
     });
     let named = |(number, read): (usize, &'d Access)| {
-        (!read.uses(other)).then(|| ((statement.name.clone(), number), read))
+        (!read.uses(other)).then_some(((statement.name, number), read))
     };
     scattered.map(named).collect()
 }
 
 /// Leaves records to the original loops if so many registers of each field would not fit a buffer.
-fn bound_fields(draft: &mut Draft, name: &str, leaf: &Leaf, registers: Int) -> Trial {
+fn bound_fields(draft: &mut Draft, name: LoopLabel, leaf: &Leaf, registers: Int) -> Trial {
     let field = leaf.rows.last().and_then(pivot).ok_or(Abandoned::Inapplicable)?;
     let most = Storage::FRAME_BYTES / 2 / (registers * Int::from(draft.model.machine.vector_bytes));
     match draft.model.known_extent(leaf.source, field) {
         Some(fields) if fields <= most as f64 => Ok(()),
         Some(fields) if fields < 1e6 => Err(Abandoned::Inapplicable),
-        _ => draft.apply(Step::Limit { name: name.into(), most }),
+        _ => draft.apply(Step::Limit { name, most }),
     }
 }

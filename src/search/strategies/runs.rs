@@ -24,7 +24,7 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         && site.is_plain()
         && leaves.iter().all(|leaf| is_total(leaf) && is_one_run(draft, leaf, depth, LONGEST))
     {
-        let step = Step::Collapse { outer: blocks.name.clone(), inner: block.name.clone() };
+        let step = Step::Collapse { outer: blocks.name, inner: block.name };
         proposals.add(Mechanism::Fuse, blocks, |draft| draft.apply(step))?;
     }
     Ok(())

@@ -28,10 +28,10 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
             .map(|(at, row)| column.coefficient(at) * row.coefficient(at));
         let sign = (slopes[0] * slopes[1]).signum();
         proposals.add(Mechanism::RegisterTile, outer, |draft| {
-            let names = vec![outer.name.clone(), inner.name.clone()];
+            let names = vec![outer.name, inner.name];
             draft
                 .apply(Step::Matrix { loops: names, rows: vec![vec![1, sign], vec![0, -sign]] })?;
-            draft.apply(Step::Vectorize { name: outer.name.clone(), lanes: Int::from(8 * lanes) })
+            draft.apply(Step::Vectorize { name: outer.name, lanes: Int::from(8 * lanes) })
         })?;
     }
     Ok(())

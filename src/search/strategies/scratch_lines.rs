@@ -36,11 +36,11 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     proposals.add(Mechanism::Privatize, node, |draft| {
         for &line in &lines {
             region.plain_accesses(line, source).ok_or(Abandoned::Inapplicable)?;
-            let array = region.arrays[line].name.clone();
-            draft.apply(Step::Privatize { name: node.name.clone(), array, most })?;
+            let array = region.array_operand(line);
+            draft.apply(Step::Privatize { name: node.name, array, most })?;
         }
-        draft.apply(Step::Peel { name: node.name.clone(), count: -1 })?;
-        draft.apply(Step::Vectorize { name: node.name.clone(), lanes })
+        draft.apply(Step::Peel { name: node.name, count: -1 })?;
+        draft.apply(Step::Vectorize { name: node.name, lanes })
     })?;
     Ok(())
 }

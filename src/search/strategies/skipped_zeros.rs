@@ -13,10 +13,9 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
             && !own.target().certain
             && draft.schedule.region.tested_counters(own).is_some()
     });
-    let dense = draft.with(|draft| {
-        skipping.try_for_each(|own| draft.apply(Step::Speculate(own.name.clone())))
-    })?;
-    let Some(site) = dense.as_ref().and_then(|dense| Site::named(dense, &node.name)) else {
+    let dense =
+        draft.with(|draft| skipping.try_for_each(|own| draft.apply(Step::Speculate(own.name))))?;
+    let Some(site) = dense.as_ref().and_then(|dense| Site::named(dense, node.name)) else {
         return Ok(());
     };
     for tiled in site.proposals(kernel::propose)? {

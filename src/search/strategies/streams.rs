@@ -25,11 +25,11 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         return Ok(());
     }
     for count in (2..=run.len()).rev() {
-        let (name, run) = (&site.node.name, &run[..count]);
+        let (name, run) = (site.node.name, &run[..count]);
         let is_proposed = proposals.add(Mechanism::Fuse, site.node, |draft| {
             fuse(draft, name, &run[1..])?;
             let leaves = run.iter().flat_map(|loop_node| loop_node.leaves()).collect_vec();
-            draft.apply(Step::Tile(vec![(name.clone(), draft.strip_length(&leaves, 0.125))]))?;
+            draft.apply(Step::Tile(vec![(name, draft.strip_length(&leaves, 0.125))]))?;
             draft.distribute(name, run.iter().map(|loop_node| loop_node.leaves()))
         })?;
         if is_proposed {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::isl;
-use crate::model::{Aff, Int};
+use crate::model::{Aff, Int, LoopLabel};
 use crate::schedule::{Leaf, LoopNode, Node, Step};
 use crate::search::Mechanism;
 use crate::search::cost::{advances, pivot};
@@ -31,18 +31,18 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         return Ok(());
     }
     proposals.add(Mechanism::TimeTile, time, |draft| {
-        draft.merge_body(&time.name)?;
-        let (_, merged) = draft.lookup(&time.name)?;
-        let space = merged.perfect_nest().get(1).ok_or(Abandoned::Inapplicable)?.name.clone();
+        draft.merge_body(time.name)?;
+        let (_, merged) = draft.lookup(time.name)?;
+        let space = merged.perfect_nest().get(1).ok_or(Abandoned::Inapplicable)?.name;
         let factor = draft.schedule.least_skew(&merged.leaves(), depth, depth, depth + 1)?;
         let factor = factor.filter(|&factor| factor > 0).ok_or(Abandoned::Inapplicable)?;
-        draft.apply(Step::Skew { name: space.clone(), by: vec![(time.name.clone(), factor)] })?;
+        draft.apply(Step::Skew { name: space, by: vec![(time.name, factor)] })?;
         match &deepest[0].rows[depth + 2..] {
             [] => strips(draft, time, space),
             inner => {
                 let extent = |counter| draft.model.extent(deepest[0].statement, counter);
                 let cells: f64 = inner.iter().filter_map(pivot).map(extent).product();
-                rows(draft, &time.name, space, cells * draft.cell_bytes(&deepest) * factor as f64)
+                rows(draft, time.name, space, cells * draft.cell_bytes(&deepest) * factor as f64)
             }
         }
     })?;
@@ -50,20 +50,20 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
 }
 
 /// Rows stay whole, so that the innermost loops stay long. Each step keeps `bytes` more in use.
-fn rows(draft: &mut Draft, time: &str, rows: String, bytes: f64) -> Trial {
+fn rows(draft: &mut Draft, time: LoopLabel, rows: LoopLabel, bytes: f64) -> Trial {
     // Rows in the second cache are quickest, but few steps there save less than more in the third.
     let fitting = |level: usize| 0.4 * draft.model.machine.caches[level] / bytes;
     let steps = fitting(1).max(fitting(2).min(8.0)).min(16.0) as Int;
-    draft.apply(Step::Tile(vec![(time.into(), 1 << steps.max(2).ilog2())]))?;
-    draft.apply(Step::Interchange(vec![rows, time.into()]))
+    draft.apply(Step::Tile(vec![(time, 1 << steps.max(2).ilog2())]))?;
+    draft.apply(Step::Interchange(vec![rows, time]))
 }
 
 /// With one dimension there are no rows, so strips that fill the first cache take their place.
-fn strips(draft: &mut Draft, time: &LoopNode, space: String) -> Trial {
+fn strips(draft: &mut Draft, time: &LoopNode, space: LoopLabel) -> Trial {
     let length = draft.strip_length(&time.leaves(), 0.5);
-    draft.apply(Step::Tile(vec![(time.name.clone(), FLAT_STEPS), (space.clone(), length)]))?;
+    draft.apply(Step::Tile(vec![(time.name, FLAT_STEPS), (space, length)]))?;
     match time.inner_loops().count() {
         1 => Ok(()),
-        _ => draft.distribute(&space, time.body.iter().map(Node::leaves)),
+        _ => draft.distribute(space, time.body.iter().map(Node::leaves)),
     }
 }

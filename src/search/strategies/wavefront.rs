@@ -17,11 +17,8 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     {
         for copies in [copies, copies.min(4)] {
             proposals.add(Mechanism::Wavefront, columns, |draft| {
-                draft.apply(Step::Skew {
-                    name: columns.name.clone(),
-                    by: vec![(rows.name.clone(), least + 1)],
-                })?;
-                draft.apply(Step::UnrollJam { name: rows.name.clone(), copies })
+                draft.apply(Step::Skew { name: columns.name, by: vec![(rows.name, least + 1)] })?;
+                draft.apply(Step::UnrollJam { name: rows.name, copies })
             })?;
         }
     }

@@ -95,7 +95,7 @@ impl Loops<'_, '_> {
             self.turned.insert(*var);
         }
         let ty = Ty::Int(bits.min(64), Sign::Signed);
-        let counter = self.c.fresh(&self.program.region.counter_for(name, *source));
+        let counter = self.c.fresh(&repeated.counter(&self.program.region));
         let index = Index { expr: Expr::atom(&counter, ty.clone()), range };
         let (sign, last_value) = if descends { ('-', -last.clone()) } else { ('+', last.clone()) };
         let mut head = [
@@ -118,8 +118,9 @@ impl Loops<'_, '_> {
         self.ranges = known;
         self.c.taken.remove(&counter);
 
+        let name = name.to_string();
         let marks =
-            [(!name.is_empty(), &**name), (*parallel, "on threads"), (*independent, "independent")];
+            [(!name.is_empty(), &*name), (*parallel, "on threads"), (*independent, "independent")];
         let marks = marks.into_iter().filter(|mark| mark.0).map(|mark| mark.1).join(", ");
         let comment = if marks.is_empty() { marks } else { format!(" // {marks}") };
         let mut written = if *parallel { self.pragma(repeated) } else { Vec::new() };

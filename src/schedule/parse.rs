@@ -1,14 +1,15 @@
-//! The text of schedules.
+//! Reads the text of schedules.
 
-use std::fmt;
 use std::sync::LazyLock;
 
-use itertools::Itertools;
 use regex::Regex;
 
-use super::{Instances, Move, Sequence, Side, Size, Step};
+use super::operands::Text;
+use super::{Count, Instances, Move, Sequence, Side, Size, StepOf};
 use crate::isl::Algorithm;
 use crate::model::Int;
+
+type Step = StepOf<Text>;
 
 /// A step, and where it was written.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,19 +73,6 @@ pub fn parse(text: &str) -> Result<Vec<Line>, SyntaxError> {
     Ok(lines)
 }
 
-/// The line that gives these steps to one function, if there are any.
-pub fn text<'a>(function: &str, steps: impl IntoIterator<Item = &'a Step>) -> Option<String> {
-    let steps = steps.into_iter().join("; ");
-    (!steps.is_empty()).then(|| format!("{}: {steps}", quoted(function)))
-}
-
-/// A function's name as a schedule spells it.
-pub fn quoted(name: &str) -> String {
-    let is_word =
-        name.chars().all(|letter| letter.is_ascii_alphanumeric() || "_.$".contains(letter));
-    if is_word { name.into() } else { format!("\"{name}\"") }
-}
-
 type Parsed<T> = Result<T, SyntaxError>;
 
 struct Parser<'a> {
@@ -112,13 +100,7 @@ impl<'a> Parser<'a> {
             "unroll-jam" => Step::UnrollJam { name: self.name()?, copies: self.value()? },
             "vectorize" | "vectorise" => self.vectorize()?,
             "detach" => Step::Detach(self.name()?),
-            "specialize" => {
-                let (name, mut sizes) = (self.name()?, Vec::new());
-                while sizes.is_empty() || !self.at_end() {
-                    sizes.push((self.name()?, self.value()?));
-                }
-                Step::Specialize { name, sizes }
-            }
+            "specialize" => Step::Specialize { name: self.name()?, sizes: self.sizes()? },
             "privatize" | "privatise" => {
                 Step::Privatize { name: self.name()?, array: self.name()?, most: self.value()? }
             }
@@ -233,7 +215,7 @@ impl<'a> Parser<'a> {
             while self.accept("*") {
                 factors.push(self.name()?);
             }
-            least.push((factors.join("*"), self.value()?));
+            least.push((Count::Iterations(factors), self.value()?));
         }
         Ok(Step::Cutoff(least))
     }
@@ -300,7 +282,7 @@ impl<'a> Parser<'a> {
         Ok(Step::Sequence { sizes, orders: sequences })
     }
 
-    fn one_move(&mut self) -> Parsed<Move> {
+    fn one_move(&mut self) -> Parsed<Move<Text>> {
         if self.accept("unpark") {
             return self.instances().map(Move::Unpark);
         } else if !self.accept("park") {
@@ -311,7 +293,7 @@ impl<'a> Parser<'a> {
         Ok(Move::Park(values, self.instances()?))
     }
 
-    fn instances(&mut self) -> Parsed<Instances> {
+    fn instances(&mut self) -> Parsed<Instances<Text>> {
         const EXPECTED: &str = "offsets in the tile, as in `[0,4-7]`";
         let range = |text: &str| {
             let (first, last) = text.split_once('-').unwrap_or((text, text));
@@ -341,82 +323,12 @@ impl<'a> Parser<'a> {
     }
 }
 
+/// Whether a schedule can have this name as an operand.
+pub fn is_word(name: &str) -> bool {
+    is_name(name) && TOKEN.find(name).is_some_and(|token| token.as_str() == name)
+}
+
 fn is_name(token: &str) -> bool {
     token.starts_with(|letter: char| letter.is_alphabetic() || "_$".contains(letter))
         && !token.ends_with(':')
-}
-
-/// Prints as [`parse`] reads it.
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let sized = |sizes: &[(String, Int)]| {
-            sizes.iter().map(|(name, size)| format!("{name}={size}")).join(" ")
-        };
-        match self {
-            Step::Interchange(names) => write!(f, "interchange {}", names.join(" ")),
-            Step::Reverse(name) => write!(f, "reverse {name}"),
-            Step::Skew { name, by } => write!(f, "skew {name} {}", sized(by)),
-            Step::Matrix { loops: names, rows } => {
-                write!(f, "matrix {} = {rows:?}", names.join(" "))
-            }
-            Step::Tile(sizes) => write!(f, "tile {}", sized(sizes)),
-            Step::TileAtRunTime(sizes) => {
-                f.write_str("tile")?;
-                sizes.iter().try_for_each(|(name, size)| match size {
-                    Size::Fixed(size) => write!(f, " {name}={size}"),
-                    Size::Named(size) => write!(f, " {name}={size}"),
-                })
-            }
-            Step::Search(Algorithm::Pluto) => f.write_str("pluto"),
-            Step::Search(Algorithm::Feautrier) => f.write_str("feautrier"),
-            Step::Distribute { name, groups } => {
-                write!(f, "distribute {name}")?;
-                groups.iter().try_for_each(|group| write!(f, " ({})", group.join(" ")))
-            }
-            Step::Fuse(names) => write!(f, "fuse {}", names.join(" ")),
-            Step::Shift { name, by } => write!(f, "shift {name}={by}"),
-            Step::Peel { name, count } => write!(f, "peel {name}={count}"),
-            Step::UnrollJam { name, copies: count } => write!(f, "unroll-jam {name}={count}"),
-            Step::Vectorize { name, lanes: count } => write!(f, "vectorize {name}={count}"),
-            Step::VectorizeExcept { name, lanes: count, serial } => {
-                write!(f, "vectorize {name}={count} except {}", serial.join(" "))
-            }
-            Step::Detach(name) => write!(f, "detach {name}"),
-            Step::Specialize { name, sizes } => write!(f, "specialize {name} {}", sized(sizes)),
-            Step::Privatize { name, array, most } => write!(f, "privatize {name} {array}={most}"),
-            Step::Roll { name, array, most } => write!(f, "roll {name} {array}={most}"),
-            Step::Speculate(name) => write!(f, "speculate {name}"),
-            Step::Limit { name, most } => write!(f, "limit {name}={most}"),
-            Step::Parallel { name, least_work: 0 } => write!(f, "parallel {name}"),
-            Step::Parallel { name, least_work } => write!(f, "parallel {name}={least_work}"),
-            Step::Expand { scalar, home: None } => write!(f, "expand {scalar}"),
-            Step::Expand { scalar, home: Some(home) } => write!(f, "expand {scalar} into {home}"),
-            Step::Pack { name, statement, read } => write!(f, "pack {name} {statement}.{read}"),
-            Step::Collapse { outer, inner } => write!(f, "collapse {outer} {inner}"),
-            Step::Interior(name) => write!(f, "interior {name}"),
-            Step::SplitIteration(name) => write!(f, "split {name}"),
-            Step::SplitBulk { name, statement, side: Side::First } => {
-                write!(f, "split {name} {statement} first")
-            }
-            Step::SplitBulk { name, statement, side: Side::Last } => {
-                write!(f, "split {name} {statement} last")
-            }
-            Step::Stage { statement: name, group: None } => write!(f, "stage {name}"),
-            Step::Stage { statement: name, group: Some(count) } => {
-                write!(f, "stage {name}={count}")
-            }
-            Step::Sequence { sizes, orders: sequences } => {
-                let text = |sequence: &Sequence| {
-                    let moves = format!("({})", sequence.moves.iter().join(" "));
-                    sequence.tiles.iter().chain([&moves]).join(" ")
-                };
-                write!(f, "sequence {} {}", sized(sizes), sequences.iter().map(text).join(" else "))
-            }
-            Step::Idiom(name) => write!(f, "idiom {name}"),
-            Step::Rebuild(name) => write!(f, "rebuild {name}"),
-            Step::Cutoff(least) => write!(f, "cutoff {}", sized(least)),
-            Step::Version(names) => write!(f, "version {}", names.join(" ")),
-            Step::Map(text) => write!(f, "map {text}"),
-        }
-    }
 }
