@@ -107,8 +107,8 @@ impl Emitter<'_> {
         let (base, ty) =
             (self.invariant(self.binding.values[base])?, self.module.int(indices.bits));
         let ends = self.compute(|this| {
-            let (any, last) = (this.cond(&indices.when)?, this.aff(&indices.last)?);
-            let [first, none] = [this.aff(&indices.first)?, this.index.constant(i64::MIN.into())];
+            let (any, last) = (this.cond(&indices.when)?, this.poly(&indices.last)?);
+            let [first, none] = [this.poly(&indices.first)?, this.index.constant(i64::MIN.into())];
             Ok([
                 this.builder.select(any, first, this.index.zero()),
                 this.builder.select(any, last, none),
@@ -133,7 +133,7 @@ impl Emitter<'_> {
 
     /// A loop from the first of `ends` to the second. `body` gets the counter and the values that the
     /// loop carries, and gives those for the next iteration. Returns the last ones.
-    fn counted_loop(
+    pub(super) fn counted_loop(
         &mut self,
         [first, last]: [Value; 2],
         step: Int,

@@ -16,7 +16,10 @@ impl Emitter<'_> {
             Code::For(for_loop) if for_loop.parallel => self.parallel_loop(for_loop),
             Code::For(for_loop) => {
                 let (first, last) = (self.aff(&for_loop.first)?, self.aff(&for_loop.last)?);
-                self.loop_between(for_loop, first, last)
+                match for_loop.dot_bytes {
+                    Some(_) => self.dot_loop(for_loop, first, last),
+                    None => self.loop_between(for_loop, first, last),
+                }
             }
             Code::Run(run) => self.run(run, code),
             Code::Block { statement, target, source, count, .. } => {

@@ -9,6 +9,7 @@ mod branches;
 pub mod c;
 mod check;
 mod checks;
+mod dot;
 mod gather;
 mod guard;
 mod heap;

@@ -22,7 +22,9 @@ pub struct Instance<'a> {
 impl Instance<'_> {
     /// Gives `result` the flags of the operation that it stands for, as far as they still hold.
     pub fn finish(&self, node: NodeId, result: Value) -> Value {
+        // A maximum has no partial result that could overflow.
         if self.run.reordered
+            && result.intrinsic().as_deref() != Some("llvm.maxnum")
             && self
                 .statement
                 .reduction
@@ -97,7 +99,7 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    fn act(&mut self, instance: &mut Instance) -> Written<()> {
+    pub(super) fn act(&mut self, instance: &mut Instance) -> Written<()> {
         match instance.statement.action {
             Action::Assign { target, value } => {
                 let (mut value, address) =

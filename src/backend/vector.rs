@@ -9,7 +9,7 @@ use super::{Emitter, Unwritten, Written};
 use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntSGE};
 use crate::llvm::Opcode::*;
 use crate::llvm::{Function, Type, Value};
-use crate::lower::{LANE, Place, Run, Store};
+use crate::lower::{Code, LANE, Place, Run, Store};
 use crate::model::{
     Access, Action, Cond, Int, NodeId, OpKind, Operation, Poly, one_var, vars_from,
 };
@@ -30,7 +30,12 @@ pub(super) struct Lanes<'a> {
     vectors: HashMap<NodeId, Value>,
 }
 
-impl Lanes<'_> {
+impl<'a> Lanes<'a> {
+    pub fn all_on(instance: Instance<'a>, count: u32) -> Self {
+        let (varies, vectors) = (varies(&instance), HashMap::new());
+        Lanes { instance, count, mask: None, filled: None, has_first: true, varies, vectors }
+    }
+
     pub fn varies(&self, node: NodeId) -> bool {
         self.varies[node.as_u32() as usize]
     }
@@ -51,7 +56,12 @@ impl Emitter<'_> {
             Some(8 * run.lanes? * self.program.region.statements[run.statement].lane_bytes()?)
         };
         let allowed = function.setting(KEY).and_then(|width| width.parse().ok());
-        if let Some(widest) = self.program.runs().filter_map(bits).chain(allowed).max() {
+        let dots = self.program.code.iter().flat_map(Code::walk).filter_map(|code| match code {
+            Code::For(new) => new.dot_bytes.map(|bytes| 8 * bytes),
+            _ => None,
+        });
+        if let Some(widest) = self.program.runs().filter_map(bits).chain(dots).chain(allowed).max()
+        {
             function.set(KEY, &widest.to_string());
         }
     }
@@ -71,16 +81,8 @@ impl Emitter<'_> {
         let (varying, uniform): (Vec<_>, Vec<_>) =
             conds.iter().cloned().partition(|cond| cond.uses(LANE));
         let cuts_end = |cond: &Cond| matches!(cond, Cond::NonNegative(room) if room.slope(LANE).is_some_and(Int::is_negative));
-        let (has_first, varies) = (varying.iter().all(cuts_end), varies(&instance));
-        let mut lanes = Lanes {
-            instance,
-            count,
-            mask: None,
-            filled: None,
-            has_first,
-            varies,
-            vectors: HashMap::new(),
-        };
+        let has_first = varying.iter().all(cuts_end);
+        let mut lanes = Lanes { has_first, ..Lanes::all_on(instance, count) };
         if conds.is_empty() {
             self.prefetch_next_tile(lanes.instance.run, count)?;
             return self.guarded(&mut lanes);

@@ -240,7 +240,9 @@ impl Remarks<'_> {
                         parts => format!("distributed loop: {parts}"),
                     },
                 ),
-                Step::Fuse(_) => ("loop-fusion", "FuseCounter", format!("Loops fused ({step}).")),
+                Step::Fuse(_) | Step::Align(_) => {
+                    ("loop-fusion", "FuseCounter", format!("Loops fused ({step})."))
+                }
                 Step::Tile(_) | Step::TileAtRunTime(_) => {
                     ("loop-tile", "Tiled", format!("Loops tiled ({step})."))
                 }
@@ -273,6 +275,11 @@ impl Remarks<'_> {
                     };
                     (PARALLEL, "Parallelized", format!("Loop {name} runs in parallel{size}."))
                 }
+                Step::Dot(_) => (
+                    "loop-vectorize",
+                    "Vectorized",
+                    "vectorized loop with dot-product instructions".into(),
+                ),
                 Step::Idiom(_) => (
                     "loop-idiom",
                     "ProcessLoopStridedStore",
@@ -300,6 +307,9 @@ impl Remarks<'_> {
             }
             Mechanism::Privatize => {
                 ("loop-vectorize", "give each lane its own array", "Dependence", "NotProfitable")
+            }
+            Mechanism::DotProducts => {
+                ("loop-vectorize", "use dot-product instructions", "Dependence", "NotProfitable")
             }
             Mechanism::Hoist => ("licm", "hoist the repeated work", "Dependence", "NotProfitable"),
             Mechanism::Parallel => {

@@ -173,7 +173,9 @@ fn extent(region: &Region, notation: &Notation, extent: &Extent) -> (String, Str
         }
         Extent::Indexed { name, .. } => {
             let arrays = extent.indices().map(|(_, indices)| &region.arrays[indices.array].name);
-            (name.clone(), format!("{name} over the range of {}", arrays.unique().join(" and ")))
+            let arrays = Some(arrays.unique().join(" and ")).filter(|names| !names.is_empty());
+            let range = arrays.unwrap_or_else(|| "its subscripts".into());
+            (name.clone(), format!("{name} over the range of {range}"))
         }
         Extent::Errno => ("errno".into(), "errno".into()),
     }

@@ -117,6 +117,8 @@ fn arithmetic(instruction: Value) -> usize {
     match instruction.opcode() {
         _ if !instruction.ty().is_float() => 0,
         Some(Opcode::LLVMFDiv) => WORTH_VECTORS,
+        // The greatest magnitude, which LLVM finds one term at a time.
+        _ if instruction.intrinsic().as_deref() == Some("llvm.fabs") => WORTH_VECTORS,
         Some(Opcode::LLVMCall) if operations::is_sqrt(instruction) => WORTH_VECTORS,
         Some(Opcode::LLVMLoad | Opcode::LLVMPHI) => 0,
         _ => 1,

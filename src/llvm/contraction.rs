@@ -46,7 +46,7 @@ impl Value {
         }
     }
 
-    fn fast_math_flags(self) -> u32 {
+    pub(super) fn fast_math_flags(self) -> u32 {
         let has_any =
             self.block().is_some() && unsafe { LLVMCanValueUseFastMathFlags(self.0) } != 0;
         if has_any { unsafe { LLVMGetFastMathFlags(self.0) } } else { 0 }

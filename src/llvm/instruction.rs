@@ -78,6 +78,11 @@ impl Value {
         self.is(LLVMIsAICmpInst).then(|| unsafe { LLVMGetICmpPredicate(self.0) })
     }
 
+    /// The predicate of an `fcmp`.
+    pub fn float_predicate(self) -> Option<super::FloatPredicate> {
+        self.is(LLVMIsAFCmpInst).then(|| unsafe { LLVMGetFCmpPredicate(self.0) })
+    }
+
     /// The C operator nearest to a comparison of either kind.
     pub fn comparison_symbol(self) -> Option<&'static str> {
         use llvm_sys::LLVMIntPredicate::*;
@@ -92,7 +97,7 @@ impl Value {
                 LLVMIntULE | LLVMIntSLE => "<=",
             });
         }
-        match self.is(LLVMIsAFCmpInst).then(|| unsafe { LLVMGetFCmpPredicate(self.0) })? {
+        match self.float_predicate()? {
             LLVMRealOEQ | LLVMRealUEQ => Some("=="),
             LLVMRealONE | LLVMRealUNE => Some("!="),
             LLVMRealOGT | LLVMRealUGT => Some(">"),

@@ -1,10 +1,13 @@
 //! How a function's target computes with floating-point numbers, by its code generator's own word.
 
 use llvm_sys::LLVMTypeKind::*;
-use llvm_sys::core::{LLVMCanValueUseFastMathFlags, LLVMGetFastMathFlags};
+use llvm_sys::core::LLVMSetFastMathFlags;
 use llvm_sys::prelude::{LLVMTypeRef, LLVMValueRef};
+use llvm_sys::{LLVMFastMathFlags, LLVMFastMathNoNaNs, LLVMFastMathNoSignedZeros};
 
 use super::{Function, Type, Value};
+
+const PLAIN_NUMBERS: LLVMFastMathFlags = LLVMFastMathNoNaNs | LLVMFastMathNoSignedZeros;
 
 /// What a target does with one floating-point type.
 #[derive(Clone, Copy, Debug, Default)]
@@ -50,19 +53,24 @@ impl Type {
 impl Value {
     /// Whether this is an instruction whose fast-math flags let it be regrouped.
     pub fn may_reassociate(self) -> bool {
-        self.block().is_some()
-            && unsafe {
-                LLVMCanValueUseFastMathFlags(self.0) != 0
-                    && LLVMGetFastMathFlags(self.0) & llvm_sys::LLVMFastMathAllowReassoc != 0
-            }
+        self.fast_math_flags() & llvm_sys::LLVMFastMathAllowReassoc != 0
+    }
+
+    /// Says of a floating-point instruction that it meets no NaN, and no zero whose sign matters.
+    pub fn of_plain_numbers(self) -> Self {
+        assert!(self.callee().is_some() && self.ty().is_float());
+        unsafe { LLVMSetFastMathFlags(self.0, PLAIN_NUMBERS) };
+        self
+    }
+
+    /// Whether it is marked as [`of_plain_numbers`](Self::of_plain_numbers) marks it.
+    pub fn has_plain_numbers(self) -> bool {
+        self.fast_math_flags() & PLAIN_NUMBERS == PLAIN_NUMBERS
     }
 
     /// Removes an instruction's fast-math flags, and tells whether it had any.
     pub fn take_fast_math_flags(self) -> bool {
-        let has_any = self.block().is_some()
-            && unsafe {
-                LLVMCanValueUseFastMathFlags(self.0) != 0 && LLVMGetFastMathFlags(self.0) != 0
-            };
+        let has_any = self.fast_math_flags() != 0;
         if has_any {
             unsafe { lxform_clear_fast_math_flags(self.0) }
         }

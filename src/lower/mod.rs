@@ -1,6 +1,7 @@
 //! From a legal schedule to loops, buffers and vectors, all as plain data.
 
 mod buffers;
+mod dot;
 mod edges;
 mod hold;
 mod idle;
@@ -16,6 +17,7 @@ mod threads;
 mod tiles;
 pub mod validate;
 
+pub use dot::DotUnit;
 pub use edges::may_speculate;
 pub use program::*;
 
@@ -78,7 +80,10 @@ pub fn lower(legal: &Legal, vector_bytes: u32) -> Result<Program, Unlowered> {
         scalars: Vec::new(),
         again: Default::default(),
         parking: Default::default(),
-        has_register_tiles: schedule.loops().iter().any(|(_, node)| node.kind.lanes().is_some()),
+        has_register_tiles: schedule
+            .loops()
+            .iter()
+            .any(|(_, node)| node.kind.lanes().is_some() || node.kind == LoopKind::Dot),
         threads: Default::default(),
     };
     let mut units = buffers::units(legal, &mut program)?;

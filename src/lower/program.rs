@@ -92,6 +92,8 @@ pub struct For {
     pub parallel: bool,
     /// Whether it is an innermost loop that carries no dependence.
     pub independent: bool,
+    /// If it holds only sums of narrow products, the most bytes in a vector of their factors.
+    pub dot_bytes: Option<u32>,
 }
 
 /// What a loop of the program stands for.
@@ -207,7 +209,7 @@ impl Code {
 impl For {
     /// A sequential loop in steps of one, of which nothing more is known.
     pub fn plain(var: usize, first: Aff, last: Aff, body: Vec<Code>) -> For {
-        let (multiples_of, name, source, parallel, independent) = Default::default();
+        let (multiples_of, name, source, parallel, independent, dot_bytes) = Default::default();
         let (step, needed) = (1, Cond::TRUE);
         For {
             var,
@@ -221,6 +223,7 @@ impl For {
             source,
             parallel,
             independent,
+            dot_bytes,
         }
     }
 

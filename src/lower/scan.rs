@@ -144,6 +144,9 @@ impl Scanner<'_> {
             let leaves = units.iter().filter_map(|unit| unit.leaf.as_ref()).collect_vec();
             for_loop.independent = !self.schedule.carries(&leaves, depth)?;
         }
+        let is_dot =
+            |unit: &&Unit| unit.levels.get(depth).is_some_and(|own| own.kind == LoopKind::Dot);
+        for_loop.dot_bytes = units.iter().all(is_dot).then_some(self.vector_bytes);
         let block = (level.kind == LoopKind::Idiom).then(|| self.block(&for_loop)).flatten();
         Ok(block.unwrap_or_else(|| vec![Code::For(for_loop)]))
     }

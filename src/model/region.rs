@@ -48,6 +48,8 @@ pub enum Spared {
     Call(String),
     /// The divisions that decode a flat counter.
     Division,
+    /// The comparison of each term with the greatest so far.
+    Comparison,
 }
 
 /// An integer that does not change within the region.
@@ -293,8 +295,8 @@ pub struct Reached {
 pub struct Indices {
     pub array: ArrayId,
     /// The bytes from the array's base to the first and to the last, and from one to the next.
-    pub first: Aff,
-    pub last: Aff,
+    pub first: Poly,
+    pub last: Poly,
     pub step: Int,
     /// When there are any.
     pub when: Cond,
@@ -340,7 +342,11 @@ impl Extent {
                 first.iter().chain(last).flat_map(Aff::params).collect()
             }
             Extent::Bytes { offset, length, .. } => [offset.params(), length.params()].concat(),
-            Extent::Indexed { .. } | Extent::Errno => Vec::new(),
+            Extent::Indexed { parts, .. } => {
+                let bounds = parts.iter().flat_map(|part| &part.terms).flat_map(|term| &term.1);
+                bounds.flat_map(Aff::params).collect()
+            }
+            Extent::Errno => Vec::new(),
         }
     }
 

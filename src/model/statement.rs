@@ -116,6 +116,25 @@ pub struct Reduction {
     pub read: usize,
     /// The operations between that read and the write.
     pub chain: Vec<NodeId>,
+    /// For a 32-bit sum of products, how narrow the factors are.
+    pub factors: Option<Factors>,
+}
+
+/// The ranges for which processors can multiply neighbouring pairs and add them in one instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Factors {
+    /// The factor at this position is an unsigned byte, and the other a signed one.
+    Bytes { unsigned: usize },
+    /// Both are signed numbers of 16 bits.
+    Words,
+}
+
+/// The term of a sum of narrow products.
+#[derive(Clone, Copy, Debug)]
+pub struct DotProduct {
+    pub product: NodeId,
+    pub operands: [NodeId; 2],
+    pub factors: Factors,
 }
 
 impl<T> Guard<T> {
@@ -237,6 +256,25 @@ impl Statement {
     pub fn updates_by(&self, access: usize) -> Option<&str> {
         let reduction = self.reduction.as_ref()?;
         (access == reduction.read || access == self.target_index()).then_some(&reduction.operator)
+    }
+
+    /// Its term, if it adds a narrow product to its target whatever the data.
+    pub fn dot_product(&self) -> Option<DotProduct> {
+        let reduction = self.reduction.as_ref().filter(|_| self.guard.is_always())?;
+        let (product, operands) = self.only_product(&reduction.chain)?;
+        Some(DotProduct { product, operands, factors: reduction.factors? })
+    }
+
+    /// The product that is the one term of a chain, and its factors.
+    pub fn only_product(&self, chain: &[NodeId]) -> Option<(NodeId, [NodeId; 2])> {
+        let &[update] = chain else { return None };
+        let Operation::Apply(_, terms) = &self.nodes[update].operation else { return None };
+        terms.iter().find_map(|&term| match &self.nodes[term].operation {
+            Operation::Apply(OpKind::Infix("*"), factors) => {
+                Some((term, factors[..].try_into().ok()?))
+            }
+            _ => None,
+        })
     }
 
     pub fn reads(&self) -> impl Iterator<Item = &Access> {

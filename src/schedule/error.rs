@@ -57,6 +57,10 @@ pub enum StepError {
     EndedByData(LoopLabel),
     #[error("{0} does more than fill or copy consecutive elements")]
     NoIdiom(LoopLabel),
+    #[error("{0} does more than sum products of 8-bit or 16-bit integers in 32 bits")]
+    NoDotProduct(LoopLabel),
+    #[error("{0} holds no sweep over rows, or something in it needs a row that is far ahead")]
+    NotAligned(LoopLabel),
     #[error("`{0}` cannot live in the target of {1}: {2}")]
     NoHome(String, StmtLabel, &'static str),
     #[error("`{0}` cannot have a copy in {1}: {2}")]

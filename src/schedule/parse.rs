@@ -34,8 +34,8 @@ pub struct SyntaxError {
     pub expected: &'static str,
 }
 
-const VERBS: &str = "a step: interchange, reverse, skew, matrix, collapse, tile, distribute, fuse, shift, \
-     peel, interior, unroll-jam, vectorize, parallel, expand, privatize, roll, speculate, pack, split, stage, detach, sequence, idiom, rebuild, cutoff, limit, specialize, version, map, \
+const VERBS: &str = "a step: interchange, reverse, skew, matrix, collapse, tile, distribute, fuse, align, shift, \
+     peel, interior, unroll-jam, vectorize, parallel, expand, privatize, roll, speculate, pack, split, stage, detach, sequence, idiom, dot, rebuild, cutoff, limit, specialize, version, map, \
      pluto or feautrier";
 
 /// A comment; a function's name and colon; a map; a word or number; any other sign.
@@ -94,6 +94,7 @@ impl<'a> Parser<'a> {
             "feautrier" => Step::Search(Algorithm::Feautrier),
             "distribute" => Step::Distribute { name: self.name()?, groups: self.groups()? },
             "fuse" => Step::Fuse(self.names(2)?),
+            "align" => Step::Align(self.name()?),
             "shift" => Step::Shift { name: self.name()?, by: self.value()? },
             "peel" => Step::Peel { name: self.name()?, count: self.value()? },
             "interior" => Step::Interior(self.name()?),
@@ -127,6 +128,7 @@ impl<'a> Parser<'a> {
             },
             "sequence" => self.sequence()?,
             "idiom" => Step::Idiom(self.name()?),
+            "dot" => Step::Dot(self.name()?),
             "rebuild" => Step::Rebuild(self.name()?),
             "cutoff" => self.cutoff()?,
             "version" => Step::Version(self.names(1)?),

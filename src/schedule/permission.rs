@@ -50,7 +50,7 @@ pub fn permitted(schedule: &Schedule) -> Result<(), Forbidden> {
         refuse(Technique::Planning, limits.planning)?;
         for node in &placed.loops {
             match node.kind {
-                LoopKind::Vector(_) => refuse(Technique::Vectors, limits.vectors)?,
+                LoopKind::Vector(_) | LoopKind::Dot => refuse(Technique::Vectors, limits.vectors)?,
                 LoopKind::Unrolled(2..) => refuse(Technique::Unrolling, limits.unrolling)?,
                 LoopKind::Idiom => refuse(Technique::Idiom, limits.idioms)?,
                 _ => {}

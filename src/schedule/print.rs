@@ -86,6 +86,8 @@ impl<N: Operands> fmt::Display for StepOf<N> {
                 };
                 write!(f, "sequence {} {}", sized(sizes), sequences.iter().map(text).join(" else "))
             }
+            Self::Align(name) => write!(f, "align {name}"),
+            Self::Dot(name) => write!(f, "dot {name}"),
             Self::Idiom(name) => write!(f, "idiom {name}"),
             Self::Rebuild(name) => write!(f, "rebuild {name}"),
             Self::Cutoff(least) => write!(f, "cutoff {}", sized(least)),

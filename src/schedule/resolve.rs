@@ -84,6 +84,8 @@ impl Schedule {
                 sizes: self.sized(sizes)?,
                 orders: each(orders, |order| self.order(order, sizes.len()))?,
             },
+            Align(name) => Align(one(name)?),
+            Dot(name) => Dot(one(name)?),
             Idiom(name) => Idiom(one(name)?),
             Rebuild(name) => Rebuild(one(name)?),
             Cutoff(least) => {

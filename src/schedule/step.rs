@@ -38,6 +38,8 @@ pub enum StepOf<N: Operands> {
         groups: Vec<Vec<N::Statement>>,
     },
     Fuse(Vec<N::Loop>),
+    /// Fuses all that a loop holds, by the rows that it writes.
+    Align(N::Loop),
     Shift {
         name: N::Loop,
         by: Int,
@@ -123,6 +125,8 @@ pub enum StepOf<N: Operands> {
         orders: Vec<super::Sequence<N>>,
     },
     Idiom(N::Loop),
+    /// An innermost loop whose sums of narrow products take the target's dot-product instructions.
+    Dot(N::Loop),
     /// New loops in the same order, for what the guard alone gains.
     Rebuild(N::Loop),
     /// The least counts that are worth the new code.
@@ -198,6 +202,8 @@ impl<N: Operands> StepOf<N> {
             | SplitIteration(name)
             | SplitBulk { name, .. }
             | Rebuild(name)
+            | Align(name)
+            | Dot(name)
             | Idiom(name) => Anchor::Loop(name),
             Detach(statement) | Speculate(statement) | Stage { statement, .. } => {
                 Anchor::Statement(statement)
@@ -232,6 +238,7 @@ impl Schedule {
             Step::Search(algorithm) => next.search(*algorithm),
             Step::Distribute { name, groups } => next.distribute(*name, groups),
             Step::Fuse(names) => next.fuse(names),
+            Step::Align(name) => next.align(*name),
             Step::Shift { name, by } => next.shift(*name, *by),
             Step::Peel { name, count } => next.peel(*name, *count),
             Step::Interior(name) => next.interior(*name),
@@ -258,6 +265,7 @@ impl Schedule {
             Step::Stage { statement, group: count } => next.stage(*statement, *count),
             Step::Sequence { sizes, orders: sequences } => next.sequence(sizes, sequences),
             Step::Idiom(name) => next.mark(*name, super::LoopKind::Idiom),
+            Step::Dot(name) => next.mark(*name, super::LoopKind::Dot),
             Step::Rebuild(name) => next.find(*name).map(drop),
             Step::Cutoff(least) => next.cutoff(least),
             Step::Version(names) => next.version(names),

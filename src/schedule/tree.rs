@@ -87,6 +87,8 @@ pub enum LoopKind {
     Vector(Int),
     /// It becomes one `memset` or `memcpy`.
     Idiom,
+    /// It holds only sums of narrow products, and runs on the target's instructions for them.
+    Dot,
     /// It visits tiles whose size is read at run time. That is not affine, so its rows are all 0,
     /// as for one large tile, and its leaves have an [`offset`](Leaf::offset) besides.
     Tiles(Tiles),

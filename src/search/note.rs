@@ -23,6 +23,7 @@ pub enum Mechanism {
     Tile,
     TimeTile,
     RegisterTile,
+    DotProducts,
     Jam,
     Wavefront,
     Diagonals,

@@ -26,16 +26,33 @@ macro_rules! programs {
 
 programs! {
     blocked_total: "collapse L1 L2",
+    byte_product: "dot L3",
     column_tridiagonal: "privatize L1 upper",
     const_sized_scratch: "vectorize L2",
+    converge_jacobi: "fuse L2 L4",
     edit_two_rows: "roll L3",
     escape_time: "vectorize L2",
     flat_index_walls: "interior L3",
     life: "interior L3",
     local_alignment: "skew L3",
     neighbour_tables: "vectorize L2",
+    padded_sparse_rows: "interchange",
     pivoted_lu: "rebuild L5",
+    rotated_image: "rebuild L2",
     skip_zero_product: "speculate S1",
     sliding_mean_columns: "privatize L1 line",
     stencil_with_norm: "except S3",
+    time_loop_helpers: "align L1",
+}
+
+#[test]
+fn dot_products_are_exact_at_every_length_and_width() {
+    let steps = |name| format!("{name}: unroll-jam L2=2; unroll-jam L1=2; dot L3\n");
+    let schedule = ["mixed_bytes", "distances", "words"].map(steps).concat();
+    for cpu in ["-march=x86-64", "-march=native"] {
+        let before = ir_of_file(repo("c-tests/reach/dot_products.c"), &[RAW, &[cpu]].concat());
+        let after = lxform().arg(format!("--schedule={schedule}")).run_on(&before).text();
+        assert!(after.contains("pmadd"), "{cpu}");
+        assert_eq!(output_of(after, &["-O1"]), output_of(&before, &["-O0"]), "{cpu}");
+    }
 }

@@ -39,3 +39,18 @@ fn small_arrays() {
 fn invariants() {
     keeps_its_results("invariants.c");
 }
+
+#[test]
+fn exchanged_fields() {
+    keeps_its_results("exchanged_fields.c");
+}
+
+#[test]
+fn maxima() {
+    keeps_its_results("maxima.c");
+}
+
+#[test]
+fn bounded_indices() {
+    keeps_its_results("bounded_indices.c");
+}

@@ -55,8 +55,12 @@ struct System {
 impl System {
     fn of(region: &Region, Placed { leaf, loops, .. }: &Placed) -> Option<System> {
         let (statement, new) = (&region.statements[leaf.statement], loops.len());
-        let is_plain =
-            |kind| matches!(kind, LoopKind::Sequential | LoopKind::Parallel | LoopKind::Idiom);
+        let is_plain = |kind| {
+            matches!(
+                kind,
+                LoopKind::Sequential | LoopKind::Parallel | LoopKind::Idiom | LoopKind::Dot
+            )
+        };
         loops.iter().all(|node| is_plain(node.kind)).then_some(())?;
         // The source's counters follow the new ones, until equations have removed them.
         let mut inverse = (0..statement.depth()).map(|depth| Aff::var(new + depth)).collect_vec();

@@ -86,12 +86,16 @@ pub struct Cell {
 
 impl Cell {
     pub fn of(access: Value, module: &Module) -> Option<Cell> {
-        let (data, mut object) = match access.opcode()? {
+        let (data, address) = match access.opcode()? {
             Opcode::LLVMLoad => (access, access.operand(0)),
             Opcode::LLVMStore => (access.operand(0), access.operand(1)),
             _ => return None,
         };
-        let mut start = 0;
+        Cell::at(address, data.ty(), module)
+    }
+
+    pub fn at(address: Value, ty: Type, module: &Module) -> Option<Cell> {
+        let (mut object, mut start) = (address, 0);
         while let Some(steps) = object.gep_indices(module) {
             for step in steps {
                 start += match step {
@@ -103,8 +107,14 @@ impl Cell {
             }
             object = object.operand(0);
         }
-        let end = start + Int::from(module.store_size(data.ty())?);
-        Some(Cell { object, ty: data.ty(), bytes: start..end })
+        let end = start + Int::from(module.store_size(ty)?);
+        Some(Cell { object, ty, bytes: start..end })
+    }
+
+    /// Whether it lies within a variable of known size.
+    pub fn exists(&self, module: &Module) -> bool {
+        let size = object_size(self.object, module);
+        self.bytes.start >= 0 && size.is_some_and(|size| self.bytes.end <= size)
     }
 
     /// Its first byte within the object.

@@ -2,8 +2,8 @@
 
 use super::binding::Binding;
 use crate::llvm::Opcode::*;
-use crate::llvm::{Function, Value};
-use crate::model::{Access, Action, NodeId, OpKind, Operation, Reduction, Statement};
+use crate::llvm::{Function, Module, Value};
+use crate::model::{Access, Action, Factors, NodeId, OpKind, Operation, Reduction, Statement};
 
 /// Intrinsics that are overloaded on one type, and give the same bits on vectors.
 const LANEWISE: [&str; 18] = [
@@ -112,7 +112,7 @@ pub fn lane_bytes(value: Value, computed: bool) -> Option<u32> {
 
 /// Recognises `x = x op e`, where `op` is associative and commutative and nothing else in the
 /// statement depends on `x`. A floating-point sum counts only if the source lets it be regrouped.
-pub fn reduction(statement: &Statement, binding: &Binding) -> Option<Reduction> {
+pub fn reduction(statement: &Statement, binding: &Binding, module: &Module) -> Option<Reduction> {
     let Action::Assign { target, value } = statement.action else { return None };
     let bits = binding.values[statement.nodes[value].value].ty().int_bits();
     let written = &statement.accesses[target];
@@ -134,6 +134,7 @@ pub fn reduction(statement: &Statement, binding: &Binding) -> Option<Reduction> 
         let (user, position) = only_user(statement, current)?;
         let instruction = binding.values[statement.nodes[user].value];
         let name = match (instruction.opcode()?, short_name(instruction)) {
+            (_, Some(name)) if name == "maxnum" && instruction.has_plain_numbers() => name,
             _ if bits.is_none() && !instruction.may_reassociate() => return None,
             (LLVMFAdd, _) => "+".into(),
             (LLVMFSub, _) if position == 0 => "+".into(),
@@ -161,7 +162,31 @@ pub fn reduction(statement: &Statement, binding: &Binding) -> Option<Reduction> 
         .any(|access| access.address.is_some_and(|address| address >= value));
     let operator =
         format!("{} {}", operator?, bits.map_or("float".into(), |bits| format!("i{bits}")));
-    (last && !addressed).then_some(Reduction { operator, read, chain })
+    let product = statement.only_product(&chain).filter(|_| operator == "+ i32");
+    let values = product.map(|(_, pair)| pair.map(|id| binding.values[statement.nodes[id].value]));
+    let factors = values.and_then(|values| narrowest(values, module));
+    (last && !addressed).then_some(Reduction { operator, read, chain, factors })
+}
+
+fn narrowest(factors: [Value; 2], module: &Module) -> Option<Factors> {
+    let ranges = [range(factors[0], module, 3)?, range(factors[1], module, 3)?];
+    let fits = |at: usize, least: i64, most: i64| least <= ranges[at][0] && ranges[at][1] <= most;
+    let are_bytes = |&unsigned: &usize| fits(unsigned, 0, 255) && fits(1 - unsigned, -128, 127);
+    let are_words = (0..2).all(|at| fits(at, i16::MIN.into(), i16::MAX.into()));
+    let bytes = (0..2).find(are_bytes).map(|unsigned| Factors::Bytes { unsigned });
+    bytes.or(are_words.then_some(Factors::Words))
+}
+
+/// Bounds on a 32-bit integer. LLVM's own do not see through a sign's extension or a difference.
+fn range(value: Value, module: &Module, depth: usize) -> Option<[i64; 2]> {
+    let operand = |at| range(value.operand(at), module, depth.checked_sub(1)?);
+    let own = || match value.opcode()? {
+        LLVMSExt => value.operand(0).range(module),
+        LLVMAdd => operand(0).zip(operand(1)).map(|(a, b)| [a[0] + b[0], a[1] + b[1]]),
+        LLVMSub => operand(0).zip(operand(1)).map(|(a, b)| [a[0] - b[1], a[1] - b[0]]),
+        _ => None,
+    };
+    own().filter(|ends| ends.iter().all(|&end| i32::try_from(end).is_ok())).or(value.range(module))
 }
 
 /// The one node that uses `node`, and which of its operands that is.

@@ -1,5 +1,6 @@
 //! How far an address that data chooses can reach, as in `table[pixel]`.
 
+use super::bounds;
 use crate::frontend::domains::Domains;
 use crate::frontend::symbolic::Evaluator;
 use crate::llvm::{GepIndex, Opcode, Value};
@@ -63,12 +64,8 @@ impl Reader<'_, '_> {
 
     /// A value that is affine under the assumptions that are made anyway.
     fn exact(&mut self, value: Value) -> Option<Interval> {
-        let sym = match value.ty().int_bits() {
-            Some(..64) => self.evaluator.read_exact(value, value, true),
-            _ => self.evaluator.read(value),
-        };
-        let sym = sym.filter(|sym| self.domains.needs.includes(&sym.needs))?;
-        Some(Interval { start: self.domains.lower(&sym.poly).as_affine()?, slack: 0 })
+        let start = bounds::exact(self.evaluator, self.domains, value)?.as_affine()?;
+        Some(Interval { start, slack: 0 })
     }
 
     /// An integer, read as signed.

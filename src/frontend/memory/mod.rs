@@ -2,6 +2,7 @@
 
 pub mod arrays;
 pub mod borders;
+mod bounds;
 mod indices;
 pub mod lengths;
 pub mod lookups;

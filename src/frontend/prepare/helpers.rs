@@ -1,7 +1,8 @@
 //! Which calls are inlined into the copy of a function.
 //!
 //! A small helper always is. A long or deep one is inlined only where that shows something: its call
-//! is all that hides a loop's work, and the work differs from one iteration to the next.
+//! is all that hides a loop's work, and the work differs from one iteration to the next, or is a
+//! sweep that several steps of time could share.
 
 use std::collections::{HashMap, HashSet};
 
@@ -17,6 +18,8 @@ use crate::llvm::{CallEffect, Function, Module, Opcode, Value};
 
 /// The most instructions in a small helper, with all that it calls, before any simplification.
 const SMALL: usize = 600;
+/// The most in a sweep that is inlined into a loop over time.
+const SWEEP: usize = 2000;
 /// Simplification leaves about a quarter of them, so a longer helper fits in no region.
 const LONGEST: usize = 4 * limits::INSTRUCTIONS.1;
 /// The most bytes of arrays that a helper may add to the frame of its caller, which may be recursive.
@@ -36,6 +39,8 @@ struct Helper {
     has_loops: bool,
     /// Whether it holds a nest.
     is_deep: bool,
+    /// Whether a nest in it counts backwards from some place, as a stencil does to reach a neighbour.
+    looks_back: bool,
 }
 
 /// What is known of the functions of one module.
@@ -130,7 +135,11 @@ impl<'m> Helpers<'m> {
             }
         }
         calls.retain(|&(call, helper, within)| {
-            let shows = |id| !blocked.contains(&id) && (!helper.has_loops || varies(cfg, id, call));
+            let is_sweep = |id| helper.looks_back && helper.size <= SWEEP && is_counted(cfg, id);
+            let shows = |id| {
+                !blocked.contains(&id)
+                    && (!helper.has_loops || is_sweep(id) || varies(cfg, id, call))
+            };
             helper.is_small() || within.is_some_and(shows)
         });
         calls.into_iter().map(|(call, helper, _)| (call, helper.size)).collect()
@@ -172,7 +181,8 @@ impl<'m> Helpers<'m> {
             return Err(Unfit::TooLarge);
         }
         let is_deep = cfg.loops.iter().any(|inner| inner.parent.is_some());
-        let mut total = Helper { has_loops, is_deep, ..Helper::default() };
+        let mut total =
+            Helper { has_loops, is_deep, looks_back: looks_back(&cfg), ..Helper::default() };
         let live = cfg.blocks.iter().zip(&cfg.doomed).filter(|(_, doomed)| !**doomed);
         let live = live.map(|(block, _)| block.instructions());
         let is_pad = |all: &Vec<Value>| all.iter().any(|first| first.is_a(Opcode::LLVMLandingPad));
@@ -189,6 +199,7 @@ impl<'m> Helpers<'m> {
                 total.frame += inner.frame;
                 total.has_loops |= inner.has_loops;
                 total.is_deep |= inner.is_deep;
+                total.looks_back |= inner.looks_back;
                 continue;
             }
             total.size += 1;
@@ -211,6 +222,26 @@ fn is_opaque(instruction: Value) -> bool {
 
 fn innermost(cfg: &Cfg, instruction: Value) -> Option<usize> {
     cfg.loop_of[cfg.block_of(instruction)?]
+}
+
+fn looks_back(cfg: &Cfg) -> bool {
+    let is_nested =
+        |within: &Option<usize>| within.is_some_and(|id| cfg.loops[id].parent.is_some());
+    let nested = cfg.blocks.iter().zip(&cfg.loop_of).filter(|(_, within)| is_nested(within));
+    nested.flat_map(|(block, _)| block.instructions()).any(|step| match step.opcode() {
+        Some(Opcode::LLVMSub) => true,
+        Some(Opcode::LLVMAdd | Opcode::LLVMGetElementPtr) => {
+            step.operands().iter().any(|by| by.as_int().is_some_and(i64::is_negative))
+        }
+        _ => false,
+    })
+}
+
+/// Whether a loop has one way out, and compares integers there.
+fn is_counted(cfg: &Cfg, id: usize) -> bool {
+    let exit = cfg.exits(id).filter(|&(_, to)| !cfg.doomed[to]).exactly_one().ok();
+    let test = exit.and_then(|(from, _)| cfg.blocks[from].terminator().branch_condition());
+    test.and_then(Value::int_predicate).is_some()
 }
 
 /// Whether an argument of `call` follows the loop's counter, or is an array that lives for one

@@ -21,6 +21,7 @@ const AFTER_UNROLLING: &str =
     "instsimplify,simplifycfg,instsimplify,sroa,early-cse,instsimplify,simplifycfg,sroa";
 const AFTER_FORWARDING: &str =
     "adce,loop(loop-deletion),early-cse,instsimplify,simplifycfg,loop-simplify";
+const AFTER_PROMOTION: &str = "mem2reg,adce,lcssa";
 const SPLIT_PAIRS: &str = "scalarizer<load-store>,sroa,early-cse,instsimplify";
 const THREAD_JUMPS: &str = "jump-threading,instsimplify,simplifycfg";
 const CANONICAL: &str = "adce,loop-simplify,lcssa";
@@ -128,6 +129,9 @@ impl<'m> Normaliser<'m> {
                 break;
             }
             run(copy, AFTER_UNROLLING);
+            if super::scratch::load_before_choosing(self.module, copy) {
+                run(copy, AFTER_UNROLLING);
+            }
         }
         unfold_switches(copy);
         unsink_stores(self.module, copy);
@@ -141,6 +145,10 @@ impl<'m> Normaliser<'m> {
             run(copy, CANONICAL);
         }
         super::exits::rewrite(self.module, copy, || run(copy, CANONICAL));
+        if super::fields::promote(self.module, copy) {
+            run(copy, AFTER_PROMOTION);
+        }
+        super::maxima::rewrite(self.module, copy);
         super::rotation::rewrite(self.module, copy);
         Ok(copy)
     }

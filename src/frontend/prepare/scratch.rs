@@ -13,10 +13,10 @@ use itertools::Itertools;
 
 use crate::contracts::hints;
 use crate::frontend::ir::cfg::Cfg;
-use crate::frontend::ir::objects::{object, object_size};
+use crate::frontend::ir::objects::{Cell, object, object_size};
 use crate::frontend::ir::span::{Role, role};
 use crate::frontend::limits;
-use crate::llvm::{Block, Builder, Function, Module, Opcode, Value};
+use crate::llvm::{Block, Builder, Function, Module, Opcode, Type, Value};
 
 /// The most bytes in an array that becomes scalars.
 const SMALL: i128 = 256;
@@ -26,6 +26,8 @@ const FRAME: u64 = 4096;
 const WINDOW: usize = 64;
 /// The most copies of one instruction.
 const COPIES: usize = 192;
+/// The most choices on the way to one element.
+const CHOICES: usize = 7;
 
 /// To C an array whose length is a `const int` has variable length, and is allocated where it is
 /// declared. This gives it a place in the frame.
@@ -67,10 +69,11 @@ pub fn fix_lengths(module: &Module, function: Function) {
 /// Whether an array is dead by the time that it is allocated again, as one from `alloca()` need not
 /// be: its address reaches nothing but its own accesses, which the allocation dominates.
 fn is_released(local: Value) -> bool {
-    indices(local).is_some()
+    indices(local).is_some_and(|found| !found.iter().any(|index| index.ty().is_pointer()))
 }
 
-/// The variable indices of a local's accesses, if its address is used for nothing else.
+/// The variable indices of a local's accesses and the pointers that move within it, if its address is
+/// used for nothing else.
 fn indices(local: Value) -> Option<Vec<Value>> {
     let (mut found, mut work) = (Vec::new(), vec![local]);
     while let Some(pointer) = work.pop() {
@@ -80,7 +83,12 @@ fn indices(local: Value) -> Option<Vec<Value>> {
                     found.extend_from_slice(&user.operands()[1..]);
                     work.push(user);
                 }
-                (Opcode::LLVMLoad, _) => {}
+                (Opcode::LLVMPHI | Opcode::LLVMSelect, _) if !found.contains(&user) => {
+                    found.push(user);
+                    work.push(user);
+                }
+                (Opcode::LLVMLoad | Opcode::LLVMICmp | Opcode::LLVMPHI | Opcode::LLVMSelect, _) => {
+                }
                 (Opcode::LLVMStore, _) if user.operand(0) != pointer => {}
                 (_, Some("llvm.lifetime.start" | "llvm.lifetime.end")) => {}
                 (_, Some("llvm.memset" | "llvm.memcpy" | "llvm.memmove")) => {
@@ -97,7 +105,48 @@ fn indices(local: Value) -> Option<Vec<Value>> {
 fn small_arrays(module: &Module, function: Function) -> Vec<Vec<Value>> {
     let locals = function.blocks()[0].instructions().into_iter();
     let locals = locals.filter(|&local| is_small(module, local));
-    locals.filter_map(indices).filter(|found| !found.is_empty()).collect()
+    // A pointer to the least element so far becomes a choice of values once the loop is gone.
+    let counts = |index: &Value| !index.ty().is_pointer() || is_bumped(*index);
+    let each =
+        locals.filter_map(indices).map(|found| found.into_iter().filter(counts).collect_vec());
+    each.filter(|found| !found.is_empty()).collect()
+}
+
+fn is_bumped(phi: Value) -> bool {
+    phi.incoming().iter().any(|(next, _)| *next != phi && object(*next) == phi)
+}
+
+/// Turns each load through a choice of elements of small arrays, as `std::min({a, b, c})` makes, into a
+/// choice of their values. Says whether there was one.
+pub fn load_before_choosing(module: &Module, function: Function) -> bool {
+    let is_chosen = |load: &Value| {
+        role(*load, module) == Ok(Role::Load)
+            && load.operand(0).is_a(Opcode::LLVMSelect)
+            && chooses_elements(module, load.operand(0), load.ty(), CHOICES)
+    };
+    let loads = function.instructions().into_iter().filter(is_chosen).collect_vec();
+    for &load in &loads {
+        load.replace_with(chosen(&Builder::before(module, load), load.operand(0), load.ty()));
+        load.erase();
+    }
+    !loads.is_empty()
+}
+
+fn chooses_elements(module: &Module, address: Value, ty: Type, depth: usize) -> bool {
+    if address.is_a(Opcode::LLVMSelect) {
+        let arms = &address.operands()[1..];
+        return depth > 0 && arms.iter().all(|&arm| chooses_elements(module, arm, ty, depth - 1));
+    }
+    Cell::at(address, ty, module)
+        .is_some_and(|cell| is_small(module, cell.object) && cell.exists(module))
+}
+
+fn chosen(builder: &Builder, address: Value, ty: Type) -> Value {
+    if !address.is_a(Opcode::LLVMSelect) {
+        return builder.load(ty, address).aligned(1);
+    }
+    let [yes, no] = [1, 2].map(|arm| chosen(builder, address.operand(arm), ty));
+    builder.select(address.operand(0), yes, no)
 }
 
 fn is_small(module: &Module, local: Value) -> bool {
@@ -162,11 +211,13 @@ impl Nests<'_> {
     fn counting(&self, mut work: Vec<Value>) -> Option<BTreeSet<usize>> {
         let (mut loops, mut seen) = (BTreeSet::new(), HashSet::new());
         while let Some(value) = work.pop() {
-            if value.as_int().is_some() || !seen.insert(value) {
+            if value.as_int().is_some() || is_small(self.module, value) || !seen.insert(value) {
                 continue;
             }
             let block = self.cfg.block_of(value)?;
             match role(value, self.module).ok()? {
+                // A running counter leaves an inner loop through such a phi.
+                Role::Phi if value.operands().len() == 1 => {}
                 Role::Phi => {
                     let blocks = &self.cfg.loops[self.cfg.headed_by(block)?].blocks;
                     loops.extend(blocks.clone().filter_map(|inner| self.cfg.headed_by(inner)));

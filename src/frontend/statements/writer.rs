@@ -197,7 +197,8 @@ impl Writer<'_, '_> {
             guard,
             action,
         };
-        statement.reduction = operations::reduction(&statement, &self.evaluator.binding);
+        statement.reduction =
+            operations::reduction(&statement, &self.evaluator.binding, self.evaluator.module);
         statement.reassociates = operations::reassociates(&statement, &self.evaluator.binding);
         Ok(statement)
     }

@@ -162,6 +162,7 @@ impl<'a> Copier<'a> {
         };
         let reduction = whole.reduction.as_ref().filter(|_| is_rest).map(|old| Reduction {
             operator: old.operator.clone(),
+            factors: old.factors,
             read: self.access(old.read),
             chain: old.chain.iter().map(|&link| self.node(link)).collect(),
         });

@@ -8,9 +8,11 @@ use super::Done;
 use crate::deps::End;
 use crate::isl::Set;
 use crate::model::{
-    Aff, ArrayKind, Assumption, Int, LoopLabel, PARAM_LIMIT, Premise, Statement, StmtLabel,
+    Access, Aff, ArrayKind, Assumption, Int, LoopLabel, PARAM_LIMIT, Premise, Statement, StmtLabel,
 };
-use crate::schedule::{Count, LoopKind, LoopNode, Node, Phases, Schedule, StepError, Storage};
+use crate::schedule::{
+    Count, Leaf, LoopKind, LoopNode, Node, Phases, Schedule, StepError, Storage,
+};
 
 impl Schedule {
     pub(in crate::schedule) fn mark(&mut self, name: LoopLabel, kind: LoopKind) -> Done {
@@ -169,6 +171,9 @@ impl Schedule {
                 LoopKind::Idiom if !self.is_idiom(node) => {
                     return Err(StepError::NoIdiom(node.name));
                 }
+                LoopKind::Dot if !self.has_only_dot_products(node, path.len() - 1) => {
+                    return Err(StepError::NoDotProduct(node.name));
+                }
                 LoopKind::Parallel => self.check_threads(&path, node)?,
                 _ => {}
             }
@@ -202,6 +207,27 @@ impl Schedule {
         }
     }
 
+    /// Whether the loop at `depth`, with any copies that are jammed into it, does nothing but add narrow
+    /// products to cells that it neither moves nor otherwise reads.
+    pub fn has_only_dot_products(&self, node: &LoopNode, depth: usize) -> bool {
+        let (leaves, statements) = (node.leaves(), &self.region.statements);
+        let is_sum =
+            |array| leaves.iter().any(|leaf| statements[leaf.statement].target().array == array);
+        let is_dot_product = |leaf: &&Leaf| {
+            let (statement, row) = (&statements[leaf.statement], &leaf.rows[depth]);
+            let is_operand = |(at, access): (usize, &Access)| {
+                access.address.is_none()
+                    && (statement.updates_by(at).is_some() || !is_sum(access.array))
+            };
+            statement.dot_product().is_some()
+                && statement.lane_bytes().is_some()
+                && statement.sqrt().is_none()
+                && statement.accesses.iter().enumerate().all(is_operand)
+                && (0..statement.depth()).all(|at| !row.uses(at) || !statement.target().uses(at))
+        };
+        node.packs.is_empty() && is_written_out(&node.body) && leaves.iter().all(is_dot_product)
+    }
+
     /// Whether a loop does nothing but fill, or copy, consecutive elements.
     pub fn is_idiom(&self, node: &LoopNode) -> bool {
         let [Node::Leaf(leaf)] = &node.body[..] else { return false };
@@ -211,7 +237,7 @@ impl Schedule {
         else {
             return false;
         };
-        let slope = |access: &crate::model::Access| {
+        let slope = |access: &Access| {
             let in_memory = self.region.arrays[access.array].memory().is_some();
             access
                 .subscripts
@@ -227,4 +253,10 @@ impl Schedule {
             && row.slope(counter).map(Int::abs) == Some(1)
             && outer.iter().all(|outer| !outer.uses(counter) || !outer.is_linear())
     }
+}
+
+/// Whether all loops among these nodes are unrolled.
+fn is_written_out(nodes: &[Node]) -> bool {
+    let mut loops = nodes.iter().filter_map(Node::as_loop);
+    loops.all(|inner| matches!(inner.kind, LoopKind::Unrolled(_)) && is_written_out(&inner.body))
 }

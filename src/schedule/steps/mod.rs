@@ -1,5 +1,6 @@
 //! What each step does to the tree.
 
+mod align;
 mod collapse;
 mod detach;
 mod distribute;

@@ -62,6 +62,8 @@ pub struct Member {
     pub is_reduction: bool,
     /// Whether LLVM has one vector instruction for its arithmetic.
     pub is_idiom: bool,
+    /// Under `dot`, the products in one instruction.
+    pub dot_lanes: Option<f64>,
     pub is_guarded: bool,
     /// Whether it runs where the test of an earlier statement fails, as an `else` does.
     pub is_alternative: bool,
@@ -219,10 +221,11 @@ fn open_depth(model: &Model, schedule: &Schedule, own: &Placed) -> isl::Result<u
             let known = |counter| model.fixed_extent(leaf.source, counter);
             counters.filter_map(pivot).map(known).product::<Option<f64>>()
         };
-        let is_strip = leaves.iter().any(|leaf| {
-            !leaf.rows[depth - 1].is_linear()
-                || schedule.region.statements[leaf.statement].repeats().is_some()
-        });
+        let is_strip = own.loops[depth - 1].kind == LoopKind::Dot
+            || leaves.iter().any(|leaf| {
+                !leaf.rows[depth - 1].is_linear()
+                    || schedule.region.statements[leaf.statement].repeats().is_some()
+            });
         let most = leaves.iter().map(copies).try_fold(1.0, |most, one| Some(one?.max(most)));
         let Some(most) = most.filter(|&most| most <= UNROLLED && !is_strip) else { break };
         // A row that fills a vector is vectorised by itself, written out or not.
@@ -335,7 +338,13 @@ impl Context<'_> {
         let idiom_bytes =
             self.idiom_bytes().filter(|_| inner.is_some_and(|at| !statement.target().uses(at)));
         let narrowed = idiom_bytes.unwrap_or(if is_narrow { bytes.min(2) } else { bytes });
+        let is_dot = self.own.loops.iter().any(|node| node.kind == LoopKind::Dot);
+        let dot_lanes = machine.dot_unit.filter(|_| is_dot).map(|unit| {
+            let terms = all.iter().filter_map(|each| each.dot_product());
+            f64::from(unit.bytes / unit.factor_bytes(terms.map(|term| term.factors)))
+        });
         Member {
+            dot_lanes,
             piece: index,
             copies: copies.collect(),
             operations: self.operations(all),

@@ -1,6 +1,7 @@
 //! What the planner knows about the target.
 
 use crate::cache::CacheSpec;
+use crate::lower::DotUnit;
 
 /// What one core can expect of a shared last level.
 const SHARED_CACHE: u64 = 16 << 20;
@@ -16,6 +17,7 @@ pub struct Machine {
     /// The bytes in the smallest element that can be loaded and stored under a mask.
     pub narrowest_mask: u32,
     pub has_slow_masked_stores: bool,
+    pub dot_unit: Option<DotUnit>,
     pub registers: u32,
     /// Whether a multiply and an add are one instruction, which needs no spare register.
     pub fused: bool,
@@ -69,6 +71,7 @@ impl Machine {
                 && ["znver", "x86-64", "bdver", "btver"]
                     .iter()
                     .any(|family| cpu.starts_with(family)),
+            dot_unit: DotUnit::of(triple, features),
             registers,
             has_heap: true,
             fused: is_arm || has("fma"),
@@ -80,7 +83,8 @@ impl Machine {
     /// The same processor, kept to vectors of at most this many bytes.
     pub fn narrowed(self, bytes: u32) -> Machine {
         let vector_bytes = self.vector_bytes.min(bytes);
-        Machine { vector_bytes, automatic_bytes: vector_bytes, ..self }
+        let dot_unit = self.dot_unit.map(|unit| unit.narrowed(bytes));
+        Machine { vector_bytes, automatic_bytes: vector_bytes, dot_unit, ..self }
     }
 
     /// The elements of this size in one vector.

@@ -108,6 +108,11 @@ impl Pipeline<'_> {
                     + scalar.time(rest, true);
             }
         }
+        if let Some(lanes) = lead.dot_lanes.filter(|&lanes| trips >= lanes) {
+            let each =
+                body.members.iter().map(|member| self.dot_products(body, member, trips / lanes));
+            run = VECTOR_ENTRY + each.sum::<f64>();
+        }
         if lead.is_carried_outside {
             let outer = piece.space.axis_at[inner - 1];
             let forwarding = if lead.is_in_register { 0.0 } else { FORWARDING };
@@ -123,6 +128,38 @@ impl Pipeline<'_> {
         packing
             + iterations / trips * run
             + piece.forks(self.sizes).map_or(0.0, |forks| forks * FORK)
+    }
+
+    /// The mean cycles of a member's copies in one run of a `dot` loop over so many vectors.
+    fn dot_products(&self, body: &Body, member: &Member, vectors: f64) -> f64 {
+        /// To add up the lanes of one sum, and to end the last vector.
+        const TOTAL: Demand = Demand::arithmetic(9.0);
+        let piece = &self.pieces[member.piece];
+        let inner = piece.space.axis_at[body.depth - 1].map_or(0, |axis| 1 << axis);
+        // The cycles of a loop in which `copies` counts the values that vary along some axes.
+        let run = |copies: &dyn Fn(u32) -> f64| {
+            let moving = member.operations.iter().filter(|op| op.varies & inner != 0);
+            let each = moving.map(|op| match op.kind {
+                OpClass::Compute(_) => Demand::arithmetic(0.7 * copies(op.varies)),
+                OpClass::Load(_) => Demand::LOAD * (1.5 * copies(op.varies)),
+                OpClass::Store(_) => Demand::NONE,
+            });
+            let each = each.fold(Demand::issue(COUNTING), |sum, one| sum + one);
+            ENTRY + (each * vectors.ceil() + TOTAL * copies(u32::MAX)).cycles()
+        };
+        let tiles = |copies: &Copies| {
+            piece.space.extent(copies.axis, piece.extents(self.sizes)) / copies.count
+        };
+        let share = |round: fn(f64) -> f64| -> f64 {
+            member.copies.iter().map(|own| round(tiles(own)) / tiles(own).ceil()).product()
+        };
+        let copies = |varies: u32| -> f64 {
+            let each = member.copies.iter().filter(|own| varies >> own.axis & 1 == 1);
+            each.map(|own| own.count).product()
+        };
+        // The sums of a partial tile run one by one.
+        let (full, busy) = (share(f64::floor), share(std::convert::identity));
+        full * run(&copies) + (busy - full) * copies(u32::MAX) * run(&|_| 1.0)
     }
 
     /// The share of a member's instances that pass its test.

@@ -28,7 +28,11 @@ pub fn repeated(original: &Schedule, bodies: &mut [Body]) -> Vec<Repeated> {
         for body in bodies.iter_mut().filter(|body| body.depth <= depth + 1) {
             body.lanes.take_if(|_| body.members.iter().any(|member| holds(member.piece)));
         }
-        let each = if let Spared::Call(_) = work { CALL } else { DIVISION };
+        let each = match work {
+            Spared::Call(_) => CALL,
+            Spared::Division => DIVISION,
+            Spared::Comparison => 0.0,
+        };
         all.extend((0..placed.len()).find(|&at| holds(at)).map(|piece| Repeated {
             piece,
             depth,

@@ -5,6 +5,7 @@ mod borders;
 mod channels;
 mod crossing;
 mod diagonals;
+mod dot_products;
 mod elements;
 pub mod fission;
 mod fusion;
@@ -38,6 +39,7 @@ pub const STAGES: &[&[Strategy]] = &[
     &[
         channels::propose,
         diagonals::propose,
+        dot_products::propose,
         elements::propose,
         inner_vectors::propose,
         jam::propose,

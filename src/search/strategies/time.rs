@@ -30,8 +30,16 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     {
         return Ok(());
     }
+    let is_store = |leaf: &Leaf| {
+        draft.schedule.region.arrays[draft.statement(leaf).target().array].memory().is_some()
+    };
+    let sets_edges =
+        time.body.iter().any(|node| matches!(node, Node::Leaf(leaf) if is_store(leaf)));
     proposals.add(Mechanism::TimeTile, time, |draft| {
-        draft.merge_body(time.name)?;
+        match time.inner_loops().map(LoopNode::height).all_equal() && !sets_edges {
+            true => draft.merge_body(time.name)?,
+            false => draft.apply(Step::Align(time.name))?,
+        }
         let (_, merged) = draft.lookup(time.name)?;
         let space = merged.perfect_nest().get(1).ok_or(Abandoned::Inapplicable)?.name;
         let factor = draft.schedule.least_skew(&merged.leaves(), depth, depth, depth + 1)?;

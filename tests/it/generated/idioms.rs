@@ -401,6 +401,38 @@ pub const IDIOMS: &[&str] = &[
        FOR(k, -1, 2) FOR(l, -1, 2) if (<<k != 0 ? 1 : l|k != l|k * l == 0>>) s0 += <<A|C>>(i + k, j + l);
        C(i, j) = <<HALF * s0|MIX(s0, b[i * 300 + 3 * j + 1])>>;
      }",
+    // Sums of narrow products.
+    "FOR(i, 0, n) FOR(j, 0, m) {
+       unsigned sum = <<0|j>>;
+       FOR(k, 0, <<m|n|70|i>>) <<||if (k != j)>>
+         sum <<+=|-=>> <<((byte *)&A(i, 0))[k]|(signed char)((byte *)&A(i, 0))[k]|(short)(indices[k] * 700)|(unsigned short)(indices[k] * 700)>>
+           * <<(signed char)((byte *)&B(j, 0))[k]|(((byte *)&B(j, 0))[k] - 128)|(signed char)((byte *)&C(j, 0))[k]>>;
+       C(i, j) = (T)(sum % 251);
+     }",
+    // The greatest magnitude so far.
+    "double most = <<0|0|-1|s0>>;
+     <<FOR(i, 0, n) FOR(j, 0, m)|FOR(j, 0, m) FOR(i, 0, n)>> {
+       double term = <<fabs((double)A(i, j) - B(i, j))|(double)A(i, j) * A(i, j)|(double)A(i, j) - B(i, j)>>;
+       <<if (term > most) most = term;|most = most < term ? term : most;|most = most > term ? most : term;>>
+       <<|C(i, j) = MIX(A(i, j), B(i, j));|C(i, j) = most > 0.5;>>
+     }
+     s1 = most > 1 ? 1 : (T)(100 * fabs(most));",
+    // Grids that trade places through a struct, with edges to set.
+    "static struct { T *now, *next; } plate, *p = &plate;
+     p->now = a, p->next = <<b|b|a + 1>>;
+     FOR(t, 0, <<m|5>>) {
+       FOR(i, 1, n - 1) FOR(j, 1, m - 1)
+         p->next[i * 100 + j] = MIX(p->now[(i - 1) * 100 + j], p->now[(i + 1) * 100 + j + 1]);
+       <<|FOR(i, 1, n - 1) p->next[i * 100] = p->next[i * 100 + 1];>>
+       <<|FOR(j, 0, m) p->next[j] = p->next[<<100|n * 100>> + j];|p->next[<<101|n * 100>>] = (T)t;>>
+       <<||if (t % 3)>> { T *old = p->now; p->now = p->next, p->next = old; }
+     }",
+    // Subscripts that data chooses within bounds.
+    "<<FOR(i, 0, n) FOR(j, 0, m)|FOR(j, 0, m) FOR(i, 0, n)>> {
+       int at = indices[i] * 3 - indices[j];
+       <<c|c|a>>[i * 100 + j] = <<at >= 0 && at < m ? a[i * 100 + at] : 1|a[CLAMP(at, m) * 100 + j]
+         |at < 0 ? 1 : b[at]|at > 0 && at <= n ? c[at - 1] : 2>>;
+     }",
     // Local arrays, and views of another rank or type.
     "FOR(j, 0, m) { T w[88] <<|= {0}>>;
        FOR(i, 0, n) w[i] = A(i, j);

@@ -204,7 +204,7 @@ impl Loops<'_, '_> {
                 Index { expr, range }
             },
         );
-        let ends = [self.aff(&indices.first)?, self.aff(&indices.last)?];
+        let ends = [self.poly(&indices.first)?, self.poly(&indices.last)?];
         let search = counted(&counter, ends, indices.step, &true.into(), body);
         let any = Expr::all([ok, self.cond(&indices.when)?]);
         self.guard.code.extend(Stmt::branch(any, vec![search], Vec::new()));

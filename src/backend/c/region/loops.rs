@@ -67,6 +67,7 @@ impl Loops<'_, '_> {
             step,
             multiples_of,
             needed: _,
+            dot_bytes: _,
             body,
             name,
             source,
