@@ -152,7 +152,7 @@ fn hold(outer: &For, around: Option<usize>, program: &mut Program) -> Option<Vec
 }
 
 /// Whether two places, each of `width` cells in each of its lanes, surely share none.
-fn are_apart(a: &Place, b: &Place, width: Int, lanes: Option<u32>) -> bool {
+pub(super) fn are_apart(a: &Place, b: &Place, width: Int, lanes: Option<u32>) -> bool {
     let spread = Int::from(lanes.unwrap_or(1)) - 1;
     a.subscripts.iter().zip(&b.subscripts).enumerate().any(|(dim, (ours, theirs))| {
         let width = if dim + 1 == a.subscripts.len() { width } else { 1 };

@@ -1,6 +1,7 @@
 //! From a legal schedule to loops, buffers and vectors, all as plain data.
 
 mod buffers;
+mod carry;
 mod dot;
 mod edges;
 mod hold;
@@ -94,7 +95,8 @@ pub fn lower(legal: &Legal, vector_bytes: u32) -> Result<Program, Unlowered> {
     let mut code = scan::generate(schedule, &program, &units, vector_bytes)?;
     idle::skip(&mut code, &Set::universe(0), &program)?;
     let code = lanes::separate_full_tiles(code);
-    program.code = hold::accumulators(code, None, &mut program);
+    let code = hold::accumulators(code, None, &mut program);
+    program.code = carry::recurrences(code, &mut program);
     if program.operations() > CODE_BUDGET {
         return Err(Unlowered::TooLarge);
     }

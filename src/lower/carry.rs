@@ -1,0 +1,110 @@
+//! Carries a cell in a register from the iteration that writes it to the next one, which reads it.
+//!
+//! LLVM does that for a single recurrence. Once rows are jammed it cannot tell their stores apart,
+//! and each step of each chain would wait for a store to reach a load.
+
+use itertools::Itertools;
+
+use super::buffers::copy_statement;
+use super::hold::are_apart;
+use super::{Buffer, Code, For, Place, Program, Run, Store};
+use crate::model::{Action, Aff, Cond, Int, one_var};
+
+pub(super) fn recurrences(code: Vec<Code>, program: &mut Program) -> Vec<Code> {
+    let mut one = |code| match code {
+        Code::If { cond, yes, no } => {
+            Code::branch(cond, recurrences(yes, program), recurrences(no, program))
+        }
+        Code::For(for_loop) => carry(&for_loop, program).unwrap_or_else(|| {
+            vec![Code::For(For { body: recurrences(for_loop.body, program), ..for_loop })]
+        }),
+        other => vec![other],
+    };
+    code.into_iter().flat_map(&mut one).collect()
+}
+
+fn carry(for_loop: &For, program: &mut Program) -> Option<Vec<Code>> {
+    let is_scalar = |run: &&Run| run.lanes.is_none() && run.mask == Cond::TRUE;
+    let runs = for_loop.body.iter().map(|code| code.as_run().filter(is_scalar).cloned());
+    let mut runs: Vec<Run> = runs.collect::<Option<_>>()?;
+    let is_counted = for_loop.multiples_of.is_none() && program.ends_unless(for_loop).is_none();
+    let is_jammed = !runs.iter().map(|run| run.statement).all_unique();
+    if !is_jammed || !is_counted || for_loop.parallel {
+        return None;
+    }
+    let (mut before, mut ends) = (Vec::new(), Vec::new());
+    let mut after = vec![None; runs.len()];
+    for writer in 0..runs.len() {
+        let readers = readers(for_loop, &runs, writer, program);
+        let Some(&(reader, access)) = readers.first() else { continue };
+        let statement = &program.region.statements[runs[writer].statement];
+        let (stored, width) = (statement.target_index(), statement.target().width.as_constant()?);
+        let target = runs[writer].places[stored].clone();
+        let unit = width * program.unit(target.store);
+        let [previous, current] = [(); 2].map(|()| {
+            let name = format!("r{}", program.buffers.len());
+            let buffer = Buffer { name, unit, lengths: Vec::new(), on_heap: false };
+            Place { store: Store::Buffer(program.buffers.push(buffer)), subscripts: Vec::new() }
+        });
+        let copy = |statement, places| Code::Run(Run::new(statement, Vec::new(), places));
+        let first =
+            runs[reader].places[access].substitute(&one_var(for_loop.var, for_loop.first.clone()));
+        let like_read = copy_statement(program, runs[reader].statement, access);
+        before.push(copy(like_read, vec![first, previous.clone()]));
+        // LLVM does forward a store to the load that directly follows it.
+        let like_store = copy_statement(program, runs[writer].statement, stored);
+        after[writer] = Some(copy(like_store, vec![target, current.clone()]));
+        ends.push(copy(like_store, vec![current, previous.clone()]));
+        for (reader, access) in readers {
+            runs[reader].places[access] = previous.clone();
+        }
+    }
+    if before.is_empty() {
+        return None;
+    }
+    let body = runs.into_iter().zip(after).flat_map(|(run, copy)| [Some(Code::Run(run)), copy]);
+    before.push(Code::For(for_loop.around(body.flatten().chain(ends).collect())));
+    let runs_at_all = for_loop.first.clone().at_most(for_loop.last.clone());
+    Some(Code::branch(runs_at_all.and(for_loop.needed.clone()), before, Vec::new()))
+}
+
+/// Each run and access that is sure to read what `writer` stored one iteration earlier.
+fn readers(for_loop: &For, runs: &[Run], writer: usize, program: &Program) -> Vec<(usize, usize)> {
+    let statement = |run: &Run| &program.region.statements[run.statement];
+    let target = |run: &Run| run.places[statement(run).target_index()].clone();
+    let width = |run: &Run| statement(run).target().width.as_constant().unwrap_or(Int::MAX);
+    let is_plain = |run: &Run| {
+        statement(run).guard.is_always() && matches!(statement(run).action, Action::Assign { .. })
+    };
+    let step_back = one_var(for_loop.var, Aff::var(for_loop.var) - for_loop.step);
+    let (own, cell) = (&runs[writer], target(&runs[writer]).substitute(&step_back));
+    let Store::Array(array) = cell.store else { return Vec::new() };
+    let spares_cell = |other: &Run| {
+        let (now, widest) = (target(other), width(own).max(width(other)));
+        let is_apart = |place: &Place| are_apart(&cell, place, widest, None);
+        match now.store {
+            Store::Array(id) if id == array => {
+                statement(other).target().address.is_none()
+                    && is_apart(&now)
+                    && (std::ptr::eq(other, own) || is_apart(&now.substitute(&step_back)))
+            }
+            Store::Array(id) => !program.may_coincide(id, array),
+            Store::Buffer(_) => true,
+        }
+    };
+    if !is_plain(own) || !runs.iter().all(spares_cell) {
+        return Vec::new();
+    }
+    let plain = runs.iter().enumerate().filter(|(_, run)| is_plain(run));
+    let reads = plain.flat_map(|(at, run)| {
+        let accesses = statement(run).accesses.iter().zip(&run.places);
+        let found = accesses.positions(|(access, place)| {
+            *place == cell
+                && access.certain
+                && access.address.is_none()
+                && access.width == statement(own).target().width
+        });
+        found.map(move |access| (at, access))
+    });
+    reads.collect()
+}
