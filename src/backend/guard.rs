@@ -98,6 +98,9 @@ impl<'a> Emitter<'a> {
     fn cutoff(&mut self, extents: &[Aff], least: Int) -> Written<()> {
         self.test(|this| {
             let product = this.with(Arithmetic::Wrapping, |this| this.product(extents))?;
+            if this.original.predecessors().is_empty() {
+                this.first_size = Some(product);
+            }
             Ok(this.builder.compare(LLVMIntSGE, product, this.index.constant(least)))
         })
     }

@@ -71,6 +71,8 @@ struct Emitter<'a> {
     index: Type,
     /// Where a failed test goes.
     original: Block,
+    /// A size that the guard computes before any test can fail.
+    first_size: Option<Value>,
     /// The blocks made so far.
     blocks: Vec<Block>,
     arithmetic: index::Arithmetic,
@@ -116,6 +118,7 @@ pub fn emit(
     let mut emitter = Emitter {
         function: binding.entry.function(),
         index: module.int(64),
+        first_size: None,
         blocks: Vec::new(),
         arithmetic: index::Arithmetic::Exact,
         params: HashMap::new(),
@@ -144,9 +147,10 @@ pub fn emit(
     emitter.keep_threads_off_errno()?;
     let rehearsal = probes.check.then(|| emitter.rehearse()).transpose()?;
 
-    // Register tiles and buffers go in a function of their own, so that small sizes, which take the
-    // original loops, do not pay for their stack frame.
+    // These go in a function of their own, so that small sizes, which take the original loops, do
+    // not pay for their stack frame and registers.
     let is_heavy = program.has_register_tiles
+        || !program.cutoffs.is_empty()
         || program.buffers.values().any(|buffer| !buffer.lengths.is_empty());
     emitter.blocks.clear();
     emitter.continue_in("lxform");
@@ -174,6 +178,9 @@ pub fn emit(
     multiply_add::pin(module, &[&added[..], &binding.blocks].concat());
     let has_heap = program.buffers.values().any(|buffer| buffer.on_heap);
     emitter.count()?;
+    if let Some(size) = emitter.first_size.filter(|_| !probes.check) {
+        splice::shield(module, original, size);
+    }
     if probes.check || probes.stats || has_heap || !emitter.forks.is_empty() {
         contracts::withdraw_promises(emitter.function);
     }
