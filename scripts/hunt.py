@@ -26,6 +26,8 @@ TYPES = ["double", "double", "float", "float", "int", "long", "short", "unsigned
 CPUS = ["x86-64", "x86-64-v3", "native"]
 DENSITIES = [0, 0.01, 0.1, 0.5, 0.9, 1]
 LARGEST_SIZE, MOST_CELLS, MOST_INSTANCES = 3000, 2_000_000, 20_000_000
+# In nanoseconds. For a call this short, one more comparison is a tenth, so its cost is given as a time.
+BRIEF = 20
 LOOPS = {
     "i": "for (int i = 0; i < n; i++)",
     "j": "for (int j = 0; j < m; j++)",
@@ -187,7 +189,7 @@ def hunt(seed: int, args: argparse.Namespace, folder: Path) -> list[Timing]:
         lost = regret(source, [*flags, "-DNAME=nest"], n, m, p) if is_tunable else None
         setting = f"{element}, {cpu}, n={n} m={m} p={p}" + (f", density {density}" if "flag" in nest else "")
         timings.append(Timing(seed, setting, f"{nest}\n    {plan}", before / after, before, lost))
-        if before < 0.9 * after:
+        if BRIEF <= before < 0.9 * after:
             print(timings[-1], file=sys.stderr)
     return timings
 
@@ -207,11 +209,13 @@ def main() -> None:
         folder.mkdir(parents=True, exist_ok=True)
         found = [hunt(seed, args, folder) for seed in range(args.seed, args.seed + args.nests)]
     timings = sorted((timing for each in found for timing in each), key=lambda timing: timing.speed_up)
-    for timing in timings[: args.show]:
+    for timing in [each for each in timings if each.nanoseconds >= BRIEF][: args.show]:
         print(timing)
-    gains = [timing.speed_up for timing in timings] or [1]
+    gains = [timing.speed_up for timing in timings if timing.nanoseconds >= BRIEF] or [1]
+    added = [each.nanoseconds * (1 / each.speed_up - 1) for each in timings if each.nanoseconds < BRIEF] or [0]
     print(f"lxform changed {sum(map(bool, found))} of {args.nests} nests, which were timed {len(timings)} times.")
     print(f"Mean {geometric_mean(gains):.2f}x, worst {gains[0]:.2f}x, {sum(gain < 0.9 for gain in gains)} under 0.9x.")
+    print(f"Those figures leave out {len(added)} calls of under {BRIEF} ns, to which at most {max(added):.1f} ns were added.")
     regrets = [timing.regret for timing in timings if timing.regret]
     if regrets:
         close = sum(each <= 1.15 for each in regrets)
