@@ -121,7 +121,12 @@ pub(super) fn function(
 fn machine(module: &Module, function: Function, options: &Options) -> Machine {
     let setting = |key| function.setting(key).unwrap_or_default();
     let (cpu, features) = (setting("target-cpu"), setting("target-features"));
-    let mut machine = Machine::new(&module.triple(), &cpu, &features, options.cache.as_ref());
+    let mut machine = Machine::new(
+        &module.triple(),
+        (&cpu, &features),
+        function.vector_unit(),
+        options.cache.as_ref(),
+    );
     if let Ok(bits @ 128..) = setting("prefer-vector-width").parse::<u32>() {
         machine = machine.narrowed(bits / 8);
     }

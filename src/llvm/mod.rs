@@ -25,6 +25,7 @@ mod remarks;
 mod rounding;
 pub mod run;
 mod spelling;
+mod target;
 mod threads;
 mod types;
 mod value;
@@ -44,6 +45,7 @@ pub use llvm_sys::{
 pub use metadata::Metadata;
 pub use module::Module;
 pub use remarks::{bitcode_producer, read_remarks, write_remarks};
+pub use target::VectorUnit;
 pub use types::Type;
 pub use value::Value;
 

@@ -29,10 +29,9 @@ const UNBOUNDED: f64 = 30.0;
 /// There, no cache holds anything, and a plan for locality only adds a little counting.
 const SLACK: f64 = 1.05;
 
-/// A plan that typically takes under this share of the time runs only where it still saves a little.
-/// Where it would only draw, the original is the safer choice.
-const CLEAR_GAIN: f64 = 0.93;
-const SOME_GAIN: f64 = 0.97;
+/// The model errs most at small sizes, and little is to be won there. So a plan runs only where it
+/// is estimated to save this part of what it typically saves.
+const LEAST_PART: f64 = 0.3;
 
 pub enum Cutoff {
     /// The plan wins at all sizes.
@@ -50,8 +49,7 @@ pub fn derive(draft: &Draft, measure: &Measure) -> isl::Result<Cutoff> {
     let (unknowns, outline) = (&draft.model.unknowns, draft.model.outline(&draft.schedule)?);
     let typical = unknowns.typical();
     let bar = match measure.worst_share(&outline, &typical) {
-        ..CLEAR_GAIN => SOME_GAIN,
-        ..=PARITY => PARITY,
+        share @ ..=PARITY => PARITY - LEAST_PART * (PARITY - share),
         _ => return Ok(Cutoff::Never),
     };
     let share = |values: &[f64]| measure.worst_share(&outline, values) / bar;

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use itertools::{Itertools, iproduct};
+use itertools::{Itertools, iproduct, izip};
 
 use super::Model;
 use super::operations::{Demand, Timing, latency, may_split, timing};
@@ -84,6 +84,9 @@ pub struct Copies {
     pub axis: usize,
     pub count: f64,
     pub is_vector: bool,
+    /// Whether the range of its axis moves in each iteration of the body's loop, after a skew. Its
+    /// tiles are then partial at both ends.
+    pub slides: bool,
 }
 
 pub struct Op {
@@ -315,17 +318,20 @@ impl Context<'_> {
     fn member(&self, index: usize, depth: usize, all: &[&Statement]) -> Member {
         let (machine, statement, space) =
             (&self.model.machine, self.statement(), &self.piece.space);
-        let written_out = self.own.loops.iter().zip(&space.axis_at).skip(depth);
-        let copies = written_out.filter_map(|(loop_node, &axis)| {
+        let inner = depth.checked_sub(1).and_then(|at| pivot(&self.own.leaf.rows[at]));
+        let written_out = izip!(&self.own.loops, &space.axis_at, &self.own.leaf.rows).skip(depth);
+        let copies = written_out.filter_map(|(loop_node, &axis, row)| {
             let whole = space.extent(axis?, self.piece.extents(&self.model.typical));
             let count = loop_node.kind.lanes().map_or(whole, |count| count as f64);
             Some(Copies {
                 axis: axis?,
                 count,
                 is_vector: matches!(loop_node.kind, LoopKind::Vector(_)),
+                slides: inner.is_some_and(|counter| {
+                    row.uses(counter) && !space.axes[axis.unwrap_or(0)].counters.contains(&counter)
+                }),
             })
         });
-        let inner = depth.checked_sub(1).and_then(|at| pivot(&self.own.leaf.rows[at]));
         let outer = depth.checked_sub(2).and_then(|at| space.axis_at[at]);
         let target = &self.piece.streams[statement.target_index()];
         let widest = statement.nodes.values().filter_map(|node| node.lane_bytes).max();

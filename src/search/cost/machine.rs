@@ -1,6 +1,7 @@
 //! What the planner knows about the target.
 
 use crate::cache::CacheSpec;
+use crate::llvm::VectorUnit;
 use crate::lower::DotUnit;
 
 /// What one core can expect of a shared last level.
@@ -12,10 +13,8 @@ pub struct Machine {
     pub vector_bytes: u32,
     /// The bytes in a vector that LLVM's own vectoriser makes.
     pub automatic_bytes: u32,
-    /// Whether vectors have instructions of their own for products, minima and choices of integers.
-    pub has_integer_vectors: bool,
-    /// The bytes in the smallest element that can be loaded and stored under a mask.
-    pub narrowest_mask: u32,
+    /// What LLVM says that operations on vectors cost.
+    pub unit: VectorUnit,
     pub has_slow_masked_stores: bool,
     pub dot_unit: Option<DotUnit>,
     pub registers: u32,
@@ -30,16 +29,17 @@ pub struct Machine {
 
 impl Machine {
     /// `cpu` and `features` are a function's `target-cpu` and `target-features`.
-    pub fn new(triple: &str, cpu: &str, features: &str, cache: Option<&CacheSpec>) -> Machine {
+    pub fn new(
+        triple: &str,
+        (cpu, features): (&str, &str),
+        unit: VectorUnit,
+        cache: Option<&CacheSpec>,
+    ) -> Machine {
         let has =
             |feature: &str| features.split(',').any(|flag| flag.strip_prefix('+') == Some(feature));
         let is_arm = triple.starts_with("aarch64") || triple.starts_with("arm64");
-        let (vector_bytes, registers) = match () {
-            _ if is_arm => (16, 32),
-            _ if has("avx512f") => (64, 32),
-            _ if has("avx") => (32, 16),
-            _ => (16, 16),
-        };
+        // LLVM prefers half the width on some processors that have AVX-512.
+        let vector_bytes = if has("avx512f") { 64 } else { unit.preferred_bytes.clamp(16, 64) };
         let typical = CacheSpec::for_target(triple);
         let levels = cache.unwrap_or(&typical).levels();
         // Intel's cores since Ice Lake, and AMD's since Zen 5.
@@ -55,24 +55,15 @@ impl Machine {
             cache.map_or(SHARED_CACHE, |_| levels.get(2).map_or(second, |level| level.size()));
         Machine {
             vector_bytes,
-            automatic_bytes: if cpu.starts_with("znver") {
-                vector_bytes
-            } else {
-                vector_bytes.min(32)
-            },
-            has_integer_vectors: is_arm || has("sse4.1"),
-            narrowest_mask: match () {
-                _ if has("avx512bw") => 1,
-                _ if has("avx") => 4,
-                _ => u32::MAX,
-            },
+            automatic_bytes: unit.preferred_bytes.min(vector_bytes),
+            unit,
             // Code for a level of the instruction set must also suit AMD's cores before Zen 4.
             has_slow_masked_stores: !has("avx512f")
                 && ["znver", "x86-64", "bdver", "btver"]
                     .iter()
                     .any(|family| cpu.starts_with(family)),
             dot_unit: DotUnit::of(triple, features),
-            registers,
+            registers: unit.registers.clamp(8, 32),
             has_heap: true,
             fused: is_arm || has("fma"),
             line: levels[0].line_bytes() as f64,

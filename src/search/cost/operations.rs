@@ -119,7 +119,9 @@ pub fn timing(
         vector: (scalar + Demand::issue(4.0)) * lanes,
         latency,
     };
-    let baseline = f64::from(!machine.has_integer_vectors);
+    let costs = machine.unit.lanes_of(bytes);
+    // Most choices are between the values just compared, for which there may be one instruction.
+    let choice = if costs.integer_minimum == 1.0 { 1.0 } else { costs.choice + 1.0 };
     match kind {
         OpKind::Repeat => integer(0.0, 2.0, 0.0),
         OpKind::Convert(_) if is_integer => integer(0.2, 0.7, 0.0),
@@ -136,25 +138,28 @@ pub fn timing(
         OpKind::Infix("/") => divide(if bytes > 4 { 4.5 } else { 3.2 }, 13.0),
         OpKind::Sqrt => divide(if bytes > 4 { 8.0 } else { 4.5 }, 18.0),
         OpKind::Infix("*") if is_integer => {
-            let vector = if bytes > 4 { 6.0 } else { 1.5 + 3.5 * baseline };
             let scalar = Demand { arithmetic: 1.0, ..Demand::issue(1.0) };
-            Timing { scalar, vector: Demand::arithmetic(vector), latency: 3.0 }
+            Timing { scalar, vector: Demand::arithmetic(costs.integer_product), latency: 3.0 }
         }
         // LLVM regroups sums of integers, so that few of their terms wait.
         OpKind::Infix("+" | "-") if is_integer => integer(1.0, 1.0, 0.5),
-        OpKind::Select => integer(1.0, 1.0 + 2.0 * baseline, 1.0),
+        OpKind::Select => integer(1.0, choice, 1.0),
         OpKind::Infix(_) if is_integer => integer(1.0, 1.0, 1.0),
         // A negation is part of the multiply-add that follows it.
         OpKind::Infix("-") if operands.len() == 1 => float(0.0, 0.0),
         OpKind::Infix("%") => lane_by_lane(Demand::issue(80.0), 40.0),
         // With the choice that follows it, a comparison is often one minimum or maximum.
         OpKind::Infix("<" | "<=" | ">" | ">=") => float(1.0, 0.0),
+        // Recent cores add in two cycles, and overlapping such chains gains them less.
+        OpKind::Infix("+" | "-") => float(1.0, 2.5),
         OpKind::Infix(_) => float(1.0, 3.5),
         OpKind::MultiplyAdd => float(if machine.fused { 1.0 } else { 2.0 }, 4.0),
         OpKind::Call(name) => match name.as_str() {
             "sqrt" => timing(machine, statement, node, &OpKind::Sqrt, operands),
             "address" => integer(1.0, 2.0, 1.0),
-            _ if is_integer && node.lane_bytes.is_some() => integer(2.0, 1.0 + 3.0 * baseline, 1.0),
+            _ if is_integer && node.lane_bytes.is_some() => {
+                integer(2.0, choice.max(2.0 * costs.integer_minimum - 1.0), 1.0)
+            }
             _ if node.lane_bytes.is_some() => float(1.5, 3.0),
             _ => lane_by_lane(Demand::issue(80.0), 40.0),
         },

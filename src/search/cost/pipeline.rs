@@ -23,10 +23,12 @@ const FORWARDING: f64 = 6.0;
 /// The same, if the load cannot be told in advance to need that store.
 const RELOAD: f64 = 9.0;
 const MISPREDICTION: f64 = 15.0;
+/// The micro-operations that make a vector's mask afresh, and test it.
+const MOVING_MASK: f64 = 12.0;
 /// The addresses that fit in the integer registers of a loop.
 const POINTERS: f64 = 11.0;
-/// The cycles to start threads and wait for them.
-const FORK: f64 = 5000.0;
+/// The cycles to start threads and wait for them, and to move what they share between caches.
+const FORK: f64 = 30_000.0;
 
 pub struct Pipeline<'a> {
     pub machine: &'a Machine,
@@ -58,6 +60,15 @@ struct Tile<'a> {
     is_masked: bool,
     /// The lanes that LLVM gives the loop.
     automatic: Option<f64>,
+}
+
+impl Tile<'_> {
+    /// Whether what its loop does not change can stay in registers. A mask that slides prevents
+    /// that, and so does any mask on a statement that tests data.
+    fn is_steady(&self) -> bool {
+        let slides = self.member.copies.iter().any(|copies| copies.slides);
+        !self.is_masked || !(slides || self.member.is_guarded && !self.member.is_in_register)
+    }
 }
 
 impl Pipeline<'_> {
@@ -192,8 +203,12 @@ impl Pipeline<'_> {
         for partial in 0..1 << member.copies.len().min(4) {
             let chance = |(at, copies): (usize, &Copies)| {
                 let extent = piece.space.extent(copies.axis, piece.extents(self.sizes));
-                let full = (extent / copies.count).floor() / (extent / copies.count).ceil();
-                if partial >> at & 1 == 1 { 1.0 - full } else { full }
+                let tiles = (extent / copies.count).ceil();
+                let (whole, cut) = match copies.slides {
+                    false => ((extent / copies.count).floor(), (extent % copies.count).min(1.0)),
+                    true => ((extent / copies.count - 1.0).max(0.0), 2.0),
+                };
+                if partial >> at & 1 == 1 { cut / tiles } else { whole / tiles }
             };
             let chance: f64 = member.copies.iter().take(4).enumerate().map(chance).product();
             if chance > 0.0 {
@@ -221,8 +236,11 @@ impl Pipeline<'_> {
         let active = |at: usize| {
             let copies = member.copies[at];
             let extent = piece.space.extent(copies.axis, piece.extents(self.sizes));
-            let points =
-                if tile.partial >> at & 1 == 1 { extent % copies.count } else { copies.count };
+            let points = match tile.partial >> at & 1 == 1 {
+                true if copies.slides => extent.min(copies.count * 0.75),
+                true => extent % copies.count,
+                false => copies.count,
+            };
             if copies.is_vector { (points / member.width).ceil() } else { points }
         };
         let count = |varies: u32| -> f64 {
@@ -250,7 +268,8 @@ impl Pipeline<'_> {
             let along = vector.filter(|(axis, _)| op.varies >> axis & 1 == 1);
             let demand =
                 self.operation(&tile, op, along) * if along.is_some() { registers } else { 1.0 };
-            let is_moving = inner.is_none_or(|axis| op.varies >> axis & 1 == 1);
+            let is_moving =
+                !tile.is_steady() || inner.is_none_or(|axis| op.varies >> axis & 1 == 1);
             let times = count(if is_apart && is_moving { u32::MAX } else { op.varies });
             let demand = demand * (times * if op.is_guarded { passes } else { 1.0 });
             if is_moving {
@@ -279,8 +298,9 @@ impl Pipeline<'_> {
             let written = |copies: &Copies| {
                 if copies.is_vector { (copies.count / member.width).ceil() } else { copies.count }
             };
+            let each = if tile.is_steady() || explicit.is_none() { 2.0 } else { MOVING_MASK };
             work.each +=
-                Demand::issue(2.0 * member.copies.iter().map(written).product::<f64>() + all);
+                Demand::issue(each * member.copies.iter().map(written).product::<f64>() + all);
         }
         if member.waits && !(member.is_reduction && tile.automatic.is_some()) {
             let Some(OpClass::Store(target)) = member.operations.last().map(|op| &op.kind) else {
@@ -314,6 +334,7 @@ impl Pipeline<'_> {
         let is_guarded = op.is_guarded || tile.member.is_flagged;
         // A register tile holds its sums, even those under a test.
         let is_held = tile.automatic.is_none()
+            && tile.is_steady()
             && along.is_some()
             && tile.inner.is_some_and(|axis| stream.moves >> axis & 1 == 0);
         if is_held && is_store && is_guarded {
@@ -363,7 +384,7 @@ impl Pipeline<'_> {
     fn masked(&self, stream: &Stream, lanes: f64, is_store: bool) -> Demand {
         let plain = if is_store { Demand::STORE } else { Demand::LOAD };
         match () {
-            _ if stream.unit * stream.width < f64::from(self.machine.narrowest_mask) => {
+            _ if !self.machine.unit.lanes_of((stream.unit * stream.width) as u32).has_masks => {
                 (plain + Demand::issue(4.0)) * lanes
             }
             _ if is_store && self.machine.has_slow_masked_stores => plain * (1.5 * lanes),

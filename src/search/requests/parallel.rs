@@ -17,7 +17,7 @@ use crate::search::{Mechanism, Note, Outcome};
 /// The isl operations for each nest. If they run out, the nest stays on one thread.
 const OPERATIONS: u32 = 2_000_000;
 /// The least cycles of work that repay a fork, its barrier, and moving data between caches.
-const FORK: f64 = 30_000.0;
+const FORK: f64 = 100_000.0;
 /// The cycles of work beside which a fork costs nothing.
 const AMPLE: f64 = 20.0 * FORK;
 /// The iterations that keep threads about equally busy.
@@ -132,7 +132,7 @@ fn spread(draft: &mut Draft, name: LoopLabel) -> isl::Result<()> {
     let has_waves =
         inside.steps[draft.steps.len()..].iter().any(|step| matches!(step, Step::Skew { .. }));
     let is_done = if is_free {
-        work < AMPLE / 4.0 && load.trips >= 2.0 && mark(draft, &load)?
+        work < FORK && load.trips >= 2.0 && mark(draft, &load)?
     } else {
         (work < AMPLE && hoist(draft, &load)?)
             || ((work < FORK || has_waves) && (divide(draft, &load)? || wavefront(draft, &load)?))
@@ -214,7 +214,7 @@ fn hoist(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
         }
         let inner = Workload::of(draft, node.name)?;
         let size = strip(draft, &inner);
-        if inner.trips < 2.0 * size as f64 {
+        if inner.trips < 2.0 * size as f64 || inner.trips < MANY && !draft.goals.force {
             continue;
         }
         let hoisted = attempt(draft, load, |draft| {

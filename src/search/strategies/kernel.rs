@@ -28,9 +28,6 @@ const PANEL: Int = 32;
 /// The iterations of a further sum, such as across a filter's window, whose bound is not known.
 const WINDOW: f64 = 3.0;
 
-/// The most rows in a cache tile under `--parallel`, so that threads have enough tiles to share.
-const SHARED_ROWS: f64 = 96.0;
-
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
     if site.node.height() < 3 {
         return Ok(());
@@ -232,7 +229,7 @@ impl Sizes {
         let depth = if depth > 16 { depth / 16 * 16 } else { depth };
         let height = (0.75 * machine.caches[1]
             / (depth as f64 * inner * f64::from(bytes * columns)))
-        .min(if draft.goals.parallel { SHARED_ROWS } else { 512.0 }) as Int;
+        .min(512.0) as Int;
         let rows = Int::from(rows);
         Sizes {
             rows,

@@ -1,4 +1,4 @@
-// The C++ side of rounding.rs: asks a function's code generator how it computes with floats.
+// The C++ side of target.rs and rounding.rs: questions to a function's code generator.
 
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Analysis/TargetTransformInfo.h"
@@ -20,6 +20,16 @@ using namespace llvm;
 // Mirrors `Rounding` in rounding.rs.
 struct Rounding {
   bool fuses, has_excess_precision, differs_in_vectors;
+};
+
+// These mirror target.rs.
+struct LaneCosts {
+  double integer_product, integer_minimum, choice;
+  bool has_masks;
+};
+struct VectorUnit {
+  uint32_t preferred_bytes, registers;
+  LaneCosts lanes[4];
 };
 
 static const TargetMachine *machine_for(const Module &module) {
@@ -69,6 +79,35 @@ extern "C" bool lxform_rounding(LLVMValueRef wrapped, LLVMTypeRef type, Rounding
                                triple.isARM() || triple.isThumb() ||
                                (triple.isPPC() && !lowering->isTypeLegal(MVT::v2f64));
   return true;
+}
+
+// Leaves the answer as it is if this LLVM has no code generator for the function's target.
+extern "C" void lxform_vector_unit(LLVMValueRef wrapped, VectorUnit *answer) {
+  Function &function = *unwrap<Function>(wrapped);
+  const TargetMachine *machine = machine_for(*function.getParent());
+  if (!machine)
+    return;
+  TargetTransformInfo costs = machine->getTargetTransformInfo(function);
+  const auto throughput = TargetTransformInfo::TCK_RecipThroughput;
+  answer->preferred_bytes = costs.getRegisterBitWidth(TargetTransformInfo::RGK_FixedWidthVector).getFixedValue() / 8;
+  answer->registers = costs.getNumberOfRegisters(costs.getRegisterClassForType(/*Vector=*/true));
+
+  unsigned bytes = 1;
+  for (LaneCosts &own : answer->lanes) {
+    Type *lane = Type::getIntNTy(function.getContext(), 8 * bytes);
+    Type *vector = FixedVectorType::get(lane, std::max(answer->preferred_bytes, 16u) / bytes);
+    auto take = [](double &known, InstructionCost cost) {
+      if (cost.isValid())
+        known = std::max<double>(cost.getValue(), 1);
+    };
+    take(own.integer_product, costs.getArithmeticInstrCost(Instruction::Mul, vector, throughput));
+    IntrinsicCostAttributes minimum(Intrinsic::smin, vector, {vector, vector});
+    take(own.integer_minimum, costs.getIntrinsicInstrCost(minimum, throughput));
+    take(own.choice, costs.getCmpSelInstrCost(Instruction::Select, vector, CmpInst::makeCmpResultType(vector),
+                                              CmpInst::ICMP_SLT, throughput));
+    own.has_masks = costs.isLegalMaskedStore(vector, Align(bytes), /*AddressSpace=*/0);
+    bytes *= 2;
+  }
 }
 
 // The C API can only add flags.
