@@ -4,6 +4,7 @@ use itertools::Itertools;
 
 use super::statement::Instance;
 use super::{Emitter, Written};
+use crate::contracts;
 use crate::lower::{Code, For, Place, Run, Store};
 use crate::model::{ArrayKind, Cond, Int, Operation};
 
@@ -67,6 +68,7 @@ impl Emitter<'_> {
                 && matches!(place.store, Store::Array(_))
                 && gaps.clone().any(|gap| gap <= 0)
                 && gaps.any(|gap| gap >= 0)
+                && contracts::may_load_extra(self.function)
             {
                 self.node(instance, id)?;
             }

@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use super::statement::Instance;
 use super::{Emitter, Unwritten, Written};
+use crate::contracts;
 use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntSGE};
 use crate::llvm::Opcode::*;
 use crate::llvm::{Function, Type, Value};
@@ -299,7 +300,8 @@ impl Emitter<'_> {
         let bytes = Int::from(self.module.store_size(element)?);
         let step = self.program.lane_stride(place)? * self.program.unit(place.store);
         let stride = u32::try_from(step / bytes).ok().filter(|_| step % bytes == 0)?;
-        (2..=Access::MOST_FIELDS).contains(&stride).then_some(stride)
+        let is_near = (2..=Access::MOST_FIELDS).contains(&stride);
+        (is_near && contracts::may_load_extra(self.function)).then_some(stride)
     }
 
     /// One field of neighbouring records. What lies between the lanes is of the same object, but may

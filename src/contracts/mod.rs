@@ -19,6 +19,7 @@ use crate::model::{Cause, Limits};
 const SPILLS: u64 = 4096;
 /// With less room than this in a frame, the planner packs nothing.
 const ROOM_TO_PACK: u64 = 512 << 10;
+const WATCHERS: [&str; 3] = ["sanitize_address", "sanitize_hwaddress", "sanitize_thread"];
 const IDIOMS: [&str; 3] = ["memset", "memcpy", "memmove"];
 
 /// Whether a function may get new loops. If the user `insists`, its size, its sanitizers and its
@@ -100,6 +101,12 @@ pub fn limits(module: &Module, function: Function) -> Limits {
             .or(system::stack_room(module).map(|_| Cause::SmallStack)),
         ..Limits::default()
     }
+}
+
+/// Whether new loops may load cells that the source does not. A sanitizer would report that, or take
+/// it for a race.
+pub fn may_load_extra(function: Function) -> bool {
+    !function.value().attribute_names().iter().any(|name| WATCHERS.contains(&name.as_str()))
 }
 
 /// What the target forbids in a statement that computes these values.

@@ -60,7 +60,7 @@ pub const ATTRIBUTES: &[(Attribute, &str)] = &[
         Attribute::Copied,
         "cold hot disable_sanitizer_instrumentation fn_ret_thunk_extern mustprogress noprofile \
          noredzone nosanitize_bounds nosanitize_coverage nounwind null_pointer_is_valid safestack \
-         sanitize_alloc_token sanitize_thread shadowcallstack skipprofile \
+         sanitize_alloc_token shadowcallstack skipprofile \
          speculative_load_hardening ssp sspreq sspstrong uwtable vscale_range",
     ),
     // The target, and its floating point.
@@ -86,7 +86,7 @@ pub const ATTRIBUTES: &[(Attribute, &str)] = &[
     ),
     (
         Attribute::Obeyed,
-        "noimplicitfloat prefer-vector-width warn-stack-size no-builtins no-builtin-*",
+        "noimplicitfloat prefer-vector-width warn-stack-size no-builtins no-builtin-* sanitize_thread",
     ),
     (
         Attribute::Own,
