@@ -39,6 +39,8 @@ impl<'a, 'e> Bounder<'a, 'e> {
         let above = std::iter::successors(Some(block), |&below| Some(cfg.dominator[below]));
         for passed in above.take_while(|&passed| span.contains(passed)) {
             if let [from] = cfg.predecessors[passed][..]
+                // The counter of a loop that has been left is no dimension here.
+                && cfg.loop_of[from].is_none_or(|id| cfg.loops[id].blocks.contains(&block))
                 && let [yes, no] = cfg.successors[from][..]
                 && let branch = cfg.blocks[from].terminator()
                 && let Some(test) =

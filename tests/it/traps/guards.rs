@@ -233,3 +233,20 @@ fn a_cell_that_a_counter_in_memory_chooses_is_not_invariant() {
         void run(void) { FILL(a); kernel(39, a); HASH(a); hash_int(i + j); }";
     assert_same(source, RAW, &["--schedule=interchange L2 L1; tile L3=4"]);
 }
+
+#[test]
+fn the_counter_of_an_earlier_loop_bounds_no_index() {
+    let source = "unsigned cells[200], sums[40]; int at[40];
+        __attribute__((noinline)) void kernel(int n, unsigned *to, unsigned *table) {
+          for (int j = 0; j < n; j++) {
+            int u = at[j]; unsigned sum = 1;
+            if (u < 0) continue;
+            for (int k = 0; k < u; k++) sum = 3 * sum + k;
+            for (int i = 0; i < 4; i++) to[4 * j + i] += table[u] * sum;
+          }
+        }
+        void run(void) {
+          FILL_INT(cells, 1, 99); FILL_INT(at, 20, 99); kernel(40, cells + 20, cells); HASH(cells);
+        }";
+    assert_same(source, RAW, &["--schedule=reverse L1"]);
+}
