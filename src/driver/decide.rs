@@ -18,6 +18,9 @@ use crate::tune::{self, Tuning, Untunable};
 
 /// The isl operations for each stage of one region: dependences, planning, and code.
 const OPERATIONS: u32 = 12_000_000;
+/// The same for the dependences and the planning of a nest that nobody has asked about. Those that
+/// gain need a quarter of this, and a build should not wait for the others.
+const UNASKED: [u32; 2] = [600_000, 2_000_000];
 
 /// All that was found and decided in one function.
 pub struct Study {
@@ -145,9 +148,16 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
+    /// The isl operations for dependences, and for planning.
+    fn budgets(&self) -> [u32; 2] {
+        let goals = self.options.goals();
+        let is_asked = goals.force || goals.is_thorough || goals.parallel || self.options.tune;
+        if goals.auto && !is_asked { UNASKED } else { [OPERATIONS; 2] }
+    }
+
     /// Finds the dependences.
     fn begin(&self, recovered: &Recovered) -> Decision {
-        isl::budget(OPERATIONS);
+        isl::budget(self.budgets()[0]);
         let mut region = recovered.region.clone();
         region.restrict(self.options.limits());
         if self.options.auto && !self.options.force && recovered.is_cold() {
@@ -187,7 +197,7 @@ impl Planner<'_> {
         if let Some(Ok(tuning)) = &decision.tuning {
             decision.plan.steps = tuning.steps.clone();
         } else {
-            isl::budget(OPERATIONS);
+            isl::budget(self.budgets()[1]);
             match Model::new(&decision.region, self.machine.clone())
                 .map(|model| model.expecting(recovered.density()))
                 .and_then(|model| search::plan(original, &options.goals(), &model))

@@ -52,10 +52,10 @@ pub fn budget(operations: u32) {
 /// Runs `work` on a budget of its own. The budget around it is neither charged nor consulted, so
 /// the outcome is the same whatever ran before, and what runs after does not depend on it.
 pub fn with_budget<T>(operations: u32, work: impl FnOnce() -> T) -> T {
-    let (outer, sets) = (Allowance::current(), cache::replace(Default::default()));
+    let (outer, table) = (Allowance::current(), cache::replace(Default::default()));
     budget(operations);
     let result = work();
-    cache::replace(sets);
+    cache::replace(table);
     outer.install();
     result
 }
@@ -88,7 +88,7 @@ fn limit_operations(most: c_ulong) {
 }
 
 /// Takes one operation, if there is one.
-fn has_operation() -> bool {
+pub(super) fn has_operation() -> bool {
     isl!(isl_ctx_next_operation(context() => Raw) -> c_int) == 0
 }
 

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 
 use super::budget::last_error;
+use super::cache::answer;
 use super::context::Raw;
 use super::error::{Fault, Result};
 use super::object::{DIV, IN, OUT, PARAM, Val, size, truth};
@@ -94,12 +95,14 @@ impl PwAff {
 impl Set {
     /// The set as a condition on its dimensions and parameters.
     pub fn to_cond(&self) -> Result<Cond> {
-        let explicit = Set(isl!(isl_set_compute_divs(self.give() => Raw) -> Raw));
-        let parts = collect(
-            |list| isl!(isl_set_foreach_basic_set(explicit.0 => Raw, push => Each, list => Raw) -> c_int),
-        )?;
-        let parts: Vec<_> = parts.into_iter().map(BasicSet).collect();
-        Ok(Cond::any(parts.iter().map(BasicSet::read).collect::<Result<Vec<_>>>()?))
+        answer(("to_cond", [self.0; 2], 0), || {
+            let explicit = Set(isl!(isl_set_compute_divs(self.give() => Raw) -> Raw));
+            let parts = collect(
+                |list| isl!(isl_set_foreach_basic_set(explicit.0 => Raw, push => Each, list => Raw) -> c_int),
+            )?;
+            let parts: Vec<_> = parts.into_iter().map(BasicSet).collect();
+            Ok(Cond::any(parts.iter().map(BasicSet::read).collect::<Result<Vec<_>>>()?))
+        })
     }
 
     /// Convex sets that have no point in common, and make up this one.
@@ -114,8 +117,10 @@ impl Set {
 
     /// The least value of a dimension, for each set of parameter values on which it has one form.
     pub fn minimum_pieces(&self, dim: usize) -> Result<Vec<(Set, Aff)>> {
-        let least = isl!(isl_set_dim_min(self.give() => Raw, dim as _ => c_int) -> Raw);
-        PwAff(isl!(isl_pw_aff_coalesce(least => Raw) -> Raw)).pieces()
+        answer(("minimum_pieces", [self.0; 2], dim), || {
+            let least = isl!(isl_set_dim_min(self.give() => Raw, dim as _ => c_int) -> Raw);
+            PwAff(isl!(isl_pw_aff_coalesce(least => Raw) -> Raw)).pieces()
+        })
     }
 
     /// The least and greatest value of `aff`, in the parameters. They mean nothing where the set is
@@ -178,26 +183,32 @@ impl BasicSet {
 impl Map {
     /// A single-valued map as expressions, for each part of its domain on which it has one form.
     pub fn as_function(&self) -> Result<Vec<(Set, Vec<Aff>)>> {
-        let function = isl!(isl_pw_multi_aff_from_map(self.give() => Raw) -> Raw);
-        let function = PwMultiAff(isl!(isl_pw_multi_aff_coalesce(function => Raw) -> Raw));
-        let list = collect(
-            |list| isl!(isl_pw_multi_aff_foreach_piece(function.0 => Raw, push_piece => EachPiece, list => Raw) -> c_int),
-        )?;
-        let owned: Vec<_> =
-            list.chunks(2).map(|piece| (Set(piece[0]), MultiAff(piece[1]))).collect();
-        owned.into_iter().map(|(set, values)| Ok((set, values.read()?))).collect()
+        answer(("as_function", [self.0; 2], 0), || {
+            let function = isl!(isl_pw_multi_aff_from_map(self.give() => Raw) -> Raw);
+            let function = PwMultiAff(isl!(isl_pw_multi_aff_coalesce(function => Raw) -> Raw));
+            let list = collect(
+                |list| isl!(isl_pw_multi_aff_foreach_piece(function.0 => Raw, push_piece => EachPiece, list => Raw) -> c_int),
+            )?;
+            let owned: Vec<_> =
+                list.chunks(2).map(|piece| (Set(piece[0]), MultiAff(piece[1]))).collect();
+            owned.into_iter().map(|(set, values)| Ok((set, values.read()?))).collect()
+        })
     }
 
     /// A box of constant size that holds the image of each input: for each dimension, its first
     /// value in terms of the input, and its length.
     pub fn fixed_box(&self) -> Result<Option<Vec<(Aff, Int)>>> {
-        let found = FixedBox(isl!(isl_map_get_range_simple_fixed_box_hull(self.0 => Raw) -> Raw));
-        if !truth(isl!(isl_fixed_box_is_valid(found.0 => Raw) -> c_int))? {
-            return Ok(None);
-        }
-        let starts = MultiAff(isl!(isl_fixed_box_get_offset(found.0 => Raw) -> Raw)).read()?;
-        let sizes = MultiVal(isl!(isl_fixed_box_get_size(found.0 => Raw) -> Raw));
-        let length = |at| Val(isl!(isl_multi_val_get_at(sizes.0 => Raw, at => c_int) -> Raw)).int();
-        starts.into_iter().zip(0..).map(|(start, at)| Ok(Some((start, length(at)?)))).collect()
+        answer(("fixed_box", [self.0; 2], 0), || {
+            let found =
+                FixedBox(isl!(isl_map_get_range_simple_fixed_box_hull(self.0 => Raw) -> Raw));
+            if !truth(isl!(isl_fixed_box_is_valid(found.0 => Raw) -> c_int))? {
+                return Ok(None);
+            }
+            let starts = MultiAff(isl!(isl_fixed_box_get_offset(found.0 => Raw) -> Raw)).read()?;
+            let sizes = MultiVal(isl!(isl_fixed_box_get_size(found.0 => Raw) -> Raw));
+            let length =
+                |at| Val(isl!(isl_multi_val_get_at(sizes.0 => Raw, at => c_int) -> Raw)).int();
+            starts.into_iter().zip(0..).map(|(start, at)| Ok(Some((start, length(at)?)))).collect()
+        })
     }
 }

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, c_char, c_int, c_uint};
 use std::fmt;
 
+use super::cache::answer;
 use super::context::Raw;
 use super::error::Result;
 use super::object::{IN, OUT, PARAM, Val, size, truth};
@@ -22,7 +23,10 @@ macro_rules! operations {
     ($($(#[$doc:meta])* $name:ident($($other:ident: $ty:ty)?) -> $result:ident = $function:ident;)*) => {$(
         $(#[$doc])*
         pub fn $name(&self $(, $other: &$ty)?) -> $result {
-            $result(isl!($function(self.give() => Raw $(, $other.give() => Raw)?) -> Raw))
+            let operands = [self.0 $(, $other.0)?];
+            answer((stringify!($function), [self.0, operands[operands.len() - 1]], 0), || {
+                $result(isl!($function(self.give() => Raw $(, $other.give() => Raw)?) -> Raw))
+            })
         }
     )*};
 }
@@ -71,12 +75,12 @@ impl Set {
     /// The first `dims` dimensions: later ones are projected out, and missing ones are free.
     pub fn resized(&self, dims: usize) -> Set {
         let (dims, now) = (dims as c_uint, self.dims().unwrap_or(0) as c_uint);
-        match now.checked_sub(dims) {
+        answer(("resized", [self.0; 2], dims as usize), || match now.checked_sub(dims) {
             Some(extra) => self.project_out(OUT, dims, extra),
             None => Set(
                 isl!(isl_set_add_dims(self.give() => Raw, OUT => c_int, dims - now => c_uint) -> Raw),
             ),
-        }
+        })
     }
 
     fn project_out(&self, kind: c_int, first: c_uint, count: c_uint) -> Set {
@@ -87,8 +91,10 @@ impl Set {
 
     /// The parameter values for which the set has a point, as a set of no dimensions.
     pub fn params(&self) -> Set {
-        let params = isl!(isl_set_params(self.give() => Raw) -> Raw);
-        Set(isl!(isl_set_from_params(params => Raw) -> Raw))
+        answer(("params", [self.0; 2], 0), || {
+            let params = isl!(isl_set_params(self.give() => Raw) -> Raw);
+            Set(isl!(isl_set_from_params(params => Raw) -> Raw))
+        })
     }
 
     /// The points that are in the set for some value of the parameters that `keep` rejects.
@@ -107,14 +113,18 @@ impl Set {
 
     /// The set as a map from its first `inputs` dimensions to the rest.
     pub fn split(&self, inputs: usize) -> Map {
-        let map = isl!(isl_map_from_range(self.give() => Raw) -> Raw);
-        Map(isl!(isl_map_move_dims(
-            map => Raw, IN => c_int, 0 => c_uint, OUT => c_int, 0 => c_uint, inputs as _ => c_uint
-        ) -> Raw))
+        answer(("split", [self.0; 2], inputs), || {
+            let map = isl!(isl_map_from_range(self.give() => Raw) -> Raw);
+            Map(isl!(isl_map_move_dims(
+                map => Raw, IN => c_int, 0 => c_uint, OUT => c_int, 0 => c_uint, inputs as _ => c_uint
+            ) -> Raw))
+        })
     }
 
     pub fn is_empty(&self) -> Result<bool> {
-        truth(isl!(isl_set_is_empty(self.0 => Raw) -> c_int))
+        answer(("is_empty", [self.0; 2], 0), || {
+            truth(isl!(isl_set_is_empty(self.0 => Raw) -> c_int))
+        })
     }
 
     /// Whether the set is finite for each value of the parameters.
@@ -123,7 +133,9 @@ impl Set {
     }
 
     pub fn is_subset(&self, other: &Set) -> Result<bool> {
-        truth(isl!(isl_set_is_subset(self.0 => Raw, other.0 => Raw) -> c_int))
+        answer(("is_subset", [self.0, other.0], 0), || {
+            truth(isl!(isl_set_is_subset(self.0 => Raw, other.0 => Raw) -> c_int))
+        })
     }
 
     /// Whether some point satisfies `cond`.
@@ -139,7 +151,9 @@ impl Set {
     /// The least value of `aff` for any parameters; `None` if there is none.
     pub fn least(&self, aff: &Aff) -> Result<Option<Int>> {
         let values = self.image(std::slice::from_ref(aff));
-        Val(isl!(isl_set_dim_min_val(values.give() => Raw, 0 => c_int) -> Raw)).finite()
+        answer(("least", [values.0; 2], 0), || {
+            Val(isl!(isl_set_dim_min_val(values.give() => Raw, 0 => c_int) -> Raw)).finite()
+        })
     }
 
     /// The greatest value of `aff` for any parameters; `None` if there is none.
@@ -166,7 +180,9 @@ impl Map {
     }
 
     pub fn is_single_valued(&self) -> Result<bool> {
-        truth(isl!(isl_map_is_single_valued(self.0 => Raw) -> c_int))
+        answer(("is_single_valued", [self.0; 2], 0), || {
+            truth(isl!(isl_map_is_single_valued(self.0 => Raw) -> c_int))
+        })
     }
 }
 
@@ -206,6 +222,13 @@ mod tests {
         let [least, greatest] = triangle().bounds(&Aff::var(1)).unwrap();
         assert_eq!([least.evaluate(&[], &[5]), greatest.evaluate(&[], &[5])], [0, 2]);
         assert_eq!(triangle().greatest(&Aff::var(0)), Ok(Some(6)));
+    }
+
+    #[test]
+    fn a_question_is_paid_for_once() {
+        budget(20_000);
+        let lowest = || triangle().image(&[Aff::var(1)]).lexmin().is_subset(&Set::universe(1));
+        assert!((0..1000).all(|_| lowest() == Ok(true)));
     }
 
     #[test]

@@ -128,10 +128,10 @@ impl Builder {
 impl Set {
     /// The points of `dims` dimensions that satisfy `cond`.
     pub fn new(dims: usize, cond: &Cond) -> Set {
-        Set(cache::set(dims, cond, || match cond.in_cases() {
+        cache::set(dims, cond, || match cond.in_cases() {
             Some(cond) => Builder::new(dims, &cond).set(&cond),
             None => null_for(Error::TooManyCases),
-        }))
+        })
     }
 }
 
