@@ -3,6 +3,8 @@
 //! Its accumulators are stored only where they exist, so the others may compute anything. All that
 //! they need is operands that can be read: a row that does not exist reads one that does.
 
+use std::collections::BTreeMap;
+
 use itertools::{Itertools, iproduct};
 
 use super::{LANE, Place, Program, Run, Store};
@@ -11,8 +13,23 @@ use crate::model::{Aff, Cond, Int, OpKind, Operation, Statement};
 /// Gives [`Run::stand_ins`] to the body of a loop, all of whose targets are accumulators. Returns
 /// the condition under which the loop may then be entered; otherwise none of its instances exists.
 pub(super) fn add_stand_ins(runs: &mut [Run], program: &Program) -> Option<Cond> {
-    let statement =
-        &program.region.statements[runs.iter().map(|run| run.statement).all_equal_value().ok()?];
+    let each = runs.iter().cloned().into_group_map_by(|run| run.statement).into_iter();
+    let each = each
+        .map(|(id, runs)| Some((id, stand_ins(&program.region.statements[id], &runs, program)?)));
+    let mut each: BTreeMap<_, _> = each.collect::<Option<_>>()?;
+    let entered = each.values().map(|(_, entered)| entered).all_equal_value().ok()?.clone();
+    for run in runs.iter_mut().rev() {
+        run.stand_ins = each.get_mut(&run.statement).and_then(|(places, _)| places.pop());
+    }
+    Some(entered)
+}
+
+/// The places for each run of one statement, and when some instance exists.
+fn stand_ins(
+    statement: &Statement,
+    runs: &[Run],
+    program: &Program,
+) -> Option<(Vec<Vec<Place>>, Cond)> {
     let is_readable = |place: &Place| {
         let is_on_stack = matches!(place.store, Store::Buffer(id) if !program.buffers[id].on_heap);
         !place.uses(LANE) || is_on_stack && program.lane_stride(place) == Some(1)
@@ -45,8 +62,8 @@ pub(super) fn add_stand_ins(runs: &mut [Run], program: &Program) -> Option<Cond>
             places[at] = choose(&is_read(&places[at]), &places[at], &other);
         }
     }
-    runs.iter_mut().zip(stand_ins).for_each(|(run, places)| run.stand_ins = Some(places));
-    Some(Cond::any(weakest(exists.iter().map(|cond| (cond, ()))).map(|(cond, ())| cond.clone())))
+    let entered = weakest(exists.iter().map(|cond| (cond, ()))).map(|(cond, ())| cond.clone());
+    Some((stand_ins, Cond::any(entered)))
 }
 
 /// Whether an instance that does not exist could run without harm, given operands.

@@ -14,6 +14,8 @@ const SMALL: f64 = 100.0;
 const MOST_GROWTH: f64 = 10.0;
 /// The share of the cases that are taken to be within a plan's `limit`.
 const WITHIN_LIMIT: f64 = 0.9;
+/// The same, if that is hardly more than a typical size.
+const WITHIN_TIGHT_LIMIT: f64 = 0.8;
 /// The weight of the typical sizes. The other cases share the rest.
 const TYPICAL_WEIGHT: f64 = 0.8;
 
@@ -76,10 +78,7 @@ impl<'a> Measure<'a> {
         }
         let others: f64 = self.cases[1..].iter().map(|case| of_case(case).min(0.0)).sum();
         let others = others / (self.cases.len() - 1) as f64;
-        let is_limited = draft.steps.iter().any(|step| {
-            matches!(step, Step::Limit { .. } | Step::Privatize { .. } | Step::Roll { .. })
-        });
-        let reach = if is_limited { WITHIN_LIMIT } else { 1.0 };
+        let reach = draft.steps.iter().map(reach).fold(1.0, f64::min);
         Ok((reach * (TYPICAL_WEIGHT * typical + (1.0 - TYPICAL_WEIGHT) * others)).exp())
     }
 
@@ -107,6 +106,15 @@ impl<'a> Measure<'a> {
             .filter(|sizes| outline.admits(sizes))
             .map(of)
             .fold(0.0, f64::max)
+    }
+}
+
+/// The share of the cases that a step leaves to the new loops.
+fn reach(step: &Step) -> f64 {
+    match step {
+        Step::Limit { most: ..2000, .. } => WITHIN_TIGHT_LIMIT,
+        Step::Limit { .. } | Step::Privatize { .. } | Step::Roll { .. } => WITHIN_LIMIT,
+        _ => 1.0,
     }
 }
 

@@ -255,6 +255,11 @@ impl Search<'_> {
         Ok(())
     }
 
+    fn share_tile(&self, leaves: &[&Leaf], depth: usize) -> bool {
+        let shapes: Option<Vec<_>> = leaves.iter().map(|leaf| self.kernel(leaf, depth)).collect();
+        shapes.is_some_and(|shapes| shapes[0].is_shared_by(self.draft, leaves))
+    }
+
     fn belong_together(&self, a: &LoopNode, b: &LoopNode, depth: usize) -> isl::Result<bool> {
         let (ours, theirs) = (a.leaves(), b.leaves());
         let mut all = ours.iter().chain(&theirs);
@@ -265,7 +270,10 @@ impl Search<'_> {
             Aim::Perfect => all.clone().any(|leaf| {
                 self.draft.statement(leaf).loops != self.draft.statement(ours[0]).loops
             }),
-            _ => all.clone().any(|leaf| self.kernel(leaf, depth).is_some()),
+            _ => {
+                all.clone().any(|leaf| self.kernel(leaf, depth).is_some())
+                    && !self.share_tile(&all.clone().copied().collect_vec(), depth)
+            }
         };
         Ok(!stays_apart
             && all.all(|leaf| in_source(leaf))

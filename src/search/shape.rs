@@ -1,11 +1,16 @@
 //! Recognises products: statements that update one cell over a loop and reuse what they read.
 
+use itertools::Itertools;
+
 use super::draft::Draft;
 use crate::model::{Access, Int};
 use crate::schedule::Leaf;
 
 /// The most elements from one lane's target to the next, as in an array of small structs.
 const LONGEST_STRIDE: Int = 4;
+
+/// The most rows of sums in a register tile.
+pub const MOST_ROWS: usize = 8;
 
 /// The parts that a statement's counters can play in a register tile.
 pub struct Shape {
@@ -42,6 +47,25 @@ impl Shape {
         // A test that skips whole rows, as for a zero factor, would be made again in each tile.
         (updates && down < draft.window(leaf) && (target.certain || !statement.may_skip(across)))
             .then_some(Shape { across, down, sums })
+    }
+
+    /// The operands that all rows of a tile share, with their numbers for `pack`.
+    pub fn panels<'a>(&self, draft: &'a Draft, leaf: &Leaf) -> Vec<(usize, &'a Access)> {
+        let is_panel = |read: &Access| read.uses(self.across) && !read.uses(self.down);
+        operands(draft, leaf).filter(|(_, read)| is_panel(read)).collect()
+    }
+
+    /// Whether these sums can be rows of one tile, as those of a product that was unrolled by hand are.
+    pub fn is_shared_by(&self, draft: &Draft, leaves: &[&Leaf]) -> bool {
+        let outline = |leaf: &&Leaf| {
+            let (statement, panels) = (draft.statement(leaf), self.panels(draft, leaf));
+            let cells = panels.into_iter().map(|(_, read)| (read.array, &read.subscripts));
+            (&statement.loops, &statement.domain, cells.sorted().dedup().collect_vec())
+        };
+        let targets = leaves.iter().map(|leaf| draft.statement(leaf).target());
+        leaves.len() <= MOST_ROWS
+            && leaves.iter().map(outline).all_equal()
+            && targets.map(|target| (target.array, &target.subscripts)).all_unique()
     }
 }
 

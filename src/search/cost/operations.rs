@@ -152,6 +152,7 @@ pub fn timing(
         OpKind::Infix("<" | "<=" | ">" | ">=") => float(1.0, 0.0),
         // Recent cores add in two cycles, and overlapping such chains gains them less.
         OpKind::Infix("+" | "-") => float(1.0, 2.5),
+        OpKind::Infix("*") if machine.fused && is_contracted(statement, node) => float(0.0, 0.5),
         OpKind::Infix(_) => float(1.0, 3.5),
         OpKind::MultiplyAdd => float(if machine.fused { 1.0 } else { 2.0 }, 4.0),
         OpKind::Call(name) => match name.as_str() {
@@ -164,6 +165,20 @@ pub fn timing(
             _ => lane_by_lane(Demand::issue(80.0), 40.0),
         },
     }
+}
+
+/// Whether fast-math lets this product become part of the sum that uses it. A sum takes only one.
+fn is_contracted(statement: &Statement, product: &Node) -> bool {
+    let is_product =
+        |term: &&Node| matches!(term.operation, Operation::Apply(OpKind::Infix("*"), _));
+    let takes_it = |user: &Node| match &user.operation {
+        Operation::Apply(OpKind::Infix("+" | "-"), terms) => {
+            let first = terms.iter().map(|&term| &statement.nodes[term]).find(is_product);
+            first.is_some_and(|first| first.value == product.value)
+        }
+        _ => false,
+    };
+    statement.reassociates && statement.nodes.values().any(takes_it)
 }
 
 /// The cycles from a read of a scalar, or of the array that the statement writes, to that write.

@@ -25,6 +25,8 @@ const RELOAD: f64 = 9.0;
 const MISPREDICTION: f64 = 15.0;
 /// The micro-operations that make a vector's mask afresh, and test it.
 const MOVING_MASK: f64 = 12.0;
+/// The mean accesses to the cache for a load that may cross from one line into the next.
+const STRADDLING: f64 = 1.75;
 /// The addresses that fit in the integer registers of a loop.
 const POINTERS: f64 = 11.0;
 /// The cycles to start threads and wait for them, and to move what they share between caches.
@@ -218,7 +220,7 @@ impl Pipeline<'_> {
                 let automatic = automatic.filter(|_| !is_masked);
                 let tile = Tile { member, piece, inner, partial, is_masked, automatic };
                 let mut own = self.tile(tile);
-                if is_masked && member.has_stand_ins && body.members.len() == 1 {
+                if is_masked && body.members.iter().all(|member| member.has_stand_ins) {
                     // Only the accumulators go through masks, on their way in and out.
                     let full = self.tile(Tile { partial: 0, is_masked: false, ..tile });
                     own = Work { each: full.each * 1.1, once: own.once + full.once * 3.0, ..full };
@@ -368,6 +370,10 @@ impl Pipeline<'_> {
                     + self.masked(stream, lanes, true) * (1.0 - whole)
             }
             Some(1.0) if is_masked => self.masked(stream, lanes, is_store),
+            // A vector as long as a line lies in two, unless it happens to be aligned.
+            Some(1.0) if lanes * stream.unit * stream.width >= self.machine.line => {
+                Demand { loads: plain.loads * STRADDLING, ..plain }
+            }
             Some(1.0) => plain,
             // LLVM loads a few interleaved streams whole, and shuffles them apart.
             Some(stride) if tile.automatic.is_some() && stride <= 4.0 && !is_masked => {

@@ -18,7 +18,7 @@ use crate::search::cost::pivot;
 use crate::search::draft::{Abandoned, Draft, Trial};
 use crate::search::order::Aim;
 use crate::search::reorder;
-use crate::search::shape::{Shape, operands};
+use crate::search::shape::{MOST_ROWS, Shape, operands};
 use crate::search::site::{Proposals, Site};
 
 /// The iterations of the sum in one block of a factorisation. The rest of the block runs untiled,
@@ -54,6 +54,13 @@ struct Kernel {
 impl Kernel {
     /// Applies the first way to tile it that is legal, if there is one.
     fn find(self, draft: &mut Draft) -> Trial {
+        let is_tiled = |own: &Placed| {
+            own.leaf.statement == self.statement
+                && own.loops.iter().any(|node| node.kind.lanes().is_some())
+        };
+        if draft.schedule.placed().iter().any(is_tiled) {
+            return Ok(());
+        }
         for side in [None, Some(Side::Last), Some(Side::First)] {
             let tiled = draft.with(|draft| {
                 side.map_or(Ok(()), |side| self.isolate(draft, side))?;
@@ -87,11 +94,16 @@ impl Kernel {
         draft.apply(Step::SplitBulk { name: blocks, statement: draft.statement(leaf).name, side })
     }
 
-    /// Tiles the deepest nest that holds the statement alone.
+    /// Tiles the deepest nest that holds only the statement, and the sums that share its tile.
     fn tile(self, draft: &mut Draft) -> Trial {
         let schedule = draft.schedule.clone();
         let alone = |own: &Placed| {
-            own.loops[self.top..].iter().rev().take_while(|node| node.leaves().len() == 1).count()
+            let sums = own.loops.last().map_or(0, |node| node.body.len());
+            own.loops[self.top..]
+                .iter()
+                .rev()
+                .take_while(|node| node.leaves().len() == sums)
+                .count()
         };
         let pieces =
             schedule.placed().into_iter().filter(|own| own.leaf.statement == self.statement);
@@ -102,7 +114,10 @@ impl Kernel {
         let named = |at: usize| Some((pivot(&leaf.rows[at])?, placed.loops[at].name));
         let loops: BTreeMap<usize, LoopLabel> = free.filter_map(named).collect();
         let shape = Shape::of(draft, leaf, &loops.keys().copied().collect_vec());
-        let shape = shape.ok_or(Abandoned::Inapplicable)?;
+        let sums = placed.loops.last().map_or(Vec::new(), |node| node.leaves());
+        let shape = shape
+            .filter(|shape| shape.is_shared_by(draft, &sums))
+            .ok_or(Abandoned::Inapplicable)?;
         let [i, j, k] = [shape.down, shape.across, shape.sums[0]].map(|counter| loops[&counter]);
 
         let own = [&[shape.sums[0], shape.down, shape.across][..], &shape.sums[1..]].concat();
@@ -116,7 +131,7 @@ impl Kernel {
         {
             draft.apply(Step::Interchange(order))?;
         }
-        let sizes = Sizes::of(draft, leaf, &shape);
+        let sizes = Sizes::of(draft, leaf, &shape, sums.len() as u32);
         let tile = |counter: usize, size: Int| {
             let is_tiled = leaf.rows.iter().any(|row| !row.is_linear() && row.uses(counter));
             let is_long = draft
@@ -134,15 +149,16 @@ impl Kernel {
         let between = between.filter(|name| *name != i);
         draft.apply(Step::Interchange(between.into_iter().chain([j, i, k]).collect()))?;
         draft.apply(Step::Vectorize { name: j, lanes: sizes.width })?;
-        draft.apply(Step::UnrollJam { name: i, copies: sizes.rows })?;
-        pack(draft, j, leaf, &shape)
+        if sizes.rows > 1 {
+            draft.apply(Step::UnrollJam { name: i, copies: sizes.rows })?;
+        }
+        sums.iter().try_for_each(|sum| pack(draft, j, sum, &shape))
     }
 }
 
 /// Packs the panels that all rows share. Fails if one that is not contiguous cannot be packed.
 fn pack(draft: &mut Draft, name: LoopLabel, leaf: &Leaf, shape: &Shape) -> Trial {
-    let panels =
-        operands(draft, leaf).filter(|(_, read)| read.uses(shape.across) && !read.uses(shape.down));
+    let panels = shape.panels(draft, leaf).into_iter();
     let panels = panels.map(|(number, read)| (number, read.is_contiguous_in(shape.across)));
     for (number, is_contiguous) in panels.collect_vec() {
         let packed = draft.with(|draft| {
@@ -175,7 +191,8 @@ struct Sizes {
 }
 
 impl Sizes {
-    fn of(draft: &Draft, leaf: &Leaf, shape: &Shape) -> Sizes {
+    /// Each row stands for `sums` statements like `leaf`.
+    fn of(draft: &Draft, leaf: &Leaf, shape: &Shape, sums: u32) -> Sizes {
         let (machine, statement) = (&draft.model.machine, draft.statement(leaf));
         let bytes = statement.lane_bytes().unwrap_or(8).max(1);
         let (lanes, extent) =
@@ -200,18 +217,19 @@ impl Sizes {
 
         // The most sums for each load, counting the lanes and rows that known sizes leave idle.
         let fits = |&(rows, vectors): &(u32, u32)| {
-            rows * vectors + vectors * panels + columns + spare <= machine.registers
+            sums * rows * vectors + vectors * panels + columns + spare <= machine.registers
         };
         let gain = |&(rows, vectors): &(u32, u32)| {
             let busy = |counter, size: u32| {
                 extent(counter) / (extent(counter) / f64::from(size)).ceil() / f64::from(size)
             };
-            let loads = rows * columns + vectors * panels + rows * vectors * unshared;
-            f64::from(rows * vectors) / (f64::from(loads) + f64::from(rows * vectors) / 2.0)
+            let held = sums * rows * vectors;
+            let loads = sums * rows * columns + vectors * panels + held * unshared;
+            f64::from(held) / (f64::from(loads) + f64::from(held) / 2.0)
                 * busy(shape.down, rows)
                 * busy(shape.across, vectors * lanes)
         };
-        let (rows, vectors) = iproduct!(1..=8, 1..=3)
+        let (rows, vectors) = iproduct!(1..=MOST_ROWS as u32 / sums, 1..=3)
             .filter(fits)
             .max_by(|a, b| gain(a).total_cmp(&gain(b)))
             .unwrap_or((2, 1));
@@ -235,7 +253,7 @@ impl Sizes {
             rows,
             width: (vectors * lanes).into(),
             depth,
-            height: (height / rows).max(1) * rows,
+            height: (height / Int::from(sums) / rows).max(1) * rows,
         }
     }
 }

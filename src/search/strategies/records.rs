@@ -38,7 +38,10 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     let Some(table) = tables.min_by_key(|table| table.tiles) else { return Ok(()) };
     let Some(serial) = table.site.draft.serial(&table.site.path)? else { return Ok(()) };
     let name = table.site.node.name;
-    for (registers, copies) in SHAPES {
+    let fits = |&(registers, copies): &(u32, Int)| {
+        table.sums * Int::from(registers) * copies <= draft.model.machine.registers.into()
+    };
+    for (registers, copies) in SHAPES.into_iter().filter(fits) {
         proposals.add(Mechanism::RegisterTile, node, |draft| {
             *draft = table.site.draft.clone();
             bound_fields(draft, table.fields, table.leaf, Int::from(registers) * table.tiles)?;
@@ -66,6 +69,8 @@ struct Table<'s, 'a, 'd> {
     /// The reads to pack, and how many of them differ.
     reads: Vec<(StmtLabel, usize)>,
     tiles: Int,
+    /// The values that each pair of records keeps from one field to the next.
+    sums: Int,
 }
 
 impl<'s, 'a, 'd> Table<'s, 'a, 'd> {
@@ -80,7 +85,12 @@ impl<'s, 'a, 'd> Table<'s, 'a, 'd> {
         let tiles = cells.iter().unique_by(|read| (read.array, &read.subscripts)).count() as Int;
         let loops = deepest.iter().map(|own| [1, 2].map(|at| own.loops[depth + at].name));
         let [others, fields] = { loops }.all_equal_value().ok()?;
-        (tiles > 0).then(|| Table { site, others, fields, leaf: deepest[0].leaf, reads, tiles })
+        let is_sum = |own: &&Placed| {
+            let field = own.leaf.rows.last().and_then(pivot);
+            field.is_some_and(|field| !draft.statement(own.leaf).target().uses(field))
+        };
+        let (leaf, sums) = (deepest[0].leaf, deepest.iter().filter(is_sum).count() as Int);
+        (tiles > 0).then_some(Table { site, others, fields, leaf, reads, tiles, sums })
     }
 }
 
