@@ -27,8 +27,12 @@ fn main() -> io::Result<()> {
         missing("LLVM 22's headers");
     }
     println!("cargo::rerun-if-changed=src/llvm");
-    let mut sources: Vec<_> =
-        fs::read_dir("src/llvm")?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
+    let mut sources = Vec::new();
+    for folder in ["src/llvm/analysis", "src/llvm/host", "src/llvm/ir"] {
+        for entry in fs::read_dir(folder)? {
+            sources.push(entry?.path());
+        }
+    }
     sources.retain(|path| path.extension().is_some_and(|kind| kind == "cpp" || kind == "c"));
     sources.sort();
     sources.iter().try_for_each(|source| compile(source, &headers, &version))?;

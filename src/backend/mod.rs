@@ -8,27 +8,16 @@
 mod branches;
 pub mod c;
 mod check;
-mod checks;
-mod dot;
-mod gather;
 mod guard;
 mod heap;
 mod index;
-mod inspection;
-mod inspector;
-mod invariants;
 mod libc;
 mod loops;
-mod masks;
 mod memory;
 mod multiply_add;
-mod overlap;
 mod parallel;
 mod prefetch;
-mod rows;
-mod sample;
 mod splice;
-mod sqrt;
 mod statement;
 mod stats;
 mod vector;
@@ -79,7 +68,7 @@ struct Emitter<'a> {
     params: HashMap<ParamId, Value>,
     /// The copies, in the guard, of the region's invariant instructions.
     hoisted: HashMap<Value, Value>,
-    tables: HashMap<ArrayId, rows::Checked>,
+    tables: HashMap<ArrayId, guard::rows::Checked>,
     /// The least and greatest of the indices that the guard has read.
     ranges: Vec<(Indices, [Value; 2])>,
     /// The function that tests rows.
@@ -92,7 +81,7 @@ struct Emitter<'a> {
     scopes: BTreeMap<Store, [Metadata; 2]>,
     /// The variable and the access group of the independent loop being written.
     group: Option<(usize, Metadata)>,
-    domain_error: Option<sqrt::DomainError>,
+    domain_error: Option<vector::sqrt::DomainError>,
     forks: Vec<parallel::Fork>,
     /// Whether parallel loops may use other threads in this run of the region.
     may_fork: Value,
@@ -111,7 +100,7 @@ pub fn emit(
     created: &mut Vec<Function>,
 ) -> Written<()> {
     let inspector = tests_rows(program)
-        .then(|| inspector::of(module, binding.entry.function(), whole, created));
+        .then(|| guard::inspector::of(module, binding.entry.function(), whole, created));
     let outputs = splice::Outputs::of(binding);
     let known_blocks = binding.entry.function().blocks();
     let (original, builder) = splice::open(module, binding);
@@ -211,7 +200,7 @@ pub fn stack_bytes(program: &Program) -> Int {
     let own = |id| if program.slots.contains_key(&id) { 0 } else { program.stack_bytes(id) };
     let slots = program.slots.iter().unique_by(|(_, slot)| **slot).map(|(&id, _)| id);
     let buffers = program.buffers.keys().map(own).chain(slots.map(|id| program.stack_bytes(id)));
-    buffers.sum::<Int>().max(if tests_rows(program) { inspector::STACK_BYTES } else { 0 })
+    buffers.sum::<Int>().max(if tests_rows(program) { guard::inspector::STACK_BYTES } else { 0 })
 }
 
 impl Emitter<'_> {

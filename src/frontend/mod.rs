@@ -1,37 +1,32 @@
 //! From a function's IR to regions of plain data, or to the reasons why not.
 
-mod blame;
-mod domains;
+mod annotate;
+mod control;
+mod diagnosis;
 mod guard;
 mod ir;
 pub mod limits;
 mod memory;
-mod open;
 mod parts;
-mod pointers;
 mod prepare;
-mod profile;
 mod refusal;
-mod sizes;
-mod spared;
 mod staging;
 mod statements;
 mod symbolic;
 mod triage;
-mod wording;
 
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
+pub use diagnosis::pointers::{Pointer, unrestricted};
+pub use diagnosis::wording::Wording;
 pub use ir::binding::{Binding, Claim, EarlyStore, Inspection, Probe, Slot, Stage};
 pub use ir::cfg::Cfg;
 use itertools::Itertools;
 pub use parts::Divider;
-pub use pointers::{Pointer, unrestricted};
 pub use prepare::normalise::Normaliser;
 pub use refusal::{Obstacle, Refusal, Unfit};
 pub use triage::{Interest, calls_import_in_loop, dismiss};
-pub use wording::Wording;
 
 use self::guard::assumptions;
 use self::ir::span::Span;
@@ -174,7 +169,7 @@ impl Search<'_> {
                 }
                 Err(refusal) => {
                     let exhausted = limits::NESTS.check(self.nests + 1).is_err();
-                    let refusal = blame::earlier_passes(self.cfg, first, refusal);
+                    let refusal = diagnosis::blame::earlier_passes(self.cfg, first, refusal);
                     self.survey.declined.push(declined(self.cfg, first, refusal));
                     if !exhausted {
                         self.siblings(&self.cfg.loops[first].children);
@@ -197,7 +192,7 @@ impl Search<'_> {
         /// Each retry reads one more value as plain data.
         const RETRIES: usize = 12;
         isl::budget(limits::OPERATIONS);
-        let (mut distrusted, mut open) = (HashSet::new(), open::Flags::new());
+        let (mut distrusted, mut open) = (HashSet::new(), control::open::Flags::new());
         loop {
             match self.span(nests).and_then(|span| self.attempt(&span, &distrusted, &open)) {
                 Ok(recovered) => return Ok(recovered),
@@ -227,9 +222,9 @@ impl Search<'_> {
             return known;
         }
         let (module, cfg) = (self.module, self.cfg);
-        let stays_apart = open::holds_sweeps(module, cfg, id)
-            || (open::touches_memory(module, cfg, id) && self.recover(&[id]).is_ok());
-        let flag = (!stays_apart).then(|| open::add_flag(module, cfg, id)).flatten();
+        let stays_apart = control::open::holds_sweeps(module, cfg, id)
+            || (control::open::touches_memory(module, cfg, id) && self.recover(&[id]).is_ok());
+        let flag = (!stays_apart).then(|| control::open::add_flag(module, cfg, id)).flatten();
         self.flags.borrow_mut().insert(id, flag);
         flag
     }
@@ -238,11 +233,11 @@ impl Search<'_> {
         &self,
         span: &Span,
         distrusted: &HashSet<Value>,
-        open: &open::Flags,
+        open: &control::open::Flags,
     ) -> Attempt<Recovered> {
         let evaluator =
             &mut symbolic::Evaluator::new(self.module, self.cfg, span, &self.sealed, distrusted);
-        let mut domains = domains::Domains::new(evaluator, open)?;
+        let mut domains = control::domains::Domains::new(evaluator, open)?;
         let (demand, uses) = demand::Demand::new(evaluator, &mut domains)?;
         limits::PARAMETERS.check(evaluator.params.len())?;
         let mut assumptions = assumptions::Assumptions::default();
@@ -274,7 +269,7 @@ impl Search<'_> {
         cells::store_once(&mut region, &evaluator.binding)?;
         calls::hoist(&mut region)?;
         strides::find(evaluator, &mut region);
-        spared::record(evaluator, domains, &mut region);
+        annotate::spared::record(evaluator, domains, &mut region);
 
         region.assumptions = assumptions.finish(evaluator, |atom| is_structural(&region, atom));
         staging::arrange(evaluator, domains, arrays)?;

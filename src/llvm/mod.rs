@@ -6,48 +6,31 @@
 //! has no types for metadata operands and tokens.
 #![allow(unsafe_code)]
 
-mod attributes;
-mod builder;
-mod contraction;
-mod declarations;
-mod demangle;
-mod function;
+mod analysis;
 pub mod host;
-mod instruction;
+mod ir;
 pub mod jit;
-mod linkage;
-mod loops;
-mod metadata;
-mod module;
 pub mod process;
-pub mod relay;
-mod remarks;
-mod rounding;
 pub mod run;
-mod spelling;
-mod target;
-mod threads;
-mod types;
-mod value;
-mod way_back;
 
 use std::ffi::{CString, c_char};
 
-pub use attributes::SavedDeclarations;
-pub use builder::Builder;
-pub use declarations::SourceType;
-pub use demangle::demangle;
-pub use function::{Block, Function};
-pub use instruction::{CallEffect, GepIndex};
+pub use analysis::demangle::demangle;
+pub use analysis::target::VectorUnit;
+pub use host::relay;
+pub use host::remarks::{bitcode_producer, read_remarks, write_remarks};
+pub use ir::attributes::SavedDeclarations;
+pub use ir::builder::Builder;
+pub use ir::declarations::SourceType;
+pub use ir::function::{Block, Function};
+pub use ir::instruction::{CallEffect, GepIndex};
+pub use ir::metadata::Metadata;
+pub use ir::module::Module;
+pub use ir::types::Type;
+pub use ir::value::Value;
 pub use llvm_sys::{
     LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode, LLVMRealPredicate as FloatPredicate,
 };
-pub use metadata::Metadata;
-pub use module::Module;
-pub use remarks::{bitcode_producer, read_remarks, write_remarks};
-pub use target::VectorUnit;
-pub use types::Type;
-pub use value::Value;
 
 /// The one release of LLVM whose tools can read what lxform writes.
 pub const MAJOR: u32 = 22;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::frontend::domains::Domains;
+use crate::frontend::control::domains::Domains;
 use crate::frontend::refusal::Obstacle;
 use crate::frontend::refusal::{Attempt, Failure};
 use crate::frontend::symbolic::{Evaluator, NeedKind};

@@ -9,7 +9,7 @@ use super::borders;
 use super::lengths::Length;
 use super::rows;
 use super::shape::{self, Touch};
-use crate::frontend::domains::Domains;
+use crate::frontend::control::domains::Domains;
 use crate::frontend::guard::assumptions::Assumptions;
 use crate::frontend::ir::names::identifier;
 use crate::frontend::ir::span::{Role, role};

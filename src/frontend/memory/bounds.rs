@@ -1,6 +1,6 @@
 //! Bounds on an index that data chooses, from the clamps and tests that it goes through.
 
-use crate::frontend::domains::Domains;
+use crate::frontend::control::domains::Domains;
 use crate::frontend::symbolic::Evaluator;
 use crate::isl;
 use crate::llvm::IntPredicate::*;

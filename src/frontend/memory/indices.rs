@@ -8,7 +8,7 @@ use num_integer::Integer;
 
 use super::arrays::{Arrays, Use};
 use super::bounds::{self, Bounder};
-use crate::frontend::domains::Domains;
+use crate::frontend::control::domains::Domains;
 use crate::frontend::guard::assumptions::intervals;
 use crate::frontend::symbolic::Evaluator;
 use crate::isl::{self, Set};

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::arrays::Use;
-use crate::frontend::domains::Domains;
+use crate::frontend::control::domains::Domains;
 use crate::frontend::refusal::{Attempt, Failure};
 use crate::frontend::symbolic::{Evaluator, LengthField, NeedKind};
 use crate::isl;

@@ -1,7 +1,7 @@
 //! How far an address that data chooses can reach, as in `table[pixel]`.
 
 use super::bounds;
-use crate::frontend::domains::Domains;
+use crate::frontend::control::domains::Domains;
 use crate::frontend::symbolic::Evaluator;
 use crate::llvm::{GepIndex, Opcode, Value};
 use crate::model::{Aff, Int};

@@ -7,7 +7,7 @@ use num_integer::Integer;
 
 use super::arrays::Arrays;
 use super::{indices, lookups, rows, shape};
-use crate::frontend::domains::Domains;
+use crate::frontend::control::domains::Domains;
 use crate::frontend::guard::assumptions::Assumptions;
 use crate::frontend::ir::names::identifier;
 use crate::frontend::ir::objects::{are_distinct, is_identified, object, object_size};

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 use num_integer::Integer;
 
-use crate::frontend::domains::Domains;
+use crate::frontend::control::domains::Domains;
 use crate::frontend::symbolic::{Evaluator, Row};
 use crate::isl::{self, Map, Set};
 use crate::model::{Aff, Cond, Int, Slots, Table};

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use crate::frontend::domains::Domains;
+use crate::frontend::control::domains::Domains;
 use crate::frontend::ir::objects::{self, are_distinct};
 use crate::frontend::memory::arrays::Use;
 use crate::frontend::memory::lengths::Length;

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::cells::Cell;
 use super::inspection::{self, Visit};
 use super::order::{FirstRun, Point};
-use crate::frontend::domains::Domains;
+use crate::frontend::control::domains::Domains;
 use crate::frontend::guard::assumptions::intervals;
 use crate::frontend::ir::binding::{EarlyStore, Inspection, Slot, Stage, sources};
 use crate::frontend::ir::objects::object_size;

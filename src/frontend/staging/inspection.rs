@@ -9,7 +9,7 @@ use itertools::Itertools;
 
 use super::cells::Cell;
 use super::order::Point;
-use crate::frontend::domains::Domains;
+use crate::frontend::control::domains::Domains;
 use crate::frontend::ir::binding::{Claim, Inspection, Probe, Slot};
 use crate::frontend::memory::arrays::{Arrays, Use};
 use crate::frontend::memory::lengths::Length;

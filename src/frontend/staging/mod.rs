@@ -19,7 +19,7 @@ mod inspection;
 mod order;
 
 use self::cells::Cell;
-use super::domains::Domains;
+use super::control::domains::Domains;
 use super::memory::arrays::Arrays;
 use super::refusal::Attempt;
 use super::symbolic::Evaluator;

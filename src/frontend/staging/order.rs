@@ -1,6 +1,6 @@
 //! The order in which the ideal run performs the instances of instructions.
 
-use crate::frontend::domains::Domains;
+use crate::frontend::control::domains::Domains;
 use crate::frontend::symbolic::Evaluator;
 use crate::isl::{self, Map, Set};
 use crate::llvm::Value;

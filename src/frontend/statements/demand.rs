@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::frontend::domains::Domains;
+use crate::frontend::control::domains::Domains;
 use crate::frontend::ir::span::{Role, role};
 use crate::frontend::memory::arrays::Uses;
 use crate::frontend::refusal::Attempt;

@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashMap};
 use itertools::Itertools;
 
 use super::demand::Demand;
-use crate::frontend::domains::{Domains, Open, Reach};
+use crate::frontend::control::domains::{Domains, Open, Reach};
 use crate::frontend::ir::cfg::Cfg;
 use crate::frontend::ir::span::Role;
 use crate::frontend::memory::arrays::Arrays;

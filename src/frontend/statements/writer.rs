@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::demand::Demand;
 use super::results::{Results, Step};
 use crate::contracts;
-use crate::frontend::domains::Domains;
+use crate::frontend::control::domains::Domains;
 use crate::frontend::ir::names::literal;
 use crate::frontend::ir::operations;
 use crate::frontend::ir::span::Role;

@@ -1,4 +1,4 @@
-//! Reads IR values as polynomials in parameters and iteration numbers.
+//! Stage 2: reads IR values as polynomials in parameters and iteration numbers.
 //!
 //! `Var(n)` here is the number, from 0, of the current iteration of the function's `n`th loop.
 //! An integer always equals its polynomial modulo 2^bits. Where more is needed, as at an extension

@@ -10,7 +10,7 @@ use crate::backend::c::expr::{Expr, Ty};
 use crate::backend::c::syntax::Stmt;
 use crate::backend::c::values::name_of;
 use crate::backend::c::{Inexpressible, Wrote};
-use crate::backend::checks::{Check, checks};
+use crate::backend::guard::checks::{Check, checks};
 use crate::frontend::EarlyStore;
 use crate::llvm::{CallEffect, Value};
 use crate::lower::Run;

@@ -1,0 +1,4 @@
+//! Stage 3: which iterations run each block, in loops that counters or data end.
+
+pub mod domains;
+pub mod open;

@@ -1,0 +1,148 @@
+//! Where a schedule's buffers live, so that together they stay within one cap on the stack.
+//!
+//! Buffers that are never live together share a slot. Past the cap, the largest go on the heap.
+
+use std::cmp::Reverse;
+use std::ops::RangeInclusive;
+
+use itertools::Itertools;
+
+use crate::deps::End;
+use crate::model::{ArrayId, Int};
+use crate::schedule::{LoopKind, Placed, Schedule, Storage};
+
+/// What a buffer holds, for the leaves below a path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Contents {
+    Scalar(ArrayId),
+    Pack(End),
+}
+
+/// Where a buffer is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Home {
+    /// It is so small that LLVM keeps it in registers, or spills it.
+    Registers,
+    /// The stack slot with this number.
+    Slot(usize),
+    Heap,
+}
+
+/// The home of each buffer of a schedule.
+#[derive(Clone, Debug)]
+pub struct Frame {
+    tenants: Vec<Tenant>,
+    bytes: Int,
+}
+
+#[derive(Clone, Debug)]
+struct Tenant {
+    contents: Contents,
+    path: Vec<usize>,
+    bytes: Int,
+    /// The positions of the leaves from its first use to its last.
+    life: RangeInclusive<usize>,
+    /// Whether each thread of a parallel loop has its own.
+    is_private: bool,
+    home: Home,
+}
+
+impl Frame {
+    /// `buffers` has the path and shape of each.
+    pub fn new(schedule: &Schedule, buffers: &[(Contents, &[usize], &Storage)]) -> Frame {
+        let placed = schedule.placed();
+        let tenant = |&(contents, path, storage): &(Contents, &[usize], &Storage)| {
+            Tenant::new(schedule, &placed, contents, path, storage)
+        };
+        let tenants = buffers.iter().filter_map(tenant);
+        let tenants = tenants.sorted_by_key(|tenant| Reverse(tenant.bytes)).collect();
+        let mut frame = Frame { tenants, bytes: 0 };
+        loop {
+            frame.share_slots();
+            let may_leave = |tenant: &&mut Tenant| {
+                matches!((tenant.contents, tenant.home), (Contents::Scalar(_), Home::Slot(_)))
+                    && !tenant.is_private
+            };
+            match frame.tenants.iter_mut().find(may_leave) {
+                Some(largest) if frame.bytes > Storage::FRAME_BYTES => largest.home = Home::Heap,
+                _ => return frame,
+            }
+        }
+    }
+
+    /// Gives each buffer on the stack, largest first, the first slot that is free throughout its life.
+    fn share_slots(&mut self) {
+        let mut slots: Vec<Vec<&Tenant>> = Vec::new();
+        for tenant in self.tenants.iter_mut().filter(|tenant| tenant.home != Home::Heap) {
+            let is_free = |slot: &Vec<&Tenant>| slot.iter().all(|other| other.can_share(tenant));
+            let slot = slots.iter().position(is_free).unwrap_or(slots.len());
+            slots.resize(slots.len().max(slot + 1), Vec::new());
+            tenant.home = Home::Slot(slot);
+            slots[slot].push(tenant);
+        }
+        self.bytes = slots.iter().map(|slot| slot[0].bytes).sum();
+    }
+
+    pub fn home(&self, contents: Contents, path: &[usize]) -> Home {
+        let is_it = |tenant: &&Tenant| tenant.contents == contents && tenant.path == path;
+        self.tenants.iter().find(is_it).map_or(Home::Registers, |tenant| tenant.home)
+    }
+
+    /// Whether the slots are within the cap. Packed tiles and threads' buffers cannot leave them.
+    pub fn fits(&self) -> bool {
+        self.bytes <= Storage::FRAME_BYTES
+    }
+
+    pub fn uses_heap(&self) -> bool {
+        self.tenants.iter().any(|tenant| tenant.home == Home::Heap)
+    }
+}
+
+impl Tenant {
+    /// Nothing for a buffer in registers.
+    fn new(
+        schedule: &Schedule,
+        placed: &[Placed],
+        contents: Contents,
+        path: &[usize],
+        storage: &Storage,
+    ) -> Option<Tenant> {
+        let statements = &schedule.region.statements;
+        let array = match contents {
+            Contents::Scalar(scalar) => scalar,
+            Contents::Pack(read) => statements[read.statement].accesses[read.access].array,
+        };
+        // A packed tile is filled at the start of each iteration of its loop.
+        let is_user = |leaf: &&Placed| {
+            let mut accesses = statements[leaf.leaf.statement].accesses.iter();
+            leaf.path.starts_with(path)
+                && (contents != Contents::Scalar(array) || accesses.any(|used| used.array == array))
+        };
+        let (first, last) = (placed.iter().find(is_user)?, placed.iter().rfind(is_user)?);
+        // Its values last through the loops that are inside the first `depth`.
+        let is_beside = |user: &Placed, leaf: &Placed| {
+            leaf.path.starts_with(&user.path[..user.path.len().min(storage.depth + 1)])
+        };
+        let start = placed.iter().position(|leaf| is_beside(first, leaf))?;
+        let end = placed.iter().rposition(|leaf| is_beside(last, leaf))?;
+
+        let unit = schedule.region.arrays[array].unit();
+        let is_small =
+            contents != Contents::Scalar(array) || storage.is_small(&schedule.region, array);
+        let mut around = first.loops.iter().take(storage.depth);
+        (!(storage.fits_registers && is_small)).then(|| Tenant {
+            contents,
+            path: path.to_vec(),
+            bytes: storage.cells().unwrap_or(Int::MAX).saturating_mul(unit),
+            life: start..=end,
+            is_private: around.any(|node| node.kind == LoopKind::Parallel),
+            home: if is_small { Home::Slot(0) } else { Home::Heap },
+        })
+    }
+
+    /// A thread's slots are in another frame than its caller's.
+    fn can_share(&self, other: &Tenant) -> bool {
+        self.is_private == other.is_private
+            && (self.life.end() < other.life.start() || other.life.end() < self.life.start())
+    }
+}
