@@ -37,6 +37,8 @@ impl Emitter<'_> {
             let first = run.substitute(&one_var(LANE, 0.into()));
             let mut instance = Instance { run: &first, ..lanes.instance.clone() };
             ("llvm.masked.load", self.node(&mut instance, address)?)
+        } else if lanes.mask.is_none() {
+            return self.load_each(lanes, at, address, element);
         } else {
             let pointers = self.lane_by_lane(lanes.count, |this, lane| {
                 this.in_lane(lanes, address, lane as u32)
@@ -45,7 +47,6 @@ impl Emitter<'_> {
         };
         let ty = element.vector(lanes.count);
         match lanes.mask {
-            None if pointers.ty().is_vector() => self.load_each(lanes, at, address, element),
             None => Ok(self.annotate(self.builder.load(ty, pointers), access, place)),
             Some(mask) => {
                 let arguments = [pointers, mask, ty.zero()];

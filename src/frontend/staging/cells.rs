@@ -1,5 +1,7 @@
 //! The cells of memory that the region takes to be constant, and which stores might reach them.
 
+use std::cell::LazyCell;
+
 use itertools::Itertools;
 
 use crate::frontend::control::domains::Domains;
@@ -26,25 +28,37 @@ impl Cell {
         Cell { loads, place, known_stores: Vec::new() }
     }
 
-    fn of_counter(evaluator: &Evaluator, load: Value) -> Option<Cell> {
-        let counter = objects::Cell::of(load, evaluator.module)?;
-        let is_known = |store: &Value| {
-            let cell = objects::Cell::of(*store, evaluator.module);
-            cell.is_some_and(|cell| cell == counter || cell.is_beside(&counter))
-        };
-        let all = evaluator.span.instructions(evaluator.cfg).map(|(_, instruction)| instruction);
-        let place = Some((counter.object, counter.start().into()));
-        Some(Cell { loads: vec![load], place, known_stores: all.filter(is_known).collect() })
+    /// `accesses` are those of the region whose cells are known.
+    fn of_counter(
+        load: Value,
+        counter: objects::Cell,
+        accesses: &[(Value, objects::Cell)],
+    ) -> Cell {
+        let known =
+            accesses.iter().filter(|(_, cell)| *cell == counter || cell.is_beside(&counter));
+        let known_stores = known.map(|&(access, _)| access).collect();
+        Cell {
+            loads: vec![load],
+            place: Some((counter.object, counter.start().into())),
+            known_stores,
+        }
     }
 
     pub fn all(evaluator: &Evaluator, domains: &Domains) -> Vec<Cell> {
+        let cell_of = |access| objects::Cell::of(access, evaluator.module);
+        let accesses = LazyCell::new(|| {
+            let all = evaluator.span.instructions(evaluator.cfg);
+            all.filter_map(|(_, access)| Some((access, cell_of(access)?))).collect_vec()
+        });
         let cells = domains.needs.0.iter().filter_map(|need| match &need.kind {
             NeedKind::Unchanged(base, offset) => Some(Cell::new(
                 evaluator.binding.equals(need.culprit).collect(),
                 Some((*base, offset.clone())),
             )),
             NeedKind::SameRow(loads) => Some(Cell::new(loads.to_vec(), None)),
-            NeedKind::Reloaded => Cell::of_counter(evaluator, need.culprit),
+            NeedKind::Reloaded => {
+                Some(Cell::of_counter(need.culprit, cell_of(need.culprit)?, &accesses))
+            }
             _ => None,
         });
         cells.collect_vec()
