@@ -22,6 +22,7 @@ mod scatter;
 mod scratch_lines;
 mod skipped_zeros;
 mod streams;
+mod systems;
 mod time;
 mod wavefront;
 
@@ -49,6 +50,7 @@ pub const STAGES: &[&[Strategy]] = &[
         records::propose,
         scatter::propose,
         scratch_lines::propose,
+        systems::propose,
         wavefront::propose,
     ],
     // The ends of rows.
