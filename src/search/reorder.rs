@@ -8,7 +8,7 @@ use super::order::{Aim, arrange, by_stride};
 use super::site::{Proposals, Site};
 use super::{Mechanism, Note, Outcome};
 use crate::isl;
-use crate::model::{Aff, Cond, Int, StmtId};
+use crate::model::{Aff, Cond, Int, Statement, StmtId};
 use crate::schedule::{self, Illegal, Leaf, Node, Placed, Schedule, Step, Storage};
 
 /// Proposes a new order for one nest, together with what `more` then does.
@@ -35,6 +35,10 @@ pub fn propose<'a>(
     }
     proposals.add(mechanism, deepest, |draft| {
         let (mut path, _) = draft.lookup(site.node.name)?;
+        if aim == Aim::Kernels && reload_factors(draft, &path) {
+            let node = draft.lookup(site.node.name)?.1;
+            target = arrange(draft, &node, site.depth, aim)?.ok_or(Abandoned::Inapplicable)?;
+        }
         if find_homes(draft, &path, &target)? {
             let node;
             (path, node) = draft.lookup(site.node.name)?;
@@ -68,6 +72,27 @@ fn replaced(schedule: &Schedule, path: &[usize], nodes: &[Node]) -> Schedule {
     let mut schedule = schedule.clone();
     schedule.replace(path, nodes.iter().cloned());
     schedule
+}
+
+/// Has the deepest statements read from memory each factor that an outer loop loads for them, as in
+/// `f = a[i][k]`. Tells whether there was any.
+fn reload_factors(draft: &mut Draft, path: &[usize]) -> bool {
+    let (region, steps) = (draft.schedule.region.clone(), draft.steps.len());
+    let leaves = draft.schedule.loop_at(path).leaves();
+    let statements = leaves.iter().map(|leaf| &region.statements[leaf.statement]).collect_vec();
+    let deepest = statements.iter().max_set_by_key(|statement| statement.depth());
+    for load in statements.iter().filter(|statement| statement.copied().is_some()) {
+        let scalar = load.target().array;
+        let is_factor = |user: &&&Statement| {
+            user.depth() > load.depth() && user.reads().any(|read| read.array == scalar)
+        };
+        if region.arrays[scalar].is_scalar() && deepest.iter().any(is_factor) {
+            let (scalar, home) = (region.array_operand(scalar), Some(load.name));
+            // A factor whose cell changes meanwhile stays a scalar.
+            draft.apply(Step::Expand { scalar, home }).ok();
+        }
+    }
+    draft.steps.len() > steps
 }
 
 /// Moves the scalars that `target` would need buffers for into the arrays that receive them.

@@ -1,4 +1,4 @@
-//! Gives a scalar a cell for each iteration: in a buffer, or in the array that finally receives it.
+//! Gives a scalar a cell for each iteration: in a buffer, or in the array that it comes from or goes to.
 
 use std::rc::Rc;
 
@@ -21,7 +21,7 @@ impl Schedule {
             return Err(StepError::NoHome(self.region.arrays[scalar].name.clone(), home, why));
         }
         let mut region = (*self.region).clone();
-        let cell = region.statements[store].target().clone();
+        let cell = home_cell(&region.statements[store], scalar).clone();
         for statement in region.statements.values_mut() {
             for access in statement.accesses.iter_mut().filter(|access| access.array == scalar) {
                 *access =
@@ -46,14 +46,22 @@ fn is_idle(statement: &Statement) -> bool {
     statement.copied().is_some_and(|source| source.same_cells(statement.target()))
 }
 
-/// Why the scalar cannot live in the cell that `store` writes.
+/// The cell that a statement loads the scalar from, or else the one that it writes.
+fn home_cell(statement: &Statement, scalar: ArrayId) -> &Access {
+    statement.copied().filter(|_| statement.target().array == scalar).unwrap_or(statement.target())
+}
+
+/// Why the scalar cannot live in the cell that `store` writes, or loads it from.
 ///
-/// It can if that cell is sure to be overwritten by `store`, and if from the scalar's first value
+/// It can if that cell is sure to be overwritten by `store` or has the scalar's only value, and if from the scalar's first value
 /// to its last use nothing else reads what the cell held, or writes another value to it.
 fn obstacle(region: &Region, scalar: ArrayId, store: StmtId) -> isl::Result<Option<&'static str>> {
     let (array, last) = (&region.arrays[scalar], &region.statements[store]);
-    let (home, rank) = (last.target(), array.rank);
-    let is_plain = home.certain && home.origin.is_some() && last.depth() == rank;
+    let (home, rank) = (home_cell(last, scalar), array.rank);
+    let is_plain = home.certain
+        && (home.is_write || home.address.is_none() && last.guard.is_always())
+        && home.origin.is_some()
+        && last.depth() == rank;
     let fits = home.width.as_constant().map(|cells| cells * region.arrays[home.array].unit())
         == Some(array.unit());
     if !is_plain
@@ -76,7 +84,8 @@ fn obstacle(region: &Region, scalar: ArrayId, store: StmtId) -> isl::Result<Opti
     let stored = Set::new(rank, &last.domain);
     for (end, access) in &own {
         let user = &region.statements[end.statement];
-        let late = access.is_write && end.statement > store;
+        let late = access.is_write
+            && if home.is_write { end.statement > store } else { end.statement != store };
         if late
             || region.common_depth(end.statement, store) < rank
             || !Set::new(user.depth(), &user.domain).resized(rank).is_subset(&stored)?

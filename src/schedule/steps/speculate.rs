@@ -8,7 +8,7 @@ use std::rc::Rc;
 use itertools::Itertools;
 
 use super::Done;
-use crate::isl::Set;
+use crate::isl::{self, Map, Set};
 use crate::model::*;
 use crate::schedule::{Schedule, StepError};
 
@@ -23,19 +23,10 @@ impl Schedule {
         let counters = counters.ok_or_else(|| {
             refuse("it is no update under one test of a matrix that stays the same")
         })?;
-        let is_covered = |access: &Access| {
-            access.certain
-                || access.address.is_none() && !counters.iter().all(|&at| access.uses(at))
-        };
         let domain = Set::new(statement.depth(), &statement.domain);
         let bounds: Vec<_> =
             (0..statement.depth()).map(|at| domain.bounds(&Aff::var(at))).try_collect()?;
-        let within = |(at, [first, last]): (usize, &[Aff; 2])| {
-            Aff::var(at).at_least(first.clone()).and(Aff::var(at).at_most(last.clone()))
-        };
-        let hull = domain.params().resized(statement.depth());
-        let hull = hull.such_that(&Cond::all(bounds.iter().enumerate().map(within)));
-        if !statement.accesses.iter().all(is_covered) || !hull.is_subset(&domain)? {
+        if !is_covered(statement, &domain, counters, &bounds)? {
             return Err(refuse("one pass in each row and column would not touch all of its cells"));
         }
         let runs = Assumption::Holds(Premise::Runs, domain.params().coalesce().to_cond()?);
@@ -45,6 +36,52 @@ impl Schedule {
         region.statements[id].accesses.iter_mut().for_each(|access| access.certain = true);
         Ok(())
     }
+}
+
+/// Whether the guard may make the test anywhere within the `bounds` of its two `counters`, and one
+/// pass in each row and column shows that the source touches every cell of every access.
+fn is_covered(
+    statement: &Statement,
+    domain: &Set,
+    counters: [usize; 2],
+    bounds: &[[Aff; 2]],
+) -> isl::Result<bool> {
+    let depth = statement.depth();
+    // The instances, with some counters taking all values within their bounds.
+    let widened = |free: &[usize]| {
+        let image = |at: usize| match (free.contains(&at), Aff::var(depth + at), &bounds[at]) {
+            (true, new, [first, last]) => {
+                new.clone().at_least(first.clone()).and(new.at_most(last.clone()))
+            }
+            (false, new, _) => new.equals(Aff::var(at)),
+        };
+        domain.apply(&Map::new(depth, depth, &Cond::all((0..depth).map(image))))
+    };
+    let tested = counters.map(Aff::var);
+    if !widened(&counters).image(&tested).is_subset(&domain.image(&tested))? {
+        return Ok(false);
+    }
+    // Wherever a search along such a counter ends, it has found an instance for each of the others.
+    let mut searched = Vec::new();
+    for counter in counters {
+        if widened(&[counter]).is_subset(domain)? {
+            searched.push(counter);
+        }
+    }
+    let cells = |access: &Access| domain.image(&access.subscripts);
+    for access in statement.accesses.iter().filter(|access| !access.certain) {
+        let mut is_touched = searched.iter().any(|&counter| !access.uses(counter));
+        // In `a[i][k] * a[j][k]`, the test of one factor also reads the other.
+        for sure in statement.reads().filter(|read| read.certain && !access.is_write) {
+            is_touched = is_touched
+                || (sure.array, &sure.width) == (access.array, &access.width)
+                    && cells(access).is_subset(&cells(sure))?;
+        }
+        if !is_touched {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 impl Region {

@@ -124,6 +124,21 @@ fn a_speculated_product_touches_no_row_that_the_source_skips() {
 }
 
 #[test]
+fn a_speculated_triangle_reads_only_what_its_test_does() {
+    let update = "FOR(i, 0, n) FOR(k, 0, m) if (a[i][k] > -0.9) FOR(j, 0, i + 1) b[i][j] += a[i][k] * a[j][k];";
+    let steps = "speculate S1; limit L2=500; interchange L3 L1 L2; vectorize L3=4; unroll-jam L1=2; pack L3 S1.2";
+    keeps_results(update, steps);
+    is_refused(&update.replace("a[j][k]", "a[j + 1][k]"), "speculate S1", "all of its cells");
+}
+
+#[test]
+fn a_factor_is_read_again_only_if_its_cell_stays_the_same() {
+    let body = "FOR(i, 0, n) FOR(k, 0, m) { double f = a[i][k]; FOR(j, k + 1, m) a[i][j] -= f * line[j]; }";
+    keeps_results(body, "expand t into S1; interchange L2 L1");
+    is_refused(&body.replace("k + 1", "k"), "expand t into S1", "it is written");
+}
+
+#[test]
 fn a_private_index_differs_from_lane_to_lane() {
     let body = "FOR(j, 0, m) {
         FOR(i, 0, n) if (i < COLS) at[i] = (a[i][j] > 0) + (j & 2);
