@@ -35,9 +35,33 @@ contains
   subroutine kernel_concurrent(a, b)
     real(8), intent(inout) :: a(:, :)
     real(8), intent(in) :: b(:, :)
+    real(8) :: term
     integer :: i, j
-    do concurrent (i = 1:size(a, 1), j = 1:size(a, 2))
-      a(i, j) = a(i, j) + b(i, j) * j
+    do concurrent (i = 1:size(a, 1), j = 1:size(a, 2)) local(term)
+      term = b(i, j) * j
+      a(i, j) = a(i, j) + term
+    end do
+  end subroutine
+
+  subroutine kernel_solid(a)
+    real(8), intent(inout) :: a(0:, 0:, 0:)
+    integer :: i, j, k
+    do i = 1, ubound(a, 1)
+      do j = 0, ubound(a, 2)
+        do k = 0, ubound(a, 3)
+          a(i, j, k) = a(i - 1, j, k) + (j - k)
+        end do
+      end do
+    end do
+  end subroutine
+
+  ! No call gives this one contiguous columns.
+  subroutine kernel_strided(r, a)
+    real(8), intent(inout) :: r(:)
+    real(8), intent(in) :: a(:, :)
+    integer :: i
+    do i = 1, size(a, 1)
+      r(i) = r(i) + sum(a(i, :))
     end do
   end subroutine
 
@@ -56,7 +80,7 @@ program main
   use kernels
   implicit none
   integer, parameter :: sizes(4) = [0, 1, 7, 131]
-  real(8), allocatable :: a(:, :), b(:, :), r(:), top(:)
+  real(8), allocatable :: a(:, :), b(:, :), r(:), top(:), solid(:, :, :), pairs(:, :, :)
   type(field) :: f
   integer :: k, n, m, at
   do k = 1, size(sizes)
@@ -77,6 +101,12 @@ program main
     call kernel_concurrent(a, b)
     !dir$ noinline
     call kernel_parts(f)
+    solid = reshape(a, [n, 8, 6], pad=b)
+    !dir$ noinline
+    call kernel_solid(solid)
+    pairs = reshape(a, [2, n / 2, m])
+    !dir$ noinline
+    call kernel_strided(top(1:n - 1:2), pairs(2, :, :))
     ! Columns that are not contiguous, columns in reverse, and an absent argument.
     if (n == 7) then
       !dir$ noinline
@@ -87,7 +117,16 @@ program main
       call kernel_sections(a, b)
       !dir$ noinline
       call kernel_sum(r(1:n:2), a(1:n:2, 1:n), top)
+      ! Strides that are no multiples of one another, and two that are.
+      !dir$ noinline
+      call kernel_solid(solid(:, 1:8:3, :))
+      !dir$ noinline
+      call kernel_solid(solid(:, :, 6:1:-1))
+      !dir$ noinline
+      call kernel_solid(solid(:, 1:8:2, 1:6:2))
+      !dir$ noinline
+      call kernel_sections(solid(2, :, :), solid(5, :, :))
     end if
-    print '(4z17)', sum(a * b), sum(r), sum(top), sum(f%v)
+    print '(5z17)', sum(a * b), sum(r), sum(top), sum(f%v), sum(solid)
   end do
 end program

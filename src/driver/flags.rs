@@ -112,6 +112,7 @@ impl PlanArgs {
             bisect_limit: self.bisect_limit,
             no_vectors: self.no_vectorize,
             no_unroll: self.no_unroll,
+            unswitches: false,
             function: self.function.clone(),
             cache: self.cache.clone(),
             registers: self.registers,

@@ -85,7 +85,12 @@ fn examine<'a>(
     let mut studies = Vec::new();
     for task in tasks {
         let normaliser = normaliser.get_or_insert_with(|| {
-            Normaliser::new(module, options.keep_optnone, annotations.keys().copied().collect())
+            Normaliser::new(
+                module,
+                options.keep_optnone,
+                options.unswitches,
+                annotations.keys().copied().collect(),
+            )
         });
         let study = task.with_script(script.as_mut(), |script| {
             function(module, &task, normaliser, script, rewriter.as_mut())
@@ -136,6 +141,9 @@ fn function(
         study.iter_mut().for_each(|study| rewriter.keep_within_frame(function, study));
         study = study.and_then(|study| script::insist(study, options));
         if let Ok(study) = &mut study {
+            if study.changes() && options.serves_strides() {
+                strided_version(module, [function, copy], options, normaliser, rewriter)?;
+            }
             rewriter.replace(function, copy, &survey.regions, study);
         }
         if study.as_ref().is_ok_and(Study::changes) {
@@ -147,6 +155,26 @@ fn function(
     }
     copy.erase();
     study
+}
+
+/// Gives `function` new loops for the calls with strided arguments, which `copy` does not serve. They
+/// are the same loops of the source, so no remark is made of them.
+fn strided_version(
+    module: &Module,
+    [function, copy]: [Function; 2],
+    options: &Options,
+    normaliser: &mut Normaliser,
+    rewriter: &mut Rewriter,
+) -> Result<(), ScheduleError> {
+    let Some(strided) = normaliser.prepare_strided(function, copy) else { return Ok(()) };
+    let mut survey = frontend::survey(module, strided);
+    let mut study = decide::function(module, function, &mut survey, options, None)?;
+    rewriter.keep_within_frame(function, &mut study);
+    rewriter.replace(function, strided, &survey.regions, &mut study);
+    if !study.changes() {
+        strided.erase();
+    }
+    Ok(())
 }
 
 /// Adds what only a reader of remarks needs. `survey` describes `body`: the function, or its copy.

@@ -35,6 +35,8 @@ pub struct Options {
     pub parallel: bool,
     pub no_vectors: bool,
     pub no_unroll: bool,
+    /// Whether the compiler goes on to unswitch loops, as at `-O3`.
+    pub unswitches: bool,
     pub check: bool,
     pub stats: bool,
     /// Whether anyone reads the remarks, so that advice and the source's names are worth finding.
@@ -56,7 +58,8 @@ impl Options {
     /// These options inside a compiler, where lxform does to loops only what the compiler may.
     pub fn within(self, host: Tuning) -> Self {
         let no_vectors = self.no_vectors || !host.vectorises;
-        Self { no_vectors, no_unroll: self.no_unroll || !host.unrolls, ..self }
+        let no_unroll = self.no_unroll || !host.unrolls;
+        Self { no_vectors, no_unroll, unswitches: host.unswitches, ..self }
     }
 
     /// Whether any transformation is asked for.
@@ -64,6 +67,12 @@ impl Options {
         let flags =
             [self.interchange, self.distribute, self.fuse, self.auto, self.tune, self.parallel];
         flags.contains(&true) || self.tile.is_some() || self.schedule.is_some()
+    }
+
+    /// Whether a Fortran procedure gets a second version, for strided arguments. Only the cost model
+    /// plans that, and only as IR.
+    pub(super) fn serves_strides(&self) -> bool {
+        self.auto && self.schedule.is_none() && !(self.tune || self.parallel || self.writes_c)
     }
 
     /// Which loops are worth analysing.

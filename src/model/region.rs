@@ -70,6 +70,8 @@ pub enum ParamSource {
     Distance(ValueId, ValueId),
     /// A polynomial in earlier parameters.
     Derived(Poly),
+    /// How often the second of two earlier parameters goes into the first, if it is positive.
+    Quotient(ParamId, ParamId),
     /// The bound of the loops that only data ends. No run reaches it; tests take it to be
     /// [`PARAM_LIMIT`].
     Unbounded,
@@ -199,7 +201,7 @@ pub enum Assumption {
     Passes(Box<Passes>),
 }
 
-/// A statement whose test depends on two counters, and whose instances fill a box.
+/// A statement whose test depends on two counters, whose values fill a rectangle.
 #[derive(Clone, Debug)]
 pub struct Passes {
     pub id: StmtId,

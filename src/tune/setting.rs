@@ -173,6 +173,11 @@ fn sizes(
             }
             ParamSource::Unbounded => None,
             ParamSource::Distance(..) => Some(PARAM_LIMIT / 2),
+            ParamSource::Quotient(dividend, divisor) => {
+                let [dividend, divisor]: [Int; 2] =
+                    [dividend, divisor].map(|id| params[id.as_u32() as usize]);
+                Some(dividend / divisor.max(1))
+            }
             ParamSource::Derived(poly) => {
                 Some(poly.terms().fold(0, |sum: Int, (names, factor)| {
                     let values = names.iter().map(|id| params[id.as_u32() as usize]);

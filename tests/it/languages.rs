@@ -128,6 +128,66 @@ fn fortran_rounds_as_the_plain_build_does() {
     assert!(plain.1 != wrapped.1, "no loop was changed");
 }
 
+/// Builds and runs a program with the compiler alone and through the wrapper, which must print the same.
+/// Returns the wrapper's remarks.
+fn remarks_on_same_results(compiler: &str, name: &str, source: &str, flags: &[&str]) -> String {
+    let (scratch, mut wrapper) = (Scratch::new(), lxform());
+    scratch.write(name, source);
+    wrapper.arg(compiler).env_remove("LXFORM_FLAGS");
+    let [plain, wrapped] = [Command::new(compiler), wrapper].map(|mut command| {
+        let built =
+            command.current_dir(scratch.dir()).args(flags).args([name, "-o", "a.out"]).run();
+        (Command::new(scratch.path("a.out")).run().text(), built.stderr)
+    });
+    assert_eq!(plain.0, wrapped.0, "{flags:?}");
+    wrapped.1
+}
+
+/// At `-O2` the product that both branches share is computed before them, and so is not fused. At `-O3`
+/// each branch gets a loop of its own.
+#[test]
+fn fortran_rounds_as_the_plain_build_of_its_level_does() {
+    let source = "subroutine update(n, alpha, beta, c, a)
+          real(8) alpha, beta, c(n, n), a(n, n), total
+          do j = 1, n; do i = 1, n
+            total = 0
+            do k = 1, n; total = total + a(k, i) * a(k, j); end do
+            if (beta == 0) then; c(i, j) = alpha * total
+            else; c(i, j) = alpha * total + beta * c(i, j); end if
+          end do; end do
+        end
+        real(8) c(50, 50), a(50, 50), x(2)
+        integer, volatile :: n = 50
+        call random_init(.true., .true.)
+        call random_number(a); call random_number(c); call random_number(x)
+        !dir$ noinline
+        call update((n), x(1), x(2), c, a); print *, iparity(transfer(c, [0_8]))
+        end";
+    for level in ["-O2", "-O3"] {
+        let flags = [level, "-march=native", "-Rpass-analysis=lxform"];
+        assert!(remarks_on_same_results("flang-22", "a.f90", source, &flags).contains("Schedule"));
+    }
+}
+
+#[test]
+fn an_elimination_in_array_syntax_is_blocked() {
+    let source = "subroutine eliminate(n, a)
+          real(8) a(n, n)
+          do k = 1, n - 1
+            a(k + 1:n, k) = a(k + 1:n, k) / a(k, k)
+            do j = k + 1, n; a(k + 1:n, j) = a(k + 1:n, j) - a(k + 1:n, k) * a(k, j); end do
+          end do
+        end
+        real(8) a(301, 301)
+        call random_init(.true., .true.); call random_number(a)
+        !dir$ noinline
+        call eliminate(301, a); print *, iparity(transfer(a, [0_8]))
+        end";
+    let flags = ["-O2", "-march=native", "-Rpass-analysis=lxform"];
+    let remarks = remarks_on_same_results("flang-22", "a.f90", source, &flags);
+    assert!(remarks.contains("split L1t S4 last"), "{remarks}");
+}
+
 fn cargo_project() -> Scratch {
     let scratch = Scratch::new();
     scratch.write("Cargo.toml", "[package]\nname = \"grid\"\nedition = \"2021\"\n[workspace]\n");

@@ -35,6 +35,12 @@ impl Emitter<'_> {
                 let wraps = self.builder.binary(LLVMXor, is_below, is_negative);
                 self.builder.select(wraps, self.index.constant(2 * PARAM_LIMIT), bytes)
             }
+            &ParamSource::Quotient(dividend, divisor) => {
+                let (dividend, divisor) = (self.param(dividend)?, self.param(divisor)?);
+                let ends = [divisor, self.index.constant(1)];
+                let positive = self.builder.intrinsic("llvm.smax", &[self.index], &ends);
+                self.builder.binary(LLVMSDiv, dividend, positive)
+            }
             ParamSource::Derived(poly) if matches!(self.arithmetic, Arithmetic::Checked(_)) => {
                 self.poly(poly)?
             }

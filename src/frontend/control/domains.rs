@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
 
-use super::open;
+use super::{open, sections};
 use crate::contracts::hints;
 use crate::frontend::Obstacle;
 use crate::frontend::ir::names::counter_name;
@@ -358,7 +358,14 @@ impl Domains {
             let is_dimension = step.abs() == 1 && !is_staggered(&start);
             (phi, start, step, is_dimension)
         });
+        let first = counter
+            .as_ref()
+            .filter(|(phi, start, ..)| sections::is_counter(evaluator, *phi, start));
+        let first = first.and_then(|_| sections::first_subscript(evaluator, id, &self.lowering()));
         let (iteration, value) = match &counter {
+            _ if let Some(first) = first.filter(|_| !self.flags.contains_key(&id)) => {
+                (here.clone() - first, here)
+            }
             Some((_, start, step, true)) => ((here.clone() - start.clone()) * *step, here),
             Some((_, start, step, false)) => (here.clone(), start.clone() + here * *step),
             None => (here.clone(), here),

@@ -66,6 +66,13 @@ impl Assumptions {
         }
     }
 
+    /// Assumes that a polynomial in the parameters is zero.
+    pub fn assume_zero(&mut self, premise: Premise, poly: &Poly) -> isl::Result<()> {
+        let terms = intervals(poly, &Set::universe(0))?;
+        self.list.push(Assumption::Bounded { premise, terms, low: 0, high: 0 });
+        Ok(())
+    }
+
     /// Meets the needs of control flow, addresses and counters, except that memory be unchanged.
     pub fn discharge(&mut self, evaluator: &Evaluator, domains: &Domains) -> Attempt<()> {
         for (before, endless) in &domains.endless {

@@ -113,6 +113,9 @@ pub fn sources(params: &PrimaryMap<ParamId, Param>, id: ParamId) -> Vec<ValueId>
         ParamSource::Value(value) => vec![*value],
         ParamSource::Distance(to, from) => vec![*to, *from],
         ParamSource::Unbounded => Vec::new(),
+        ParamSource::Quotient(dividend, divisor) => {
+            [sources(params, *dividend), sources(params, *divisor)].concat()
+        }
         ParamSource::Derived(poly) => {
             poly.params().into_iter().flat_map(|id| sources(params, id)).collect()
         }

@@ -180,6 +180,9 @@ impl Arrays {
             kind: ArrayKind::Memory(memory),
         });
         assumptions.assume(Premise::WithinRows(array), shape.within_rows);
+        for remainder in &shape.remainders {
+            assumptions.assume_zero(Premise::WithinRows(array), remainder)?;
+        }
         for used in group {
             let at = regular.iter().position(|&(block, bytes)| {
                 block == used.block && Some(bytes) == used.bytes.as_ref()

@@ -27,6 +27,8 @@ pub struct Shape {
     /// For each access.
     pub subscripts: Vec<Vec<Aff>>,
     pub within_rows: Cond,
+    /// What is left of each stride that was divided by another. The shape holds if all are zero.
+    pub remainders: Vec<Poly>,
 }
 
 /// The cells from one row to the next.
@@ -42,41 +44,74 @@ pub fn find(
     if let Some(shape) = fit(evaluator, assumptions, touches, hints)? {
         return Ok(Some(shape));
     }
-    let Some((stride, value)) = likely_unit_stride(evaluator, touches) else { return Ok(None) };
-    let fixed = |touch: &Touch| {
-        touch.offset.terms().fold(Poly::default(), |sum, (monomial, aff)| {
-            let (same, rest): (Monomial, Monomial) =
-                monomial.iter().partition(|&&param| param == stride);
-            sum + same.iter().fold(Poly::term(&rest, aff), |term, _| term * value)
-        })
+    let mut strides = separate_strides(evaluator, touches);
+    let mut offsets = touches.iter().map(|touch| touch.offset.clone()).collect_vec();
+    let mut replace = |stride: ParamId, value: &Poly| {
+        let replaced = offsets.iter().map(|offset| with_stride(offset, stride, value));
+        replaced.collect::<Option<_>>().map(|replaced| offsets = replaced).is_some()
     };
-    let touches = touches.iter().map(|touch| Touch {
-        offset: fixed(touch),
+    let mut is_unit = Cond::TRUE;
+    if let Some(&(stride, bytes)) = strides.first()
+        && let Some(value) = adjacent(touches, bytes)
+        && replace(stride, &value.into())
+    {
+        is_unit = Aff::param(stride).equals(value);
+        strides.remove(0);
+    }
+    // Each further stride is taken to be a multiple of the one before.
+    let mut remainders = Vec::new();
+    for ((outer, _), (inner, _)) in strides.into_iter().rev().tuple_windows() {
+        let multiple =
+            Poly::from(evaluator.quotient(outer, inner)).times(&Aff::param(inner).into());
+        let Some(multiple) = multiple.filter(|multiple| replace(outer, multiple)) else {
+            return Ok(None);
+        };
+        remainders.push(Poly::from(Aff::param(outer)) - multiple);
+    }
+    let touches = touches.iter().zip(offsets).map(|(touch, offset)| Touch {
+        offset,
         length: touch.length.clone(),
         ..*touch
     });
-    let shape = fit(evaluator, assumptions, &touches.collect_vec(), &[])?;
-    let is_unit = Aff::param(stride).equals(value);
-    Ok(shape.map(|shape| Shape { within_rows: is_unit.and(shape.within_rows), ..shape }))
+    let Some(shape) = fit(evaluator, assumptions, &touches.collect_vec(), &[])? else {
+        return Ok(None);
+    };
+    Ok(Some(Shape { within_rows: is_unit.and(shape.within_rows), remainders, ..shape }))
 }
 
-/// In `a[i*s + j*t]` one stride is nearly always that of adjacent elements. This guesses which,
-/// and gives its value then: the first if they count bytes, as Fortran's do, and else the last.
-fn likely_unit_stride(evaluator: &mut Evaluator, touches: &[Touch]) -> Option<(ParamId, Int)> {
-    let touch = touches.iter().find(|touch| !touch.offset.is_invariant())?;
-    let length = touch.length.as_constant()?;
-    // In `a[t*width + h*size + i]` it is `i` that goes from one element to the next.
-    if touch.offset.terms().any(|(monomial, aff)| monomial.is_empty() && aff.has_vars()) {
-        return None;
-    }
-    let strides = touch.offset.terms().filter_map(|(monomial, aff)| match monomial[..] {
+/// The `s` and `t` of `a[i*s + j*t]`, each with the bytes that it counts. The likely innermost
+/// comes first: in Fortran the one that is declared first, and elsewhere the last.
+fn separate_strides(evaluator: &mut Evaluator, touches: &[Touch]) -> Vec<(ParamId, Int)> {
+    let terms = touches.iter().flat_map(|touch| touch.offset.terms());
+    let strides = terms.filter_map(|(monomial, aff)| match monomial[..] {
         [param] if aff.has_vars() => Some((param, (aff.clone() - aff.constant()).content())),
         _ => None,
     });
-    let mut strides = strides.sorted_by_cached_key(|stride| evaluator.declared_at(stride.0));
-    let first = strides.next()?;
-    let (param, factor) = if first.1 < length { first } else { strides.last()? };
-    (length % factor == 0).then_some((param, length / factor))
+    let mut strides = strides.unique_by(|stride| stride.0).collect_vec();
+    strides.sort_by_cached_key(|stride| evaluator.declared_at(stride.0));
+    let counts_bytes = |&(_, bytes): &(ParamId, Int)| adjacent(touches, bytes) > Some(1);
+    if !evaluator.module.is_fortran() && !strides.first().is_some_and(counts_bytes) {
+        strides.reverse();
+    }
+    strides
+}
+
+/// The value that a stride which counts so many `bytes` has if elements are adjacent, as those of one
+/// dimension nearly always are. In `a[t*width + h*size + i]` that dimension has no such stride.
+fn adjacent(touches: &[Touch], bytes: Int) -> Option<Int> {
+    let touch = touches.iter().find(|touch| !touch.offset.is_invariant())?;
+    let length = touch.length.as_constant()?;
+    let is_plain =
+        touch.offset.terms().any(|(monomial, aff)| monomial.is_empty() && aff.has_vars());
+    (!is_plain && length.checked_rem(bytes)? == 0).then(|| length / bytes)
+}
+
+fn with_stride(offset: &Poly, stride: ParamId, value: &Poly) -> Option<Poly> {
+    offset.terms().try_fold(Poly::default(), |sum, (monomial, aff)| {
+        let (same, rest): (Monomial, Monomial) =
+            monomial.iter().partition(|&&param| param == stride);
+        Some(sum + same.iter().try_fold(Poly::term(&rest, aff), |term, _| term.times(value))?)
+    })
 }
 
 fn fit(
@@ -137,7 +172,7 @@ fn fit(
                 None => return Ok(None),
             }
         }
-        return Ok(Some(Shape { unit, sizes, subscripts, within_rows }));
+        return Ok(Some(Shape { unit, sizes, subscripts, within_rows, remainders: Vec::new() }));
     }
 }
 

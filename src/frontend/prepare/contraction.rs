@@ -10,7 +10,8 @@ use crate::frontend::ir::cfg::Cfg;
 use crate::llvm::Opcode::{LLVMFAdd, LLVMFMul, LLVMFNeg, LLVMFSub};
 use crate::llvm::{Builder, Function, Module, Value};
 
-pub fn pin(module: &Module, function: Function) {
+/// `unswitches` tells whether the plain build makes versions of loops for invariant tests.
+pub fn pin(module: &Module, function: Function, unswitches: bool) {
     let Ok(cfg) = Cfg::new(function) else { return };
     let in_loops = cfg.blocks.iter().zip(&cfg.loop_of).filter(|(_, within)| within.is_some());
     let fuses = |value: &Value| function.rounding(value.ty()).is_some_and(|unit| unit.fuses);
@@ -20,7 +21,7 @@ pub fn pin(module: &Module, function: Function) {
     let with_product =
         |sum: &&Value| sum.operands().into_iter().any(|term| product(term).is_some());
     let sums = free.iter().filter(is_sum).filter(with_product).copied().collect_vec();
-    let fused = if sums.is_empty() { Vec::new() } else { function.fused_terms(&sums) };
+    let fused = if sums.is_empty() { Vec::new() } else { function.fused_terms(&sums, unswitches) };
     free.iter().for_each(|value| value.forbid_contraction());
 
     for (sum, at) in sums.into_iter().zip(fused) {

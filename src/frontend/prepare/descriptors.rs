@@ -1,16 +1,16 @@
-//! Specialises a Fortran procedure for assumed-shape arguments whose columns are contiguous.
+//! Specialises a Fortran procedure for the strides of its assumed-shape arguments.
 //!
 //! flang writes a loop over such an array twice, behind a test of the descriptor's first stride, so
-//! a nest holds a version of each level for each outcome. Here the tests are made once, on entry.
-//! If one fails the procedure runs as it was; past them the strides are known, and one nest is left.
+//! a nest holds a version of each level for each outcome. Here the strides are tested once, on entry.
+//! If a test fails the procedure runs as it was; past them one nest is left.
 
 use itertools::Itertools;
 
 use crate::frontend::ir::names::{give_name, identifier};
 use crate::frontend::ir::objects::object_size;
-use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntNE};
+use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntNE, LLVMIntSGT};
 use crate::llvm::Opcode::*;
-use crate::llvm::{Block, Builder, Function, GepIndex, Module, Type, Value};
+use crate::llvm::{Block, Builder, Function, Module, Type, Value};
 use crate::model::Int;
 
 /// The offsets of the first dimension's fields in a `CFI_cdesc_t`, and the size of a dimension.
@@ -19,6 +19,15 @@ const FIRST_STRIDE: i64 = 40;
 const DIMENSION: i64 = 24;
 /// Each of the two bodies has its own local arrays, so only this many bytes of them are tolerated.
 const LOCAL_BYTES: Int = 4096;
+
+/// The calls that a copy of a procedure serves.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Strides {
+    /// The columns of all arguments are contiguous.
+    Unit,
+    /// Each stride is a multiple of the one before, as in `a(k, :, :)` and `a(1:2*n:2, :)`.
+    Nested,
+}
 
 /// An assumed-shape argument. Its descriptor never changes: that of a
 /// pointer or an allocatable array is not read in place, but from a copy.
@@ -31,7 +40,7 @@ struct Descriptor {
 }
 
 /// Returns whether there was anything to specialise. `shared` are loads that stand for arguments.
-pub fn specialise(module: &Module, function: Function, shared: &[Value]) -> bool {
+pub fn specialise(module: &Module, function: Function, shared: &[Value], strides: Strides) -> bool {
     let described = |argument| Descriptor::of(module, argument);
     let arguments = function.arguments().into_iter().chain(shared.iter().copied());
     let descriptors = arguments.filter_map(described).collect_vec();
@@ -63,7 +72,8 @@ pub fn specialise(module: &Module, function: Function, shared: &[Value]) -> bool
     };
     builder.branch(all(descriptors.iter().map(is_present).collect()), tests, original);
     builder.move_to(tests);
-    let premises = descriptors.iter().flat_map(|descriptor| descriptor.fix(module, &builder));
+    let premises =
+        descriptors.iter().flat_map(|descriptor| descriptor.fix(module, &builder, strides));
     builder.branch(all(premises.collect()), body, original);
     true
 }
@@ -75,14 +85,12 @@ impl Descriptor {
             if user.is_a(LLVMLoad) {
                 loads.push((0, user));
             } else if user.is_a(LLVMGetElementPtr) && is_descriptor(module, user.indexed_type()?) {
-                let offset = offset(module, user)?;
+                let offset = user.constant_offset(module)?;
                 loads.extend(user.users().into_iter().map(|load| (offset, load)));
             }
         }
-        let strides = loads.iter().filter(|(offset, _)| *offset == FIRST_STRIDE);
-        let tests = strides.flat_map(|(_, load)| load.users());
-        let tests = tests.filter(|test| test.int_predicate() == Some(LLVMIntEQ));
-        let tested = tests.filter_map(|test| test.operand(1).as_int()).all_equal_value().ok();
+        let size = |test: Value| test.operand(1).as_int();
+        let tested = contiguity_tests(&loads).filter_map(size).all_equal_value().ok();
         let is_optional = argument
             .users()
             .iter()
@@ -97,33 +105,46 @@ impl Descriptor {
     }
 
     /// Reads each field once, and puts in what is assumed of the strides. Returns the tests of that.
-    fn fix(&self, module: &Module, builder: &Builder) -> Vec<Value> {
+    fn fix(&self, module: &Module, builder: &Builder, strides: Strides) -> Vec<Value> {
         let mut premises = Vec::new();
         let (byte, index) = (module.int(8), module.int(64));
         let element = index.constant(self.element.into());
         let key = |&(offset, load): &(i64, Value)| (offset, load.ty());
         let fields = self.loads.iter().map(key).unique().sorted_by_key(|(offset, _)| *offset);
         let array = identifier(self.argument, module).unwrap_or_default();
+        // What the next stride is taken to be a multiple of.
+        let (mut step, mut divisor) = (element, element);
         let mut replacements = Vec::new();
         for (offset, ty) in fields {
             let address = builder.offset(byte, self.argument, index.constant(offset.into()), false);
             let mut field = builder.load(ty, if offset == 0 { self.argument } else { address });
             give_name(field, &field_name(&array, offset));
-            if ty == index && offset == FIRST_STRIDE {
+            let is_stride =
+                ty == index && offset >= FIRST_STRIDE && (offset - FIRST_STRIDE) % DIMENSION == 0;
+            if is_stride && offset == FIRST_STRIDE && strides == Strides::Unit {
                 premises.push(builder.compare(LLVMIntEQ, field, element));
                 field = element;
-            } else if ty == index
-                && offset > FIRST_STRIDE
-                && (offset - FIRST_STRIDE) % DIMENSION == 0
-            {
-                let excess = builder.binary(LLVMSRem, field, element);
+            } else if is_stride {
+                let excess = builder.binary(LLVMSRem, field, divisor);
                 premises.push(builder.compare(LLVMIntEQ, excess, index.zero()));
-                let elements = builder.binary(LLVMSDiv, field, element);
-                give_name(elements, &field_name(&array, offset).replace("_bytes", "_stride"));
-                field = builder.mul_nsw(elements, element);
+                let steps = builder.binary(LLVMSDiv, field, divisor);
+                give_name(steps, &field_name(&array, offset).replace("_bytes", "_stride"));
+                let product = builder.mul_nsw(steps, step);
+                if strides == Strides::Nested {
+                    let is_positive = builder.compare(LLVMIntSGT, field, index.zero());
+                    premises.push(is_positive);
+                    (step, divisor) = (product, builder.select(is_positive, field, element));
+                }
+                field = product;
             }
             let loads = self.loads.iter().filter(|load| key(load) == (offset, ty));
             replacements.extend(loads.map(|&(_, load)| (load, field)));
+        }
+        if strides == Strides::Nested {
+            // The loops that flang keeps for other strides serve contiguous columns too.
+            for test in contiguity_tests(&self.loads).collect_vec() {
+                test.replace_with(test.ty().zero());
+            }
         }
         for (load, field) in replacements {
             load.replace_with(field);
@@ -131,6 +152,14 @@ impl Descriptor {
         }
         premises
     }
+}
+
+/// The comparisons of the first stride with a constant, by which flang chooses the version of a loop.
+/// `is_contiguous` makes none: it calls the runtime.
+fn contiguity_tests(loads: &[(i64, Value)]) -> impl Iterator<Item = Value> {
+    let strides = loads.iter().filter(|(offset, _)| *offset == FIRST_STRIDE);
+    let tests = strides.flat_map(|(_, load)| load.users());
+    tests.filter(|test| test.int_predicate() == Some(LLVMIntEQ) && test.operand(1).is_constant())
 }
 
 /// The size of all that is loaded or stored through these pointers, unless that is only a component.
@@ -173,14 +202,6 @@ fn is_descriptor(module: &Module, ty: Type) -> bool {
             && fields[1..7] == integers
             && dimensions(fields[7])
     })
-}
-
-fn offset(module: &Module, address: Value) -> Option<i64> {
-    let bytes = address.gep_indices(module)?.into_iter().map(|step| match step {
-        GepIndex::Bytes(bytes) => i64::try_from(bytes).ok(),
-        GepIndex::Scaled(index, bytes) => index.as_int()?.checked_mul(i64::try_from(bytes).ok()?),
-    });
-    bytes.sum()
 }
 
 /// Removes copies into locals that nothing reads. flang copies a whole descriptor wherever it uses

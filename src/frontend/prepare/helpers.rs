@@ -244,14 +244,16 @@ fn is_counted(cfg: &Cfg, id: usize) -> bool {
     test.and_then(Value::int_predicate).is_some()
 }
 
-/// Whether an argument of `call` follows the loop's counter, or is an array that lives for one
-/// iteration. Otherwise the helper repeats itself, and is as well optimised where it is.
+/// Whether an argument of `call` follows the loop's counter, or is a local that each iteration
+/// starts or sets. Otherwise the helper repeats itself, and is as well optimised where it is.
 fn varies(cfg: &Cfg, id: usize, call: Value) -> bool {
     let blocks = &cfg.loops[id].blocks;
     let is_inside = |value| cfg.block_of(value).is_some_and(|block| blocks.contains(&block));
     let (mut work, mut seen) = (call.operands(), HashSet::new());
     while let Some(value) = work.pop() {
-        let is_fresh = |marker: Value| marker.is_lifetime_marker() && is_inside(marker);
+        let is_fresh = |user: Value| {
+            (user.is_lifetime_marker() || user.is_a(Opcode::LLVMStore)) && is_inside(user)
+        };
         let local = Some(object(value)).filter(|local| local.allocated_type().is_some());
         if (value.is_a(Opcode::LLVMPHI) && cfg.block_of(value) == Some(blocks.start))
             || local.is_some_and(|local| local.users().into_iter().any(is_fresh))

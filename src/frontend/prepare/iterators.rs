@@ -2,10 +2,13 @@
 //!
 //! A Rust iterator's `next` tests its counter and returns an `Option`, which the loop tests again;
 //! lengths are differences of addresses, in C++ too. LLVM's own passes undo most of that. The rest
-//! are three kinds of counter that they leave in a form with no closed formula.
+//! are four kinds of counter that they leave in a form with no closed formula.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
+use itertools::Itertools;
+
+use super::first_turn;
 use crate::frontend::ir::cfg::Cfg;
 use crate::frontend::ir::objects::object;
 use crate::llvm::IntPredicate::{self, *};
@@ -16,7 +19,9 @@ use crate::llvm::{Block, Builder, Function, Module, Value};
 const UNWRAP: &str = "instcombine<no-verify-fixpoint>,loop-simplify,jump-threading,correlated-propagation,simplifycfg";
 /// Each round unwraps at least one level of adapters or loops.
 const ROUNDS: usize = 6;
-/// The most operations between a loop's test and a counter's next value.
+/// The most loops that are rotated in one function.
+const ROTATIONS: usize = 8;
+/// The most operations between a test and a counter's next value.
 const DEEPEST: usize = 4;
 /// Under this attribute `instcombine` rewrites no call, and so adds no constant to the module.
 const NO_BUILTINS: &str = "no-builtins";
@@ -29,29 +34,120 @@ pub fn rewrite(module: &Module, function: Function) {
     if !was_set {
         function.set(NO_BUILTINS, "");
     }
-    for _ in 0..ROUNDS {
-        let before = function.instructions().len();
-        run(function, UNWRAP);
-        for_each_loop(function, |cfg, head| head.advance_plainly(module, cfg));
-        if function.instructions().len() >= before {
-            break;
-        }
+    unwrap(module, function);
+    for _ in (0..ROTATIONS).take_while(|_| first_turn::rotate(module, function)) {
+        unwrap(module, function);
     }
     if !was_set {
         function.unset(NO_BUILTINS);
     }
-    run(function, "instsimplify,adce");
     for_each_loop(function, |cfg, head| {
-        head.count_chunks(module, cfg).or_else(|| head.count_inclusive_range(module, cfg));
+        head.count_exact_chunks(module, cfg)
+            .or_else(|| head.count_chunks(module, cfg))
+            .or_else(|| head.count_inclusive_range(module, cfg));
     });
     run(function, "early-cse,instsimplify");
+}
+
+/// Leaves the loops in canonical form.
+fn unwrap(module: &Module, function: Function) {
+    let mut size = usize::MAX;
+    for _ in 0..ROUNDS {
+        test_origins_for_null(function);
+        run(function, UNWRAP);
+        let now = function.instructions().len();
+        if now >= size {
+            break;
+        }
+        size = now;
+        run(function, "break-crit-edges");
+        let Ok(cfg) = Cfg::new(function) else { return };
+        for block in (0..cfg.blocks.len()).filter(|&block| cfg.loop_of[block].is_some()) {
+            advance_plainly(module, &cfg, block);
+        }
+    }
+    run(function, "instsimplify,adce,simplifycfg,loop-simplify");
+}
+
+/// An exhausted iterator stays where it is, so it advances by `test ? 1 : 0`. On each side of the
+/// branch that ends `block`, the outcome of that test is known.
+fn advance_plainly(module: &Module, cfg: &Cfg, block: usize) {
+    let branch = Some(cfg.blocks[block].terminator()).filter(|last| last.is_a(LLVMBr));
+    let Some(test) = branch.and_then(Value::branch_condition) else { return };
+    for (&side, outcome) in cfg.successors[block].iter().zip([1, 0]) {
+        if cfg.predecessors[side] != [block] || cfg.successors[block].iter().all_equal() {
+            continue;
+        }
+        let builder =
+            Builder::before(module, cfg.blocks[side].instructions()[cfg.blocks[side].phis().len()]);
+        let mut copies = HashMap::from([(test, (module.int(1).constant(outcome), 0))]);
+        for value in
+            cfg.blocks[block].instructions().into_iter().filter(|value| !value.is_a(LLVMPHI))
+        {
+            let operands = value.operands();
+            let depths = operands.iter().filter_map(|operand| Some(copies.get(operand)?.1));
+            let is_pure = value.is_speculatable() && !value.is_a(LLVMLoad) && !value.is_a(LLVMCall);
+            let Some(depth) = depths.max().filter(|&depth| is_pure && depth < DEEPEST) else {
+                continue;
+            };
+            let copied = |operand: &Value| copies.get(operand).map_or(*operand, |copy| copy.0);
+            let copy = builder.copy(value, &operands.iter().map(copied).collect_vec());
+            replace_from(cfg, side, value, copy);
+            copies.insert(value, (copy, depth + 1));
+        }
+    }
+}
+
+/// Replaces the uses that come after the phis of `start`.
+fn replace_from(cfg: &Cfg, start: usize, old: Value, new: Value) {
+    let is_later = |block| cfg.index(block).is_some_and(|at| cfg.dominates(start, at));
+    for user in old.users() {
+        for (at, operand) in user.operands().into_iter().enumerate() {
+            let from = user.incoming().get(at).map(|&(_, from)| from);
+            if operand == old && from.or(user.block()).is_some_and(is_later) {
+                user.set_operand(at, new);
+            }
+        }
+    }
+}
+
+/// `None` is a null pointer, so each element's address is tested. Steps within an array lead to null
+/// only from null, and LLVM knows that a slice does not start there.
+fn test_origins_for_null(function: Function) {
+    if function.has_attribute("null_pointer_is_valid") {
+        return;
+    }
+    for test in function.instructions() {
+        if matches!(test.int_predicate(), Some(LLVMIntEQ | LLVMIntNE))
+            && let [pointer, null] = test.operands()[..]
+            && pointer.ty().is_pointer()
+            && null == pointer.ty().zero()
+            && let Some(origin) = origin(pointer)
+        {
+            test.set_operand(0, origin);
+        }
+    }
+}
+
+/// The one pointer that this is reached from, by `inbounds` steps alone.
+fn origin(pointer: Value) -> Option<Value> {
+    let (mut work, mut seen, mut origins) = (vec![pointer], HashSet::new(), Vec::new());
+    while let Some(pointer) = work.pop() {
+        match pointer.opcode() {
+            _ if !seen.insert(pointer) => {}
+            Some(LLVMPHI) => work.extend(pointer.operands()),
+            Some(LLVMGetElementPtr) if pointer.is_inbounds() => work.push(pointer.operand(0)),
+            _ => origins.push(pointer),
+        }
+    }
+    origins.into_iter().exactly_one().ok()
 }
 
 fn run(function: Function, passes: &str) {
     function.run_passes(passes).expect("the pipeline is a constant");
 }
 
-/// Whether a nest tests an `Option`, or measures a part of one array.
+/// Whether a nest tests an `Option`, orders two iterators by `<=>`, or measures a part of one array.
 fn has_iterators(function: Function) -> bool {
     let Ok(cfg) = Cfg::new(function) else { return false };
     let address = |value: Value| value.is_a(LLVMPtrToInt).then(|| object(value.operand(0)));
@@ -61,6 +157,12 @@ fn has_iterators(function: Function) -> bool {
             value.ty().int_bits() == Some(1)
                 && value.no_unsigned_wrap()
                 && (from.is_a(LLVMSelect) || from.is_a(LLVMPHI))
+        }
+        Some(LLVMSelect) => {
+            let test = value.operand(0);
+            test.int_predicate() == Some(LLVMIntULT)
+                && test.operand(0).ty().is_pointer()
+                && value.operand(1).as_int() == Some(-1)
         }
         Some(LLVMSub) => {
             address(value.operand(0)).is_some_and(|end| Some(end) == address(value.operand(1)))
@@ -104,57 +206,53 @@ impl Head {
         leaves.then_some(Head { id, before, header, latch, test, stays, body })
     }
 
-    /// An exhausted iterator stays where it is, so it advances by `test ? 1 : 0`. In the body the
-    /// outcome of the test is known.
-    fn advance_plainly(&self, module: &Module, cfg: &Cfg) {
-        let body = cfg.blocks[self.body];
-        let builder = Builder::before(module, body.instructions()[body.phis().len()]);
-        let known = module.int(1).constant(self.stays.into());
-        let mut copies = HashMap::from([(self.test, (known, 0))]);
-        for value in self.header.instructions().into_iter().skip(self.header.phis().len()) {
-            let operands = value.operands();
-            let depths = operands.iter().filter_map(|operand| Some(copies.get(operand)?.1));
-            let is_pure = value.is_speculatable() && !value.is_a(LLVMLoad) && !value.is_a(LLVMCall);
-            let Some(depth) = depths.max().filter(|&depth| is_pure && depth < DEEPEST) else {
-                continue;
-            };
-            let copied = |operand: &Value| copies.get(operand).map_or(*operand, |copy| copy.0);
-            let copy = builder.copy(value, &operands.iter().map(copied).collect::<Vec<_>>());
-            self.replace_in_body(cfg, value, copy);
-            copies.insert(value, (copy, depth + 1));
-        }
-    }
-
-    /// Replaces the uses that come after the test has passed.
-    fn replace_in_body(&self, cfg: &Cfg, old: Value, new: Value) {
-        let is_later = |block| cfg.index(block).is_some_and(|at| cfg.dominates(self.body, at));
-        for user in old.users() {
-            for (at, operand) in user.operands().into_iter().enumerate() {
-                let from = user.incoming().get(at).map(|&(_, from)| from);
-                let is_body_phi = from.is_some() && user.block() == Some(cfg.blocks[self.body]);
-                if operand == old && !is_body_phi && from.or(user.block()).is_some_and(is_later) {
-                    user.set_operand(at, new);
-                }
-            }
-        }
-    }
-
     /// `while size <= left { left -= size }` runs `left / size` times.
-    fn count_chunks(&self, module: &Module, cfg: &Cfg) -> Option<()> {
+    fn count_exact_chunks(&self, module: &Module, cfg: &Cfg) -> Option<()> {
         let (size, LLVMIntULE, left) = ordered(self.test, self.stays)? else { return None };
         let (first, next) = self.recurrence(left)?;
         let takes_chunk = next.is_a(LLVMSub) && next.operands() == [left, size];
         (takes_chunk && !size.is_constant() && self.is_fixed(cfg, size)).then_some(())?;
+        self.count_up_to(module, size, first, false);
+        Some(())
+    }
 
+    /// `while left != 0 { left -= min(size, left) }` runs once more for what is left over.
+    fn count_chunks(&self, module: &Module, cfg: &Cfg) -> Option<()> {
+        let goes_on = if self.stays { LLVMIntNE } else { LLVMIntEQ };
+        let [left, zero] = self.test.operands()[..] else { return None };
+        (self.test.int_predicate() == Some(goes_on) && zero.as_int() == Some(0)).then_some(())?;
+        let (first, next) = self.recurrence(left)?;
+        let chunk = (next.is_a(LLVMSub) && next.operand(0) == left).then(|| next.operand(1))?;
+        chunk.intrinsic().filter(|name| name == "llvm.umin")?;
+        let size =
+            chunk.operands()[..2].iter().copied().filter(|&end| end != left).exactly_one().ok()?;
+        self.is_fixed(cfg, size).then_some(())?;
+
+        let done = self.count_up_to(module, size, first, true);
+        let builder = Builder::before(module, self.header.terminator());
+        let taken = builder.binary(LLVMMul, done, size);
+        replace_from(cfg, self.body, left, builder.binary(LLVMSub, first, taken));
+        Some(())
+    }
+
+    /// Makes the loop run once for each whole `size` in `length`, and if `takes_rest` once for what is
+    /// left over. Returns the new counter. A size of 0 takes nothing, for ever.
+    fn count_up_to(&self, module: &Module, size: Value, length: Value, takes_rest: bool) -> Value {
         let (ty, before) = (size.ty(), Builder::before(module, self.before.terminator()));
         let divisor = before.intrinsic("llvm.umax", &[ty], &[size, ty.constant(1)]);
-        let count = before.binary(LLVMUDiv, first, divisor);
+        let mut count = before.binary(LLVMUDiv, length, divisor);
+        let mut endless = before.compare(LLVMIntEQ, size, ty.zero());
+        if takes_rest {
+            let is_some = |number| before.compare(LLVMIntNE, number, ty.zero());
+            let has_rest = is_some(before.binary(LLVMURem, length, divisor));
+            count = before.binary(LLVMAdd, count, before.resize(has_rest, ty, false));
+            endless = before.binary(LLVMAnd, endless, is_some(length));
+        }
         let done = self.counter(module, ty.zero());
         let builder = Builder::before(module, self.header.terminator());
-        let endless = builder.compare(LLVMIntEQ, size, ty.zero());
         let more = builder.compare(LLVMIntULT, done, count);
         self.stay_while(&builder, builder.binary(LLVMOr, more, endless));
-        Some(())
+        done
     }
 
     /// `a..=b` stops at `b` and sets a flag, since `b + 1` may overflow. A counter of 64 bits can
@@ -192,7 +290,7 @@ impl Head {
         let builder = Builder::before(module, self.header.terminator());
         let ends = [builder.compare(within, first, wide), builder.compare(within, wide, last)];
         self.stay_while(&builder, builder.binary(LLVMAnd, ends[0], ends[1]));
-        self.replace_in_body(cfg, counter, builder.resize(wide, counter.ty(), signed));
+        replace_from(cfg, self.body, counter, builder.resize(wide, counter.ty(), signed));
         Some(())
     }
 

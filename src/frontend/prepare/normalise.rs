@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::descriptors::Strides;
 use super::helpers::Helpers;
 use super::openmp;
 use crate::contracts;
@@ -34,6 +35,8 @@ const FLAT_LOOPS: usize = 12;
 pub struct Normaliser<'m> {
     module: &'m Module,
     pub(in crate::frontend) helpers: Helpers<'m>,
+    /// Whether the compiler goes on to unswitch loops, as at `-O3`.
+    unswitches: bool,
     _declarations: SavedDeclarations<'m>,
 }
 
@@ -45,11 +48,21 @@ impl Drop for Normaliser<'_> {
 
 impl<'m> Normaliser<'m> {
     /// Tells the module's declarations what library functions do, for as long as it lives.
-    pub fn new(module: &'m Module, keep_optnone: bool, annotated: HashSet<Function>) -> Self {
+    pub fn new(
+        module: &'m Module,
+        keep_optnone: bool,
+        unswitches: bool,
+        annotated: HashSet<Function>,
+    ) -> Self {
         let _declarations = module.save_declarations();
         module.run_passes("inferattrs").expect("the pipeline is a constant");
         hold_multiply_adds(module, true);
-        Self { module, helpers: Helpers::new(module, keep_optnone, annotated), _declarations }
+        Self {
+            module,
+            helpers: Helpers::new(module, keep_optnone, annotated),
+            unswitches,
+            _declarations,
+        }
     }
 
     /// Takes note that `function` has adopted its copy.
@@ -76,6 +89,15 @@ impl<'m> Normaliser<'m> {
 
     /// A simplified copy of `function`, which the caller adopts or erases.
     pub fn prepare(&mut self, function: Function) -> Result<Function, Obstacle> {
+        self.prepare_for(function, Strides::Unit)
+    }
+
+    /// Another, for the calls with strided arguments that the first `copy` leaves to the original body.
+    pub fn prepare_strided(&mut self, function: Function, copy: Function) -> Option<Function> {
+        copy.has_way_back().then(|| self.prepare_for(function, Strides::Nested).ok())?
+    }
+
+    fn prepare_for(&mut self, function: Function, strides: Strides) -> Result<Function, Obstacle> {
         if function.blocks().into_iter().any(|block| block.is_address_taken()) {
             return Err(Obstacle::Irreducible);
         }
@@ -95,6 +117,9 @@ impl<'m> Normaliser<'m> {
             super::tags::forget_arguments(self.module, copy, &own_tags);
             run(copy, AFTER_INLINING);
         }
+        if super::moved::localise(self.module, copy) {
+            run(copy, SIMPLIFY);
+        }
         if has_only_pairs(copy) {
             run(copy, SPLIT_PAIRS);
         }
@@ -111,11 +136,12 @@ impl<'m> Normaliser<'m> {
             self.module,
             copy,
             &openmp::shared_addresses(function, copy),
+            strides,
         ) {
             run(copy, SIMPLIFY);
         }
         super::iterators::rewrite(self.module, copy);
-        super::contraction::pin(self.module, copy);
+        super::contraction::pin(self.module, copy, self.unswitches);
         if has_temporaries {
             run(copy, "loop-simplify");
             while super::temporaries::forward(self.module, copy) {

@@ -5,7 +5,7 @@
 
 use crate::frontend::ir::cfg::Cfg;
 use crate::frontend::ir::objects::object;
-use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntNE};
+use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntNE, LLVMIntSLT, LLVMIntULT};
 use crate::llvm::Opcode::*;
 use crate::llvm::{Builder, Function, GepIndex, Module, Value};
 
@@ -15,18 +15,21 @@ const DEEPEST: usize = 6;
 /// The loops must be in canonical form.
 pub fn count(module: &Module, function: Function) {
     let Ok(cfg) = Cfg::new(function) else { return };
-    for id in (0..cfg.loops.len()).filter(|&id| cfg.loops[id].parent.is_some()) {
-        count_one(module, &cfg, id);
+    for (id, inner) in cfg.loops.iter().enumerate().filter(|(_, inner)| inner.parent.is_some()) {
+        for test in cfg.blocks[inner.blocks.start].instructions() {
+            count_one(module, &cfg, id, test);
+        }
     }
 }
 
-fn count_one(module: &Module, cfg: &Cfg, id: usize) -> Option<()> {
+fn count_one(module: &Module, cfg: &Cfg, id: usize, test: Value) -> Option<()> {
+    let predicate = match test.int_predicate()? {
+        kind @ (LLVMIntEQ | LLVMIntNE) => kind,
+        LLVMIntULT => LLVMIntSLT,
+        _ => return None,
+    };
     let (blocks, (before, latch)) = (&cfg.loops[id].blocks, cfg.preheader_and_latch(id)?);
     let [before, header, latch] = [before, blocks.start, latch].map(|block| cfg.blocks[block]);
-    let condition = header.terminator().branch_condition()?;
-    let is_negated = condition.is_a(LLVMXor) && condition.operand(1).as_int() == Some(-1);
-    let test = if is_negated { condition.operand(0) } else { condition };
-    let predicate = test.int_predicate().filter(|kind| matches!(kind, LLVMIntEQ | LLVMIntNE))?;
     let [pointer, end] = test.operands()[..] else { return None };
     (pointer.ty() == module.pointer() && header.phis().contains(&pointer)).then_some(())?;
     let (begin, next) = (pointer.incoming_from(before)?, pointer.incoming_from(latch)?);
@@ -43,10 +46,10 @@ fn count_one(module: &Module, cfg: &Cfg, id: usize) -> Option<()> {
     let more =
         Builder::before(module, latch.terminator()).binary(LLVMAdd, passed, word.constant(step));
     passed.add_incoming(more, latch);
-    let builder = Builder::before(module, header.terminator());
+    let builder = Builder::before(module, test);
     let [end, begin] = [end, begin].map(|address| builder.cast(LLVMPtrToInt, address, word));
     let counted = builder.compare(predicate, passed, builder.binary(LLVMSub, end, begin));
-    header.terminator().set_operand(0, if is_negated { builder.not(counted) } else { counted });
+    test.replace_with(counted);
     Some(())
 }
 

@@ -42,7 +42,11 @@ pub fn fix_lengths(module: &Module, function: Function) {
         all.filter(|call| call.intrinsic().as_deref() == Some(name)).collect_vec()
     };
     let dynamic = function.instructions().into_iter().filter(is_dynamic).collect_vec();
-    let Some(cfg) = (!dynamic.is_empty()).then(|| Cfg::new(function).ok()).flatten() else {
+    // flang saves the stack for a `local` variable of `do concurrent`, which needs none.
+    let (saves, restores) = (scopes("llvm.stacksave"), scopes("llvm.stackrestore"));
+    let Some(cfg) =
+        (!dynamic.is_empty() || !saves.is_empty()).then(|| Cfg::new(function).ok()).flatten()
+    else {
         return;
     };
     let mut fixed = |local: &Value| {
@@ -61,7 +65,6 @@ pub fn fix_lengths(module: &Module, function: Function) {
         local.erase();
         place.set_name(&name);
     }
-    let (saves, restores) = (scopes("llvm.stacksave"), scopes("llvm.stackrestore"));
     restores.into_iter().for_each(Value::erase);
     saves.into_iter().filter(|save| save.users().is_empty()).for_each(Value::erase);
 }

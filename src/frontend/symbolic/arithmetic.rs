@@ -37,6 +37,7 @@ impl Evaluator<'_> {
             }
             LLVMAShr => self.divide(value, power?, true, Aff::floor_div),
             LLVMLShr => self.divide(value, power?, false, Aff::floor_div),
+            LLVMUDiv if right.is_none() => self.rows_below(value),
             LLVMUDiv | LLVMSDiv => self.divide(value, right?, false, Aff::floor_div),
             LLVMURem | LLVMSRem if right.is_none() => self.wrapped(value),
             LLVMURem | LLVMSRem => self.divide(value, right?, false, Aff::modulo),
@@ -165,6 +166,8 @@ impl Evaluator<'_> {
             return None;
         }
         let extremum = if least { a.minimum(b) } else { a.maximum(b) };
-        extremum.has_vars().then(|| Sym { poly: extremum.into(), ..result })
+        // One of sizes alone is a parameter of its own, if the guard can compute it as it stands.
+        (extremum.has_vars() || self.invariant(value).is_none())
+            .then(|| Sym { poly: extremum.into(), ..result })
     }
 }

@@ -63,11 +63,10 @@ impl Evaluator<'_> {
 
     /// A choice by branches, which end at `block`.
     pub(super) fn joined(&mut self, phi: Value, block: usize) -> Option<Sym> {
-        phi.ty().int_bits()?;
         self.way(phi, self.cfg.dominator[block], block, LONGEST_WAY)
     }
 
-    /// What the phi gets, once control has reached `from`.
+    /// What the phi gets, if control goes on from `from` to its block.
     fn way(&mut self, phi: Value, from: usize, end: usize, room: usize) -> Option<Sym> {
         let cfg = self.cfg;
         if cfg.loop_of[from] != cfg.loop_of[end] || !self.span.contains(from) {
@@ -80,6 +79,7 @@ impl Evaluator<'_> {
         };
         match cfg.successors[from][..] {
             [only] => side(only),
+            [only, past] | [past, only] if past > end => side(only),
             [yes, no] => {
                 let (yes, no) = (side(yes)?, side(no)?);
                 self.choice(cfg.blocks[from].terminator().branch_condition()?, yes, no)
@@ -89,21 +89,37 @@ impl Evaluator<'_> {
     }
 
     fn choice(&mut self, test: Value, mut yes: Sym, no: Sym) -> Option<Sym> {
-        if yes.base.is_some() || no.base.is_some() {
-            return None;
+        match (&mut yes.base, &no.base) {
+            (None, None) => {}
+            (Some(ours), Some(theirs)) if ours.is_same(theirs) => ours.inbounds &= theirs.inbounds,
+            _ => return None,
         }
         let cond = self.condition(test, false, &mut yes.needs)?;
         yes.needs.extend(&no.needs);
+        let (signed, unsigned) = (yes.signed && no.signed, yes.unsigned && no.unsigned);
+        if let Some(poly) = general_case(&cond, &yes.poly, &no.poly) {
+            return Some(Sym { poly: poly.clone(), signed, unsigned, ..yes });
+        }
         // A test of a remainder, as before an unrolled loop, is no border, and can keep isl for minutes.
         let divides = |aff: &&Aff| aff.count(|atom| matches!(atom, Atom::Floor(..))) > 0;
         let tested = cond.expressions();
         let moves = tested.iter().any(|aff| aff.has_vars()) && !tested.iter().any(divides);
-        let (signed, unsigned) = (yes.signed && no.signed, yes.unsigned && no.unsigned);
-        moves.then(|| Sym {
+        (moves && yes.base.is_none()).then(|| Sym {
             poly: Poly::choose(&cond, &yes.poly, &no.poly),
             signed,
             unsigned,
             ..yes
         })
     }
+}
+
+/// In `n == 0 ? p : p + n` the choice makes no difference.
+fn general_case<'a>(cond: &Cond, yes: &'a Poly, no: &'a Poly) -> Option<&'a Poly> {
+    let gap = yes.clone() - no.clone();
+    let gap = gap.divided(gap.content().max(1)).as_affine()?;
+    [gap.clone(), -gap].into_iter().find_map(|gap| match gap.equals(0) {
+        agree if *cond == agree => Some(no),
+        agree if *cond == agree.negated() => Some(yes),
+        _ => None,
+    })
 }

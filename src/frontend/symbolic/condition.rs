@@ -40,7 +40,10 @@ impl Evaluator<'_> {
         if let Some(predicate) = value.int_predicate() {
             let Comparison { difference, equality } =
                 self.comparison(value, predicate, exit, needs)?;
-            let difference = self.affine(&difference)?;
+            let Some(difference) = self.affine(&difference) else {
+                return (exit && equality.is_none())
+                    .then(|| self.has_rows_left(difference, value, needs))?;
+            };
             return Some(match equality {
                 None => difference.at_least(0),
                 Some(true) => difference.equals(0),

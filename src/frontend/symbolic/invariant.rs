@@ -85,7 +85,11 @@ impl Evaluator<'_> {
     /// The offset of a parameter in the struct that holds it, or its place among the arguments.
     pub fn declared_at(&mut self, param: ParamId) -> Option<Int> {
         let ParamSource::Value(id) = self.params[param].source else { return None };
-        let value = self.binding.values[id];
+        let mut value = self.binding.values[id];
+        if value.is_a(Opcode::LLVMSDiv) {
+            // A stride in bytes has been converted to elements.
+            value = value.operand(0);
+        }
         if value.is_a(Opcode::LLVMLoad) {
             return self.read(value.operand(0))?.poly.as_constant();
         }
@@ -107,6 +111,12 @@ impl Evaluator<'_> {
         };
         let name = format!("({})", Notation { name: &name, isl: false }.poly(&poly));
         self.param(ParamSource::Derived(poly), name, None)
+    }
+
+    /// One parameter that is the quotient of two others.
+    pub fn quotient(&mut self, dividend: ParamId, divisor: ParamId) -> Aff {
+        let name = format!("({}/{})", self.params[dividend].name, self.params[divisor].name);
+        self.param(ParamSource::Quotient(dividend, divisor), name, None)
     }
 
     /// The first value known to equal this one throughout the span, if it is invariant.

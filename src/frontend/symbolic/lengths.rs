@@ -77,10 +77,12 @@ impl Evaluator<'_> {
                 cfg.doomed[to]
                     || cfg.loop_of[block].is_some_and(|id| !cfg.loops[id].blocks.contains(&to))
             }),
-            (Some(LLVMPHI | LLVMLoad | LLVMStore | LLVMGetElementPtr), _) | (_, None) => false,
-            _ => {
-                let is_followed = steps > 0 && user.ty().int_bits().is_some();
-                is_followed && self.decides_an_exit(user, steps - 1)
+            (Some(LLVMPHI | LLVMLoad | LLVMStore), _) | (_, None) => false,
+            (opcode, _) => {
+                // A Rust iterator ends at the address that is a length past the row's start.
+                let is_followed =
+                    user.ty().int_bits().is_some() || opcode == Some(LLVMGetElementPtr);
+                steps > 0 && is_followed && self.decides_an_exit(user, steps - 1)
             }
         })
     }

@@ -7,6 +7,7 @@
 mod arithmetic;
 mod cells;
 mod choice;
+mod columns;
 mod condition;
 mod induction;
 mod invariant;
@@ -322,6 +323,12 @@ impl Row {
 }
 
 impl Base {
+    /// Whether both start at one pointer, or at one load of a row.
+    fn is_same(&self, other: &Base) -> bool {
+        let load = |base: &Base| base.row.as_ref().map(|row| row.load);
+        (self.pointer, load(self)) == (other.pointer, load(other))
+    }
+
     fn new(pointer: Value) -> Base {
         Base { pointer, row: None, field: 0, strides: Vec::new(), inbounds: true }
     }

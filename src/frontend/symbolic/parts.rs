@@ -12,12 +12,16 @@ impl Evaluator<'_> {
         let mut address = |at| {
             let bits =
                 Some(difference.operand(at)).filter(|bits| bits.is_a(Opcode::LLVMPtrToInt))?;
-            self.read(bits.operand(0)).filter(|sym| is_whole && sym.row().is_none())
+            self.read(bits.operand(0)).filter(|_| is_whole)
         };
-        let (mut end, begin) = (address(0)?, address(1)?);
-        (end.base?.pointer == begin.base?.pointer).then_some(())?;
-        end.needs.extend(&begin.needs);
-        Some(Sym { poly: end.poly - begin.poly, needs: end.needs, ..Sym::default() })
+        let (Sym { base: last, mut poly, mut needs, .. }, begin) = (address(0)?, address(1)?);
+        let (first, last) = (begin.base?, last?);
+        if !first.is_same(&last) {
+            (first.row.is_none() && last.row.is_none()).then_some(())?;
+            poly = poly + self.offset_of(last.pointer, first.pointer, &mut needs)?;
+        }
+        needs.extend(&begin.needs);
+        Some(Sym { poly: poly - begin.poly, needs, ..Sym::default() })
     }
 
     /// The bytes from `begin` to `end`, if that was computed before the loops as `begin + n`.

@@ -1,20 +1,37 @@
 // The C++ side of contraction.rs: tries LLVM's passes on a copy, to see which products it would fuse.
 
 #include "llvm-c/Transforms/PassBuilder.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/PatternMatch.h"
+#include "llvm/Target/TargetMachine.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace llvm;
 using namespace PatternMatch;
 
 extern "C" LLVMValueRef lxform_copy_function(LLVMValueRef function);
+const TargetMachine *lxform_machine_for(const Module &module);
 
-// Those of -O2 that share products, hoist them, or put the terms of a sum in another order.
-static const char *const PASSES =
-    "early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,reassociate,"
-    "loop-mssa(licm<no-allowspeculation>,loop-rotate,licm<allowspeculation>),simplifycfg,"
+// The passes of -O2 that share products, hoist them, or put the terms of a sum in another order. -O3
+// also makes a version of a loop for each outcome of an invariant test.
+static const char *const EARLY = "early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,reassociate";
+static const char *const HOIST = "loop-mssa(licm<no-allowspeculation>,loop-rotate,licm<allowspeculation>),simplifycfg";
+static const char *const HOIST_AND_UNSWITCH =
+    "loop-mssa(licm<no-allowspeculation>,loop-rotate,licm<allowspeculation>,simple-loop-unswitch<nontrivial>),"
+    "simplifycfg";
+static const char *const LATE =
     "instcombine<no-verify-fixpoint>,gvn,instcombine<no-verify-fixpoint>,loop-mssa(licm<allowspeculation>),"
-    "simplifycfg,instcombine<no-verify-fixpoint>";
+    "simplifycfg<hoist-common-insts;sink-common-insts>,instcombine<no-verify-fixpoint>";
+
+static void run(Function &function, const char *passes) {
+  auto machine = reinterpret_cast<LLVMTargetMachineRef>(
+      const_cast<TargetMachine *>(lxform_machine_for(*function.getParent())));
+  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+  cantFail(unwrap(LLVMRunPassesOnFunction(wrap(&function), passes, machine, options)));
+  LLVMDisposePassBuilderOptions(options);
+}
 
 // The operand that DAGCombiner fuses into a sum: the first product that only the sum uses, if it is
 // in the same block. A product by -2 becomes a doubling before that.
@@ -43,10 +60,14 @@ static Value *without_sign(Value *term) {
 }
 
 namespace {
+const char *const MARK = "lxform.sum";
+
 // A sum in the copy. Handles follow a value that a pass replaces, and lose one that it deletes.
 struct Watched {
   WeakTrackingVH sum, terms[2];
   bool may_be_product[2];
+  // The operand that each term was when the sum was marked, or -1.
+  int places[2] = {-1, -1};
 
   Watched(Instruction &instruction) : sum(&instruction) {
     for (int at : {0, 1}) {
@@ -54,6 +75,25 @@ struct Watched {
       terms[at] = term;
       may_be_product[at] = match(term, m_FMul(m_Value(), m_Value())) || isa<IntrinsicInst>(term);
     }
+  }
+
+  // Versions of a loop inherit metadata, where a handle stays with one of them.
+  void mark(MDNode *mark) {
+    auto *now = sum ? dyn_cast<BinaryOperator>(without_sign(sum)) : nullptr;
+    if (!now)
+      return;
+    now->setMetadata(MARK, mark);
+    for (int at : {0, 1})
+      for (int place : {0, 1})
+        if (terms[at] == without_sign(now->getOperand(place)))
+          places[at] = place;
+  }
+
+  void follow(Instruction &version) {
+    sum = &version;
+    for (int at : {0, 1})
+      if (places[at] >= 0)
+        terms[at] = without_sign(version.getOperand(places[at]));
   }
 
   int fused() const {
@@ -73,8 +113,33 @@ struct Watched {
 };
 } // namespace
 
+// Of the versions of a sum, the one that counts is in the largest loop. The others are for calls in
+// which some inner loop is empty.
+static void unswitch(Function &function, std::vector<Watched> &watched) {
+  LLVMContext &context = function.getContext();
+  for (auto [at, sum] : enumerate(watched))
+    sum.mark(MDNode::get(context, ConstantAsMetadata::get(ConstantInt::get(Type::getInt64Ty(context), at))));
+  run(function, HOIST_AND_UNSWITCH);
+
+  DominatorTree dominators(function);
+  LoopInfo loops(dominators);
+  std::vector<unsigned> largest(watched.size());
+  for (Instruction &version : instructions(function)) {
+    MDNode *mark = version.getMetadata(MARK);
+    Loop *loop = mark && isa<BinaryOperator>(version) ? loops.getLoopFor(version.getParent()) : nullptr;
+    if (!loop)
+      continue;
+    size_t at = mdconst::extract<ConstantInt>(mark->getOperand(0))->getZExtValue();
+    if (loop->getNumBlocks() > largest[at]) {
+      largest[at] = loop->getNumBlocks();
+      watched[at].follow(version);
+    }
+  }
+}
+
 // For each of `sums`, the operand that is fused into it, or -1.
-extern "C" void lxform_fused_terms(LLVMValueRef function, const LLVMValueRef *sums, size_t count, int *answers) {
+extern "C" void lxform_fused_terms(LLVMValueRef function, const LLVMValueRef *sums, size_t count,
+                                   bool unswitches, int *answers) {
   Function *copy = unwrap<Function>(lxform_copy_function(function));
   // `instcombine` then rewrites no call, and so adds no constant to the module.
   copy->addFnAttr("no-builtins");
@@ -86,9 +151,12 @@ extern "C" void lxform_fused_terms(LLVMValueRef function, const LLVMValueRef *su
   for (size_t at = 0; at < count; ++at)
     watched.emplace_back(*twins[unwrap(sums[at])]);
 
-  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-  cantFail(unwrap(LLVMRunPassesOnFunction(wrap(copy), PASSES, nullptr, options)));
-  LLVMDisposePassBuilderOptions(options);
+  run(*copy, EARLY);
+  if (unswitches)
+    unswitch(*copy, watched);
+  else
+    run(*copy, HOIST);
+  run(*copy, LATE);
   for (size_t at = 0; at < count; ++at)
     answers[at] = watched[at].fused();
   copy->eraseFromParent();

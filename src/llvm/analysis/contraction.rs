@@ -14,19 +14,26 @@ unsafe extern "C" {
         function: LLVMValueRef,
         sums: *const LLVMValueRef,
         count: usize,
+        unswitches: bool,
         answers: *mut c_int,
     );
 }
 
 impl Function {
     /// For each of these `fadd`s and `fsub`s, the operand that would be fused into it on a target
-    /// that fuses, if the function were optimised as it stands.
-    pub fn fused_terms(self, sums: &[Value]) -> Vec<Option<usize>> {
+    /// that fuses, if the function were optimised as it stands: at `-O3` if it `unswitches`.
+    pub fn fused_terms(self, sums: &[Value], unswitches: bool) -> Vec<Option<usize>> {
         assert!(sums.iter().all(|sum| sum.block().is_some_and(|block| block.function() == self)));
         let raw: Vec<_> = sums.iter().map(|sum| sum.0).collect();
         let mut answers = vec![-1; sums.len()];
         unsafe {
-            lxform_fused_terms(self.value().0, raw.as_ptr(), raw.len(), answers.as_mut_ptr())
+            lxform_fused_terms(
+                self.value().0,
+                raw.as_ptr(),
+                raw.len(),
+                unswitches,
+                answers.as_mut_ptr(),
+            )
         };
         answers.into_iter().map(|at| usize::try_from(at).ok()).collect()
     }

@@ -32,7 +32,7 @@ struct VectorUnit {
   LaneCosts lanes[4];
 };
 
-static const TargetMachine *machine_for(const Module &module) {
+const TargetMachine *lxform_machine_for(const Module &module) {
   static std::once_flag registered;
   std::call_once(registered, [] {
     InitializeAllTargetInfos();
@@ -54,7 +54,7 @@ static const TargetMachine *machine_for(const Module &module) {
 // False if this LLVM has no code generator for the function's target.
 extern "C" bool lxform_rounding(LLVMValueRef wrapped, LLVMTypeRef type, Rounding *answer) {
   Function &function = *unwrap<Function>(wrapped);
-  const TargetMachine *machine = machine_for(*function.getParent());
+  const TargetMachine *machine = lxform_machine_for(*function.getParent());
   const TargetSubtargetInfo *subtarget = machine ? machine->getSubtargetImpl(function) : nullptr;
   const TargetLowering *lowering = subtarget ? subtarget->getTargetLowering() : nullptr;
   if (!lowering)
@@ -84,7 +84,7 @@ extern "C" bool lxform_rounding(LLVMValueRef wrapped, LLVMTypeRef type, Rounding
 // Leaves the answer as it is if this LLVM has no code generator for the function's target.
 extern "C" void lxform_vector_unit(LLVMValueRef wrapped, VectorUnit *answer) {
   Function &function = *unwrap<Function>(wrapped);
-  const TargetMachine *machine = machine_for(*function.getParent());
+  const TargetMachine *machine = lxform_machine_for(*function.getParent());
   if (!machine)
     return;
   TargetTransformInfo costs = machine->getTargetTransformInfo(function);

@@ -18,6 +18,7 @@ use super::Module;
 pub struct Tuning {
     pub vectorises: bool,
     pub unrolls: bool,
+    pub unswitches: bool,
 }
 
 /// A module pass that runs in the host's process.

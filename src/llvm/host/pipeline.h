@@ -12,7 +12,9 @@ static bool isForSpeed(OptimizationLevel Level) {
 
 // The mirror of this type is in host.rs.
 struct Tuning {
-  bool Vectorises = true, Unrolls = true;
+  bool Vectorises = true, Unrolls = true, Unswitches = false;
+
+  Tuning at(OptimizationLevel Level) const { return {Vectorises, Unrolls, Level == OptimizationLevel::O3}; }
 };
 
 // -fno-vectorize and -fno-unroll-loops leave no mark in the IR, and PassBuilder has no getter for

@@ -55,7 +55,7 @@ extern "C" void lxform_register_pass(PassBuilder *Builder, RunPass Run) {
   Tuning Host = tuningOf(*Builder);
   Builder->registerPipelineStartEPCallback([=](ModulePassManager &Passes, OptimizationLevel Level) {
     if (isForSpeed(Level))
-      Passes.addPass(LxformPass(Run, std::nullopt, Host));
+      Passes.addPass(LxformPass(Run, std::nullopt, Host.at(Level)));
   });
 }
 

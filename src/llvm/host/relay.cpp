@@ -56,8 +56,8 @@ std::string request(const Module &M, Tuning Host, bool AfterImport) {
   // The order of uses steers later passes, and functions that lxform leaves must not notice it.
   WriteBitcodeToFile(M, BitcodeStream, /*ShouldPreserveUseListOrder=*/true);
   bool Hotness = M.getContext().getDiagnosticsHotnessRequested();
-  for (uint64_t Number : std::initializer_list<uint64_t>{Host.Vectorises, Host.Unrolls, Hotness, AfterImport,
-                                                         readsRemarks(M), Bitcode.size()})
+  for (uint64_t Number : std::initializer_list<uint64_t>{Host.Vectorises, Host.Unrolls, Host.Unswitches, Hotness,
+                                                         AfterImport, readsRemarks(M), Bitcode.size()})
     support::endian::write(Stream, Number, endianness::little);
   return Bytes + Bitcode;
 }
@@ -216,7 +216,7 @@ void registerPasses(PassBuilder &Builder) {
   auto AddRelay = [Host](ModulePassManager &Passes, OptimizationLevel Level, bool AfterImport) {
     if (const char *Socket = getenv("LXFORM_RELAY_SOCKET"); Socket && isForSpeed(Level))
       // At -O1 the host's own choices say nothing of the user's, and the wrapper reads the flags.
-      Passes.addPass(RelayPass(Socket, Level.getSpeedupLevel() > 1 ? Host : Tuning(), AfterImport));
+      Passes.addPass(RelayPass(Socket, Level.getSpeedupLevel() > 1 ? Host.at(Level) : Tuning(), AfterImport));
   };
   Builder.registerPipelineStartEPCallback([=](ModulePassManager &Passes, OptimizationLevel Level) {
     if (const char *Added = getenv("LXFORM_RELAY_ARGUMENTS"))

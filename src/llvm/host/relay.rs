@@ -63,7 +63,11 @@ impl Request {
             let mut bytes = [0; 8];
             from.read_exact(&mut bytes).map(|()| u64::from_le_bytes(bytes))
         };
-        let tuning = Tuning { vectorises: number()? != 0, unrolls: number()? != 0 };
+        let tuning = Tuning {
+            vectorises: number()? != 0,
+            unrolls: number()? != 0,
+            unswitches: number()? != 0,
+        };
         let (wants_hotness, after_import) = (number()? != 0, number()? != 0);
         let (reads_remarks, size) = (number()? != 0, number()?);
         let mut bitcode = Vec::new();

@@ -105,6 +105,13 @@ impl Function {
         !unsafe { LLVMGetEnumAttributeAtIndex(self.raw(), index, kind) }.is_null()
     }
 
+    /// The number in an argument's attribute, such as `align`.
+    pub fn argument_number(self, argument: usize, name: &str) -> Option<u64> {
+        let (index, kind) = (argument as u32 + 1, attribute_kind(name));
+        let attribute = unsafe { LLVMGetEnumAttributeAtIndex(self.raw(), index, kind) };
+        (!attribute.is_null()).then(|| unsafe { LLVMGetEnumAttributeValue(attribute) })
+    }
+
     /// Adds a built-in attribute that has no value.
     pub fn add_attribute(self, name: &str) {
         unsafe {

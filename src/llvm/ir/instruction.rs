@@ -152,6 +152,18 @@ impl Value {
         Some(steps)
     }
 
+    /// The bytes that a `getelementptr` adds, if all of its indices are constants.
+    pub fn constant_offset(self, module: &Module) -> Option<i64> {
+        self.gep_indices(module)?.into_iter().try_fold(0, |sum: i64, step| {
+            sum.checked_add(match step {
+                GepIndex::Bytes(bytes) => bytes.try_into().ok()?,
+                GepIndex::Scaled(index, bytes) => {
+                    index.as_int()?.checked_mul(bytes.try_into().ok()?)?
+                }
+            })
+        })
+    }
+
     /// Whether a load or store is volatile or atomic.
     pub fn is_ordered(self) -> bool {
         (self.is(LLVMIsALoadInst) || self.is(LLVMIsAStoreInst))

@@ -18,6 +18,11 @@ impl Function {
         block
     }
 
+    /// Whether this copy serves only some calls.
+    pub fn has_way_back(self) -> bool {
+        self.instructions().into_iter().any(|value| value.metadata(MARK).is_some())
+    }
+
     /// Moves this function's body into `copy`, if that has a way back.
     pub(in crate::llvm) fn keep_behind_way_back(self, copy: Function) {
         let is_mark = |value: &Value| value.metadata(MARK).is_some();

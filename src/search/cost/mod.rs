@@ -240,6 +240,7 @@ impl Model {
 
     /// The bytes that an access typically moves when `counter` takes a step.
     pub fn step_bytes(&self, region: &Region, access: &Access, counter: usize) -> f64 {
+        const TYPICAL_STRIDE: f64 = 2.0;
         let array = &region.arrays[access.array];
         let sizes = array.memory().map_or(&[][..], |memory| &memory.sizes);
         let (mut bytes, mut stride) = (0.0, array.unit() as f64);
@@ -247,7 +248,12 @@ impl Model {
             bytes += stride * subscript.slope(counter).unwrap_or(1).abs() as f64;
             let size = dim.checked_sub(array.rank - sizes.len());
             let size = size.and_then(|at| sizes.get(at)?.as_constant());
-            stride *= size.map_or(TYPICAL_TRIPS, |cells| cells as f64);
+            // Fortran's `a(1:n:s, :)` has a first dimension of `s` cells, of which one is used.
+            let is_stride = dim + 1 == array.rank
+                && subscript.as_constant().is_some()
+                && array.memory().is_some_and(|memory| memory.is_column_major);
+            let typical = if is_stride { TYPICAL_STRIDE } else { TYPICAL_TRIPS };
+            stride *= size.map_or(typical, |cells| cells as f64);
         }
         match (access.address, access.computed_stride(counter)) {
             (None, _) => bytes,

@@ -224,6 +224,11 @@ impl Loops<'_, '_> {
                 let (to, from) = (self.bound(*to)?.to(&address), self.bound(*from)?.to(&address));
                 whole(to.infix("-", &from, address).to(&Ty::LONG))
             }
+            &ParamSource::Quotient(dividend, divisor) => {
+                let (dividend, divisor) = (self.param(dividend)?, self.param(divisor)?);
+                let positive = self.extreme("lx_max", &divisor, &1.into());
+                whole(dividend.expr.to(&Ty::LONG).infix("/", &positive.expr, Ty::LONG))
+            }
             ParamSource::Derived(poly) if self.arithmetic == Arithmetic::Checked => {
                 self.poly(poly)?
             }
