@@ -32,8 +32,8 @@ pub const HAZARDS: &[Hazard] = &[
     // Cells that a counter in memory chooses.
     (
         "for (j = 0; j < m; j++) for (i = 0; i < n; i++)
-           <<if (C(i, 0) > B(0, 0)) C(i, j + 1) += 1|C(i, j + 1) += WAVE(C(j, 0))>>;",
-        SWAP,
+           <<C(i, j) += WAVE(A(j, 0))|C(i, j) += WAVE(A(i, 0))|if (C(i, 0) > B(0, 0)) C(i, j + 1) += 1>>;",
+        "tile L2=4",
     ),
     // Divisions that only a test keeps from trapping.
     (
@@ -79,6 +79,14 @@ pub const HAZARDS: &[Hazard] = &[
         "FOR(j, 0, <<24|7|12>>) FOR(i, 0, n)
            C(i, j) = <<(T)j * (T)0.1 - 1|(T)(j + 3) * (T)1.3 + (T)0.7|A(i, j) * (T)(j * 0.7 - 2.1 + 9)>>;",
         "<<interchange L2 L1|unroll-jam L1=24>>",
+    ),
+    // Recurrences in rows that are jammed.
+    (
+        "FOR(i, 1, n) FOR(j, 1, m) {
+           C(i, j) = MIX(C(i, j - 1), <<A(i, j)|C(i - 1, j)|C(i - 1, j - 1)|C(i, j + 1)>>);
+           <<|C(i, j - 1) = B(i, j);|A(i, j) = MIX(A(i, j - 1), C(i, j - 1));|if (B(i, j) > 0) C(i, j) = 1;>>
+         }",
+        "unroll-jam L1=<<4|2|3>>",
     ),
     // Integers that are also read as floats, under a test that never passes.
     (
