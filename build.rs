@@ -3,7 +3,8 @@
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 use std::process::{Command, exit};
-use std::{env, fs, io};
+use std::sync::Mutex;
+use std::{env, fs, io, thread};
 
 const PACKAGES: &str = "llvm-22-dev clang-22 libpolly-22-dev libzstd-dev";
 /// The sources that become shared libraries inside the command, for compilers to load.
@@ -35,11 +36,26 @@ fn main() -> io::Result<()> {
     }
     sources.retain(|path| path.extension().is_some_and(|kind| kind == "cpp" || kind == "c"));
     sources.sort();
-    sources.iter().try_for_each(|source| compile(source, &headers, &version))?;
+    in_parallel(&sources, |source| compile(source, &headers, &version))?;
 
     let apple = env::var("CARGO_CFG_TARGET_VENDOR").is_ok_and(|vendor| vendor == "apple");
     println!("cargo::rustc-link-lib={}", if apple { "c++" } else { "stdc++" });
     Ok(())
+}
+
+/// Does a job for each source, on as many threads as cargo was given.
+fn in_parallel(
+    sources: &[PathBuf],
+    job: impl Fn(&Path) -> io::Result<()> + Sync,
+) -> io::Result<()> {
+    let threads = env::var("NUM_JOBS").ok().and_then(|jobs| jobs.parse().ok()).unwrap_or(1);
+    let queue = Mutex::new(sources.iter());
+    let next = || queue.lock().ok()?.next();
+    let work = || std::iter::from_fn(next).try_for_each(|source| job(source));
+    thread::scope(|scope| {
+        let workers: Vec<_> = (0..sources.len().min(threads)).map(|_| scope.spawn(work)).collect();
+        workers.into_iter().try_for_each(|worker| worker.join().expect("no job panics"))
+    })
 }
 
 /// Links a copy of isl whose calls of these functions go through `src/isl/meter.c`.
@@ -90,7 +106,7 @@ fn compile(source: &Path, headers: &str, version: &str) -> io::Result<()> {
     if !fs::read_to_string(&stamp).is_ok_and(|last| last == recipe) {
         fs::write(&stamp, "")?;
         if is_carried {
-            link_shared(compiler.to_command(), source, &shared)?;
+            link_shared(compiler.to_command(), &build.compile_intermediates(), &shared)?;
         } else {
             build.compile(&name);
         }
@@ -116,10 +132,10 @@ fn with_own_headers(source: &Path) -> io::Result<String> {
 
 /// LLVM's symbols are left for the compiler that loads the library to supply. They are bound at
 /// once, so that a compiler that lacks one fails when it is tried and not in the middle of a build.
-fn link_shared(mut compiler: Command, source: &Path, library: &Path) -> io::Result<()> {
+fn link_shared(mut compiler: Command, objects: &[PathBuf], library: &Path) -> io::Result<()> {
     compiler.args(["-shared", "-fPIC", "-s", "-Wl,-z,now,-Bsymbolic-functions,--as-needed"]);
-    let status = compiler.arg(source).arg("-ldl").arg("-o").arg(library).status()?;
-    let failure = || io::Error::other(format!("cannot compile {}", source.display()));
+    let status = compiler.args(objects).arg("-ldl").arg("-o").arg(library).status()?;
+    let failure = || io::Error::other(format!("cannot link {}", library.display()));
     status.success().then_some(()).ok_or_else(failure)
 }
 
