@@ -4,8 +4,8 @@
 //! - `same: COMMAND` must succeed, and print the same, with `$CC` set to clang and to `lxform cc`.
 //!
 //! A command runs under bash in an empty folder, with `lxform` on the `PATH`. `$FILE` is a copy of
-//! the file, `$CLANG` is the plain compiler, and `$CXX` is the C++ twin of `$CC`. To run only some
-//! files, set `CASES` to a part of their paths.
+//! the file, `$CLANG` is the plain compiler, and `$CXX` and `$FC` are `$CC` for C++ and Fortran. To run
+//! only some files, set `CASES` to a part of their paths.
 
 use std::path::Path;
 use std::process::Command;
@@ -13,10 +13,11 @@ use std::{env, fs};
 
 use crate::support::{Done, Run, Scratch, lxform, repo};
 
-const PLAIN: [(&str, &str); 2] = [("CC", "clang-22"), ("CXX", "clang++-22")];
-const WRAPPED: [(&str, &str); 2] = [("CC", "lxform cc"), ("CXX", "lxform c++")];
+const PLAIN: [(&str, &str); 3] = [("CC", "clang-22"), ("CXX", "clang++-22"), ("FC", "flang-22")];
+const WRAPPED: [(&str, &str); 3] =
+    [("CC", "lxform cc"), ("CXX", "lxform c++"), ("FC", "lxform fc")];
 
-fn observe(source: &Path, command: &str, compilers: [(&str, &str); 2]) -> Done {
+fn observe(source: &Path, command: &str, compilers: [(&str, &str); 3]) -> Done {
     let scratch = Scratch::new();
     let work = scratch.path("work");
     fs::create_dir(&work).unwrap();

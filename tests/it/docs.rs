@@ -1,6 +1,7 @@
 //! Every `sh` block of the manual runs: in order on each page, in a fresh directory.
 //!
-//! Commands that build or install lxform are shown in `bash` blocks, which `.ci/run` covers.
+//! Commands that build, install or time lxform are shown in `bash` blocks. `.ci/run` covers the first
+//! two kinds, and [`scripts`](crate::scripts) runs the last on tiny inputs.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -30,6 +30,7 @@ mod remarks;
 mod report;
 mod schedules;
 mod score;
+mod scripts;
 mod search;
 mod trace;
 mod traps;

@@ -1,5 +1,5 @@
 ! A function's own loop may step by 0, or leave out elements of its result that the caller does not use.
-! holds: flang-22 -O2 $FILE -o plain && lxform fc -O2 $FILE && ./plain > expected && ./a.out | cmp - expected
+! same: $FC -O2 $FILE && ./a.out
 module results
   implicit none
 contains

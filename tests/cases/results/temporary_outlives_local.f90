@@ -1,5 +1,5 @@
 ! A function's result is computed from a local array, which is gone by the time that the caller reads the result.
-! holds: flang-22 -O2 $FILE -o plain && lxform fc -O2 $FILE && ./plain > expected && ./a.out | cmp - expected
+! same: $FC -O2 $FILE && ./a.out
 module profiles
   implicit none
 contains
