@@ -24,11 +24,8 @@ impl Schedule {
         for (&part, letter) in parts.iter().zip(b'a'..=b'z') {
             let guard =
                 if first_test[part.as_u32() as usize] { &Guard::ALWAYS } else { &whole.guard };
-            let name =
-                unique("part".into(), |name| region.arrays.values().any(|own| own.name == name));
             let bytes = whole.nodes[part].lane_bytes.unwrap_or(0).max(1);
-            let kind = ArrayKind::Scalar { bytes, live_out: false };
-            let scalar = region.arrays.push(Array { name, rank: whole.depth(), kind });
+            let scalar = region.add_scalar("part".into(), whole.depth(), bytes);
             let cell = Access {
                 subscripts: (0..whole.depth()).map(Aff::var).collect(),
                 certain: guard.is_always(),

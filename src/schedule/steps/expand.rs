@@ -1,11 +1,9 @@
 //! Gives a scalar a cell for each iteration: in a buffer, or in the array that it comes from or goes to.
 
-use std::rc::Rc;
-
-use itertools::{Itertools, iproduct};
+use itertools::iproduct;
 
 use super::Done;
-use crate::deps::{self, Dependences, End};
+use crate::deps::{self, End};
 use crate::isl::{self, Set};
 use crate::model::{Access, Aff, ArrayId, ArrayKind, Cond, Region, Statement, StmtId, StmtLabel};
 use crate::schedule::{Schedule, StepError};
@@ -22,23 +20,24 @@ impl Schedule {
         }
         let mut region = (*self.region).clone();
         let cell = home_cell(&region.statements[store], scalar).clone();
-        for statement in region.statements.values_mut() {
-            for access in statement.accesses.iter_mut().filter(|access| access.array == scalar) {
-                *access =
-                    Access { is_write: access.is_write, certain: access.certain, ..cell.clone() };
-            }
-            if is_idle(statement) {
-                statement.domain = false.into();
-            }
+        ends(&self.region, scalar).into_iter().for_each(|(end, _)| region.remap(end, &cell));
+        for statement in region.statements.values_mut().filter(|statement| is_idle(statement)) {
+            statement.domain = false.into();
         }
         let keep = |leaf: &crate::schedule::Leaf| {
             (!is_idle(&region.statements[leaf.statement])).then(|| leaf.clone())
         };
         self.roots = self.roots.iter().filter_map(|root| root.filter_map(&mut { keep })).collect();
-        self.deps = Rc::new(Dependences::of(&region)?);
-        self.region = Rc::new(region);
-        Ok(())
+        Ok(self.adopt(region)?)
     }
+}
+
+/// All accesses of an array.
+fn ends(region: &Region, array: ArrayId) -> Vec<(End, &Access)> {
+    let all = region.statements.iter().flat_map(|(statement, user)| {
+        user.accesses.iter().zip(0..).map(move |(own, access)| (End { statement, access }, own))
+    });
+    all.filter(|(_, access)| access.array == array).collect()
 }
 
 /// Whether a statement copies a cell to itself.
@@ -71,16 +70,7 @@ fn obstacle(region: &Region, scalar: ArrayId, store: StmtId) -> isl::Result<Opti
     {
         return Ok(Some("that is no store of the scalar's size, made once for each of its values"));
     }
-    let ends = |id: ArrayId| {
-        let all = region.statements.iter().flat_map(|(statement, user)| {
-            user.accesses
-                .iter()
-                .enumerate()
-                .map(move |(access, described)| (End { statement, access }, described))
-        });
-        all.filter(move |(_, access)| access.array == id).collect_vec()
-    };
-    let (own, others) = (ends(scalar), ends(home.array));
+    let (own, others) = (ends(region, scalar), ends(region, home.array));
     let stored = Set::new(rank, &last.domain);
     for (end, access) in &own {
         let user = &region.statements[end.statement];

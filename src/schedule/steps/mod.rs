@@ -2,6 +2,7 @@
 
 mod align;
 mod collapse;
+mod copies;
 mod detach;
 mod distribute;
 mod expand;
@@ -9,6 +10,7 @@ mod map;
 mod marks;
 mod permute;
 mod privatize;
+mod remap;
 mod roll;
 mod search;
 mod sequence;

@@ -4,12 +4,11 @@
 //! table are scattered. A rolling row has neither fault.
 
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use itertools::{Itertools, iproduct};
 
 use super::Done;
-use super::privatize::{access, together};
+use super::copies::{access, together};
 use crate::deps::{End, Kind};
 use crate::isl::{self, Set};
 use crate::model::*;
@@ -78,8 +77,7 @@ impl Schedule {
 
         let mut fills = BTreeMap::<StmtId, Vec<Statement>>::new();
         for (Neighbour { read, lag, border }, letter) in neighbours.iter().zip(b'a'..=b'v') {
-            region.statements[read.statement].accesses[read.access] = carriers[lag].clone();
-            region.statements[read.statement].forget_strides();
+            region.remap(*read, &carriers[lag]);
             if !border.is_empty()? {
                 let from = access(&old, *read);
                 let fill = writer.moving(letter, from, &carriers[lag], border.to_cond()?);
@@ -87,8 +85,7 @@ impl Schedule {
             }
         }
         let cell = &carriers[&OWN];
-        region.statements[write.statement].accesses[write.access] =
-            Access { is_write: true, ..cell.clone() };
+        region.remap(write, cell);
         region.statements[write.statement].reduction = None;
         let store =
             writer.moving(b'w', cell, writer.target(), self.needed(write, &neighbours)?.to_cond()?);
@@ -99,8 +96,7 @@ impl Schedule {
         });
         let added = [(last, 1, saves.collect()), (write.statement, 1, vec![store])].into_iter();
         let added = added.chain(fills.into_iter().map(|(id, fills)| (id, 0, fills)));
-        self.region = Rc::new(region);
-        self.insert_beside(added.collect())?;
+        self.insert_beside(region, added.collect())?;
         self.mark_fills(&[LEFT, ABOVE, CORNER].map(|lag| carriers[&lag].array));
         Ok(())
     }

@@ -1,14 +1,10 @@
 //! Splits a statement into its loads and the rest, so that values can be held between the two.
 
-use std::rc::Rc;
-
-use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
 
 use super::Done;
-use crate::deps::Dependences;
+use crate::deps::End;
 use crate::isl::{self, Map};
-use crate::model::unique;
 use crate::model::*;
 use crate::schedule::{Leaf, LoopKind, LoopNode, Node as Tree, Schedule, StepError};
 
@@ -126,107 +122,24 @@ impl Schedule {
         cell: &[Aff],
     ) -> isl::Result<Vec<StmtId>> {
         let mut region = (*self.region).clone();
-        let mut user = region.statements[id].clone();
-        let loads = reads.iter().zip(b'a'..=b'z');
-        let loads = loads.map(|(&read, letter)| load(&mut region, &mut user, read, letter, cell));
-        let loads = loads.collect_vec();
-        region.statements[id] = user;
+        let load =
+            |(&access, letter)| load(&mut region, End { statement: id, access }, letter, cell);
+        let loads = reads.iter().zip(b'a'..=b'z').map(load).collect();
         self.insert_before(region, id, loads, reads)
     }
-
-    /// Adopts `region` with `added` statements just before `id`, whose scalars may have buffers. They
-    /// take over the packing of its `reads`.
-    pub(super) fn insert_before(
-        &mut self,
-        mut region: Region,
-        id: StmtId,
-        added: Vec<Statement>,
-        reads: &[usize],
-    ) -> isl::Result<Vec<StmtId>> {
-        let ids = self.splice(&mut region, id, added, reads);
-        self.deps = Rc::new(Dependences::of(&region)?);
-        self.region = Rc::new(region);
-        Ok(ids)
-    }
-
-    /// The same for the tree and `region`, which is yet to be adopted.
-    pub(super) fn splice(
-        &mut self,
-        region: &mut Region,
-        id: StmtId,
-        added: Vec<Statement>,
-        reads: &[usize],
-    ) -> Vec<StmtId> {
-        let at = id.as_u32();
-        let ids = (at..at + added.len() as u32).map(StmtId::from_u32).collect_vec();
-        let targets = added.iter().map(|statement| statement.target().array);
-        self.expanded.extend(targets.filter(|&target| region.arrays[target].is_scalar()));
-        let mut statements = region.statements.values().cloned().collect_vec();
-        statements.splice(at as usize..at as usize, added);
-        region.statements = statements.into_iter().collect();
-        renumber(&mut self.roots, id, &ids, reads);
-        ids
-    }
 }
 
-/// The statement that loads one of `user`'s reads into a new scalar, which `user` reads instead.
-fn load(
-    region: &mut Region,
-    user: &mut Statement,
-    read: usize,
-    letter: u8,
-    cell: &[Aff],
-) -> Statement {
-    let node = user.nodes.values().find(|node| node.operation == Operation::Read(read));
-    let node = node.expect("a stageable read has a node").clone();
-    let source = user.accesses[read].clone();
+/// The statement that loads a read into a new scalar, from which its user then takes it.
+fn load(region: &mut Region, read: End, letter: u8, cell: &[Aff]) -> Statement {
+    let user = region.statements[read.statement].clone();
+    let node = user.nodes.values().find(|node| node.operation == Operation::Read(read.access));
+    let source = &user.accesses[read.access];
     let array = &region.arrays[source.array];
     let bytes = (array.unit() * source.width.constant()) as u32;
-    let is_taken = |name: &str| region.arrays.values().any(|array| array.name == name);
-    let name = unique(format!("{}_held", array.name), is_taken);
-    let kind = ArrayKind::Scalar { bytes, live_out: false };
-    let scalar = region.arrays.push(Array { name, rank: cell.len(), kind });
-    let held = |is_write| Access { subscripts: cell.to_vec(), ..Access::scalar(scalar, is_write) };
-    user.accesses[read] = held(false);
-
-    let mut nodes = PrimaryMap::new();
-    let value = nodes.push(Node { operation: Operation::Read(0), ..node });
-    Statement {
-        name: user.name.piece(letter),
-        action: Action::Assign { target: 1, value },
-        accesses: vec![source, held(true)],
-        reduction: None,
-        fill: None,
-        nodes,
-        ..user.clone()
-    }
-}
-
-/// Gives each leaf of `id` its loads, and moves leaves and packs to their new numbers.
-fn renumber(nodes: &mut Vec<Tree>, id: StmtId, loads: &[StmtId], reads: &[usize]) {
-    let moved = |old: StmtId| {
-        StmtId::from_u32(old.as_u32() + if old >= id { loads.len() as u32 } else { 0 })
-    };
-    for mut node in std::mem::take(nodes) {
-        match &mut node {
-            Tree::Leaf(leaf) => {
-                let ours = loads.iter().filter(|_| leaf.statement == id);
-                nodes.extend(ours.map(|&statement| Tree::Leaf(Leaf { statement, ..leaf.clone() })));
-                leaf.statement = moved(leaf.statement);
-            }
-            Tree::Loop(loop_node) => {
-                for pack in &mut loop_node.packs {
-                    let staged = reads.iter().position(|&read| read == pack.access);
-                    (pack.statement, pack.access) = match staged {
-                        Some(nth) if pack.statement == id => (loads[nth], 0),
-                        _ => (moved(pack.statement), pack.access),
-                    };
-                }
-                renumber(&mut loop_node.body, id, loads, reads);
-            }
-        }
-        nodes.push(node);
-    }
+    let scalar = region.add_scalar(format!("{}_held", array.name), cell.len(), bytes);
+    let held = Access { subscripts: cell.to_vec(), ..Access::scalar(scalar, false) };
+    region.remap(read, &held);
+    user.copying(letter, node.expect("a stageable read has a node"), source, &held)
 }
 
 /// Makes the loop go over groups that start at multiples of `count`: one written-out loop for each
