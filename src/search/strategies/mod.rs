@@ -2,25 +2,23 @@
 
 mod beside_order;
 mod borders;
-mod channels;
+mod collapse;
 mod crossing;
 mod diagonals;
 mod dot_products;
-mod elements;
 pub mod fission;
 mod fusion;
 mod inner_vectors;
 pub mod interchange;
 mod jam;
 mod kernel;
-mod open_loops;
 mod outer_vectors;
 mod rebuild;
 mod records;
-mod runs;
 mod scatter;
 mod scratch_lines;
 mod skipped_zeros;
+mod spmd;
 mod streams;
 mod systems;
 mod time;
@@ -38,18 +36,16 @@ pub const STAGES: &[&[Strategy]] = &[
     &[crossing::propose, fusion::propose, streams::propose, time::propose],
     // Registers and lanes.
     &[
-        channels::propose,
+        collapse::propose,
         diagonals::propose,
         dot_products::propose,
-        elements::propose,
         inner_vectors::propose,
         jam::propose,
-        open_loops::propose,
         outer_vectors::propose,
-        runs::propose,
         records::propose,
         scatter::propose,
         scratch_lines::propose,
+        spmd::propose,
         systems::propose,
         wavefront::propose,
     ],

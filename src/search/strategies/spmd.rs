@@ -1,6 +1,9 @@
-//! Runs the elements of a mesh as lanes, where each gathers a few values and computes much from them.
+//! Runs whole iterations of a loop as lanes, with all that they hold, where LLVM leaves them scalar.
 //!
-//! LLVM leaves such a loop scalar, since it cannot tell what an index array reaches.
+//! The elements of a mesh each gather a few values and compute much from them, and LLVM cannot tell
+//! what an index array reaches. In a loop that data ends, a lane that has finished idles while the others
+//! go on. Few registers are therefore best: just enough to fill the time in which one iteration waits
+//! for the last.
 
 use crate::isl;
 use crate::schedule::Leaf;
@@ -23,12 +26,19 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
                 && inner.iter().filter_map(pivot).all(|counter| !access.uses(counter))
         })
     };
+    let holds_open_loop = leaves.iter().any(|leaf| {
+        let inner = draft.statement(leaf).repeats().map(|id| draft.schedule.region.loops[id].row());
+        inner.is_some_and(|row| leaf.rows[depth + 1..].contains(&row))
+    });
     if site.is_plain()
-        && leaves.iter().any(gathers)
+        && (holds_open_loop || leaves.iter().any(gathers))
         && let Some(serial) = draft.serial(&site.path)?
     {
-        proposals
-            .add(Mechanism::RegisterTile, node, |draft| draft.vectorize(node.name, 1, &serial))?;
+        for registers in 1..=1 + u32::from(holds_open_loop) {
+            proposals.add(Mechanism::RegisterTile, node, |draft| {
+                draft.vectorize(node.name, registers, &serial)
+            })?;
+        }
     }
     Ok(())
 }
