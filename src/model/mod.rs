@@ -1,7 +1,9 @@
 //! A loop region as plain data. It knows neither LLVM nor isl.
 
 mod affine;
+mod assumption;
 mod claims;
+mod condition;
 mod labels;
 mod limits;
 mod names;
@@ -16,6 +18,8 @@ mod statement;
 use cranelift_entity::entity_impl;
 
 pub use affine::*;
+pub use assumption::*;
+pub use condition::Cond;
 pub use labels::{Derivation, LoopLabel, StmtLabel};
 pub use limits::{Cause, Limits};
 pub use names::unique;
