@@ -140,7 +140,7 @@ impl Adviser<'_, '_> {
         let is_nest = |name: LoopLabel, location: &Option<Location>| {
             *location == nest.location && (location.is_some() || name == nest.name)
         };
-        let holds_it = |region: &crate::model::Region| {
+        let holds_nest = |region: &crate::model::Region| {
             region.loops.values().any(|source| is_nest(source.name, &source.location))
         };
         let mut survey = frontend::survey(module, copy);
@@ -156,7 +156,7 @@ impl Adviser<'_, '_> {
                 other => for_call(module, other).into_iter().collect(),
             });
         }
-        survey.regions.retain(|recovered| holds_it(&recovered.region));
+        survey.regions.retain(|recovered| holds_nest(&recovered.region));
         let study = decide::function(module, function, &mut survey, self.options, None);
         // An inner loop may have had this very plan already.
         let is_new = |decision: &Decision| {
@@ -165,7 +165,7 @@ impl Adviser<'_, '_> {
         };
         let mut decisions = study.iter().flat_map(|study| &study.decisions);
         match decisions
-            .any(|decision| decision.changes() && holds_it(&decision.region) && is_new(decision))
+            .any(|decision| decision.changes() && holds_nest(&decision.region) && is_new(decision))
         {
             true => Trial::Transformed,
             false => Trial::Declined(Vec::new()),

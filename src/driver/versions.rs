@@ -37,13 +37,13 @@ impl Versions<'_> {
         whole: &Recovered,
     ) -> Result<Vec<(Recovered, Decision)>, Box<Decision>> {
         let singly = || first_fork(&whole.region).into_iter().map(|id| vec![id]).collect();
-        let strangers = match strangers(&whole.region) {
+        let unrelated_runs = match unrelated_runs(&whole.region) {
             _ if self.is_reluctant => Vec::new(),
             one if one.len() == 1 && whole.region.statements.len() > MOST_TOGETHER => singly(),
             runs => runs,
         };
-        if strangers.len() > 1
-            && let Some(parts) = self.parts(outer, &whole.region, &strangers)
+        if unrelated_runs.len() > 1
+            && let Some(parts) = self.parts(outer, &whole.region, &unrelated_runs)
         {
             return Ok(parts);
         }
@@ -134,7 +134,7 @@ fn around(region: &Region, parent: Option<LoopId>, versions: &[Vec<LoopId>]) -> 
 }
 
 /// The outermost nests, in runs that have arrays in common and are few enough to search together.
-fn strangers(region: &Region) -> Vec<Vec<LoopId>> {
+fn unrelated_runs(region: &Region) -> Vec<Vec<LoopId>> {
     let mut runs: Vec<(Vec<LoopId>, BTreeSet<ArrayId>, usize)> = Vec::new();
     for id in region.children(None) {
         let inside =

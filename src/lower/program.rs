@@ -265,9 +265,9 @@ impl Program {
     pub fn stack_bytes(&self, id: BufferId) -> Int {
         let slot = self.slots.get(&id);
         let shares = |other| other == id || (slot.is_some() && self.slots.get(&other) == slot);
-        let tenants =
+        let sharers =
             self.buffers.iter().filter(|(other, buffer)| shares(*other) && !buffer.on_heap);
-        tenants.map(|(_, buffer)| buffer.cells().unwrap_or(1) * buffer.unit).max().unwrap_or(0)
+        sharers.map(|(_, buffer)| buffer.cells().unwrap_or(1) * buffer.unit).max().unwrap_or(0)
     }
 
     pub fn runs(&self) -> impl Iterator<Item = &Run> {

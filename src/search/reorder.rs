@@ -156,10 +156,10 @@ fn reach(draft: &mut Draft, path: &[usize], target: Vec<Node>) -> Trial {
 
 fn by_simple_steps(draft: &mut Draft, goal: &[Placed]) -> Trial {
     let goal_of = |leaf: &Leaf| {
-        let is_it = |end: &&Placed| {
+        let is_same = |end: &&Placed| {
             (end.leaf.statement, &end.leaf.filter) == (leaf.statement, &leaf.filter)
         };
-        goal.iter().find(is_it).ok_or(Abandoned::Inapplicable)
+        goal.iter().find(is_same).ok_or(Abandoned::Inapplicable)
     };
     let mut at = 0;
     while let Some(name) = draft.names().get(at).copied() {

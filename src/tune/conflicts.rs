@@ -7,7 +7,7 @@ use itertools::Itertools;
 use num_integer::Integer;
 
 use super::fetches::{Tile, Timing};
-use super::parking::{Errand, Route};
+use super::parking::{Route, Transfer};
 use super::trials::Search;
 use crate::isl;
 use crate::model::{Aff, Cond, Int, StmtId, StmtLabel};
@@ -117,7 +117,7 @@ fn with_parking(search: &mut Search, tile: &Tile, job: &Job) -> Option<Vec<Move>
     let mut left = allowed;
     let route = tile.route(job.registers, &mut left);
     search.spend(allowed - left);
-    Some(errands(route?, job))
+    Some(transfers(route?, job))
 }
 
 impl Tiling {
@@ -270,7 +270,7 @@ pub(super) fn boxes(mut points: BTreeSet<[Int; 2]>, statements: Vec<StmtLabel>) 
 }
 
 /// The moves for a route.
-fn errands(route: Route, job: &Job) -> Vec<Move> {
+fn transfers(route: Route, job: &Job) -> Vec<Move> {
     let point = |number: usize| [number as Int / job.sizes[1], number as Int % job.sizes[1]];
     let of = |statement: usize, numbers: &[usize]| {
         boxes(numbers.iter().copied().map(point).collect(), vec![job.names[statement]])
@@ -279,12 +279,12 @@ fn errands(route: Route, job: &Job) -> Vec<Move> {
     for batch in route {
         let [mut loads, mut returns, mut stores] = [const { Vec::new() }; 3];
         let mut stays = Vec::new();
-        for errand in batch {
-            match errand {
-                Errand::Load(value) => loads.push(value),
-                Errand::Unpark(value) => returns.push(value),
-                Errand::Store(value) => stores.push(value),
-                Errand::Park { value, cell } => stays.push([value, cell]),
+        for transfer in batch {
+            match transfer {
+                Transfer::Load(value) => loads.push(value),
+                Transfer::Unpark(value) => returns.push(value),
+                Transfer::Store(value) => stores.push(value),
+                Transfer::Park { value, cell } => stays.push([value, cell]),
             }
         }
         moves.extend(of(0, &returns).into_iter().map(Move::Unpark));

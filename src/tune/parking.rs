@@ -13,20 +13,20 @@ use super::random::Random;
 /// The changes that are tried on one order, first to make it fit and then to make it plainer.
 const PATIENCE: usize = 6000;
 const POLISH: usize = 4000;
-/// The orders that are sought, of which the one with the fewest errands is kept.
+/// The orders that are sought, of which the one with the fewest transfers is kept.
 const ATTEMPTS: u64 = 6;
 
 /// One access, for the instance with this number. A cell has the number of the instance that writes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Errand {
+pub enum Transfer {
     Load(usize),
     Unpark(usize),
     Store(usize),
     Park { value: usize, cell: usize },
 }
 
-/// Batches of errands. Those of one batch may run in any order.
-pub type Route = Vec<Vec<Errand>>;
+/// Batches of transfers. Those of one batch may run in any order.
+pub type Route = Vec<Vec<Transfer>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Place {
@@ -87,7 +87,7 @@ impl Tile {
     }
 }
 
-/// Its errands, and as much again for each batch, which becomes a move of its own.
+/// Its transfers, and as much again for each batch, which becomes a move of its own.
 fn length(route: &Route) -> usize {
     route.iter().map(|batch| batch.len() + 1).sum()
 }
@@ -188,7 +188,7 @@ impl<'a> Stays<'a> {
 }
 
 /// Carries out the next batch of a parallel assignment. There is none if it has run out of registers.
-fn advance(places: &mut [Place], goals: &[Place], registers: usize) -> Option<Vec<Errand>> {
+fn advance(places: &mut [Place], goals: &[Place], registers: usize) -> Option<Vec<Transfer>> {
     let pending = (0..places.len()).filter(|&value| places[value] != goals[value]);
     let (held, away): (Vec<_>, Vec<_>) =
         pending.partition(|&value| places[value] == Place::Register);
@@ -199,8 +199,8 @@ fn advance(places: &mut [Place], goals: &[Place], registers: usize) -> Option<Ve
         let land = |value: usize| {
             places[value] = goals[value];
             match goals[value] {
-                Place::Cell(cell) if cell != value => Errand::Park { value, cell },
-                _ => Errand::Store(value),
+                Place::Cell(cell) if cell != value => Transfer::Park { value, cell },
+                _ => Transfer::Store(value),
             }
         };
         return Some(landing.into_iter().map(land).collect());
@@ -216,8 +216,8 @@ fn advance(places: &mut [Place], goals: &[Place], registers: usize) -> Option<Ve
     ];
     let chosen = choices.into_iter().find(|values| !values.is_empty() && room > 0)?;
     let lift = |value: usize| match std::mem::replace(&mut places[value], Place::Register) {
-        Place::Source => Errand::Load(value),
-        _ => Errand::Unpark(value),
+        Place::Source => Transfer::Load(value),
+        _ => Transfer::Unpark(value),
     };
     Some(chosen.into_iter().take(room).map(lift).collect())
 }

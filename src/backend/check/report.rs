@@ -47,8 +47,8 @@ impl Emitter<'_> {
             (NEW_STORE..).zip([None].into_iter().chain(culprits.iter().map(Some)))
         {
             let [differs, next] = ["lxform.differs", "lxform.check"].map(|name| self.block(name));
-            let is_it = self.builder.compare(LLVMIntEQ, store, store.ty().constant(number));
-            self.builder.branch(is_it, differs, next);
+            let is_this_store = self.builder.compare(LLVMIntEQ, store, store.ty().constant(number));
+            self.builder.branch(is_this_store, differs, next);
             self.builder.move_to(differs);
             if let Some(culprit) = culprit {
                 let element = self.element(culprit.array, address)?;

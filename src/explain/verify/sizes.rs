@@ -71,13 +71,13 @@ fn tile_sizes(region: &Region) -> impl Iterator<Item = ParamId> {
 /// The parameters that bounds, subscripts or tiles use.
 pub fn structural(region: &Region) -> impl Iterator<Item = ParamId> {
     region.params.keys().filter(|&id| {
-        let is_it = &mut |atom: &Atom| *atom == Atom::Param(id);
+        let is_size = &mut |atom: &Atom| *atom == Atom::Param(id);
         tile_sizes(region).contains(&id)
             || region.statements.values().any(|statement| {
                 let mut subscripts =
                     statement.accesses.iter().flat_map(|access| &access.subscripts);
-                statement.domain.mentions(is_it)
-                    || subscripts.any(|subscript| subscript.mentions(is_it))
+                statement.domain.mentions(is_size)
+                    || subscripts.any(|subscript| subscript.mentions(is_size))
             })
     })
 }

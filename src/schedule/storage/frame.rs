@@ -31,12 +31,12 @@ pub enum Home {
 /// The home of each buffer of a schedule.
 #[derive(Clone, Debug)]
 pub struct Frame {
-    tenants: Vec<Tenant>,
+    allocations: Vec<Allocation>,
     bytes: Int,
 }
 
 #[derive(Clone, Debug)]
-struct Tenant {
+struct Allocation {
     contents: Contents,
     path: Vec<usize>,
     bytes: Int,
@@ -51,19 +51,22 @@ impl Frame {
     /// `buffers` has the path and shape of each.
     pub fn new(schedule: &Schedule, buffers: &[(Contents, &[usize], &Storage)]) -> Frame {
         let placed = schedule.placed();
-        let tenant = |&(contents, path, storage): &(Contents, &[usize], &Storage)| {
-            Tenant::new(schedule, &placed, contents, path, storage)
+        let allocation = |&(contents, path, storage): &(Contents, &[usize], &Storage)| {
+            Allocation::new(schedule, &placed, contents, path, storage)
         };
-        let tenants = buffers.iter().filter_map(tenant);
-        let tenants = tenants.sorted_by_key(|tenant| Reverse(tenant.bytes)).collect();
-        let mut frame = Frame { tenants, bytes: 0 };
+        let allocations = buffers.iter().filter_map(allocation);
+        let allocations =
+            allocations.sorted_by_key(|allocation| Reverse(allocation.bytes)).collect();
+        let mut frame = Frame { allocations, bytes: 0 };
         loop {
             frame.share_slots();
-            let may_leave = |tenant: &&mut Tenant| {
-                matches!((tenant.contents, tenant.home), (Contents::Scalar(_), Home::Slot(_)))
-                    && !tenant.is_private
+            let may_leave = |allocation: &&mut Allocation| {
+                matches!(
+                    (allocation.contents, allocation.home),
+                    (Contents::Scalar(_), Home::Slot(_))
+                ) && !allocation.is_private
             };
-            match frame.tenants.iter_mut().find(may_leave) {
+            match frame.allocations.iter_mut().find(may_leave) {
                 Some(largest) if frame.bytes > Storage::FRAME_BYTES => largest.home = Home::Heap,
                 _ => return frame,
             }
@@ -72,20 +75,24 @@ impl Frame {
 
     /// Gives each buffer on the stack, largest first, the first slot that is free throughout its life.
     fn share_slots(&mut self) {
-        let mut slots: Vec<Vec<&Tenant>> = Vec::new();
-        for tenant in self.tenants.iter_mut().filter(|tenant| tenant.home != Home::Heap) {
-            let is_free = |slot: &Vec<&Tenant>| slot.iter().all(|other| other.can_share(tenant));
+        let mut slots: Vec<Vec<&Allocation>> = Vec::new();
+        for allocation in
+            self.allocations.iter_mut().filter(|allocation| allocation.home != Home::Heap)
+        {
+            let is_free =
+                |slot: &Vec<&Allocation>| slot.iter().all(|other| other.can_share(allocation));
             let slot = slots.iter().position(is_free).unwrap_or(slots.len());
             slots.resize(slots.len().max(slot + 1), Vec::new());
-            tenant.home = Home::Slot(slot);
-            slots[slot].push(tenant);
+            allocation.home = Home::Slot(slot);
+            slots[slot].push(allocation);
         }
         self.bytes = slots.iter().map(|slot| slot[0].bytes).sum();
     }
 
     pub fn home(&self, contents: Contents, path: &[usize]) -> Home {
-        let is_it = |tenant: &&Tenant| tenant.contents == contents && tenant.path == path;
-        self.tenants.iter().find(is_it).map_or(Home::Registers, |tenant| tenant.home)
+        let holds =
+            |allocation: &&Allocation| allocation.contents == contents && allocation.path == path;
+        self.allocations.iter().find(holds).map_or(Home::Registers, |allocation| allocation.home)
     }
 
     /// Whether the slots are within the cap. Packed tiles and threads' buffers cannot leave them.
@@ -94,11 +101,11 @@ impl Frame {
     }
 
     pub fn uses_heap(&self) -> bool {
-        self.tenants.iter().any(|tenant| tenant.home == Home::Heap)
+        self.allocations.iter().any(|allocation| allocation.home == Home::Heap)
     }
 }
 
-impl Tenant {
+impl Allocation {
     /// Nothing for a buffer in registers.
     fn new(
         schedule: &Schedule,
@@ -106,7 +113,7 @@ impl Tenant {
         contents: Contents,
         path: &[usize],
         storage: &Storage,
-    ) -> Option<Tenant> {
+    ) -> Option<Allocation> {
         let statements = &schedule.region.statements;
         let array = match contents {
             Contents::Scalar(scalar) => scalar,
@@ -130,7 +137,7 @@ impl Tenant {
         let is_small =
             contents != Contents::Scalar(array) || storage.is_small(&schedule.region, array);
         let mut around = first.loops.iter().take(storage.depth);
-        (!(storage.fits_registers && is_small)).then(|| Tenant {
+        (!(storage.fits_registers && is_small)).then(|| Allocation {
             contents,
             path: path.to_vec(),
             bytes: storage.cells().unwrap_or(Int::MAX).saturating_mul(unit),
@@ -141,7 +148,7 @@ impl Tenant {
     }
 
     /// A thread's slots are in another frame than its caller's.
-    fn can_share(&self, other: &Tenant) -> bool {
+    fn can_share(&self, other: &Allocation) -> bool {
         self.is_private == other.is_private
             && (self.life.end() < other.life.start() || other.life.end() < self.life.start())
     }
