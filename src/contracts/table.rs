@@ -153,7 +153,7 @@ pub const METADATA: &[(Metadata, &str)] = &[
         "alias.scope noalias noalias.addrspace llvm.access.group llvm.mem.parallel_loop_access \
          tbaa.struct invariant.load invariant.group range nonnull noundef align dereferenceable \
          dereferenceable_or_null nofree captures irr_loop DIAssignID lxform.decoded \
-         lxform.compared",
+         lxform.compared lxform.turn",
     ),
     (Metadata::Declines("it runs what whole rows leave of a flat loop"), "lxform.leftover"),
     (Metadata::Declines("it is written to bypass the cache"), "nontemporal"),

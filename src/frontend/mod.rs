@@ -268,6 +268,7 @@ impl Search<'_> {
         overlap::separate(evaluator, domains, arrays, &region, &mut assumptions)?;
         cells::store_once(&mut region, &evaluator.binding)?;
         calls::hoist(&mut region)?;
+        calls::privatise_errno(&mut region);
         strides::find(evaluator, &mut region);
         annotate::spared::record(evaluator, domains, &mut region);
 

@@ -101,7 +101,8 @@ pub struct Access {
     pub address: Option<NodeId>,
     /// For a computed address, the elements that it moves in a step of each counter, where known.
     pub strides: Vec<Option<Int>>,
-    /// Whether it happens in every instance, whatever the data: a write that is not is a may-write.
+    /// Whether it happens in every instance, whatever the data: a write that is not is a may-write. A
+    /// read also counts if the source is sure to have touched its cell.
     pub certain: bool,
     /// The load or store in the IR, for its alignment and type information.
     pub origin: Option<ValueId>,
@@ -331,6 +332,16 @@ impl Statement {
         self.nodes.values().find(is_sqrt).map(|node| node.value)
     }
 
+    /// Its write of `errno`, if it is a call that some loops repeat. The subscripts are their counters,
+    /// and the lanes of a vector along one of them can share one call.
+    pub fn repeated_call(&self) -> Option<&Access> {
+        let mut others =
+            self.accesses.iter().enumerate().filter(|(at, _)| *at != self.target_index());
+        others.find_map(|(_, access)| {
+            (access.is_write && !access.subscripts.is_empty()).then_some(access)
+        })
+    }
+
     /// The loop that this statement keeps going, if it is an [`OpKind::Repeat`].
     pub fn repeats(&self) -> Option<LoopId> {
         let last = &self.nodes.values().next_back()?.operation;
@@ -361,6 +372,9 @@ impl Statement {
             && self.target().address.is_none();
         // Addresses are finished lane by lane, so their width does not count.
         let bytes = |(node, is_data): (&Node, bool)| match &node.operation {
+            Operation::Apply(OpKind::Call(_), _) if self.repeated_call().is_some() => {
+                node.lane_bytes.or(Some(0))
+            }
             _ if is_data => node.lane_bytes,
             Operation::Invariant(_) | Operation::Pointer(..) => Some(0),
             Operation::Read(at) if !(0..self.depth()).any(|var| self.accesses[*at].uses(var)) => {

@@ -96,8 +96,10 @@ impl Emitter<'_> {
             (&lanes.instance.run.places[access], &lanes.instance.statement.accesses[access]);
         let (count, ty, layout) =
             (lanes.count, element.vector(lanes.count), self.layout(place, element));
+        // A load that needs no test's outcome need not wait for it.
+        let mask = if access.certain { lanes.existing } else { lanes.mask };
         let backwards = matches!(layout, Layout::Backwards);
-        let (name, address) = match (layout, lanes.mask) {
+        let (name, address) = match (layout, mask) {
             (Layout::Scattered, None) if self.field_stride(place, element).is_some() => {
                 return self.load_fields(place, access, element, count);
             }
@@ -116,12 +118,11 @@ impl Emitter<'_> {
                 self.lane_address(
                     place,
                     if backwards { count - 1 } else { 0 }.into(),
-                    lanes.mask.is_none(),
+                    mask.is_none(),
                 )?,
             ),
         };
-        let load = match lanes.mask.filter(|_| address.ty().is_vector() || !self.is_on_stack(place))
-        {
+        let load = match mask.filter(|_| address.ty().is_vector() || !self.is_on_stack(place)) {
             None => self.builder.load(ty, address),
             Some(mask) => {
                 let mask = if backwards { self.reversed(mask, count) } else { mask };

@@ -25,6 +25,8 @@ pub(super) struct Lanes<'a> {
     pub count: u32,
     /// The lanes that are on, unless all are.
     pub mask: Option<Value>,
+    /// The lanes that exist, unless all do. No test of data has narrowed these.
+    existing: Option<Value>,
     /// In a vector that runs without its mask: the lanes for which a packed tile holds data.
     filled: Option<Value>,
     /// Whether the first lane is sure to be on.
@@ -37,7 +39,16 @@ pub(super) struct Lanes<'a> {
 impl<'a> Lanes<'a> {
     pub fn all_on(instance: Instance<'a>, count: u32) -> Self {
         let (varies, vectors) = (varies(&instance), HashMap::new());
-        Lanes { instance, count, mask: None, filled: None, has_first: true, varies, vectors }
+        Lanes {
+            instance,
+            count,
+            mask: None,
+            existing: None,
+            filled: None,
+            has_first: true,
+            varies,
+            vectors,
+        }
     }
 
     pub fn varies(&self, node: NodeId) -> bool {
@@ -116,7 +127,8 @@ impl Emitter<'_> {
     }
 
     fn guarded(&mut self, lanes: &mut Lanes) -> Written<()> {
-        let (statement, existing) = (lanes.instance.statement, lanes.mask);
+        let statement = lanes.instance.statement;
+        lanes.existing = lanes.mask;
         let Action::Assign { target, value } = statement.action else {
             return Err(Unwritten("a vector that is no assignment"));
         };
@@ -124,7 +136,7 @@ impl Emitter<'_> {
         after.map_or(Ok(()), |after| self.narrow(lanes, &statement.guard, after))?;
         let value = self.vector(lanes, value)?;
         if self.is_assigned_once(lanes) {
-            lanes.mask = existing;
+            lanes.mask = lanes.existing;
         }
         if statement.repeats().is_none() {
             self.store_lanes(lanes, target, value)?;

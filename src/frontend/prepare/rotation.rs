@@ -8,6 +8,8 @@ use itertools::Itertools;
 use crate::frontend::ir::cfg::Cfg;
 use crate::llvm::{Block, Builder, Function, Module, Opcode, Value};
 
+/// The metadata on the loads from a table.
+const TURN: &str = "lxform.turn";
 /// The most pointers in one rotation.
 const LONGEST: usize = 4;
 
@@ -21,6 +23,11 @@ pub fn rewrite(module: &Module, function: Function) {
             tabulate(module, &ring, [before, header, latch]);
         }
     }
+}
+
+/// Whether a load is from such a table, which no store of the source can reach.
+pub fn is_table_of_turns(load: Value) -> bool {
+    load.metadata(TURN).is_some()
 }
 
 /// The phis from `first` on of which each takes the next one's value, if the last takes the first's.
@@ -51,7 +58,9 @@ fn tabulate(module: &Module, ring: &[Value], [before, header, latch]: [Block; 3]
         setup.store(first, setup.offset(pointer, table, index.constant(at), true));
         let (shifted, length) = (body.add_nsw(turn, index.constant(at)), ring.len() as i128);
         let row = body.binary(Opcode::LLVMURem, shifted, index.constant(length));
-        phi.replace_with(body.load(pointer, body.offset(pointer, table, row, true)));
+        let current = body.load(pointer, body.offset(pointer, table, row, true));
+        current.set_metadata(TURN, Some(module.md_node(&[])));
+        phi.replace_with(current);
     }
     ring.iter().for_each(|phi| phi.erase());
 }

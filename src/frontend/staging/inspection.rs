@@ -13,6 +13,7 @@ use crate::frontend::control::domains::Domains;
 use crate::frontend::ir::binding::{Claim, Inspection, Probe, Slot};
 use crate::frontend::memory::arrays::{Arrays, Use};
 use crate::frontend::memory::lengths::Length;
+use crate::frontend::prepare::rotation::is_table_of_turns;
 use crate::frontend::refusal::{Attempt, Failure, Obstacle};
 use crate::frontend::symbolic::{Evaluator, Row};
 use crate::isl::{self, AstInput, Set};
@@ -79,7 +80,9 @@ fn spare_inner_tables(arrays: &Arrays) -> Attempt<()> {
     }
     let paths = arrays.uses.iter().filter_map(|access| Some(access.base.row.as_ref()?.path()));
     let mut loads = paths.filter(|path| path.len() > 1).flatten().map(|row| row.load);
-    loads.find(|&load| is_exposed(load)).map_or(Ok(()), |load| Err(Obstacle::InnerTables.at(load)))
+    loads
+        .find(|&load| is_exposed(load) && !is_table_of_turns(load))
+        .map_or(Ok(()), |load| Err(Obstacle::InnerTables.at(load)))
 }
 
 /// A load of the row that a store writes, which comes before it whatever the data.

@@ -2,11 +2,14 @@
 //!
 //! LLVM must leave `exp(w[i])` in a loop over `j`, since it may set `errno`. But the second call sets
 //! nothing that the first did not, unless a call of another kind comes between them.
+//!
+//! If an outer loop repeats a whole sequence of calls, its iterations may even interleave: whichever
+//! of them sets `errno` last sets it as the last iteration does.
 
 use itertools::Itertools;
 
 use crate::isl::{self, Set};
-use crate::model::{ArrayKind, LoopId, OpKind, Operation, Region, Spared, Statement};
+use crate::model::{Aff, ArrayKind, Cond, LoopId, OpKind, Operation, Region, Spared, Statement};
 
 /// Moves such calls out of their loops. Different arrays must be known not to overlap.
 pub fn hoist(region: &mut Region) -> isl::Result<()> {
@@ -52,6 +55,48 @@ pub fn hoist(region: &mut Region) -> isl::Result<()> {
         region.statements = statements.into_iter().collect();
     }
     Ok(())
+}
+
+/// Gives `errno` a cell for each iteration of the loops that repeat all the calls which set it.
+pub fn privatise_errno(region: &mut Region) {
+    let Some(errno) =
+        region.arrays.keys().find(|&id| matches!(region.arrays[id].kind, ArrayKind::Errno))
+    else {
+        return;
+    };
+    let sets_it =
+        |statement: &&Statement| statement.accesses.iter().any(|access| access.array == errno);
+    let calls = region.statements.values().filter(sets_it).collect_vec();
+    let is_repeated = |&counter: &usize| {
+        let mut each = calls
+            .iter()
+            .map(|call| Some((call.loops.get(counter)?, range(region, call, counter)?)));
+        matches!(each.all_equal_value(), Ok(Some(_)))
+    };
+    let depth = calls.first().map_or(0, |call| call.depth());
+    let subscripts = (0..depth).filter(is_repeated).map(Aff::var).collect_vec();
+    if subscripts.is_empty() {
+        return;
+    }
+    let arguments = calls.iter().flat_map(|call| call.reads()).map(|read| read.array).collect_vec();
+    region.displaced.extend(arguments);
+    region.arrays[errno].rank = subscripts.len();
+    let accesses = region.statements.values_mut().flat_map(|statement| &mut statement.accesses);
+    accesses
+        .filter(|access| access.array == errno)
+        .for_each(|access| access.subscripts = subscripts.clone());
+}
+
+/// The bounds of a counter, if it changes neither a call's arguments nor the other counters' bounds.
+fn range<'a>(region: &Region, call: &'a Statement, counter: usize) -> Option<Vec<&'a Cond>> {
+    let is_written = |array| region.statements.values().any(|other| other.target().array == array);
+    let bounds = call.domain.conjuncts().iter().filter(|bound| bound.uses(counter)).collect_vec();
+    let others = || (0..call.depth()).filter(|&other| other != counter);
+    let is_same = call.guard.is_always()
+        && !call.reads().any(|read| is_written(read.array))
+        && !call.varying(&[counter], |at| call.accesses[at].uses(counter)).contains(&true)
+        && bounds.iter().all(|bound| !others().any(|other| bound.uses(other)));
+    is_same.then_some(bounds)
 }
 
 fn sets_errno(region: &Region, statement: &Statement) -> bool {

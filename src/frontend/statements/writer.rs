@@ -282,7 +282,7 @@ impl Writer<'_, '_> {
         let address = place.cells.is_none().then(|| self.node(draft, site.0.operand(site.1)));
         let (subscripts, width) = place.cells.clone().unwrap_or((Vec::new(), 1.into()));
         let origin = site.0.intrinsic().is_none().then(|| self.evaluator.binding.id(site.0));
-        let certain = draft.certain && address.is_none();
+        let certain = address.is_none() && (draft.certain || !is_write && self.is_sure(site));
         let plain = Access::scalar(place.array, is_write);
         let access = Access { subscripts, width, address, certain, origin, ..plain };
         // A merged access speaks for both, though data may skip the first.
@@ -295,6 +295,18 @@ impl Writer<'_, '_> {
         };
         let ours = claims(&access);
         draft.merge(access, |known| claims(known) == ours)
+    }
+
+    /// Whether the source has touched the same cells by the time of a load, whatever the data.
+    fn is_sure(&self, site: Site) -> bool {
+        let (cfg, place) = (self.evaluator.cfg, &self.arrays.places[&site]);
+        let Some(block) = cfg.block_of(site.0) else { return false };
+        self.arrays.uses_of(place.array).any(|other| {
+            self.arrays.places[&other.site].cells == place.cells
+                && self.domains.blocks[&other.block].guard.is_always()
+                && cfg.dominates(other.block, block)
+                && cfg.loop_of[other.block].is_none_or(|id| cfg.loops[id].blocks.contains(&block))
+        })
     }
 
     fn scalar(&mut self, value: Value) -> ArrayId {

@@ -158,14 +158,13 @@ impl Schedule {
     /// Later steps may undo what a mark needs, so this runs after each.
     pub(in crate::schedule) fn check_marks(&self) -> Done {
         for (path, node) in self.loops() {
-            let statements =
-                node.leaves().into_iter().map(|leaf| &self.region.statements[leaf.statement]);
             match node.kind {
                 LoopKind::Vector(_) => {
-                    if let Some(scalar) =
-                        statements.into_iter().find(|statement| statement.lane_bytes().is_none())
-                    {
-                        return Err(StepError::NotVectorisable(scalar.name));
+                    let is_scalar = |leaf: &&Leaf| !self.has_vector_form(leaf);
+                    if let Some(leaf) = node.leaves().into_iter().find(is_scalar) {
+                        return Err(StepError::NotVectorisable(
+                            self.region.statements[leaf.statement].name,
+                        ));
                     }
                 }
                 LoopKind::Idiom if !self.is_idiom(node) => {
@@ -185,6 +184,14 @@ impl Schedule {
             }
         }
         Ok(())
+    }
+
+    /// Lanes can share a call only if no skew gives them different arguments.
+    fn has_vector_form(&self, leaf: &Leaf) -> bool {
+        let statement = &self.region.statements[leaf.statement];
+        let is_skewed = |row: &Aff| (0..statement.depth()).filter(|&at| row.uses(at)).count() > 1;
+        statement.lane_bytes().is_some()
+            && !(statement.repeated_call().is_some() && leaf.rows.iter().any(is_skewed))
     }
 
     fn check_threads(&self, path: &[usize], node: &LoopNode) -> Done {

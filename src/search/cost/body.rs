@@ -199,6 +199,7 @@ fn is_vector(own: &Placed) -> bool {
 fn has_automatic_form(statement: &Statement) -> bool {
     statement.limits.vectors.is_none()
         && statement.sqrt().is_none()
+        && statement.repeated_call().is_none()
         && matches!(statement.action, Action::Assign { .. })
         && statement.lane_bytes().is_some()
 }
@@ -471,6 +472,7 @@ impl Context<'_> {
                     // An operation that may set `errno` is made wherever the source has it.
                     let sets_errno = *kind != OpKind::Sqrt
                         && timing.scalar.issue >= 80.0
+                        && !self.is_vectorised()
                         && statement.accesses.iter().any(|access| self.is_errno(access.array));
                     timing.latency = 0.0;
                     add(OpClass::Compute(timing), if sets_errno { Axes::MAX } else { varies })

@@ -7,11 +7,14 @@ use super::access::flattened;
 use super::sizes::Sizes;
 use super::space::Space;
 use crate::deps::End;
-use crate::model::{Access, ArrayId, Cond, StmtId};
+use crate::model::{Access, Aff, ArrayId, Cond, Region, StmtId};
 use crate::schedule::{LoopKind, LoopNode, Placed, Schedule};
 
 /// What is left of the time when two threads share the work.
 const ON_THREADS: f64 = 0.55;
+
+/// The neighbours that are taken to run about as long, if only their counters tell them apart.
+const ALIKE: f64 = 4.0;
 
 /// A set of a piece's axes, as bits.
 pub type Axes = u32;
@@ -27,6 +30,8 @@ pub struct Piece {
     pub parallel: Option<(usize, f64)>,
     /// The depths of the loops around it that data ends.
     pub open: Vec<usize>,
+    /// See [`is_smooth`].
+    is_smooth: bool,
     /// The share of its statement's box of instances, before any edge is taken away.
     share: f64,
     /// Its own edge if it is one, and else those that were split off its statement.
@@ -87,6 +92,7 @@ impl Piece {
         };
         let stream = |access| Stream::new(schedule, all, own, &space, access);
         Piece {
+            is_smooth: is_smooth(&schedule.region),
             source: own.leaf.source,
             path: own.path.clone(),
             streams: (0..statement.accesses.len()).map(stream).collect(),
@@ -125,7 +131,8 @@ impl Piece {
         let counter = space.axis_at[depth].map_or(0, |axis| space.axes[axis].counters[0]);
         let outer = (0..space.axes.len()).filter(|&axis| space.axes[axis].counters[0] < counter);
         let abreast: f64 = outer.map(|axis| space.range(axis, depth + 1, extents)).product();
-        let chance = 1.0 - (1.0 - sizes.density.powi(2)).powf(abreast);
+        let apart = if self.is_smooth { (abreast / ALIKE).max(1.0) } else { abreast };
+        let chance = 1.0 - (1.0 - sizes.density.powi(2)).powf(apart);
         chance + (1.0 - chance) / space.trips(depth, extents)
     }
 
@@ -201,6 +208,18 @@ impl Stream {
         let stays = self.irregular & (1 << axis) == 0 && outer.iter().all(|&cells| cells == 0.0);
         stays.then_some(last / self.width)
     }
+}
+
+/// Whether the loops that data ends iterate on real functions of the counters, as those that draw a
+/// fractal do. Memory and integer arithmetic give neighbours nothing in common.
+fn is_smooth(region: &Region) -> bool {
+    let mut repeated = region.statements.values().filter(|own| region.open_loop(own).is_some());
+    let is_data = |read: &Access| {
+        region.arrays[read.array].memory().is_some()
+            && (read.address.is_some() || read.subscripts.iter().any(Aff::has_vars))
+    };
+    repeated.any(|own| own.nodes.values().any(|node| !node.is_integer))
+        && !region.statements.values().flat_map(|own| own.reads()).any(is_data)
 }
 
 /// Whether a scalar has more values alive together than a register tile holds.

@@ -105,8 +105,10 @@ impl Pipeline<'_> {
         let is_cut =
             lead.copies.iter().any(|copies| Some(copies.axis) == piece.space.axis_at[inner]);
         let entry = if is_cut { 2.0 * (ENTRY + VECTOR_ENTRY) } else { ENTRY };
-        let mut run =
-            leaving + entry + scalar.once.cycles() + scalar.time(trips, !lead.is_carried_outside);
+        // Where data ends the loop, all iterations past the first belong to a few long runs.
+        let long = if piece.open.contains(&inner) { (trips - 1.0).max(0.0) } else { 0.0 };
+        let time = scalar.time(trips - long, !lead.is_carried_outside) + scalar.time(long, false);
+        let mut run = leaving + entry + scalar.once.cycles() + time;
         if let Some(lanes) = body.lanes {
             // LLVM leaves the loop scalar if vectors would not pay when every test holds.
             let (vector, rest) = (work(Some(lanes), false), trips % lanes.clamp(4.0, 8.0));
@@ -316,6 +318,8 @@ impl Pipeline<'_> {
                 true if member.is_guarded => links,
                 is_written_out => f64::from(is_written_out),
             };
+            // The flag of a loop that data ends has shortened its runs already.
+            let passes = if member.is_flagged && !member.is_guarded { 1.0 } else { passes };
             work.chain = passes * (member.latency * links + RELOAD * reloads);
         }
         work

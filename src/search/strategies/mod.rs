@@ -17,6 +17,7 @@ mod rebuild;
 mod records;
 mod scatter;
 mod scratch_lines;
+mod shared_calls;
 mod skipped_zeros;
 mod spmd;
 mod streams;
@@ -45,6 +46,7 @@ pub const STAGES: &[&[Strategy]] = &[
         records::propose,
         scatter::propose,
         scratch_lines::propose,
+        shared_calls::propose,
         spmd::propose,
         systems::propose,
         wavefront::propose,

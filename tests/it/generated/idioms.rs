@@ -401,6 +401,9 @@ pub const IDIOMS: &[&str] = &[
        FOR(k, -1, 2) FOR(l, -1, 2) if (<<k != 0 ? 1 : l|k != l|k * l == 0>>) s0 += <<A|C>>(i + k, j + l);
        C(i, j) = <<HALF * s0|MIX(s0, b[i * 300 + 3 * j + 1])>>;
      }",
+    // Calls that may set errno, and that an outer loop repeats.
+    "<<FOR(i, 0, n) FOR(j, 0, m)|FOR(i, 0, n) FOR(j, i, m)|FOR(i, 0, n) DOWN(j, 0, m)>> <<||if (A(i, j) > 0)>>
+       <<C|C|B>>(i, j) = MIX(A(i, j), (T)(log(<<B(0, j)|j - 3|j % 5|B(i, j)|i - j>>) > <<0|log(j % 4)|cos(j)>>));",
     // Sums of narrow products.
     "FOR(i, 0, n) FOR(j, 0, m) {
        unsigned sum = <<0|j>>;
@@ -408,6 +411,12 @@ pub const IDIOMS: &[&str] = &[
          sum <<+=|-=>> <<((byte *)&A(i, 0))[k]|(signed char)((byte *)&A(i, 0))[k]|(short)(indices[k] * 700)|(unsigned short)(indices[k] * 700)>>
            * <<(signed char)((byte *)&B(j, 0))[k]|(((byte *)&B(j, 0))[k] - 128)|(signed char)((byte *)&C(j, 0))[k]>>;
        C(i, j) = (T)(sum % 251);
+     }",
+    // A load in a loop that data ends, of a cell that may have been read before it.
+    "FOR(i, 0, n) {
+       s0 = <<A(0, i)|A(0, i + 1)|HALF>>;
+       FOR(k, 0, m) { <<|if (s0 > 9) break;>> s0 = MIX(s0, A(0, i)); if (s0 < B(0, i)) break; }
+       C(0, i) = s0;
      }",
     // The greatest magnitude so far.
     "double most = <<0|0|-1|s0>>;
