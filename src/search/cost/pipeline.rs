@@ -95,7 +95,7 @@ impl Pipeline<'_> {
                 all
             })
         };
-        let trips = piece.space.trips(inner, piece.extents(self.sizes));
+        let trips = piece.space.slanted_trips(inner, piece.extents(self.sizes));
         let (scalar, trips) = (work(None, false), trips * piece.running(inner, self.sizes));
         if !body.is_innermost {
             return packing + iterations * (scalar.each + scalar.once * (1.0 / trips)).cycles();

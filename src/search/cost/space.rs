@@ -88,6 +88,16 @@ impl Space {
     pub fn trips(&self, depth: usize, extents: &[f64]) -> f64 {
         self.iterations(depth + 1, extents) / self.iterations(depth, extents)
     }
+
+    /// The same, allowing for a skew of the loop around it. A table has more diagonals than columns,
+    /// and a narrow one has only short diagonals.
+    pub fn slanted_trips(&self, depth: usize, extents: &[f64]) -> f64 {
+        let (trips, outer) = (self.trips(depth, extents), depth.saturating_sub(1));
+        let axes = self.axis_at[outer].zip(self.axis_at[depth]).filter(|(a, b)| a != b);
+        let Some((around, own)) = axes else { return trips };
+        let moved = self.axes[around].counters.iter().map(|&at| self.axes[own].direction[at].abs());
+        trips / (1.0 + moved.sum::<f64>() * (trips - 1.0) / self.trips(outer, extents))
+    }
 }
 
 /// The factors of the counters in a row, and the size of its tiles, which is 1 for a point loop.
@@ -130,6 +140,13 @@ mod tests {
         let space = Space::of(&[x + t.clone() * 2, t], 2);
         let direction = |depth: usize| &space.axes[space.axis_at[depth].unwrap()].direction;
         assert_eq!([direction(0), direction(1)], [&[0.0, 1.0], &[1.0, -2.0]]);
+    }
+
+    #[test]
+    fn a_narrow_table_has_short_diagonals() {
+        let (i, j) = (Aff::var(0), Aff::var(1));
+        let space = Space::of(&[j + i.clone(), i], 2);
+        assert_eq!(space.slanted_trips(1, &[199.0, 2.0]), 199.0 * 2.0 / 200.0);
     }
 
     #[test]
