@@ -358,9 +358,9 @@ impl Domains {
             let is_dimension = step.abs() == 1 && !is_staggered(&start);
             (phi, start, step, is_dimension)
         });
-        let first = counter
-            .as_ref()
-            .filter(|(phi, start, ..)| sections::is_counter(evaluator, *phi, start));
+        let first = counter.as_ref().filter(|(phi, start, step, _)| {
+            *step == 1 && sections::is_counter(evaluator, *phi, start)
+        });
         let first = first.and_then(|_| sections::first_subscript(evaluator, id, &self.lowering()));
         let (iteration, value) = match &counter {
             _ if let Some(first) = first.filter(|_| !self.flags.contains_key(&id)) => {
