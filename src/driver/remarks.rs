@@ -319,7 +319,10 @@ impl Remarks<'_> {
             Mechanism::Fuse => {
                 ("loop-fusion", "fuse loops", "InvalidDependencies", "FusionNotBeneficial")
             }
-            Mechanism::Tile | Mechanism::TimeTile | Mechanism::RegisterTile => {
+            Mechanism::RegisterTile => {
+                ("loop-tile", "make vectors or register tiles", "Dependence", "NotProfitable")
+            }
+            Mechanism::Tile | Mechanism::TimeTile => {
                 ("loop-tile", "tile loops", "Dependence", "NotProfitable")
             }
             Mechanism::Jam | Mechanism::Wavefront => {

@@ -30,7 +30,7 @@ pub use triage::{Interest, calls_import_in_loop, dismiss};
 
 use self::guard::assumptions;
 use self::ir::span::Span;
-use self::memory::{arrays, overlap};
+use self::memory::{arrays, blocks, overlap};
 use self::prepare::openmp;
 use self::refusal::{Attempt, Failure};
 use self::statements::{calls, cells, demand, results, strides, variables, writer};
@@ -265,6 +265,7 @@ impl Search<'_> {
         .write()?;
         cells::confirm_reloads(evaluator, &domains.needs, &region)?;
         assumptions.bound_skipped_loops(evaluator, &region)?;
+        blocks::split(&mut region)?;
         overlap::separate(evaluator, domains, arrays, &region, &mut assumptions)?;
         cells::store_once(&mut region, &evaluator.binding)?;
         calls::hoist(&mut region)?;

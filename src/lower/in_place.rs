@@ -1,17 +1,20 @@
 //! The inputs that may be the very same array as an output, as in `scale(a, a)`.
 //!
-//! That adds a dependence from each read of the input to each write of its cell in the output. The
-//! new loops keep it if the two are in one instance, or if the write depends on the reader anyway.
+//! That is allowed if each cell of the input is read before it is overwritten, both in the source and
+//! in the new loops. Packing and register tiles only make reads earlier and writes later.
 
 use itertools::{Itertools, iproduct};
 
-use crate::deps::Kind;
+use crate::deps;
 use crate::isl::{self, Set};
-use crate::model::{Access, Aff, ArrayId, Assumption, Cond, Extent, Region, StmtId};
-use crate::schedule::Schedule;
+use crate::model::{Access, ArrayId, Assumption, Extent, Region, StmtId};
+use crate::schedule::{LoopKind, LoopNode, Placed, Schedule};
 
 /// The operations for one pair. Past them, it is taken to need disjoint memory.
 const OPERATIONS: u32 = 100_000;
+
+/// An access, with its statement.
+type User<'a> = (StmtId, &'a Access);
 
 /// Each input, with an output that it may coincide with.
 pub(super) fn pairs(schedule: &Schedule) -> Vec<[ArrayId; 2]> {
@@ -32,7 +35,7 @@ pub(super) fn pairs(schedule: &Schedule) -> Vec<[ArrayId; 2]> {
     tested.filter(|&pair| are_alike(&schedule.region, pair) && allows(pair)).collect()
 }
 
-fn accesses(region: &Region, array: ArrayId) -> Vec<(StmtId, &Access)> {
+fn accesses(region: &Region, array: ArrayId) -> Vec<User<'_>> {
     let each = region.statements.iter().flat_map(|(id, statement)| {
         statement.accesses.iter().filter(|access| access.array == array).map(move |own| (id, own))
     });
@@ -53,37 +56,58 @@ fn are_alike(region: &Region, pair: [ArrayId; 2]) -> bool {
 
 fn may_coincide(schedule: &Schedule, [input, output]: [ArrayId; 2]) -> isl::Result<bool> {
     let region = &schedule.region;
-    let domain =
-        |id: StmtId| Set::new(region.statements[id].depth(), &region.statements[id].domain);
     let (reads, mut writes) = (accesses(region, input), accesses(region, output));
-    writes.retain(|(_, access)| access.is_write);
-    for (&(reader, read), &(writer, write)) in iproduct!(&reads, &writes) {
-        // Subscripts can be compared one by one only within the cells of one array.
-        if !domain(reader)
-            .image(&read.subscripts)
-            .is_subset(&domain(writer).image(&write.subscripts))?
-        {
-            return Ok(false);
-        }
-        let [ours, theirs] = [reader, writer].map(|id| region.statements[id].depth());
-        let later = (ours..ours + theirs).map(Aff::var).collect_vec();
-        let cells = read.subscripts.iter().zip(&write.subscripts);
-        let same_cell = Cond::all(cells.map(|(read, write)| write.at(&later).equals(read.clone())));
-        let mut unordered = domain(reader).product(&domain(writer)).such_that(&same_cell);
-        if reader == writer {
-            let same = later.iter().enumerate().map(|(at, var)| var.clone().equals(Aff::var(at)));
-            unordered = unordered.such_that(&Cond::all(same).negated());
-        }
-        for flow in schedule.deps.list.iter().filter(|dependence| {
-            (dependence.source.statement, dependence.sink.statement) == (reader, writer)
-                && dependence.kind == Kind::Flow
-                && !dependence.is_reduction
-        }) {
-            unordered = unordered.subtract(&flow.pairs);
-        }
-        if !unordered.is_empty()? {
+    // Subscripts can be compared one by one only within the rows that the output is known to have.
+    for dim in 1..region.arrays[output].rank {
+        let [read, known] = [&reads, &writes].map(|users| columns(region, users, dim));
+        if !read.is_subset(&known)? {
             return Ok(false);
         }
     }
+    writes.retain(|(_, access)| access.is_write);
+    let placed = schedule.placed();
+    let pieces = |id| placed.iter().filter(move |own| own.leaf.statement == id);
+    for (&read, &write) in iproduct!(&reads, &writes) {
+        if !in_order(region, write, read).is_empty()? {
+            return Ok(false);
+        }
+        let pairs = in_order(region, read, write);
+        for (source, sink) in iproduct!(pieces(read.0), pieces(write.0)) {
+            if !schedule.keeps(source, sink, &pairs)? || misleads(schedule, source, sink, &pairs)? {
+                return Ok(false);
+            }
+        }
+    }
     Ok(true)
+}
+
+/// The values of one subscript.
+fn columns(region: &Region, users: &[User], dim: usize) -> Set {
+    users.iter().fold(Set::empty(1), |all, &(id, access)| {
+        let statement = &region.statements[id];
+        all.union(
+            &Set::new(statement.depth(), &statement.domain).image(&access.subscripts[dim..=dim]),
+        )
+    })
+}
+
+/// The pairs of instances in which the source makes one access and then the other, to the same cell.
+fn in_order(region: &Region, (s, from): User, (t, to): User) -> Set {
+    let same = deps::same_cell(&region.statements[s], from, &region.statements[t], to);
+    deps::instances(region, s, t).such_that(&deps::precedes(region, s, t)).such_that(&same)
+}
+
+/// Whether some of `pairs` span iterations of an innermost loop that LLVM is told are independent.
+fn misleads(schedule: &Schedule, source: &Placed, sink: &Placed, pairs: &Set) -> isl::Result<bool> {
+    let is_written_out = |node: &&LoopNode| matches!(node.kind, LoopKind::Unrolled(_));
+    for depth in 0..source.common_depth(sink) {
+        let apart = schedule.distance(source.leaf, sink.leaf, depth).equals(0).negated();
+        if [source, sink].iter().all(|own| own.loops[depth + 1..].iter().all(is_written_out))
+            && schedule.restrict(pairs, source.leaf, sink.leaf, depth).meets(&apart)?
+            && !schedule.carries(&[source.leaf, sink.leaf], depth)?
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

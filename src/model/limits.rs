@@ -101,5 +101,6 @@ impl Region {
 fn needs_licence(statement: &Statement, counter: usize) -> bool {
     let Action::Assign { value, .. } = statement.action else { return false };
     let target = statement.target();
-    target.address.is_some() || !(target.uses(counter) || statement.nodes[value].is_integer)
+    let may_reorder = statement.nodes[value].is_integer || statement.reassociates;
+    target.address.is_some() || !(target.uses(counter) || may_reorder)
 }

@@ -8,7 +8,7 @@ use super::order::{Aim, arrange, by_stride};
 use super::site::{Proposals, Site};
 use super::{Mechanism, Note, Outcome};
 use crate::isl;
-use crate::model::{Aff, Cond, Int, Statement, StmtId};
+use crate::model::{Access, Aff, Assumption, Cond, Extent, Int, Region, Statement, StmtId};
 use crate::schedule::{self, Illegal, Leaf, Node, Placed, Schedule, Step, Storage};
 
 /// Proposes a new order for one nest, together with what `more` then does.
@@ -109,7 +109,8 @@ fn find_homes(draft: &mut Draft, path: &[usize], target: &[Node]) -> Trial<bool>
             |_: &usize| Storage::of(&planned, id).is_ok_and(|storage| !storage.fits_registers);
         let Some(first) = statements.iter().position(reads).filter(needs_buffer) else { continue };
         let is_outermost = |store: &&StmtId| region.statements[**store].depth() == scalar.rank;
-        for &store in statements[first..].iter().filter(is_outermost) {
+        let stores = statements[first..].iter().filter(is_outermost);
+        for &store in stores.filter(|&&store| !suggests_call_in_place(&region, store)) {
             // A home that is the same cell in many iterations would tie them together again.
             let home = draft.schedule.region.statements[store].target();
             let step = Step::Expand {
@@ -124,6 +125,22 @@ fn find_homes(draft: &mut Draft, path: &[usize], target: &[Node]) -> Trial<bool>
         }
     }
     Ok(draft.steps.len() > steps)
+}
+
+/// Whether a store adds the like cell of an array that callers may well pass as its target, as in
+/// `d[i][j] = sum + c[i][j]`. A sum that lived in the target would overwrite that input.
+fn suggests_call_in_place(region: &Region, store: StmtId) -> bool {
+    let (statement, target) = (&region.statements[store], region.statements[store].target());
+    let is_tested = |read: &Access| {
+        region.assumptions.iter().any(|test| match test {
+            Assumption::Disjoint(
+                Extent::Cells { array: a, .. },
+                Extent::Cells { array: b, .. },
+            ) => [(*a, *b), (*b, *a)].contains(&(read.array, target.array)),
+            _ => false,
+        })
+    };
+    statement.reads().any(|read| read.subscripts == target.subscripts && is_tested(read))
 }
 
 /// Turns the nest at `path` into `target`: by `distribute` and `interchange` if they suffice.

@@ -1,6 +1,7 @@
 //! Stage 5: the arrays, their shapes and subscripts, and whether they overlap.
 
 pub mod arrays;
+pub mod blocks;
 pub mod borders;
 mod bounds;
 mod indices;

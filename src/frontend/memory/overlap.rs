@@ -190,7 +190,10 @@ fn rows_used(region: &Region, array: ArrayId) -> isl::Result<Option<Vec<RowsUsed
     Ok(rows::boxes(sets.collect())?.map(|boxes| boxes.into_iter().map(used).collect()))
 }
 
-fn accesses(region: &Region, array: ArrayId) -> impl Iterator<Item = (&Statement, &Access)> {
+pub(super) fn accesses(
+    region: &Region,
+    array: ArrayId,
+) -> impl Iterator<Item = (&Statement, &Access)> {
     let all = region
         .statements
         .values()
@@ -237,7 +240,7 @@ fn extent(
 }
 
 /// The least and the greatest value of each subscript of an array whose accesses are all affine.
-fn corners<'a>(
+pub(super) fn corners<'a>(
     described: &Array,
     accesses: impl Iterator<Item = (&'a Statement, &'a Access)>,
 ) -> isl::Result<[Vec<Aff>; 2]> {

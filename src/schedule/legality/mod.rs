@@ -127,6 +127,11 @@ fn frame(schedule: &Schedule, scalars: &[Cells]) -> isl::Result<Frame> {
 }
 
 impl Schedule {
+    /// Whether these pairs of instances of two leaves run one after the other.
+    pub fn keeps(&self, source: &Placed, sink: &Placed, pairs: &Set) -> isl::Result<bool> {
+        Ok(faults(self, source, sink, pairs)?.is_empty())
+    }
+
     /// The schedule with only the dependences of one scalar, as if all iterations shared it.
     pub fn with_one_cell(&self, scalar: ArrayId) -> Result<Schedule, isl::Error> {
         let mut region = (*self.region).clone();

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use crate::isl;
 use crate::model::Access;
-use crate::schedule::{Leaf, Step};
+use crate::schedule::Leaf;
 use crate::search::Mechanism;
 use crate::search::cost::pivot;
 use crate::search::site::{Proposals, Site};
@@ -27,17 +27,18 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         || !deep.iter().any(accumulates)
         || deep.iter().any(|leaf| draft.statement(leaf).repeats().is_some())
         || !deepest.all(|leaf| is_dense(site, leaf))
-        || draft.schedule.carries(&leaves, depth)?
     {
         return Ok(());
     }
+    // What follows the sums may take them lane by lane, as a running total does.
+    let Some(serial) = draft.serial(&site.path)? else { return Ok(()) };
     let held = deep.iter().map(|leaf| draft.statement(leaf).target().array).unique().count() as u32;
     let trips = deep.iter().map(|leaf| draft.model.trips(leaf, depth)).fold(0.0, f64::max);
     let most = (draft.model.machine.registers / 2 / held).clamp(1, 8).min(trips as u32 / lanes);
     for vectors in [most, most / 2].into_iter().filter(|&vectors| vectors > 0) {
         proposals.add(Mechanism::RegisterTile, node, |draft| {
             draft.split_borders(node.name)?;
-            draft.apply(Step::Vectorize { name: node.name, lanes: (vectors * lanes).into() })
+            draft.vectorize(node.name, vectors, &serial)
         })?;
     }
     Ok(())
