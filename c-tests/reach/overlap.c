@@ -24,6 +24,16 @@ KERNEL kernel_differences(int n, int m, double *out, const double *in) {
       out[i * m + j] = in[(i + 1) * m + j] - in[i * m + j];
 }
 
+// Both parts of a number are read before either is written.
+KERNEL kernel_squares(int n, int m, double *out, const double *in) {
+  for (int j = 0; j < m; j++)
+    for (int i = 0; i < n; i++) {
+      double re = in[2 * (i * m + j)], im = in[2 * (i * m + j) + 1];
+      out[2 * (i * m + j)] = (re - im) * 0.5;
+      out[2 * (i * m + j) + 1] = (re + im) * 0.5;
+    }
+}
+
 KERNEL kernel_bounds(int ld, double *a, int i0, int i1, int j0, int j1, int k0, int k1) {
   for (int j = j0; j < j1; j++)
     for (int k = k0; k < k1; k++)
@@ -65,6 +75,7 @@ int main(void) {
   shifted(n, COLS, matrix[0], matrix[0]);
   ahead(n, COLS, matrix[0], matrix[0]);
   kernel_differences(n, COLS, matrix[0], matrix[0]);
+  kernel_squares(n, COLS / 2, matrix[0], matrix[0]);
   kernel_bounds(COLS, matrix[0], 4, 4 + n, 80, 80 + n, 0, 2);
   HASH(matrix);
 

@@ -11,8 +11,9 @@ use itertools::Itertools;
 use super::demand::Demand;
 use crate::frontend::control::domains::{Domains, Open, Reach};
 use crate::frontend::ir::cfg::Cfg;
+use crate::frontend::ir::objects::are_distinct;
 use crate::frontend::ir::span::Role;
-use crate::frontend::memory::arrays::Arrays;
+use crate::frontend::memory::arrays::{Arrays, Use};
 use crate::frontend::refusal::Attempt;
 use crate::frontend::refusal::Obstacle;
 use crate::llvm::{Opcode, Value};
@@ -203,12 +204,29 @@ impl<'a> Results<'a> {
             **room -= 1;
         }
         let intact = |storage| users.iter().all(|&user| self.is_intact(storage, at, user));
-        (needed.role != Role::Load || intact(Storage::Array(self.arrays.places[&(value, 0)].array)))
+        (needed.role != Role::Load || self.overwriters(value).map(Storage::Array).all(intact))
             && needed.inputs.iter().all(|&input| match self.variables.get(&input) {
                 Some(&variable) => intact(Storage::Variable(variable)),
                 None if self.demand.is_free(input) || room.is_none() => true,
                 None => self.stays_valid(input, users, room.as_deref_mut()),
             })
+    }
+
+    /// A load's array, and any matrix that is written at the same subscripts, which a call in place
+    /// would make the same.
+    fn overwriters(&self, load: Value) -> impl Iterator<Item = ArrayId> {
+        let (arrays, own) = (self.arrays, &self.arrays.places[&(load, 0)]);
+        let is_like = move |store: &&Use| {
+            let place = &arrays.places[&store.site];
+            let is_apart = |read: &Use| are_distinct(read.base.pointer, store.base.pointer);
+            arrays.arrays[own.array].rank > 1
+                && own.cells.is_some()
+                && place.cells == own.cells
+                && arrays.arrays[place.array].unit() == arrays.arrays[own.array].unit()
+                && !arrays.uses_of(own.array).all(is_apart)
+        };
+        let alike = arrays.stores().filter(is_like).map(|store| arrays.places[&store.site].array);
+        alike.chain([own.array])
     }
 
     /// The first user, if it stores the value to a place where all other users still find it.
