@@ -188,6 +188,24 @@ fn an_elimination_in_array_syntax_is_blocked() {
     assert!(remarks.contains("split L1t S4 last"), "{remarks}");
 }
 
+#[test]
+fn a_temporary_of_two_dimensions_hides_no_loop() {
+    let source = "subroutine distances(n, m, r, a, b)
+          real(8) r(n), a(n, m, m), b(m, m)
+          do i = 1, n; r(i) = maxval(abs(a(i, :, :) - transpose(b))); end do
+        end
+        real(8) r(90), a(90, 9, 9), b(9, 9)
+        call random_init(.true., .true.); call random_number(a); call random_number(b)
+        do m = 0, 9, 3
+          !dir$ noinline
+          call distances(90, m, r, a, b); print *, r
+        end do
+        end";
+    let remarks =
+        remarks_on_same_results("flang-22", "a.f90", source, &["-O2", "-Rpass-analysis=lxform"]);
+    assert!(remarks.contains("a.f90:3:11: remark: Schedule"), "{remarks}");
+}
+
 fn cargo_project() -> Scratch {
     let scratch = Scratch::new();
     scratch.write("Cargo.toml", "[package]\nname = \"grid\"\nedition = \"2021\"\n[workspace]\n");

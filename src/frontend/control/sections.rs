@@ -6,7 +6,7 @@
 
 use crate::frontend::symbolic::Evaluator;
 use crate::llvm::{Opcode, Value};
-use crate::model::{Aff, Atom, Int, Poly, Substitution, one_var};
+use crate::model::{Aff, Atom, Int, Substitution, one_var};
 
 /// Whether this is one of flang's own counters, which are wider than the default integer.
 pub fn is_counter(evaluator: &Evaluator, phi: Value, start: &Aff) -> bool {
@@ -33,10 +33,11 @@ pub fn first_subscript(
             _ => continue,
         };
         let bytes = evaluator.read(address)?.poly;
-        if bytes.uses(id) {
-            let step = plain_part(&bytes).slope(id).filter(|&step| step > 0)?;
+        if let Some((stride, along)) = bytes.terms().find(|(_, aff)| aff.uses(id)) {
+            let step = along.slope(id).filter(|&step| step > 0)?;
             let start = bytes.substitute(&one_var(id, 0.into())).substitute(lowering);
-            starts.push((access, in_column(&plain_part(&start), step)));
+            let start = start.terms().find(|(factors, _)| *factors == stride);
+            starts.push((access, start.map_or(0.into(), |(_, start)| elements(start, step))));
         }
     }
     let (_, first) = starts.iter().find(|(access, _)| access.is_a(Opcode::LLVMStore))?;
@@ -45,17 +46,11 @@ pub fn first_subscript(
     (first.has_vars() && starts.iter().all(is_alike)).then(|| first.clone() + 1)
 }
 
-/// The terms that no stride multiplies.
-fn plain_part(bytes: &Poly) -> Aff {
-    let plain = bytes.terms().find(|(factors, _)| factors.is_empty());
-    plain.map(|(_, aff)| aff.clone()).unwrap_or_default()
-}
-
-/// The elements of `step` bytes in an offset, apart from whole columns of a constant length.
-fn in_column(bytes: &Aff, step: Int) -> Aff {
+/// The elements of `step` bytes in an offset, apart from other dimensions of a constant shape.
+fn elements(bytes: &Aff, step: Int) -> Aff {
     let (near, far): (Vec<_>, Vec<_>) =
         bytes.terms().partition(|&(atom, factor)| matches!(atom, Atom::Var(_)) && factor == step);
-    let column = far.iter().map(|(_, factor)| factor.abs()).min().filter(|&column| column > step);
+    let column = far.iter().map(|(_, factor)| factor.abs()).filter(|&column| column > step).min();
     let centred = |column: Int| (bytes.constant() + column / 2).rem_euclid(column) - column / 2;
     let constant = column.map_or(bytes.constant(), centred) / step;
     near.into_iter().fold(constant.into(), |sum: Aff, (atom, _)| sum + Aff::from(atom.clone()))

@@ -28,11 +28,13 @@ struct Temporary {
     others: Vec<Value>,
 }
 
-/// One of flang's loops over elements. It counts up from 1, and another counter counts down to 0.
+/// One of flang's nests over elements. Each loop counts up from 1, and another counter down to 0.
 #[derive(Clone)]
 struct Sweep {
     blocks: Range<usize>,
-    counter: Value,
+    /// Outermost first.
+    counters: Vec<Value>,
+    /// Of the outermost loop.
     length: Value,
 }
 
@@ -104,12 +106,15 @@ impl Temporary {
             (load.ty() == element.ty() && is_kept).then_some((load, position))
         };
         for (load, position) in self.loads.iter().map(read).collect::<Option<Vec<_>>>()? {
-            let counter = match position {
-                Position::First => filling.counter.ty().constant(1),
-                Position::Current(sweep) => sweep.counter,
+            let counters = match position {
+                Position::First => {
+                    filling.counters.iter().map(|own| own.ty().constant(1)).collect()
+                }
+                Position::Current(sweep) => sweep.counters,
             };
             let builder = Builder::before(module, load);
-            let mut copies = HashMap::from([(filling.counter, counter)]);
+            let mut copies: HashMap<_, _> =
+                filling.counters.iter().copied().zip(counters).collect();
             for &step in &recipe {
                 let copied = |operand| copies.get(&operand).copied().unwrap_or(operand);
                 let copy =
@@ -124,11 +129,17 @@ impl Temporary {
         Some(())
     }
 
-    /// The only loop around an access that is not around the allocation too.
+    /// The loops around an access that are not around the allocation too.
     fn sweep_around(&self, cfg: &Cfg, access: Value) -> Option<Sweep> {
-        let id = cfg.loop_of[cfg.block_of(access)?]?;
-        let is_next = cfg.loops[id].parent == cfg.loop_of[cfg.block_of(self.allocation)?];
-        is_next.then(|| Sweep::of(cfg, id))?
+        let (outside, mut id) =
+            (cfg.loop_of[cfg.block_of(self.allocation)?], cfg.loop_of[cfg.block_of(access)?]?);
+        let mut sweep = Sweep::of(cfg, id)?;
+        while cfg.loops[id].parent != outside {
+            id = cfg.loops[id].parent?;
+            let outer = Sweep::of(cfg, id)?;
+            sweep = Sweep { counters: [outer.counters, sweep.counters].concat(), ..outer };
+        }
+        Some(sweep)
     }
 
     /// The iteration of `filling` that stored what `load` reads.
@@ -136,14 +147,16 @@ impl Temporary {
         let [written, read] = [self.store.operand(1), load.operand(0)];
         let block = cfg.block_of(load)?;
         (cfg.dominates(filling.blocks.start, block) && block >= filling.blocks.end).then_some(())?;
-        let stored_at = ordinal(written)?;
+        let is_whole = filling.is_dense(cfg, written);
         if read == self.allocation {
-            return (stored_at == filling.counter).then_some(Position::First);
+            return is_whole.then_some(Position::First);
         }
-        let (reading, read_at) = (self.sweep_around(cfg, load)?, ordinal(read)?);
-        let is_same = if stored_at == filling.counter {
-            read_at == reading.counter
+        let reading = self.sweep_around(cfg, load)?;
+        let is_same = if is_whole {
+            filling.counters.len() == reading.counters.len()
+                && filling.matches(cfg, &reading, [written, read], DEEPEST)
         } else {
+            let (stored_at, read_at) = (ordinal(written)?, ordinal(read)?);
             // Under `where`, each loop numbers the elements that pass the mask.
             let (ours, side) = filling.mask(cfg, self.store, stored_at)?;
             let (theirs, other_side) = reading.mask(cfg, load, read_at)?;
@@ -260,11 +273,34 @@ impl Sweep {
             && blocks.contains(&cfg.successors[blocks.start][0])
             && cfg.exits(id).count() == 1;
         let counter = header.phis().into_iter().find(counts_up).filter(|_| is_plain)?;
-        Some(Self { blocks, counter, length })
+        Some(Self { blocks, counters: vec![counter], length })
     }
 
     fn holds(&self, cfg: &Cfg, value: Value) -> bool {
         cfg.block_of(value).is_some_and(|block| self.blocks.contains(&block))
+    }
+
+    /// Whether an address is that of the current element in an array of this nest's own shape: each
+    /// counter less 1, times some extents.
+    fn is_dense(&self, cfg: &Cfg, address: Value) -> bool {
+        let (&[_, index], true) = (&address.operands()[..], address.is_a(LLVMGetElementPtr)) else {
+            return false;
+        };
+        let (mut terms, mut counters) = (vec![index], Vec::new());
+        while let Some(term) = terms.pop().filter(|_| counters.len() < DEEPEST) {
+            match (term.opcode(), &term.operands()[..]) {
+                (Some(LLVMAdd), both) => terms.extend(both),
+                (Some(LLVMMul), &[steps, extent]) if self.is_fixed(cfg, extent, DEEPEST) => {
+                    terms.push(steps)
+                }
+                (Some(LLVMSub), &[counter, one]) if one.as_int() == Some(1) => {
+                    counters.push(counter)
+                }
+                _ => return false,
+            }
+        }
+        counters.len() == self.counters.len()
+            && self.counters.iter().all(|own| counters.contains(own))
     }
 
     /// Adds the instructions that compute `value` from the counter, operands first.
@@ -276,7 +312,7 @@ impl Sweep {
         steps: &mut Vec<Value>,
         room: usize,
     ) -> Option<()> {
-        if value != self.counter && self.holds(cfg, value) && !steps.contains(&value) {
+        if !self.counters.contains(&value) && self.holds(cfg, value) && !steps.contains(&value) {
             matches!(role(value, module), Ok(Role::Pure | Role::Load)).then_some(())?;
             for operand in value.operands() {
                 self.collect(module, cfg, operand, steps, room.checked_sub(1)?)?;
@@ -289,7 +325,9 @@ impl Sweep {
     /// The test and its outcome under which `access` runs, if `number` counts how often it has.
     fn mask(&self, cfg: &Cfg, access: Value, number: Value) -> Option<(Value, bool)> {
         let (header, own) = (self.blocks.start, cfg.block_of(access)?);
-        let [tested] = cfg.predecessors[own][..] else { return None };
+        let (&[tested], [_]) = (&cfg.predecessors[own][..], &self.counters[..]) else {
+            return None;
+        };
         let is_phi = |value: Value| value.is_a(LLVMPHI) && value.operands().len() == 2;
         (is_phi(number) && cfg.block_of(number) == Some(header)).then_some(())?;
         let (inside, outside): (Vec<_>, Vec<_>) =
@@ -310,7 +348,7 @@ impl Sweep {
         let is_arithmetic =
             || ours.is_speculatable() && !ours.is_a(LLVMLoad) && !ours.is_a(LLVMFreeze);
         (ours == theirs && !self.holds(cfg, ours))
-            || [ours, theirs] == [self.counter, other.counter]
+            || self.counters.iter().zip(&other.counters).contains(&(&ours, &theirs))
             || room > 0
                 && ours.is_same_operation(theirs)
                 && (is_read || is_arithmetic())
@@ -323,7 +361,7 @@ impl Sweep {
         let is_linear = [LLVMAdd, LLVMSub, LLVMMul, LLVMGetElementPtr].map(|kind| value.is_a(kind));
         let mut moving = value.operands();
         moving.retain(|&operand| !self.is_fixed(cfg, operand, room));
-        value == self.counter
+        self.counters == [value]
             || room > 0
                 && is_linear.contains(&true)
                 && matches!(moving[..], [only] if self.steps_through(cfg, only, room - 1))
