@@ -12,7 +12,15 @@ use crate::model::{Aff, Cond, Statement};
 
 impl Emitter<'_> {
     pub(super) fn code(&mut self, code: &[Code]) -> Written<()> {
-        code.iter().try_for_each(|part| match part {
+        for straight in code.chunk_by(|a, b| a.as_run().and(b.as_run()).is_some()) {
+            straight.iter().try_for_each(|part| self.part(part, code))?;
+            self.stored = None;
+        }
+        Ok(())
+    }
+
+    fn part(&mut self, part: &Code, siblings: &[Code]) -> Written<()> {
+        match part {
             Code::For(for_loop) if for_loop.parallel => self.parallel_loop(for_loop),
             Code::For(for_loop) => {
                 let (first, last) = (self.aff(&for_loop.first)?, self.aff(&for_loop.last)?);
@@ -21,7 +29,7 @@ impl Emitter<'_> {
                     None => self.loop_between(for_loop, first, last),
                 }
             }
-            Code::Run(run) => self.run(run, code),
+            Code::Run(run) => self.run(run, siblings),
             Code::Block { statement, target, source, count, .. } => {
                 self.memory_block(*statement, target, source.as_ref(), count)
             }
@@ -38,7 +46,7 @@ impl Emitter<'_> {
                 self.builder.move_to(after);
                 Ok(())
             }
-        })
+        }
     }
 
     pub(super) fn loop_between(
@@ -141,6 +149,11 @@ impl Emitter<'_> {
         let is_masked = !has_unroll_hint && runs(new).any(|run| run.mask != Cond::TRUE);
         if is_masked || pragmas.iter().any(|hints| hints.no_unroll) {
             add("unroll.disable", &[]);
+        }
+        // A register tile is unrolled already. More copies would only add code, and a remainder.
+        let copies = runs(new).counts_by(|run| run.statement).into_values().max();
+        if !is_masked && !has_unroll_hint && is_innermost && copies >= Some(3) {
+            add("unroll.runtime.disable", &[]);
         }
         if is_masked {
             add("unswitch.nontrivial.disable", &[]);

@@ -29,7 +29,7 @@ use itertools::Itertools;
 use crate::contracts;
 use crate::frontend::Binding;
 use crate::llvm::{Block, Builder, Function, Metadata, Module, Type, Value};
-use crate::lower::{BufferId, Program, Store};
+use crate::lower::{BufferId, Place, Program, Store};
 use crate::model::{ArrayId, Assumption, Indices, Int, ParamId};
 
 /// The emitter met something that recovery should have refused. The function is left as it was.
@@ -81,6 +81,9 @@ struct Emitter<'a> {
     scopes: BTreeMap<Store, [Metadata; 2]>,
     /// The variable and the access group of the independent loop being written.
     group: Option<(usize, Metadata)>,
+    /// The whole vector that the last statement stored, and where. LLVM would not forward it to a
+    /// load if its lanes lie in different rows.
+    stored: Option<(Place, Value)>,
     domain_error: Option<vector::sqrt::DomainError>,
     forks: Vec<parallel::Fork>,
     /// Whether parallel loops may use other threads in this run of the region.
@@ -120,6 +123,7 @@ pub fn emit(
         buffers: BTreeMap::new(),
         scopes: BTreeMap::new(),
         group: None,
+        stored: None,
         domain_error: None,
         forks: Vec::new(),
         may_fork: module.int(1).constant(1),

@@ -48,8 +48,9 @@ impl Emitter<'_> {
         let speculated = run.stand_ins.clone().map(|places| Run { places, ..run.clone() });
         let run = speculated.as_ref().unwrap_or(run);
         let mut instance = Instance { run, statement, values: HashMap::new() };
+        let stored = self.stored.take();
         if let Some(lanes) = run.lanes {
-            return self.vector_run(instance, lanes);
+            return self.vector_run(instance, lanes, stored);
         }
         if run.mask == Cond::TRUE && statement.guard.is_always() {
             return self.act(&mut instance);

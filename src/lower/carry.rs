@@ -1,13 +1,13 @@
 //! Carries a cell in a register from the iteration that writes it to the next one, which reads it.
 //!
-//! LLVM does that for a single recurrence. Once rows are jammed it cannot tell their stores apart,
-//! and each step of each chain would wait for a store to reach a load.
+//! LLVM does that for a single recurrence. Once rows are jammed or made lanes it cannot tell their
+//! stores apart, and each step of each chain would wait for a store to reach a load.
 
 use itertools::Itertools;
 
 use super::buffers::copy_statement;
 use super::hold::are_apart;
-use super::{Buffer, Code, For, Place, Program, Run, Store};
+use super::{Buffer, Code, For, LANE, Place, Program, Run, Store};
 use crate::model::{Action, Aff, Cond, Int, one_var};
 
 pub(super) fn recurrences(code: Vec<Code>, program: &mut Program) -> Vec<Code> {
@@ -24,18 +24,19 @@ pub(super) fn recurrences(code: Vec<Code>, program: &mut Program) -> Vec<Code> {
 }
 
 fn carry(for_loop: &For, program: &mut Program) -> Option<Vec<Code>> {
-    let is_scalar = |run: &&Run| run.lanes.is_none() && run.mask == Cond::TRUE;
-    let runs = for_loop.body.iter().map(|code| code.as_run().filter(is_scalar).cloned());
+    let is_whole = |run: &&Run| run.mask == Cond::TRUE;
+    let runs = for_loop.body.iter().map(|code| code.as_run().filter(is_whole).cloned());
     let mut runs: Vec<Run> = runs.collect::<Option<_>>()?;
     let is_counted = for_loop.multiples_of.is_none() && program.ends_unless(for_loop).is_none();
-    let is_jammed = !runs.iter().map(|run| run.statement).all_unique();
+    let lanes = runs.iter().map(|run| run.lanes).all_equal_value().ok()?;
+    let is_jammed = lanes.is_some() || !runs.iter().map(|run| run.statement).all_unique();
     if !is_jammed || !is_counted || for_loop.parallel {
         return None;
     }
     let (mut before, mut ends) = (Vec::new(), Vec::new());
     let mut after = vec![None; runs.len()];
-    for writer in 0..runs.len() {
-        let readers = readers(for_loop, &runs, writer, program);
+    let readers = (0..runs.len()).map(|writer| readers(for_loop, &runs, writer, program));
+    for (writer, readers) in readers.collect_vec().into_iter().enumerate() {
         let Some(&(reader, access)) = readers.first() else { continue };
         let statement = &program.region.statements[runs[writer].statement];
         let (stored, width) = (statement.target_index(), statement.target().width.as_constant()?);
@@ -43,15 +44,18 @@ fn carry(for_loop: &For, program: &mut Program) -> Option<Vec<Code>> {
         let unit = width * program.unit(target.store);
         let [previous, current] = [(); 2].map(|()| {
             let name = format!("r{}", program.buffers.len());
-            let buffer = Buffer { name, unit, lengths: Vec::new(), on_heap: false };
-            Place { store: Store::Buffer(program.buffers.push(buffer)), subscripts: Vec::new() }
+            let lengths = lanes.map(|lanes| Int::from(lanes).into()).into_iter().collect();
+            let buffer = program.buffers.push(Buffer { name, unit, lengths, on_heap: false });
+            let subscripts = lanes.map(|_| Aff::var(LANE)).into_iter().collect();
+            Place { store: Store::Buffer(buffer), subscripts }
         });
-        let copy = |statement, places| Code::Run(Run::new(statement, Vec::new(), places));
+        let copy =
+            |statement, places| Code::Run(Run { lanes, ..Run::new(statement, Vec::new(), places) });
         let first =
             runs[reader].places[access].substitute(&one_var(for_loop.var, for_loop.first.clone()));
         let like_read = copy_statement(program, runs[reader].statement, access);
         before.push(copy(like_read, vec![first, previous.clone()]));
-        // LLVM does forward a store to the load that directly follows it.
+        // A load that directly follows the store costs nothing.
         let like_store = copy_statement(program, runs[writer].statement, stored);
         after[writer] = Some(copy(like_store, vec![target, current.clone()]));
         ends.push(copy(like_store, vec![current, previous.clone()]));
@@ -81,7 +85,7 @@ fn readers(for_loop: &For, runs: &[Run], writer: usize, program: &Program) -> Ve
     let Store::Array(array) = cell.store else { return Vec::new() };
     let spares_cell = |other: &Run| {
         let (now, widest) = (target(other), width(own).max(width(other)));
-        let is_apart = |place: &Place| are_apart(&cell, place, widest, None);
+        let is_apart = |place: &Place| are_apart(&cell, place, widest, own.lanes);
         match now.store {
             Store::Array(id) if id == array => {
                 statement(other).target().address.is_none()

@@ -1,11 +1,12 @@
 //! Loads and stores of vectors whose addresses are affine.
 
 use super::Lanes;
+use crate::backend::statement::Instance;
 use crate::backend::{Emitter, Unwritten, Written};
 use crate::contracts;
 use crate::llvm::{Type, Value};
 use crate::lower::{LANE, Place, Store};
-use crate::model::{Access, Int, one_var};
+use crate::model::{Access, Aff, Int, Operation, Statement, one_var};
 
 /// How the lanes' elements lie in memory.
 enum Layout {
@@ -199,7 +200,9 @@ impl Emitter<'_> {
         } else if self.is_on_stack(place) {
             let old = self.annotate(self.builder.load(value.ty(), address), access, place);
             plain(self, self.builder.select(mask, value, old))
-        } else if lanes.instance.statement.guard.is_always() || self.has_mask_registers() {
+        } else if lanes.instance.statement.guard.is_always()
+            || self.has_quick_masks(lanes.instance.statement)
+        {
             masked(self)
         } else {
             let is_whole = self.all(mask);
@@ -209,8 +212,49 @@ impl Emitter<'_> {
     }
 
     /// Without them a masked store is slow, and worth a test that all its lanes are on.
-    fn has_mask_registers(&self) -> bool {
-        let features = self.builder.block().function().setting("target-features");
-        features.is_some_and(|features| features.contains("+avx512f"))
+    pub(super) fn has_quick_masks(&self, statement: &Statement) -> bool {
+        let bytes = statement.lane_bytes().unwrap_or(8);
+        self.function.vector_unit().lanes_of(bytes).masked_store == 1.0
+    }
+
+    /// Gives a vector that was just stored to the reads of the same cells.
+    pub(super) fn forward(&self, lanes: &mut Lanes, (place, value): &(Place, Value)) {
+        let Instance { run, statement, .. } = lanes.instance;
+        for (id, node) in &statement.nodes {
+            if let Operation::Read(at) = node.operation
+                && run.places[at] == *place
+                && place
+                    .subscripts
+                    .iter()
+                    .any(|subscript| subscript.slope(LANE).is_some_and(|cells| cells != 0))
+                && statement.accesses[at].address.is_none()
+                && value.ty().vector_parts()
+                    == Some((self.binding.values[node.value].ty(), lanes.count))
+            {
+                lanes.vectors.insert(id, *value);
+            }
+        }
+    }
+
+    /// Whether it moves an accumulator to or from memory by one instruction, which needs no test of
+    /// its mask.
+    pub(super) fn is_masked_move(&self, Lanes { instance, count, .. }: &Lanes) -> bool {
+        let Instance { run, statement, .. } = instance;
+        let is_direct = |(access, place): (&Access, &Place)| match place.store {
+            Store::Array(id) => {
+                let is_contiguous = self
+                    .program
+                    .lane_stride(place)
+                    .is_some_and(|stride| access.width == stride.into());
+                is_contiguous && access.address.is_none() && !self.tables.contains_key(&id)
+            }
+            Store::Buffer(id) => {
+                self.program.buffers[id].lengths == [Int::from(*count).into()]
+                    && place.subscripts == [Aff::var(LANE)]
+            }
+        };
+        self.has_quick_masks(statement)
+            && statement.guard.is_always()
+            && statement.accesses.iter().zip(&run.places).all(is_direct)
     }
 }

@@ -15,7 +15,7 @@ use super::{Emitter, Unwritten, Written};
 use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntSGE};
 use crate::llvm::Opcode::*;
 use crate::llvm::{Function, Type, Value};
-use crate::lower::{Code, LANE, Run};
+use crate::lower::{Code, LANE, Place, Run};
 use crate::model::{Action, Cond, Int, NodeId, OpKind, Operation, Poly, one_var, vars_from};
 
 #[derive(Clone)]
@@ -84,7 +84,12 @@ impl Emitter<'_> {
         }
     }
 
-    pub(super) fn vector_run(&mut self, instance: Instance, count: u32) -> Written<()> {
+    pub(super) fn vector_run(
+        &mut self,
+        instance: Instance,
+        count: u32,
+        stored: Option<(Place, Value)>,
+    ) -> Written<()> {
         let conds = instance.run.mask.conjuncts();
         let (varying, uniform): (Vec<_>, Vec<_>) =
             conds.iter().cloned().partition(|cond| cond.uses(LANE));
@@ -93,7 +98,18 @@ impl Emitter<'_> {
         let mut lanes = Lanes { has_first, ..Lanes::all_on(instance, count) };
         if conds.is_empty() {
             self.prefetch_next_tile(lanes.instance.run, count)?;
-            return self.guarded(&mut lanes);
+            stored.inspect(|stored| self.forward(&mut lanes, stored));
+            let (Instance { run, statement, .. }, target) =
+                (&lanes.instance, lanes.instance.statement.target_index());
+            let is_plain = statement.guard.is_always()
+                && statement.target().address.is_none()
+                && statement.repeats().is_none();
+            let place = is_plain.then(|| run.places[target].clone());
+            self.guarded(&mut lanes)?;
+            if let Action::Assign { value, .. } = lanes.instance.statement.action {
+                self.stored = place.zip(lanes.vectors.get(&value).copied());
+            }
+            return Ok(());
         }
         if lanes.instance.run.stand_ins.is_some() {
             if !varying.is_empty() {
@@ -102,13 +118,19 @@ impl Emitter<'_> {
             return self.guarded(&mut lanes);
         }
         let mut exists = self.cond(&Cond::all(uniform))?;
-        if !varying.is_empty() {
-            let mask = self.lane_cond(&Cond::all(varying), count)?;
-            exists = self.builder.binary(LLVMAnd, self.any(mask), exists);
-            lanes.mask = Some(mask);
+        if varying.is_empty() {
+            return self.when(exists, |this| this.guarded(&mut lanes));
         }
-        // Most vectors of a partial tile are whole, and masked moves are slow on many processors.
-        if let Some(mask) = lanes.mask.filter(|_| lanes.instance.statement.nodes.len() == 1) {
+        let mask = self.lane_cond(&Cond::all(varying), count)?;
+        lanes.mask = Some(mask);
+        let is_move = lanes.instance.statement.nodes.len() == 1;
+        if is_move && self.is_masked_move(&lanes) {
+            lanes.has_first = false;
+            return self.when(exists, |this| this.guarded(&mut lanes));
+        }
+        exists = self.builder.binary(LLVMAnd, self.any(mask), exists);
+        // Most vectors of a partial tile are whole.
+        if is_move && !self.has_quick_masks(lanes.instance.statement) {
             let is_whole = self.all(mask);
             let mut whole = Lanes { mask: None, has_first: true, ..lanes.clone() };
             let runs_whole = self.builder.binary(LLVMAnd, is_whole, exists);

@@ -24,7 +24,7 @@ struct Rounding {
 
 // These mirror target.rs.
 struct LaneCosts {
-  double integer_product, integer_minimum, choice;
+  double integer_product, integer_minimum, choice, masked_store;
   bool has_masks;
 };
 struct VectorUnit {
@@ -105,6 +105,8 @@ extern "C" void lxform_vector_unit(LLVMValueRef wrapped, VectorUnit *answer) {
     take(own.integer_minimum, costs.getIntrinsicInstrCost(minimum, throughput));
     take(own.choice, costs.getCmpSelInstrCost(Instruction::Select, vector, CmpInst::makeCmpResultType(vector),
                                               CmpInst::ICMP_SLT, throughput));
+    MemIntrinsicCostAttributes store(Intrinsic::masked_store, vector, Align(bytes), /*AddressSpace=*/0);
+    take(own.masked_store, costs.getMemIntrinsicInstrCost(store, throughput));
     own.has_masks = costs.isLegalMaskedStore(vector, Align(bytes), /*AddressSpace=*/0);
     bytes *= 2;
   }

@@ -22,6 +22,7 @@ pub struct LaneCosts {
     pub integer_product: f64,
     pub integer_minimum: f64,
     pub choice: f64,
+    pub masked_store: f64,
     /// Whether one instruction loads or stores such lanes under a mask.
     pub has_masks: bool,
 }
@@ -40,8 +41,13 @@ impl VectorUnit {
 impl Function {
     /// A target that this LLVM does not know is taken to have plain vectors of 16 bytes.
     pub fn vector_unit(self) -> VectorUnit {
-        let lanes =
-            LaneCosts { integer_product: 4.0, integer_minimum: 2.0, choice: 2.0, has_masks: false };
+        let lanes = LaneCosts {
+            integer_product: 4.0,
+            integer_minimum: 2.0,
+            choice: 2.0,
+            masked_store: 16.0,
+            has_masks: false,
+        };
         let mut answer = VectorUnit { preferred_bytes: 16, registers: 16, lanes: [lanes; 4] };
         unsafe { lxform_vector_unit(self.value().0, &mut answer) };
         answer

@@ -16,7 +16,8 @@ use super::piece::{Axes, Piece};
 use super::space::pivot;
 use crate::deps::{Dependence, Dependences, End, Kind};
 use crate::model::{
-    Action, Aff, Assumption, Cond, Int, NodeId, OpKind, Operation, Region, Statement, StmtId,
+    Access, Action, Aff, Assumption, Cond, Int, NodeId, OpKind, Operation, Region, Statement,
+    StmtId, one_var,
 };
 use crate::schedule::{Leaf, LoopKind, Placed, Schedule};
 use crate::{isl, lower};
@@ -446,7 +447,8 @@ impl Context<'_> {
             let mut add = |kind, varies: Axes| {
                 let varies = if is_address { varies & wild } else { varies };
                 let mut earlier = self.earlier.iter().flat_map(|other| other.nodes.values());
-                let is_repeated = earlier.any(|other| other.value == node.value);
+                let is_repeated = earlier.any(|other| other.value == node.value)
+                    || matches!(kind, OpClass::Load(at) if self.is_carried(&statement.accesses[at], all));
                 let is_guarded =
                     tested.as_ref().is_some_and(|tested| !tested[id.as_u32() as usize]);
                 operations.push(Op { kind, varies, is_guarded, is_repeated });
@@ -492,6 +494,26 @@ impl Context<'_> {
         };
         operations.push(Op { kind: OpClass::Store(at), varies, is_guarded, is_repeated: false });
         operations
+    }
+
+    /// Whether a read finds its value in a register, where the innermost loop's last iteration left it.
+    fn is_carried(&self, read: &Access, all: &[&Statement]) -> bool {
+        let Some(inner) = self.own.loops.iter().rposition(|node| node.kind.lanes().is_none())
+        else {
+            return false;
+        };
+        let row = &self.own.leaf.rows[inner];
+        let Some(counter) = pivot(row).filter(|_| row.is_linear()) else { return false };
+        let back = one_var(counter, Aff::var(counter) - row.coefficient(counter));
+        let leaves_it = |writer: &&Statement| {
+            let target = writer.target();
+            let before = target.subscripts.iter().map(|subscript| subscript.substitute(&back));
+            target.array == read.array
+                && target.uses(counter)
+                && writer.guard.is_always()
+                && before.eq(read.subscripts.iter().cloned())
+        };
+        self.statement().guard.is_always() && all.iter().any(leaves_it)
     }
 
     fn is_errno(&self, array: crate::model::ArrayId) -> bool {

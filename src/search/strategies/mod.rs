@@ -2,6 +2,7 @@
 
 mod beside_order;
 mod borders;
+mod chains;
 mod collapse;
 mod crossing;
 mod diagonals;
@@ -37,6 +38,7 @@ pub const STAGES: &[&[Strategy]] = &[
     &[crossing::propose, fusion::propose, streams::propose, time::propose],
     // Registers and lanes.
     &[
+        chains::propose,
         collapse::propose,
         diagonals::propose,
         dot_products::propose,
