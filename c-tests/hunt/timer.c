@@ -11,8 +11,12 @@ typedef void Nest(int n, int m, int p, T *a, T *b, T *c, T *flag, T **rows);
 Nest plain, changed;
 
 enum { ROUNDS = 7, LEAST_NANOSECONDS = 1500000 };
+// Each call starts at other flags. A processor would learn one pattern of many thousands by heart, and
+// the time would then follow from the addresses of the branches.
+enum { MORE_FLAGS = 1 << 18 };
 
 static int n, m, p;
+static unsigned long stride, first_flag;
 static T *a, *b, *c, *flag, **rows;
 
 static double now(void) {
@@ -23,9 +27,10 @@ static double now(void) {
 
 static void fill(long cells, double density) {
   unsigned long state = 1;
-  for (long at = 0; at < cells; at++) {
+  for (long at = 0; at < cells + MORE_FLAGS; at++) {
     state = state * 6364136223846793005u + 1442695040888963407u;
-    a[at] = 1 + (state >> 61), b[at] = 1 + (state >> 58 & 3), c[at] = 1 + (state >> 56 & 3);
+    if (at < cells)
+      a[at] = 1 + (state >> 61), b[at] = 1 + (state >> 58 & 3), c[at] = 1 + (state >> 56 & 3);
     flag[at] = (state >> 30 & 0xffff) < 65536 * density;
   }
 }
@@ -44,8 +49,8 @@ static unsigned long result(Nest *nest, long cells, double density) {
 
 static __attribute__((noinline)) double call(Nest *volatile nest, long calls) {
   double start = now();
-  for (long done = 0; done < calls; done++)
-    nest(n, m, p, a, b, c, flag, rows);
+  for (long done = 0; done < calls; done++, first_flag = (first_flag + stride) % MORE_FLAGS)
+    nest(n, m, p, a, b, c, flag + first_flag, rows);
   return (now() - start) / calls;
 }
 
@@ -54,7 +59,8 @@ int main(int argc, char **argv) {
   long cells = atol(argv[4]), calls = 1;
   double density = atof(argv[5]), best[2] = {1e30, 1e30};
   // The gaps keep the arrays from sharing their low address bits.
-  a = malloc((4 * cells + 1000) * sizeof *a), rows = malloc(n * sizeof *rows);
+  a = malloc((4 * cells + MORE_FLAGS + 1000) * sizeof *a), rows = malloc(n * sizeof *rows);
+  stride = (cells / 64 | 1) * 64;
   b = a + cells + 168, c = b + cells + 232, flag = c + cells + 296;
   for (int i = 0; i < n; i++)
     rows[i] = c + (long)i * m;

@@ -66,8 +66,6 @@ pub struct Member {
     /// Under `dot`, the products in one instruction.
     pub dot_lanes: Option<f64>,
     pub is_guarded: bool,
-    /// Whether it runs where the test of an earlier statement fails, as an `else` does.
-    pub is_alternative: bool,
     /// Whether it is in a loop that data ends, where its vectors are always masked.
     pub is_flagged: bool,
     /// Whether a test of data skips the whole loop.
@@ -369,24 +367,12 @@ impl Context<'_> {
             is_reduction: may_split(statement),
             is_idiom: idiom_bytes.is_some(),
             is_guarded: self.first_test().is_some(),
-            is_alternative: self.is_alternative(),
             is_flagged: !self.piece.open.is_empty(),
             skips_loop: self.piece.open.is_empty()
                 && inner.is_some_and(|counter| statement.may_skip(counter)),
             is_carried_outside: statement.reads().any(|read| read.same_cells(statement.target()))
                 && outer.is_some_and(|axis| target.moves & (1 << axis) == 0),
         }
-    }
-
-    fn is_alternative(&self) -> bool {
-        let outcome = |statement: &Statement| {
-            let skipped = usize::from(!self.piece.open.is_empty());
-            let (test, expected) = *statement.guard.outcomes().get(skipped)?;
-            Some((statement.nodes[*test].value, expected))
-        };
-        let Some((value, expected)) = outcome(self.statement()) else { return false };
-        let mut alike = self.schedule.region.statements.values().filter_map(outcome);
-        alike.find(|(other, _)| *other == value).is_some_and(|(_, first)| first != expected)
     }
 
     fn is_vectorised(&self) -> bool {

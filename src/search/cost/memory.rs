@@ -81,7 +81,12 @@ impl Traffic<'_> {
             let times = times * piece.weight(self.sizes);
             for stream in piece.streams.iter().filter(|stream| stream.is_array) {
                 let Runs { moving, count, length, gap } = self.runs(piece, stream, depth);
-                let (key, lines) = ((stream.array, moving), count * length);
+                let reached = if stream.is_guarded {
+                    self.reached(piece, depth, count * length)
+                } else {
+                    1.0
+                };
+                let (key, lines) = ((stream.array, moving), reached * count * length);
                 let each = if length < 2.0 {
                     prices.far + prices.page * (gap / PAGE).min(1.0)
                 } else {
@@ -95,6 +100,14 @@ impl Traffic<'_> {
             }
         }
         all.iter().fold((0.0, 0.0), |(lines, price), one| (lines + one.1, price + one.2))
+    }
+
+    /// The share of its `lines` that an access under a test of data comes to.
+    fn reached(&self, piece: &Piece, depth: usize, lines: f64) -> f64 {
+        let (space, extents) = (&piece.space, piece.extents(self.sizes));
+        let instances: f64 =
+            (0..space.axes.len()).map(|axis| space.range(axis, depth, extents)).product();
+        (piece.density(self.sizes) * instances / lines).min(1.0)
     }
 
     fn runs(&self, piece: &Piece, stream: &Stream, depth: usize) -> Runs {

@@ -7,7 +7,7 @@ use super::access::flattened;
 use super::sizes::Sizes;
 use super::space::Space;
 use crate::deps::End;
-use crate::model::{Access, Aff, ArrayId, Cond, Region, StmtId};
+use crate::model::{Access, Aff, ArrayId, Cond, Region, Statement, StmtId};
 use crate::schedule::{LoopKind, LoopNode, Placed, Schedule};
 
 /// What is left of the time when two threads share the work.
@@ -37,6 +37,8 @@ pub struct Piece {
     /// Its own edge if it is one, and else those that were split off its statement.
     edges: Vec<Edge>,
     is_edge: bool,
+    /// Whether it runs where the test of an earlier statement fails, as an `else` does.
+    is_alternative: bool,
 }
 
 /// A strip of iterations that was split off along the longest of some counters.
@@ -53,6 +55,8 @@ pub struct Stream {
     pub is_register: bool,
     /// Whether it belongs to one of the program's arrays.
     pub is_array: bool,
+    /// Whether it is made only once a test of data has passed.
+    pub is_guarded: bool,
     pub unit: f64,
     /// The cells in one element.
     pub width: f64,
@@ -90,6 +94,7 @@ impl Piece {
         let is_open = |node: &&LoopNode| {
             node.source.is_some_and(|id| schedule.region.loops[id].running.is_some())
         };
+        let open = own.loops.iter().positions(is_open).collect_vec();
         let stream = |access| Stream::new(schedule, all, own, &space, access);
         Piece {
             is_smooth: is_smooth(&schedule.region),
@@ -97,7 +102,8 @@ impl Piece {
             path: own.path.clone(),
             streams: (0..statement.accesses.len()).map(stream).collect(),
             parallel: threaded.map(|depth| (depth, own.loops[depth].least_work as f64)),
-            open: own.loops.iter().positions(is_open).collect(),
+            is_alternative: is_alternative(&schedule.region, statement, !open.is_empty()),
+            open,
             share: unknowns.fill[own.leaf.source] / bulks as f64,
             is_edge: own.leaf.edge.is_some(),
             edges,
@@ -107,6 +113,11 @@ impl Piece {
 
     pub fn extents<'s>(&self, sizes: &'s Sizes) -> &'s [f64] {
         &sizes.extents[self.source]
+    }
+
+    /// The share of its instances that pass its test of data.
+    pub fn density(&self, sizes: &Sizes) -> f64 {
+        if self.is_alternative { 1.0 - sizes.density } else { sizes.density }
     }
 
     /// The share of the box around its statement's instances that it runs.
@@ -191,6 +202,9 @@ impl Stream {
             is_register: array.memory().is_none()
                 && !is_buffered(all, own, space, schedule, access),
             is_array: array.memory().is_some(),
+            is_guarded: !access.certain
+                && !statement.guard.tests().is_empty()
+                && region.open_loop(statement).is_none(),
             unit: array.unit() as f64,
             width: access.width.as_constant().unwrap_or(1) as f64,
             moves: irregular | those(&|axis| steps[axis].iter().any(|&cells| cells != 0.0)),
@@ -220,6 +234,17 @@ fn is_smooth(region: &Region) -> bool {
     };
     repeated.any(|own| own.nodes.values().any(|node| !node.is_integer))
         && !region.statements.values().flat_map(|own| own.reads()).any(is_data)
+}
+
+/// In a loop that data ends, the first test is that of its flag.
+fn is_alternative(region: &Region, statement: &Statement, is_flagged: bool) -> bool {
+    let outcome = |statement: &Statement| {
+        let (test, expected) = *statement.guard.outcomes().get(usize::from(is_flagged))?;
+        Some((statement.nodes[*test].value, expected))
+    };
+    let Some((value, expected)) = outcome(statement) else { return false };
+    let mut alike = region.statements.values().filter_map(outcome);
+    alike.find(|(other, _)| *other == value).is_some_and(|(_, first)| first != expected)
 }
 
 /// Whether a scalar has more values alive together than a register tile holds.

@@ -179,7 +179,7 @@ impl Pipeline<'_> {
 
     /// The share of a member's instances that pass its test.
     fn density(&self, member: &Member) -> f64 {
-        if member.is_alternative { 1.0 - self.sizes.density } else { self.sizes.density }
+        self.pieces[member.piece].density(self.sizes)
     }
 
     /// The mean cycles lost at the end of a loop that data ends. Only the shortest runs are foreseen.
