@@ -365,6 +365,7 @@ impl Pipeline<'_> {
         let is_own = !stream.is_array || stream.packed_at.is_some();
         let is_masked = (is_guarded || tile.is_masked) && !is_own;
         let lanes = tile.automatic.map_or(lanes, |_| tile.member.automatic_width);
+        let filled = lanes.min(tile.piece.space.extent(axis, tile.piece.extents(self.sizes)));
         match stream.stride(axis) {
             _ if is_own => plain,
             // lxform stores a vector plainly if all its lanes pass.
@@ -375,7 +376,7 @@ impl Pipeline<'_> {
             }
             Some(1.0) if is_masked => self.masked(stream, lanes, is_store),
             // A vector as long as a line lies in two, unless it happens to be aligned.
-            Some(1.0) if lanes * stream.unit * stream.width >= self.machine.line => {
+            Some(1.0) if filled * stream.unit * stream.width >= self.machine.line => {
                 Demand { loads: plain.loads * STRADDLING, ..plain }
             }
             Some(1.0) => plain,
