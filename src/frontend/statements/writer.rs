@@ -36,6 +36,7 @@ pub struct Writer<'a, 'e> {
 /// A statement in the making.
 struct Draft {
     result: Value,
+    block: usize,
     nodes: PrimaryMap<NodeId, Node>,
     accesses: Vec<Access>,
     known: HashMap<Value, NodeId>,
@@ -126,8 +127,14 @@ impl Writer<'_, '_> {
     fn statement(&mut self, step: &Step) -> Attempt<Statement> {
         let result = step.value;
         let (nodes, accesses, known) = Default::default();
-        let mut draft =
-            Draft { result, nodes, accesses, known, certain: step.reach.guard.is_conjunction() };
+        let mut draft = Draft {
+            result,
+            block: step.block,
+            nodes,
+            accesses,
+            known,
+            certain: step.reach.guard.is_conjunction(),
+        };
         let guard = step.reach.guard.map(&mut |&test| {
             let node = self.node(&mut draft, test);
             draft.certain = false;
@@ -282,7 +289,8 @@ impl Writer<'_, '_> {
         let address = place.cells.is_none().then(|| self.node(draft, site.0.operand(site.1)));
         let (subscripts, width) = place.cells.clone().unwrap_or((Vec::new(), 1.into()));
         let origin = site.0.intrinsic().is_none().then(|| self.evaluator.binding.id(site.0));
-        let certain = address.is_none() && (draft.certain || !is_write && self.is_sure(site));
+        let certain =
+            address.is_none() && (draft.certain || !is_write && self.is_sure(site, draft.block));
         let plain = Access::scalar(place.array, is_write);
         let access = Access { subscripts, width, address, certain, origin, ..plain };
         // A merged access speaks for both, though data may skip the first.
@@ -297,10 +305,10 @@ impl Writer<'_, '_> {
         draft.merge(access, |known| claims(known) == ours)
     }
 
-    /// Whether the source has touched the same cells by the time of a load, whatever the data.
-    fn is_sure(&self, site: Site) -> bool {
+    /// Whether the source has touched a load's cells whenever it comes to `block`, whatever the data.
+    /// The load's own block would not do: under `||` it may have fewer iterations than its statement.
+    fn is_sure(&self, site: Site, block: usize) -> bool {
         let (cfg, place) = (self.evaluator.cfg, &self.arrays.places[&site]);
-        let Some(block) = cfg.block_of(site.0) else { return false };
         self.arrays.uses_of(place.array).any(|other| {
             self.arrays.places[&other.site].cells == place.cells
                 && self.domains.blocks[&other.block].guard.is_always()

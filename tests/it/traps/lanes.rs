@@ -96,3 +96,20 @@ fn lanes_that_are_off_claim_no_alignment() {
         void run(void) { kernel(61, cells + 7); HASH(cells); }";
     assert_same(source, &[RAW, &["-march=native"]].concat(), &["--schedule=vectorize L1=12"]);
 }
+
+#[test]
+fn a_load_that_a_test_of_counters_skips_stays_masked() {
+    let source = "#include <sys/mman.h>
+        int peaks[64];
+        __attribute__((noinline)) void kernel(int n, const int *restrict a) {
+          for (int i = 0; i < n; i++) if (i == n - 1 || a[i + 1] < a[i]) peaks[i] = i;
+        }
+        void run(void) {
+          char *pages = mmap(0, 1 << 17, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+          mprotect(pages + (1 << 16), 1 << 16, PROT_NONE);
+          int *a = (int *)(pages + (1 << 16)) - 64;
+          for (int i = 0; i < 64; i++) a[i] = i * 7 % 5;
+          kernel(64, a); HASH(peaks);
+        }";
+    assert_same(source, RAW, &["--schedule=vectorize L1=8"]);
+}
