@@ -142,7 +142,7 @@ impl Model {
 
     pub fn estimate(&self, outline: &Outline, sizes: &Sizes) -> Estimate {
         /// The cycles to test one row of a table whose rows are in no order.
-        const ROW: f64 = 60.0;
+        const ROW: f64 = 140.0;
         /// The cycles to take one index into a range.
         const INDEX: f64 = 0.5;
         let cells = |array: ArrayId, dims| sizes.shapes[array].iter().take(dims).product::<f64>();

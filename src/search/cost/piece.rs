@@ -2,10 +2,10 @@
 
 use itertools::Itertools;
 
-use super::Unknowns;
 use super::access::flattened;
 use super::sizes::Sizes;
 use super::space::Space;
+use super::{Machine, Unknowns};
 use crate::deps::End;
 use crate::model::{Access, Aff, ArrayId, Cond, Region, Statement, StmtId};
 use crate::schedule::{LoopKind, LoopNode, Placed, Schedule};
@@ -214,6 +214,11 @@ impl Stream {
             irregular,
             steps,
         }
+    }
+
+    /// Whether the machine can load and store its elements under a mask.
+    pub fn has_masks(&self, machine: &Machine) -> bool {
+        machine.unit.lanes_of((self.unit * self.width) as u32).has_masks
     }
 
     /// The elements from one point of an axis to the next, if they are in one row.

@@ -65,6 +65,22 @@ struct Tile<'a> {
 }
 
 impl Tile<'_> {
+    /// Whether a stream stays at one cell throughout the loop.
+    fn holds(&self, stream: usize) -> bool {
+        self.inner.is_none_or(|axis| self.piece.streams[stream].moves >> axis & 1 == 0)
+    }
+
+    /// Whether it loads lanes under a test of data with a branch for each, for want of masks.
+    fn branches_by_lane(&self, machine: &Machine, axis: usize) -> bool {
+        let loads = self.member.operations.iter().filter_map(|op| match op.kind {
+            OpClass::Load(at) => Some(&self.piece.streams[at]),
+            _ => None,
+        });
+        let mut guarded = loads
+            .filter(|stream| stream.is_guarded && stream.is_array && stream.packed_at.is_none());
+        guarded.any(|stream| stream.moves >> axis & 1 == 1 && !stream.has_masks(machine))
+    }
+
     /// Whether what its loop does not change can stay in registers. A mask that slides prevents
     /// that, and so does any mask on a statement that tests data.
     fn is_steady(&self) -> bool {
@@ -298,6 +314,11 @@ impl Pipeline<'_> {
         if member.is_guarded && vector.is_none() && !member.is_in_register && !member.skips_loop {
             work.each += Demand::issue(4.0 * MISPREDICTION / 2.0 * passes.min(1.0 - passes) * all);
         }
+        // Spread over many branches, the outcomes form no pattern that a predictor could follow.
+        if explicit.is_some_and(|copies| tile.branches_by_lane(self.machine, copies.axis)) {
+            let rarer = self.density(member).min(1.0 - self.density(member));
+            work.each += Demand::issue(4.0 * MISPREDICTION * rarer * member.width * all);
+        }
         if tile.is_masked {
             let written = |copies: &Copies| {
                 if copies.is_vector { (copies.count / member.width).ceil() } else { copies.count }
@@ -316,7 +337,9 @@ impl Pipeline<'_> {
             // LLVM carries a cell in a register only from one plain iteration to the next.
             let reloads = match member.takes_lanes && !member.is_in_register {
                 true if member.is_guarded => links,
-                is_written_out => f64::from(is_written_out),
+                is_written_out => {
+                    f64::from(is_written_out || tile.is_masked && !tile.holds(*target))
+                }
             };
             // The flag of a loop that data ends has shortened its runs already.
             let passes = if member.is_flagged && !member.is_guarded { 1.0 } else { passes };
@@ -395,9 +418,7 @@ impl Pipeline<'_> {
     fn masked(&self, stream: &Stream, lanes: f64, is_store: bool) -> Demand {
         let plain = if is_store { Demand::STORE } else { Demand::LOAD };
         match () {
-            _ if !self.machine.unit.lanes_of((stream.unit * stream.width) as u32).has_masks => {
-                (plain + Demand::issue(4.0)) * lanes
-            }
+            _ if !stream.has_masks(self.machine) => (plain + Demand::issue(4.0)) * lanes,
             _ if is_store && self.machine.has_slow_masked_stores => plain * (1.5 * lanes),
             _ => plain + Demand::arithmetic(1.0),
         }
