@@ -12,7 +12,7 @@ static int cube[N][N][N];
 // Its caller's loop belongs innermost.
 static void plane(int k, int n) {
   for (int i = 0; i < n; i++)
-    for (int j = 0; j < n; j++) cube[i][j][k] += i - k;
+    for (int j = 0; j < n; j++) cube[i][j][k] += i + k;
 }
 
 __attribute__((noinline)) void planes(int n) {
