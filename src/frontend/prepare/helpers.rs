@@ -134,8 +134,12 @@ impl<'m> Helpers<'m> {
                 }
             }
         }
+        // One stencil makes sweeps of all the helpers in its loop.
+        let stencils = calls.iter().filter(|(_, helper, _)| helper.looks_back);
+        let over_time: HashSet<usize> = stencils.filter_map(|&(_, _, within)| within).collect();
         calls.retain(|&(call, helper, within)| {
-            let is_sweep = |id| helper.looks_back && helper.size <= SWEEP && is_counted(cfg, id);
+            let is_sweep =
+                |id| over_time.contains(&id) && helper.size <= SWEEP && is_counted(cfg, id);
             let shows = |id| {
                 !blocked.contains(&id)
                     && (!helper.has_loops || is_sweep(id) || varies(cfg, id, call))
@@ -229,12 +233,26 @@ fn looks_back(cfg: &Cfg) -> bool {
         |within: &Option<usize>| within.is_some_and(|id| cfg.loops[id].parent.is_some());
     let nested = cfg.blocks.iter().zip(&cfg.loop_of).filter(|(_, within)| is_nested(within));
     nested.flat_map(|(block, _)| block.instructions()).any(|step| match step.opcode() {
-        Some(Opcode::LLVMSub) => true,
+        Some(Opcode::LLVMSub) => may_be_subscript(step, 6),
         Some(Opcode::LLVMAdd | Opcode::LLVMGetElementPtr) => {
             step.operands().iter().any(|by| by.as_int().is_some_and(i64::is_negative))
+                && may_be_subscript(step, 6)
         }
         _ => false,
     })
+}
+
+/// Whether a value leads, within so many operations, to an address, an accessor or a variable.
+fn may_be_subscript(value: Value, depth: usize) -> bool {
+    use Opcode::*;
+    match value.opcode() {
+        Some(LLVMGetElementPtr | LLVMCall | LLVMInvoke) => true,
+        Some(LLVMStore) => value.operand(1).allocated_type().is_some(),
+        Some(LLVMAdd | LLVMSub | LLVMMul | LLVMShl | LLVMSExt | LLVMZExt) if depth > 0 => {
+            value.users().into_iter().any(|user| may_be_subscript(user, depth - 1))
+        }
+        _ => false,
+    }
 }
 
 /// Whether a loop has one way out, and compares integers there.
