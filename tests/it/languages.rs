@@ -189,6 +189,29 @@ fn an_elimination_in_array_syntax_is_blocked() {
 }
 
 #[test]
+fn iterators_that_cpp20_compares_by_order_bound_a_row() {
+    let source = r#"#include <cstdio>
+        #include <vector>
+        using Rows = std::vector<std::vector<double>>;
+        [[gnu::noinline]] void norms(double *__restrict y, const Rows &a) {
+          for (size_t i = 0; i < a.size(); i++) {
+            double sum = 0; auto &row = a[i];
+            for (auto cell = row.begin(); cell < row.end(); ++cell) sum += *cell * *cell;
+            y[i] = sum;
+          }
+        }
+        int main() {
+          Rows a(203, std::vector<double>(301)); double y[203], next = 0;
+          for (auto &row : a) for (double &cell : row) cell = 1 / ++next;
+          norms(y, a);
+          for (double sum : y) std::printf("%a\n", sum);
+        }"#;
+    let flags = ["-O2", "-std=c++20", "-Rpass-analysis=lxform"];
+    let remarks = remarks_on_same_results("clang++-22", "a.cpp", source, &flags);
+    assert!(remarks.contains("a.cpp:5:11: remark: Schedule"), "{remarks}");
+}
+
+#[test]
 fn a_temporary_of_two_dimensions_hides_no_loop() {
     let source = "subroutine distances(n, m, r, a, b)
           real(8) r(n), a(n, m, m), b(m, m)
