@@ -12,7 +12,7 @@ use itertools::Itertools;
 pub use objection::Objection;
 
 use self::table::{ATTRIBUTES, Attribute, METADATA, Metadata, row};
-use crate::llvm::{Function, Module, Value};
+use crate::llvm::{Function, Module, Opcode, Value};
 use crate::model::{Cause, Limits};
 
 /// The bytes of a frame that are left for the registers that new loops spill.
@@ -31,6 +31,10 @@ pub fn admit(module: &Module, function: Function, insists: bool) -> Result<(), O
         return Err(Objection::Handler);
     } else if function.has_collector() {
         return Err(Objection::Collected);
+    } else if function.instructions().into_iter().any(starts_funclet) {
+        return Err(Objection::Funclets);
+    } else if module.triple().starts_with("ve-") {
+        return Err(Objection::LongVectors);
     } else if !insists && system::is_bare(module, function) {
         return Err(Objection::Bare);
     }
@@ -49,6 +53,11 @@ pub fn admit(module: &Module, function: Function, insists: bool) -> Result<(), O
         Some(limit) if limit < own_frame(module, function) + SPILLS => Err(Objection::Frame(limit)),
         _ => Ok(()),
     }
+}
+
+/// A call in a funclet needs a bundle that names it, or the code generator drops the call.
+fn starts_funclet(instruction: Value) -> bool {
+    instruction.is_a(Opcode::LLVMCatchPad) || instruction.is_a(Opcode::LLVMCleanupPad)
 }
 
 /// Whether an instruction may be copied into new loops.

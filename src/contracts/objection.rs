@@ -17,6 +17,10 @@ pub enum Objection {
     Handler,
     #[error("a garbage collector may move what the function points to")]
     Collected,
+    #[error("the function handles exceptions in funclets, as on Windows and in WebAssembly")]
+    Funclets,
+    #[error("LLVM's code generator for the Vector Engine cannot compile short masked vectors")]
+    LongVectors,
     #[error(
         "firmware and kernels may lack the stack and the routines that new loops need; --force or \
          annotate(\"lxform: auto\") overrides that"

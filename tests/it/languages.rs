@@ -189,14 +189,14 @@ fn an_elimination_in_array_syntax_is_blocked() {
 }
 
 #[test]
-fn iterators_that_cpp20_compares_by_order_bound_a_row() {
+fn iterators_bound_a_row_in_cpp20() {
     let source = r#"#include <cstdio>
         #include <vector>
         using Rows = std::vector<std::vector<double>>;
         [[gnu::noinline]] void norms(double *__restrict y, const Rows &a) {
           for (size_t i = 0; i < a.size(); i++) {
             double sum = 0; auto &row = a[i];
-            for (auto cell = row.begin(); cell < row.end(); ++cell) sum += *cell * *cell;
+            for (auto cell = row.begin(); cell != row.end(); ++cell) sum += *cell * *cell;
             y[i] = sum;
           }
         }

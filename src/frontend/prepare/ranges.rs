@@ -5,9 +5,9 @@
 
 use crate::frontend::ir::cfg::Cfg;
 use crate::frontend::ir::objects::object;
-use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntNE, LLVMIntSLT, LLVMIntULT};
+use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntNE};
 use crate::llvm::Opcode::*;
-use crate::llvm::{Builder, CallEffect, Function, GepIndex, Module, Value};
+use crate::llvm::{Builder, Function, GepIndex, Module, Value};
 
 /// The most operations between a row's address and the counter that chooses it.
 const DEEPEST: usize = 6;
@@ -23,12 +23,8 @@ pub fn count(module: &Module, function: Function) {
 }
 
 fn count_one(module: &Module, cfg: &Cfg, id: usize, test: Value) -> Option<()> {
-    let predicate = match test.int_predicate()? {
-        kind @ (LLVMIntEQ | LLVMIntNE) => kind,
-        // The distance to `end` fits a signed word if the loop is sure to walk all the way there.
-        LLVMIntULT if ends_only_at_its_test(cfg, id) => LLVMIntSLT,
-        _ => return None,
-    };
+    // `p < end` is left alone: for a sentinel, the difference may have the wrong sign.
+    let predicate = test.int_predicate().filter(|kind| matches!(kind, LLVMIntEQ | LLVMIntNE))?;
     let (blocks, (before, latch)) = (&cfg.loops[id].blocks, cfg.preheader_and_latch(id)?);
     let [before, header, latch] = [before, blocks.start, latch].map(|block| cfg.blocks[block]);
     let [pointer, end] = test.operands()[..] else { return None };
@@ -52,15 +48,6 @@ fn count_one(module: &Module, cfg: &Cfg, id: usize, test: Value) -> Option<()> {
     let counted = builder.compare(predicate, passed, builder.binary(LLVMSub, end, begin));
     test.replace_with(counted);
     Some(())
-}
-
-fn ends_only_at_its_test(cfg: &Cfg, id: usize) -> bool {
-    let blocks = &cfg.loops[id].blocks;
-    let mut instructions = cfg.blocks[blocks.clone()].iter().flat_map(|block| block.instructions());
-    let returns =
-        |call: Value| call.intrinsic().is_some() || call.call_effect() != CallEffect::Unknown;
-    cfg.exits(id).all(|(from, _)| from == blocks.start)
-        && instructions.all(|own| !own.is_a(LLVMCall) || returns(own))
 }
 
 /// Whether an address follows the counter of some loop.

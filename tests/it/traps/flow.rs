@@ -190,11 +190,16 @@ fn a_loop_that_moves_outwards_does_not_idle_through_a_bound_that_was_never_reach
 
 #[test]
 fn a_row_that_data_ends_may_have_the_highest_address_as_its_bound() {
-    let source = "struct row { int *begin, *end; } rows[8]; int cells[64], sums[8]; double a[40][40];
+    let source =
+        "struct row { int *begin, *end; } rows[8]; int cells[64], sums[8]; double a[40][40];
         __attribute__((noinline)) void kernel(int n, struct row *rows) {
           for (int j = 0; j < 40; j++) for (int i = 0; i < 40; i++) a[i][j] += 1;
           for (int i = 0; i < n; i++)
             for (int *p = rows[i].begin; p < rows[i].end; p++) { if (!*p) break; sums[i] += *p; }
+          for (int i = 0; i < n; i++) {
+            int k = 0;
+            for (int *p = rows[i].begin; p < rows[i].end && k < n; p++, k++) sums[i] += 2 * *p;
+          }
         }
         void run(void) {
           for (int i = 0; i < 8; i++) {
