@@ -33,7 +33,7 @@ pub fn admit(module: &Module, function: Function, insists: bool) -> Result<(), O
         return Err(Objection::Collected);
     } else if function.instructions().into_iter().any(starts_funclet) {
         return Err(Objection::Funclets);
-    } else if module.triple().starts_with("ve-") {
+    } else if module.triple().split('-').next() == Some("ve") {
         return Err(Objection::LongVectors);
     } else if !insists && system::is_bare(module, function) {
         return Err(Objection::Bare);

@@ -144,6 +144,10 @@ pub fn timing(
         // LLVM regroups sums of integers, so that few of their terms wait.
         OpKind::Infix("+" | "-") if is_integer => integer(1.0, 1.0, 0.5),
         OpKind::Select => integer(1.0, choice, 1.0),
+        // A minimum is at most a comparison and a choice.
+        OpKind::Infix("<" | "<=" | ">" | ">=") if is_integer => {
+            integer(1.0, (costs.integer_minimum - 1.0).max(1.0), 1.0)
+        }
         OpKind::Infix(_) if is_integer => integer(1.0, 1.0, 1.0),
         // A negation is part of the multiply-add that follows it.
         OpKind::Infix("-") if operands.len() == 1 => float(0.0, 0.0),

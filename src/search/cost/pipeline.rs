@@ -440,7 +440,7 @@ impl Pipeline<'_> {
                     (2.0 + 1.5 * lanes.count / member.width)
                         / space.range(lanes.axis, depth, extents)
                 }
-                None => 1.3,
+                None => 1.6,
             };
             Some(space.iterations(depth, extents) * (START + elements * each))
         };
