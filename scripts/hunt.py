@@ -215,7 +215,9 @@ def main() -> None:
     added = [each.nanoseconds * (1 / each.speed_up - 1) for each in timings if each.nanoseconds < BRIEF] or [0]
     print(f"lxform changed {sum(map(bool, found))} of {args.nests} nests, which were timed {len(timings)} times.")
     print(f"Mean {geometric_mean(gains):.2f}x, worst {gains[0]:.2f}x, {sum(gain < 0.9 for gain in gains)} under 0.9x.")
-    print(f"Those figures leave out {len(added)} calls of under {BRIEF} ns, to which at most {max(added):.1f} ns were added.")
+    print(
+        f"Those figures leave out {len(added)} calls of under {BRIEF} ns, to which at most {max(added):.1f} ns were added."
+    )
     regrets = [timing.regret for timing in timings if timing.regret]
     if regrets:
         close = sum(each <= 1.15 for each in regrets)
