@@ -181,6 +181,28 @@ fn a_file_keeps_its_mark_and_its_other_bytes() {
 }
 
 #[test]
+fn a_product_of_its_own_statement_is_not_fused() {
+    let source = "void f(float a[restrict 9][9], float b[restrict 9][9]) {
+          for (int j = 0; j < 9; j++)
+            for (int i = 0; i < 9; i++) { float product = a[i][j] * b[i][j]; a[i][j] = product + 1; }
+        }";
+    let (scratch, target) = (Scratch::new(), ["--target=x86_64-linux-gnu", "-march=x86-64-v3"]);
+    let mut lxform = scratch.lxform();
+    lxform.arg(scratch.write("x.c", source)).args([
+        "--schedule=interchange L2 L1",
+        "--emit=c",
+        "--",
+    ]);
+    let text = lxform.args(target).run().text();
+    let flags = ["-Wall", "-Werror", "-S", "-emit-llvm", "-o-", "-xc", "-"];
+    let ir = llvm_tool("clang").args(target).args(flags).run_on(&text).text();
+    assert!(
+        text.contains("// L2") && ir.contains("fmul float") && !ir.contains("fmuladd"),
+        "{text}"
+    );
+}
+
+#[test]
 fn what_c_cannot_say_is_left_in_the_source_or_refused() {
     let source = "int a[9][9]; void f(void) { __asm__(\"nop\");\n for (int j = 0; j < 9; j++) for (int i = 0; i < 9; i++) a[i][j]++; }\n";
     let (scratch, options) = (Scratch::new(), ["--schedule=interchange L2 L1", "--emit=c"]);

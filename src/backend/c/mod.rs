@@ -25,7 +25,7 @@ use self::flow::Graph;
 use self::source::Definition;
 use self::syntax::Stmt;
 use crate::frontend::Binding;
-use crate::llvm::{Function, Module, Value};
+use crate::llvm::{Function, Module, Opcode, Value};
 use crate::lower::Program;
 use crate::model::unique;
 
@@ -141,14 +141,25 @@ pub fn function(
         let versions: Vec<_> = versions.into_iter().try_collect()?;
         let graph =
             Graph::new(copy, programs.iter().map(|(_, binding)| *binding).zip(versions).collect())?;
-        let body = c.body(&graph, head.as_ref().ok())?;
+        let pragma = if c.might_contract(copy) { NO_CONTRACTION } else { "" };
+        let body = pragma.to_owned() + &c.body(&graph, head.as_ref().ok())?;
         c.prelude.retain(|text| !symbols::is_idle_helper(text, &body));
         Ok(Whole { prelude: c.prelude, head, body })
     });
     Listing { function: whole.name(), regions, whole: written }
 }
 
+/// Statements become parts of one expression, within which clang would fuse a product into a sum.
+const NO_CONTRACTION: &str = "#ifdef __clang__\n#pragma clang fp contract(off)\n#endif\n";
+
 impl Writer<'_> {
+    /// Whether a function has products and sums that are rounded apart, on a target that could fuse them.
+    fn might_contract(&self, function: Function) -> bool {
+        let all = function.instructions();
+        all.iter().any(|&value| value.is_a(Opcode::LLVMFMul) && self.fuses(value))
+            && all.iter().any(|value| value.is_a(Opcode::LLVMFAdd) || value.is_a(Opcode::LLVMFSub))
+    }
+
     fn fresh(&mut self, wanted: &str) -> String {
         let wanted = if symbols::is_identifier(wanted) && !wanted.starts_with("lx_") {
             wanted.into()
