@@ -23,6 +23,7 @@ mod llvm;
 mod lower;
 mod model;
 mod plugin;
+mod progress;
 mod ranking;
 mod remark;
 mod report;

@@ -28,10 +28,7 @@ impl Emitter<'_> {
             else {
                 return None;
             };
-            let mut users = region
-                .statements
-                .iter()
-                .filter(|(_, user)| user.accesses.iter().any(|access| access.array == scalar));
+            let mut users = region.statements.iter().filter(|(_, user)| user.touches(scalar));
             let is_here = |id| {
                 sure(&new.body).any(|other| other.statement == id && other.counters == run.counters)
             };

@@ -69,7 +69,7 @@ impl Emitter<'_> {
         self.vars.insert(for_loop.var, counter);
 
         // LLVM has been known to take the promise of independence as leave to speculate loads.
-        let statements = runs(for_loop).map(|run| &self.program.region.statements[run.statement]);
+        let statements = for_loop.runs().map(|run| self.program.statement(run));
         let promises = for_loop.independent
             && statements.flat_map(|statement| statement.reads()).all(|read| read.certain);
         let group = promises.then(|| self.module.md_group());
@@ -137,21 +137,20 @@ impl Emitter<'_> {
             add("parallel_accesses", &[group]);
         }
         // What was forbidden of a statement's innermost loop holds for whichever is innermost now.
-        let mut inside = new.body.iter().flat_map(Code::walk);
-        let is_innermost = !inside.any(|code| matches!(code, Code::For(_)));
-        let sources = runs(new).filter_map(|run| region.statements[run.statement].loops.last());
+        let is_innermost = new.is_innermost();
+        let sources = new.runs().filter_map(|run| region.statements[run.statement].loops.last());
         let pragmas =
             sources.filter(|_| is_innermost).map(|&id| region.loops[id].hints).collect_vec();
         if pragmas.iter().any(|hints| hints.no_vectorize) {
             add("vectorize.width", &[module.md_int(1)]);
         }
         let has_unroll_hint = kept.iter().any(|entry| entry.name.starts_with("unroll."));
-        let is_masked = !has_unroll_hint && runs(new).any(|run| run.mask != Cond::TRUE);
+        let is_masked = !has_unroll_hint && new.runs().any(|run| run.mask != Cond::TRUE);
         if is_masked || pragmas.iter().any(|hints| hints.no_unroll) {
             add("unroll.disable", &[]);
         }
         // A register tile is unrolled already. More copies would only add code, and a remainder.
-        let copies = runs(new).counts_by(|run| run.statement).into_values().max();
+        let copies = new.runs().counts_by(|run| run.statement).into_values().max();
         if !is_masked && !has_unroll_hint && is_innermost && copies >= Some(3) {
             add("unroll.runtime.disable", &[]);
         }
@@ -160,8 +159,4 @@ impl Emitter<'_> {
         }
         module.md_identity(&nodes)
     }
-}
-
-fn runs(for_loop: &For) -> impl Iterator<Item = &crate::lower::Run> {
-    for_loop.body.iter().flat_map(Code::walk).filter_map(Code::as_run)
 }

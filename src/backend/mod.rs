@@ -28,7 +28,7 @@ use itertools::Itertools;
 
 use crate::contracts;
 use crate::frontend::Binding;
-use crate::llvm::{Block, Builder, Function, Metadata, Module, Type, Value};
+use crate::llvm::{Block, Builder, Function, Metadata, Module, Type, Value, VectorUnit};
 use crate::lower::{BufferId, Place, Program, Store};
 use crate::model::{ArrayId, Assumption, Indices, Int, ParamId};
 
@@ -56,6 +56,7 @@ struct Emitter<'a> {
     function: Function,
     /// The function of the source, of which `function` is a copy.
     whole: Function,
+    vector_unit: VectorUnit,
     /// The type of all index arithmetic.
     index: Type,
     /// Where a failed test goes.
@@ -109,6 +110,7 @@ pub fn emit(
     let (original, builder) = splice::open(module, binding);
     let mut emitter = Emitter {
         function: binding.entry.function(),
+        vector_unit: binding.entry.function().vector_unit(),
         index: module.int(64),
         first_size: None,
         blocks: Vec::new(),

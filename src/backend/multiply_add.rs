@@ -8,7 +8,7 @@ use crate::llvm::{Block, Builder, Module, Value};
 
 /// Replaces each `llvm.fmuladd` in `blocks` by `llvm.fma`, or by a product and a sum.
 pub fn pin(module: &Module, blocks: &[Block]) {
-    let is_free = |call: &Value| call.intrinsic().is_some_and(|name| name == "llvm.fmuladd");
+    let is_free = |call: &Value| call.is_intrinsic("llvm.fmuladd");
     for block in blocks {
         for call in block.instructions().into_iter().filter(is_free) {
             let Some(rounding) = block.function().rounding(call.ty()) else { continue };

@@ -53,7 +53,7 @@ impl Emitter<'_> {
         let work = self.with(Arithmetic::Wrapping, |this| this.loop_work(for_loop))?;
         let suffices = self.builder.compare(LLVMIntSGE, work, self.index.constant(least));
         let wanted = self.builder.binary(LLVMAnd, wanted, suffices);
-        if for_loop.body.iter().flat_map(Code::walk).any(|code| matches!(code, Code::For(_))) {
+        if !for_loop.is_innermost() {
             return self.fork(for_loop, [first, last], wanted);
         }
         // A short innermost loop would feel even a call.
@@ -72,7 +72,7 @@ impl Emitter<'_> {
     /// The runtime's system calls set the caller's `errno` while other threads work, so no array
     /// may be that variable. A pointer that leads there points into it, or just past it.
     pub(super) fn keep_threads_off_errno(&mut self) -> Written<()> {
-        let mut code = self.program.code.iter().flat_map(Code::walk);
+        let mut code = self.program.walk();
         if !code.any(|code| matches!(code, Code::For(For { parallel: true, .. }))) {
             return Ok(());
         }
@@ -167,8 +167,7 @@ impl Emitter<'_> {
 /// caller's variables. Likewise calls without arguments, such as `pthread_self()`.
 fn pin_thread_locals(before: &Builder, blocks: &[Block]) {
     for instruction in blocks.iter().flat_map(|block| block.instructions()) {
-        let is_local =
-            instruction.intrinsic().is_some_and(|name| name == "llvm.threadlocal.address");
+        let is_local = instruction.is_intrinsic("llvm.threadlocal.address");
         let is_query = instruction.callee().is_some()
             && instruction.operands().len() == 1
             && instruction.call_effect() == CallEffect::None;

@@ -23,16 +23,21 @@ pub fn open<'m>(module: &'m Module, binding: &Binding) -> (Block, Builder<'m>) {
     }
 
     // The new loops have no lifetime markers, so what they use must be alive throughout.
-    let is_marker = |instruction: &Value| {
-        instruction.intrinsic().is_some_and(|name| name.starts_with("llvm.lifetime."))
-    };
-    let inside = binding.blocks.iter().flat_map(|block| block.instructions()).filter(is_marker);
+    let inside = binding
+        .blocks
+        .iter()
+        .flat_map(|block| block.instructions())
+        .filter(|instruction| instruction.is_lifetime_marker());
     for local in inside
         .map(|marker| marker.operand(0))
         .filter(|slot| slot.block().is_some())
         .collect::<Vec<_>>()
     {
-        local.users().into_iter().filter(is_marker).for_each(Value::erase);
+        local
+            .users()
+            .into_iter()
+            .filter(|instruction| instruction.is_lifetime_marker())
+            .for_each(Value::erase);
     }
     (original, builder)
 }

@@ -43,7 +43,7 @@ fn is_truth_in_buffer(value: Value, place: &Place) -> bool {
 
 impl Emitter<'_> {
     pub(super) fn run(&mut self, run: &Run, siblings: &[Code]) -> Written<()> {
-        let statement = &self.program.region.statements[run.statement];
+        let statement = self.program.statement(run);
         self.builder.locate_like(self.binding.values[statement.origin]);
         let speculated = run.stand_ins.clone().map(|places| Run { places, ..run.clone() });
         let run = speculated.as_ref().unwrap_or(run);

@@ -76,7 +76,7 @@ struct Report<'a> {
 impl ScoreArgs {
     /// A copy of the input, if it will be needed after the transformation.
     pub fn keep(&self, module: &Module) -> Result<Option<Module>> {
-        let copy = || Module::parse(&module.to_bitcode(), "input").map_err(anyhow::Error::msg);
+        let copy = || module.copy("input").map_err(anyhow::Error::msg);
         (self.scores() || self.trace.is_some()).then(copy).transpose()
     }
 

@@ -7,7 +7,7 @@ mod stopwatch;
 use std::fmt;
 
 use anyhow::{Result, anyhow};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 use itertools::Itertools;
 
 use self::stopwatch::Stopwatch;
@@ -52,9 +52,7 @@ pub fn tune(module: &Module, options: &Options) -> Result<Tuned> {
     }
     let (functions, args) = (options.function.clone(), options.args.clone());
     let entry = Entry::of(module, &Selection { entry: None, functions, args })?;
-    let style = ProgressStyle::with_template("timing candidates {wide_bar} {pos}/{len}")?;
-    let bar =
-        ProgressBar::new(count as u64).with_style(style).with_finish(ProgressFinish::AndClear);
+    let bar = crate::progress::bar("timing candidates {wide_bar} {pos}/{len}", count as u64);
     let mut tuner =
         Tuner { module, options, stopwatch: Stopwatch::new(entry)?, bar, trials: Vec::new() };
     let lines: Vec<_> = studies.iter().map(|study| tuner.function(study)).try_collect()?;
@@ -126,8 +124,7 @@ impl Tuner<'_> {
 
     /// Gives nothing if the steps cannot be carried out.
     fn build(&mut self, function: &str, steps: &[&[Step]]) -> Result<Option<std::path::PathBuf>> {
-        let copy =
-            Module::parse(&self.module.to_bitcode(), "timed").map_err(|error| anyhow!(error))?;
+        let copy = self.module.copy("timed").map_err(|error| anyhow!(error))?;
         let text = schedule::text(function, steps.iter().copied().flatten()).unwrap_or_default();
         match driver::optimise(&copy, &self.options.with_schedule(&text)) {
             Ok(_) => self.stopwatch.build(&copy, function).map(Some),

@@ -116,6 +116,11 @@ impl Dependences {
         self.merged.get(&(source, sink, true))
     }
 
+    /// The pairs of either kind.
+    pub fn all(&self, source: StmtId, sink: StmtId) -> impl Iterator<Item = &Set> {
+        self.ordering(source, sink).into_iter().chain(self.reductions(source, sink))
+    }
+
     pub fn between(&self, source: StmtId, sink: StmtId) -> impl Iterator<Item = &Dependence> {
         self.list.iter().filter(move |dependence| {
             (dependence.source.statement, dependence.sink.statement) == (source, sink)

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::script::Script;
 use super::versions::Versions;
-use super::{Options, ScheduleError};
+use super::{Failure, Options, ScheduleError};
 use crate::backend::c::Listing;
 use crate::frontend::{Declined, Divider, Recovered, Survey, Wording};
 use crate::isl;
@@ -57,13 +57,24 @@ pub enum Verdict {
         schedule: Schedule,
         illegal: Illegal,
     },
-    /// A limit was reached, as this says.
-    Failed(String),
+    Failed(Failure),
 }
 
 impl Decision {
     pub fn changes(&self) -> bool {
         matches!(self.verdict, Verdict::Transformed { .. })
+    }
+
+    pub fn program(&self) -> Option<&Program> {
+        if let Verdict::Transformed { program, .. } = &self.verdict { Some(program) } else { None }
+    }
+
+    /// Changes that would make its steps legal, if they were refused.
+    pub fn remedies(&self) -> Vec<String> {
+        let refused =
+            self.original.iter().filter(|_| matches!(self.verdict, Verdict::Refused { .. }));
+        let all = refused.flat_map(|original| schedule::remedies(original, &self.plan.steps));
+        all.map(|remedy| remedy.to_string()).collect()
     }
 
     /// The steps that the user wrote, and that change nothing.
@@ -174,7 +185,7 @@ impl Planner<'_> {
         let region = Rc::new(region);
         let (original, verdict) = match Schedule::original(region.clone()) {
             Ok(original) => (Some(original), Verdict::Kept),
-            Err(spent) => (None, Verdict::Failed(spent.to_string())),
+            Err(error) => (None, Verdict::Failed(error.into())),
         };
         Decision { region, original, plan: Plan::default(), tuning: None, verdict }
     }
@@ -203,7 +214,7 @@ impl Planner<'_> {
                 .and_then(|model| search::plan(original, &options.goals(), &model))
             {
                 Ok(plan) => decision.plan = plan,
-                Err(spent) => decision.verdict = Verdict::Failed(spent.to_string()),
+                Err(error) => decision.verdict = Verdict::Failed(error.into()),
             }
         }
         self.conclude(&mut decision);
@@ -214,31 +225,22 @@ impl Planner<'_> {
         if let Some(original) =
             decision.original.as_ref().filter(|_| !decision.plan.steps.is_empty())
         {
-            decision.verdict = carry_out(original, &decision.plan, &self.machine);
+            decision.verdict =
+                carry_out(original, &decision.plan, &self.machine).unwrap_or_else(Verdict::Failed);
         }
     }
 }
 
 /// Plans are replayed from their steps, so that printing them as a schedule gives the same IR.
-fn carry_out(original: &Schedule, plan: &Plan, machine: &Machine) -> Verdict {
+fn carry_out(original: &Schedule, plan: &Plan, machine: &Machine) -> Result<Verdict, Failure> {
     isl::budget(OPERATIONS);
-    let schedule =
-        match plan.steps.iter().try_fold(original.clone(), |schedule, step| schedule.then(step)) {
-            Ok(schedule) => schedule,
-            Err(error) => return Verdict::Failed(error.to_string()),
-        };
-    match schedule::check(&schedule) {
-        Ok(legal) if legal.frame().uses_heap() && !machine.has_heap => {
-            Verdict::Failed("a long buffer needs the C library's malloc and free".into())
-        }
-        Ok(legal) => match lower::lower(&legal, machine.vector_bytes) {
-            Ok(program) => match validate(&original.region, &schedule.region, &program) {
-                Ok(_) => Verdict::Transformed { legal, program: Box::new(program) },
-                Err(fault) => Verdict::Failed(format!("{fault}, which is a fault in lxform")),
-            },
-            Err(error) => Verdict::Failed(error.to_string()),
-        },
-        Err(Illegal::Budget(spent)) => Verdict::Failed(spent.to_string()),
-        Err(illegal) => Verdict::Refused { schedule, illegal },
-    }
+    let schedule = original.after(&plan.steps)?;
+    let legal = match schedule::verdict(&schedule)? {
+        Ok(legal) if legal.frame().uses_heap() && !machine.has_heap => return Err(Failure::NoHeap),
+        Ok(legal) => legal,
+        Err(illegal) => return Ok(Verdict::Refused { schedule, illegal }),
+    };
+    let program = Box::new(lower::lower(&legal, machine.vector_bytes)?);
+    validate(&original.region, &schedule.region, &program).map_err(Failure::Validation)?;
+    Ok(Verdict::Transformed { legal, program })
 }

@@ -3,6 +3,7 @@
 mod advice;
 mod annotated;
 mod decide;
+mod failure;
 pub mod flags;
 mod options;
 mod remarks;
@@ -13,6 +14,7 @@ mod versions;
 use std::borrow::Cow;
 
 pub use decide::{Decision, Study, Verdict};
+use failure::Failure;
 pub use options::Options;
 pub use script::ScheduleError;
 

@@ -34,24 +34,16 @@ pub fn of(study: &Study, options: &Options) -> Vec<Remark> {
         if let Some(pass) = pass_for(nest.levels) {
             let is_call = nest.refusal.obstacle.is_call();
             let place = nest.refusal.location.clone().filter(|_| is_call).or(nest.location.clone());
-            let line = nest
-                .refusal
-                .location
-                .as_ref()
-                .map(|culprit| match &nest.location {
-                    Some(own) if own.file != culprit.file => {
-                        format!(" ({}:{})", culprit.file, culprit.line)
-                    }
-                    _ => format!(" (line {})", culprit.line),
-                })
-                .unwrap_or_default();
-            remarks.add(
-                Missed,
-                pass,
-                nest.refusal.obstacle.remark_name(),
-                place.clone(),
-                format!("{}{}{line}: {}.", Remark::DECLINED, nest.name, nest.refusal.obstacle),
-            );
+            let line = match (&nest.refusal.location, &nest.location) {
+                (Some(culprit), Some(own)) if own.file != culprit.file => {
+                    format!(" ({}:{})", culprit.file, culprit.line)
+                }
+                (Some(culprit), _) => format!(" (line {})", culprit.line),
+                (None, _) => String::new(),
+            };
+            let obstacle = &nest.refusal.obstacle;
+            let message = format!("{}{}{line}: {obstacle}.", Remark::DECLINED, nest.name);
+            remarks.add(Missed, pass, obstacle.remark_name(), place.clone(), message);
             remarks.extent(place.clone(), nest.location.iter());
             for (_, advice) in study.advice.iter().filter(|(name, _)| *name == nest.name) {
                 remarks.add(Missed, pass, Remark::ADVICE, place.clone(), advice.clone());
@@ -127,57 +119,36 @@ impl Remarks<'_> {
             self.add(Missed, "lxform", Remark::NO_CHANGE, place(None), format!("{idle}."));
         }
         self.limits(decision, place(None));
-        let mut is_applied = false;
         match &decision.verdict {
             Verdict::Kept => {}
             Verdict::Failed(why) => {
-                self.add(Missed, pass, "Limit", place(None), format!("{}{why}.", Remark::FAILED))
+                let name = if why.is_internal() { "InternalFault" } else { "Limit" };
+                self.add(Missed, pass, name, place(None), format!("{}{why}.", Remark::FAILED))
             }
-            Verdict::Refused { illegal, .. } => self.add(
-                Missed,
-                pass,
-                "Dependence",
-                place(None),
-                format!("{}{illegal}.", Remark::FAILED),
-            ),
+            Verdict::Refused { illegal, .. } => {
+                let message = format!("{}{illegal}.", Remark::FAILED);
+                self.add(Missed, pass, "Dependence", place(None), message)
+            }
             Verdict::Transformed { legal, .. } => {
-                is_applied = true;
                 for id in interchanged(legal.schedule()) {
-                    self.add(
-                        Passed,
-                        INTERCHANGE,
-                        "Interchanged",
-                        place(Some(id)),
-                        "Loop interchanged with enclosing loop.".into(),
-                    );
+                    let message = "Loop interchanged with enclosing loop.".into();
+                    self.add(Passed, INTERCHANGE, "Interchanged", place(Some(id)), message);
                 }
                 self.steps(decision, legal.schedule(), &place);
                 self.sums(legal, &place);
-                self.add(
-                    Analysis,
-                    "lxform",
-                    "Schedule",
-                    place(None),
-                    format!("{}{}", Remark::SCHEDULE, decision.plan.steps.iter().join("; ")),
-                );
+                let steps = decision.plan.steps.iter().join("; ");
+                let message = format!("{}{steps}", Remark::SCHEDULE);
+                self.add(Analysis, "lxform", "Schedule", place(None), message);
             }
         }
-        for note in decision
-            .plan
-            .notes
-            .iter()
-            .filter(|note| is_applied || !matches!(note.outcome, Outcome::Applied(..)))
-        {
-            self.note(note, place(note.source));
-        }
+        decision.plan.notes.iter().for_each(|note| self.note(note, place(note.source)));
     }
 
     /// The floating-point sums whose terms now come in a new order, or that LLVM may split over lanes.
     fn sums(&mut self, legal: &Legal, place: &dyn Fn(Option<LoopId>) -> Option<Location>) {
         let schedule = legal.schedule();
         for own in schedule.placed() {
-            let (id, statement) =
-                (own.leaf.statement, &schedule.region.statements[own.leaf.statement]);
+            let (id, statement) = (own.leaf.statement, schedule.statement(own.leaf));
             let scanned = |counter| own.leaf.rows.last().is_some_and(|row| row.uses(counter));
             let is_innermost =
                 !(0..statement.depth()).any(|at| scanned(at) && statement.target().uses(at));
@@ -195,13 +166,8 @@ impl Remarks<'_> {
             let message = format!(
                 "The sum in {sum} {what}, as -ffast-math or reassoc allows, so it may round differently."
             );
-            self.add(
-                Passed,
-                "lxform",
-                "Reassociated",
-                place(statement.loops.last().copied()),
-                message,
-            );
+            let place = place(statement.loops.last().copied());
+            self.add(Passed, "lxform", "Reassociated", place, message);
         }
     }
 
@@ -292,42 +258,28 @@ impl Remarks<'_> {
     }
 
     fn note(&mut self, note: &Note, place: Option<Location>) {
-        let (pass, verb, illegal, unprofitable) = match note.mechanism {
-            Mechanism::Interchange => {
-                (INTERCHANGE, "interchange loops", "Dependence", "InterchangeNotProfitable")
-            }
-            Mechanism::Distribute | Mechanism::Split => {
-                ("loop-distribute", "distribute the loop", "NotDistributed", "NotDistributed")
-            }
-            Mechanism::Interior => {
-                ("loop-peel", "split off the borders", "Dependence", "NotProfitable")
-            }
-            Mechanism::Diagonals => {
-                ("loop-skew", "run the loops by anti-diagonals", "Dependence", "NotProfitable")
-            }
-            Mechanism::Privatize => {
-                ("loop-vectorize", "give each lane its own array", "Dependence", "NotProfitable")
-            }
-            Mechanism::DotProducts => {
-                ("loop-vectorize", "use dot-product instructions", "Dependence", "NotProfitable")
-            }
-            Mechanism::Hoist => ("licm", "hoist the repeated work", "Dependence", "NotProfitable"),
-            Mechanism::Parallel => {
-                (PARALLEL, "run the loop in parallel", "Dependence", "NotProfitable")
-            }
-            Mechanism::Idiom => ("loop-idiom", "replace the loop", "Dependence", "NotProfitable"),
-            Mechanism::Fuse => {
-                ("loop-fusion", "fuse loops", "InvalidDependencies", "FusionNotBeneficial")
-            }
-            Mechanism::RegisterTile => {
-                ("loop-tile", "make vectors or register tiles", "Dependence", "NotProfitable")
-            }
-            Mechanism::Tile | Mechanism::TimeTile => {
-                ("loop-tile", "tile loops", "Dependence", "NotProfitable")
-            }
+        let (pass, verb) = match note.mechanism {
+            Mechanism::Interchange => (INTERCHANGE, "interchange loops"),
+            Mechanism::Distribute | Mechanism::Split => ("loop-distribute", "distribute the loop"),
+            Mechanism::Interior => ("loop-peel", "split off the borders"),
+            Mechanism::Diagonals => ("loop-skew", "run the loops by anti-diagonals"),
+            Mechanism::Privatize => ("loop-vectorize", "give each lane its own array"),
+            Mechanism::DotProducts => ("loop-vectorize", "use dot-product instructions"),
+            Mechanism::Hoist => ("licm", "hoist the repeated work"),
+            Mechanism::Parallel => (PARALLEL, "run the loop in parallel"),
+            Mechanism::Idiom => ("loop-idiom", "replace the loop"),
+            Mechanism::Fuse => ("loop-fusion", "fuse loops"),
+            Mechanism::RegisterTile => ("loop-tile", "make vectors or register tiles"),
+            Mechanism::Tile | Mechanism::TimeTile => ("loop-tile", "tile loops"),
             Mechanism::Jam | Mechanism::Wavefront => {
-                ("loop-unroll-and-jam", "unroll and jam the loop", "Dependence", "NotProfitable")
+                ("loop-unroll-and-jam", "unroll and jam the loop")
             }
+        };
+        let (illegal, unprofitable) = match pass {
+            INTERCHANGE => ("Dependence", "InterchangeNotProfitable"),
+            "loop-distribute" => ("NotDistributed", "NotDistributed"),
+            "loop-fusion" => ("InvalidDependencies", "FusionNotBeneficial"),
+            _ => ("Dependence", "NotProfitable"),
         };
         match &note.outcome {
             Outcome::Applied(..) => {}
@@ -339,13 +291,8 @@ impl Remarks<'_> {
                 self.add(Missed, pass, unprofitable, place, format!("It would not pay to {verb}."))
             }
             Outcome::Illegal(why) => {
-                self.add(
-                    Missed,
-                    pass,
-                    illegal,
-                    place.clone(),
-                    format!("Cannot {verb} due to dependences."),
-                );
+                let message = format!("Cannot {verb} due to dependences.");
+                self.add(Missed, pass, illegal, place.clone(), message);
                 self.add(Analysis, pass, "Witness", place, format!("{why}."));
             }
         }
@@ -355,7 +302,7 @@ impl Remarks<'_> {
 /// The loops of the source that now enclose one that enclosed them.
 fn interchanged(schedule: &Schedule) -> Vec<LoopId> {
     let of = |placed: crate::schedule::Placed| {
-        let loops = &schedule.region.statements[placed.leaf.statement].loops;
+        let loops = &schedule.statement(placed.leaf).loops;
         let ours =
             placed.loops.iter().zip(&placed.leaf.rows).filter(|(node, _)| node.source.is_some());
         let order = ours
@@ -375,12 +322,8 @@ fn interchanged(schedule: &Schedule) -> Vec<LoopId> {
 /// The loops that one of the source became, each marked parallel or sequential.
 fn parts(schedule: &Schedule, source: Option<LoopId>) -> String {
     let describe = |(path, node): (Vec<usize>, &crate::schedule::LoopNode)| {
-        let statements = node
-            .leaves()
-            .iter()
-            .map(|leaf| &schedule.region.statements[leaf.statement].name)
-            .unique()
-            .join(", ");
+        let statements =
+            node.leaves().iter().map(|leaf| &schedule.statement(leaf).name).unique().join(", ");
         let is_free = node.kind != LoopKind::Sequential
             || schedule.carries(&node.leaves(), path.len() - 1) == Ok(false);
         format!(

@@ -1,11 +1,10 @@
 //! Puts a function's new loops in place, all or nothing.
 
-use super::{Decision, Options, Study, Verdict};
+use super::{Failure, Options, Study, Verdict};
 use crate::backend::{self, Probes, Unwritten};
 use crate::contracts;
 use crate::frontend::Recovered;
 use crate::llvm::{Function, Module};
-use crate::lower::Program;
 
 /// Promotes the new scalars to registers, and removes tests that always pass with their fallbacks.
 const TIDY: &str = "instsimplify,simplifycfg,sroa,instsimplify,simplifycfg,adce";
@@ -27,11 +26,9 @@ impl<'a> Rewriter<'a> {
     pub fn keep_within_frame(&self, function: Function, study: &mut Study) {
         let Some(room) = contracts::frame_room(self.module, function) else { return };
         for decision in &mut study.decisions {
-            let Some(bytes) = program(decision).map(backend::stack_bytes) else { continue };
+            let Some(bytes) = decision.program().map(backend::stack_bytes) else { continue };
             if bytes > room.into() {
-                decision.verdict = Verdict::Failed(format!(
-                    "their buffers take {bytes} bytes, and the target or -Wframe-larger-than leaves {room}"
-                ));
+                decision.verdict = Verdict::Failed(Failure::Frame { bytes, room });
             }
         }
     }
@@ -54,7 +51,7 @@ impl<'a> Rewriter<'a> {
         // Last to first, since a region's guard may use the results of those before it.
         let mut plans = study.decisions.iter().zip(regions).rev();
         let written = plans.try_for_each(|(decision, recovered)| {
-            program(decision).map_or(Ok(()), |program| {
+            decision.program().map_or(Ok(()), |program| {
                 backend::emit(
                     self.module,
                     program,
@@ -71,8 +68,8 @@ impl<'a> Rewriter<'a> {
         });
         if let Err(fault) = valid {
             Function::erase_all(created);
-            let changed = study.decisions.iter_mut().filter(|decision| program(decision).is_some());
-            changed.for_each(|decision| decision.verdict = Verdict::Failed(fault.to_string()));
+            let changed = study.decisions.iter_mut().filter(|decision| decision.changes());
+            changed.for_each(|decision| decision.verdict = Verdict::Failed(fault.clone().into()));
             return;
         }
         parts().for_each(|part| part.run_passes(TIDY).expect("the pipeline is a constant"));
@@ -82,7 +79,7 @@ impl<'a> Rewriter<'a> {
     /// Numbers the plans and names each, as opt does its passes. Those past the limit are withdrawn.
     fn bisect(&mut self, study: &mut Study) {
         let Some(limit) = self.options.bisect_limit else { return };
-        for decision in study.decisions.iter_mut().filter(|decision| program(decision).is_some()) {
+        for decision in study.decisions.iter_mut().filter(|decision| decision.changes()) {
             self.planned += 1;
             let runs = limit < 0 || self.planned <= limit;
             let first = decision.region.loops.values().next();
@@ -96,7 +93,7 @@ impl<'a> Rewriter<'a> {
                 place.map(|at| format!(" ({}:{})", at.file, at.line)).unwrap_or_default(),
             );
             if !runs {
-                decision.verdict = Verdict::Failed(format!("they are past --bisect-limit {limit}"));
+                decision.verdict = Verdict::Failed(Failure::Bisected(limit));
             }
         }
     }
@@ -113,13 +110,9 @@ pub fn write_c(
     if options.writes_c && study.changes() {
         let plans = study.decisions.iter().zip(regions);
         let programs: Vec<_> = plans
-            .filter_map(|(decision, recovered)| Some((program(decision)?, &recovered.binding)))
+            .filter_map(|(decision, recovered)| Some((decision.program()?, &recovered.binding)))
             .collect();
         study.listing =
             Some(backend::c::function(module, both, &programs, options.source.as_deref()));
     }
-}
-
-fn program(decision: &Decision) -> Option<&Program> {
-    if let Verdict::Transformed { program, .. } = &decision.verdict { Some(program) } else { None }
 }

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Options, Study, Verdict};
+use super::{Failure, Options, Study, Verdict};
 use crate::schedule::{self, Anchor, Illegal, Line, Schedule, Size, Step, StepError, StepOf, Text};
 
 /// Why a schedule was not carried out.
@@ -14,7 +14,7 @@ pub enum ScheduleError {
     #[error("illegal schedule for {function}: {illegal}{advice}")]
     Illegal { function: String, illegal: Illegal, advice: String },
     #[error("the schedule for {0} cannot be carried out: {1}")]
-    Failed(String, String),
+    Failed(String, Box<Failure>),
     /// The file and line of an annotation, and what is wrong with its steps.
     #[error("{0}:{1}: {2}")]
     Annotation(String, u32, Box<ScheduleError>),
@@ -250,10 +250,7 @@ pub fn insist(study: Study, options: &Options) -> Result<Study, ScheduleError> {
     {
         match &decision.verdict {
             Verdict::Refused { illegal, .. } => {
-                let remedies = decision
-                    .original
-                    .iter()
-                    .flat_map(|original| schedule::remedies(original, &decision.plan.steps));
+                let remedies = decision.remedies().into_iter();
                 let advice =
                     remedies.map(|remedy| format!("\n  it would be legal with {remedy}")).join("");
                 return Err(ScheduleError::Illegal {
@@ -263,7 +260,7 @@ pub fn insist(study: Study, options: &Options) -> Result<Study, ScheduleError> {
                 });
             }
             Verdict::Failed(why) => {
-                return Err(ScheduleError::Failed(study.function.clone(), why.clone()));
+                return Err(ScheduleError::Failed(study.function.clone(), why.clone().into()));
             }
             Verdict::Kept | Verdict::Transformed { .. } => {}
         }

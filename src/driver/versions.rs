@@ -160,8 +160,7 @@ fn tied(decision: &Decision) -> Vec<Vec<LoopId>> {
     let Verdict::Transformed { legal, .. } = &decision.verdict else { return Vec::new() };
     let schedule = legal.schedule();
     let spans = schedule.roots.iter().filter_map(|root| {
-        let statements =
-            root.leaves().into_iter().map(|leaf| &schedule.region.statements[leaf.statement]);
+        let statements = root.leaves().into_iter().map(|leaf| schedule.statement(leaf));
         statements.filter_map(|statement| statement.loops.first().copied()).minmax().into_option()
     });
     let spans = spans.collect_vec();

@@ -32,14 +32,14 @@ pub fn describe(study: &Study, decision: &Decision, model: Option<&Model>) -> re
             }
         },
         Verdict::Refused { illegal, .. } => (report::Verdict::Illegal, illegal.to_string()),
-        Verdict::Failed(why) => (report::Verdict::Failed, why.clone()),
+        Verdict::Failed(why) => (report::Verdict::Failed, why.to_string()),
     };
     let idle = decision.idle_steps().into_iter().map(|idle| idle.to_string());
     let mut described = report::Decision {
         verdict,
         reason: [reason].into_iter().chain(idle).join("; "),
         witness: None,
-        remedies: Vec::new(),
+        remedies: decision.remedies(),
         notes,
         steps: decision.plan.steps.iter().map(Step::to_string).collect(),
         cycles: None,
@@ -47,14 +47,7 @@ pub fn describe(study: &Study, decision: &Decision, model: Option<&Model>) -> re
         code: None,
     };
     match &decision.verdict {
-        Verdict::Refused { illegal, .. } => {
-            let remedies = decision
-                .original
-                .iter()
-                .flat_map(|original| schedule::remedies(original, &decision.plan.steps));
-            described.remedies = remedies.map(|remedy| remedy.to_string()).collect();
-            described.witness = witness(illegal);
-        }
+        Verdict::Refused { illegal, .. } => described.witness = witness(illegal),
         Verdict::Transformed { legal, program } => {
             isl::budget(OPERATIONS);
             // The model knows the source's statements only.
@@ -63,12 +56,8 @@ pub fn describe(study: &Study, decision: &Decision, model: Option<&Model>) -> re
             let estimate = |schedule| model.filter(|_| is_known)?.cycles(schedule).ok();
             let both =
                 decision.original.as_ref().and_then(estimate).zip(estimate(legal.schedule()));
-            let before = decision
-                .region
-                .statements
-                .values()
-                .map(|statement| statement.nodes.len() + 1)
-                .sum();
+            let statements = decision.region.statements.values();
+            let before = statements.map(|statement| statement.nodes.len() + 1).sum();
             described.cycles = both.and_then(|schedules| cycles(schedules.into()));
             described.operations = Some(Change { before, after: program.operations() });
             described.code = Some(c_of(study, decision).unwrap_or_else(|| listing::of(program)));
@@ -158,10 +147,7 @@ pub fn witness(illegal: &Illegal) -> Option<report::Witness> {
 
 /// The steps that were carried out in a function, under its name.
 pub fn replay(study: &Study) -> Option<String> {
-    let done = study
-        .decisions
-        .iter()
-        .filter(|decision| matches!(decision.verdict, Verdict::Transformed { .. }));
+    let done = study.decisions.iter().filter(|decision| decision.changes());
     // A step that names nothing goes to every region, so it is written once.
     let mut general = Vec::new();
     let steps = done.flat_map(|decision| {

@@ -80,7 +80,7 @@ impl Measurement<'_> {
 
     /// Nothing, if no loop changes.
     fn transformed(&self, options: &Options) -> Result<Option<Module>> {
-        let copy = Module::parse(&self.module.to_bitcode(), "input").map_err(anyhow::Error::msg)?;
+        let copy = self.module.copy("input").map_err(anyhow::Error::msg)?;
         Ok(driver::optimise(&copy, options)?.changed.then_some(copy))
     }
 

@@ -82,13 +82,13 @@ fn orders(
         let moved = moved.map(|(_, &from)| names[from]).collect_vec();
         let step = (!moved.is_empty()).then_some(Step::Interchange(moved));
         let mut schedule = match step.map_or(Ok(original.clone()), |step| original.then(&step)) {
-            Err(StepError::Budget(spent)) => return Err(spent),
+            Err(StepError::Analysis(error)) => return Err(error),
             Err(_) => continue,
             Ok(schedule) => schedule,
         };
         let mut expand = Vec::new();
         let witness = loop {
-            match schedule::check(&schedule) {
+            match schedule::verdict(&schedule)? {
                 Ok(_) => break None,
                 Err(Illegal::SharedScalar(name, _)) if !expand.contains(&name.to_string()) => {
                     schedule = schedule
@@ -96,7 +96,6 @@ fn orders(
                         .or(Err(Fault::UnknownTarget))?;
                     expand.push(name.to_string());
                 }
-                Err(Illegal::Budget(error)) => return Err(error),
                 Err(illegal) => break Some(decision::witness(&illegal).ok_or(Fault::NoWitness)?),
             }
         };
@@ -148,11 +147,8 @@ impl<'a> Perfect<'a> {
     ) -> isl::Result<Self> {
         let mut distances = Set::empty(depths.end);
         for (source, sink) in iproduct!(&leaves, &leaves) {
-            let (s, t) = (source.statement, sink.statement);
             let each = (0..depths.end).map(|at| schedule.distance(source, sink, at)).collect_vec();
-            for pairs in
-                [schedule.deps.ordering(s, t), schedule.deps.reductions(s, t)].into_iter().flatten()
-            {
+            for pairs in schedule.deps.all(source.statement, sink.statement) {
                 distances = distances
                     .union(&schedule.restrict(pairs, source, sink, depths.start).image(&each));
             }
@@ -233,9 +229,8 @@ impl<'a> Perfect<'a> {
         }
         let (region, time) = (&*self.schedule.region, [time.at(&self.leaves[0].rows)]);
         let values = self.leaves.iter().map(|leaf| self.schedule.domain(leaf).image(&time));
-        let [first, last] =
-            values.fold(Set::empty(1), |all, part| all.union(&part)).bounds(&Aff::var(0))?;
-        Ok(Some(source::named(region, self.loops, |notation| report::Wavefront {
+        let [first, last] = Set::union_of(1, values).bounds(&Aff::var(0))?;
+        Ok(Some(region.named_in(self.loops, |notation| report::Wavefront {
             time: notation.aff(&time[0]),
             steps: notation.aff(&(last - first + 1)),
         })))

@@ -76,7 +76,7 @@ fn playground(function: &str, nest: &Schedule, setting: &Setting) -> Option<Play
     };
     let size = |id| report::Size {
         name: region.params[id].name.clone(),
-        value: numbers.params[id.as_u32() as usize],
+        value: numbers.params[id.index()],
     };
     let sizes = super::verify::structural(region).map(size).collect_vec();
     let level = setting.cache.first();
@@ -114,7 +114,7 @@ struct Numbers<'a> {
 impl Numbers<'_> {
     fn value(&self, atom: &Atom) -> Option<Aff> {
         let Atom::Param(id) = atom else { return None };
-        Some(self.params[id.as_u32() as usize].into())
+        Some(self.params[id.index()].into())
     }
 
     fn known(&self, aff: &Aff) -> Aff {

@@ -7,16 +7,6 @@ use crate::frontend::Declined;
 use crate::model::*;
 use crate::report::explain::{self as report, Parallelism};
 
-/// Runs `print` with names for the parameters, and for the counters of `loops`.
-pub fn named<T>(region: &Region, loops: &[LoopId], print: impl FnOnce(&Notation) -> T) -> T {
-    let name = |atom: &Atom| match atom {
-        Atom::Var(depth) => loops.get(*depth).map(|&id| region.loops[id].dimension()),
-        Atom::Param(param) => Some(region.params[*param].name.clone()),
-        _ => None,
-    };
-    print(&Notation { name: &|atom| name(atom).unwrap_or_default(), isl: false })
-}
-
 /// A loop and those around it, outermost first.
 pub fn chain(region: &Region, id: LoopId) -> Vec<LoopId> {
     let mut loops =
@@ -53,7 +43,7 @@ pub fn loops(region: &Region, vectors: Option<&[Numbered]>) -> Vec<report::Loop>
         let carried =
             vectors.into_iter().flatten().filter(|numbered| numbered.vector.carrier == Some(id));
         let carried = carried.filter(|part| !part.is_shared).collect_vec();
-        let value = named(region, &chain(region, id), |notation| notation.aff(&source.value));
+        let value = region.named_in(&chain(region, id), |notation| notation.aff(&source.value));
         let counter = source.counter.as_ref().filter(|counter| **counter != value);
         report::Loop {
             name: source.name.to_string(),
@@ -155,7 +145,7 @@ pub fn assumptions(region: &Region) -> Vec<report::Assumption> {
         };
         report::Assumption { claim, test }
     };
-    named(region, &[], |notation| {
+    region.named_in(&[], |notation| {
         region.assumptions.iter().map(|assumption| describe(notation, assumption)).collect()
     })
 }

@@ -54,9 +54,7 @@ fn inherit_names(part: &mut Recovered, whole: &Recovered, nests: &[LoopId]) {
     let is_ours = |statement: &Statement| nests.iter().any(|id| statement.loops.contains(id));
     let is_private = |array: ArrayId| {
         let mut others = whole.region.statements.values().filter(|statement| !is_ours(statement));
-        !others.any(|other| {
-            !other.loops.is_empty() && other.accesses.iter().any(|access| access.array == array)
-        })
+        !others.any(|other| !other.loops.is_empty() && other.touches(array))
     };
     let mut unclaimed: HashMap<Value, Vec<&Statement>> = (whole.region.statements.values().rev())
         .map(|statement| (whole.binding.values[statement.origin], statement))

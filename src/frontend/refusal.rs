@@ -67,7 +67,7 @@ pub enum Obstacle {
     #[error("it has more than {1} {0}, which is lxform's limit")]
     TooLarge(&'static str, usize),
     #[error(transparent)]
-    Budget(#[from] isl::Error),
+    Analysis(#[from] isl::Error),
 }
 
 /// Why a function that is defined in the module was not inlined. Functions are named by symbol.
@@ -143,6 +143,7 @@ impl Obstacle {
             | Self::TableLength
             | Self::InnerTables => "UnsupportedAccess",
             Self::TooLarge("levels", _) => "UnsupportedLoopNestDepth",
+            Self::Analysis(error) if error.is_internal() => "InternalFault",
             _ => "UnsupportedLoop",
         }
     }
@@ -155,7 +156,7 @@ impl From<Obstacle> for Failure {
 }
 
 impl From<isl::Error> for Failure {
-    fn from(spent: isl::Error) -> Self {
-        Obstacle::from(spent).into()
+    fn from(error: isl::Error) -> Self {
+        Obstacle::from(error).into()
     }
 }

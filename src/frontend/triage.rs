@@ -62,10 +62,9 @@ pub fn dismiss(
 /// Whether a loop calls a function of another module, of which this one has a copy.
 pub fn calls_import_in_loop(function: Function) -> bool {
     let Ok(cfg) = Cfg::new(function) else { return false };
-    let in_loops = cfg.blocks.iter().zip(&cfg.loop_of).filter(|(_, within)| within.is_some());
-    let mut callees =
-        in_loops.flat_map(|(block, _)| block.instructions()).filter_map(Value::callee);
-    callees.any(|callee| callee.is_defined() && !callee.is_emitted())
+    cfg.repeated()
+        .filter_map(Value::callee)
+        .any(|callee| callee.is_defined() && !callee.is_emitted())
 }
 
 fn prospect(module: &Module, normaliser: &mut Normaliser, cfg: &Cfg, id: usize) -> Prospect {
@@ -118,7 +117,7 @@ fn arithmetic(instruction: Value) -> usize {
         _ if !instruction.ty().is_float() => 0,
         Some(Opcode::LLVMFDiv) => WORTH_VECTORS,
         // The greatest magnitude, which LLVM finds one term at a time.
-        _ if instruction.intrinsic().as_deref() == Some("llvm.fabs") => WORTH_VECTORS,
+        _ if instruction.is_intrinsic("llvm.fabs") => WORTH_VECTORS,
         Some(Opcode::LLVMCall) if operations::is_sqrt(instruction) => WORTH_VECTORS,
         Some(Opcode::LLVMLoad | Opcode::LLVMPHI) => 0,
         _ => 1,

@@ -15,6 +15,12 @@ pub enum Error {
     Internal(#[from] Fault),
 }
 
+impl Error {
+    pub fn is_internal(self) -> bool {
+        matches!(self, Error::Internal(_))
+    }
+}
+
 /// Something that no input should cause.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Fault {

@@ -149,7 +149,7 @@ impl Set {
         };
         let mut values = vec![0; params];
         for (at, param) in self.parameters()?.into_iter().enumerate() {
-            if let Some(value) = values.get_mut(param.as_u32() as usize) {
+            if let Some(value) = values.get_mut(param.index()) {
                 *value = get(PARAM, at)?;
             }
         }

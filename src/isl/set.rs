@@ -7,7 +7,7 @@ use super::cache::answer;
 use super::context::Raw;
 use super::error::Result;
 use super::object::{IN, OUT, PARAM, Val, size, truth};
-use crate::model::{Aff, Cond, Int, ParamId};
+use crate::model::{Aff, Cond, Int, ParamId, Statement};
 
 object!(
     /// A set of integer points, which may depend on parameters.
@@ -53,6 +53,15 @@ impl Set {
 
     pub fn empty(dims: usize) -> Set {
         Set::new(dims, &false.into())
+    }
+
+    /// A statement's instances.
+    pub fn of(statement: &Statement) -> Set {
+        Set::new(statement.depth(), &statement.domain)
+    }
+
+    pub fn union_of(dims: usize, parts: impl IntoIterator<Item = Set>) -> Set {
+        parts.into_iter().fold(Set::empty(dims), |all, part| all.union(&part))
     }
 
     pub fn dims(&self) -> Result<usize> {

@@ -1,26 +1,19 @@
 //! Compiling a module into this process, with ORC's LLJIT.
 
-use std::ffi::CStr;
 use std::ptr::null_mut;
 
 use inkwell::targets::{InitializationConfig, Target};
 use llvm_sys::core::*;
-use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
 use llvm_sys::orc2::lljit::*;
 use llvm_sys::orc2::*;
 use llvm_sys::target::{LLVMDisposeTargetData, LLVMSetModuleDataLayout};
 use llvm_sys::target_machine::*;
 
-use super::{Module, c_string, take_message};
+use super::{Module, c_string, checked, take_message};
 
 /// The triple of the machine that lxform runs on.
 pub fn host_triple() -> String {
     unsafe { take_message(LLVMGetDefaultTargetTriple()) }
-}
-
-/// Whether the libraries loaded in this process define `symbol`.
-pub fn process_has(symbol: &str) -> bool {
-    !unsafe { libc::dlsym(libc::RTLD_DEFAULT, c_string(symbol).as_ptr()) }.is_null()
 }
 
 impl Module {
@@ -85,14 +78,4 @@ pub(super) unsafe fn compile(
         checked(LLVMOrcLLJITLookup(jit, &mut address, c_string(entry).as_ptr()))?;
     }
     Ok(address as usize)
-}
-
-fn checked(error: LLVMErrorRef) -> Result<(), String> {
-    if error.is_null() {
-        return Ok(());
-    }
-    let message = unsafe { LLVMGetErrorMessage(error) };
-    let copy = unsafe { CStr::from_ptr(message) }.to_string_lossy().into_owned();
-    unsafe { LLVMDisposeErrorMessage(message) };
-    Err(copy)
 }

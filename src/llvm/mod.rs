@@ -28,6 +28,7 @@ pub use ir::metadata::Metadata;
 pub use ir::module::Module;
 pub use ir::types::Type;
 pub use ir::value::Value;
+use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
 pub use llvm_sys::{
     LLVMIntPredicate as IntPredicate, LLVMOpcode as Opcode, LLVMRealPredicate as FloatPredicate,
 };
@@ -71,6 +72,17 @@ unsafe fn take_message(message: *mut c_char) -> String {
     let copy = unsafe { std::ffi::CStr::from_ptr(message) }.to_string_lossy().into_owned();
     unsafe { llvm_sys::core::LLVMDisposeMessage(message) };
     copy
+}
+
+/// Takes over an error that LLVM returned, if it is one.
+fn checked(error: LLVMErrorRef) -> Result<(), String> {
+    if error.is_null() {
+        return Ok(());
+    }
+    let message = unsafe { LLVMGetErrorMessage(error) };
+    let copy = unsafe { std::ffi::CStr::from_ptr(message) }.to_string_lossy().into_owned();
+    unsafe { LLVMDisposeErrorMessage(message) };
+    Err(copy)
 }
 
 /// Walks one of LLVM's linked lists. The list must not change meanwhile.

@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Buffer, BufferId, Level, Place, Program, Run, Store, Unit, Unlowered};
+use super::{Buffer, BufferId, LANE, Level, Place, Program, Run, Store, Unit, Unlowered};
 use crate::deps::End;
 use crate::isl::{self, Map, Set};
 use crate::model::*;
@@ -60,13 +60,10 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
     let mut scalars = Vec::new();
     for cells in legal.storage() {
         let (id, array) = (cells.scalar, &schedule.region.arrays[cells.scalar]);
-        let users =
-            placed.iter().filter(|user| user.path.starts_with(&cells.path)).filter(|user| {
-                schedule.region.statements[user.leaf.statement]
-                    .accesses
-                    .iter()
-                    .any(|access| access.array == id)
-            });
+        let users = placed
+            .iter()
+            .filter(|user| user.path.starts_with(&cells.path))
+            .filter(|user| schedule.statement(user.leaf).touches(id));
         let deepest = users.rev().max_by_key(|user| user.loops.len());
         let fastest = deepest
             .and_then(|user| fastest(user.leaf, &(0..array.rank).map(Aff::var).collect_vec()));
@@ -104,7 +101,7 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
     }
 
     for own in &placed {
-        let statement = &schedule.region.statements[own.leaf.statement];
+        let statement = schedule.statement(own.leaf);
         let to_rows = Map::function(statement.depth(), &own.leaf.rows);
         let domain = schedule.domain(own.leaf);
         let mut instances = domain.apply(&to_rows).coalesce();
@@ -172,6 +169,17 @@ pub(super) fn add_loop_bytes(program: &mut Program) {
         let byte = Buffer { name, unit: 1, lengths: Vec::new(), on_heap: false };
         program.again.insert(id, program.buffers.push(byte));
     }
+}
+
+/// Adds a buffer for the value that a run assigns, small enough for LLVM to keep in a register.
+pub(super) fn register_for(program: &mut Program, run: &Run) -> Option<Place> {
+    let width = program.statement(run).target().width.as_constant()?;
+    let (name, unit) =
+        (format!("r{}", program.buffers.len()), width * program.unit(program.target(run).store));
+    let (lengths, subscripts) =
+        run.lanes.iter().map(|&lanes| (Aff::from(Int::from(lanes)), Aff::var(LANE))).unzip();
+    let buffer = program.buffers.push(Buffer { name, unit, lengths, on_heap: false });
+    Some(Place { store: Store::Buffer(buffer), subscripts })
 }
 
 /// Whether `cond` holds, if that is the same throughout `domain`.
@@ -288,7 +296,7 @@ fn private_from(
     placed: &[Placed],
     own: &Placed,
 ) -> isl::Result<Option<usize>> {
-    let (id, statement) = (own.leaf.statement, &schedule.region.statements[own.leaf.statement]);
+    let (id, statement) = (own.leaf.statement, schedule.statement(own.leaf));
     let Some(open) =
         own.loops.iter().position(|node| node.kind.lanes().is_some()).filter(|&open| {
             matches!(statement.action, Action::Assign { .. })

@@ -5,25 +5,12 @@
 
 use itertools::Itertools;
 
-use super::buffers::copy_statement;
-use super::hold::are_apart;
-use super::{Buffer, Code, For, LANE, Place, Program, Run, Store};
-use crate::model::{Action, Aff, Cond, Int, one_var};
+use super::buffers::{copy_statement, register_for};
+use super::hold::{are_apart, widest};
+use super::{Code, For, Place, Program, Run, Store};
+use crate::model::{Access, Action, Aff, Cond, Statement, one_var};
 
-pub(super) fn recurrences(code: Vec<Code>, program: &mut Program) -> Vec<Code> {
-    let mut one = |code| match code {
-        Code::If { cond, yes, no } => {
-            Code::branch(cond, recurrences(yes, program), recurrences(no, program))
-        }
-        Code::For(for_loop) => carry(&for_loop, program).unwrap_or_else(|| {
-            vec![Code::For(For { body: recurrences(for_loop.body, program), ..for_loop })]
-        }),
-        other => vec![other],
-    };
-    code.into_iter().flat_map(&mut one).collect()
-}
-
-fn carry(for_loop: &For, program: &mut Program) -> Option<Vec<Code>> {
+pub(super) fn recurrences(for_loop: &For, program: &mut Program) -> Option<Vec<Code>> {
     let is_whole = |run: &&Run| run.mask == Cond::TRUE;
     let runs = for_loop.body.iter().map(|code| code.as_run().filter(is_whole).cloned());
     let mut runs: Vec<Run> = runs.collect::<Option<_>>()?;
@@ -38,17 +25,10 @@ fn carry(for_loop: &For, program: &mut Program) -> Option<Vec<Code>> {
     let readers = (0..runs.len()).map(|writer| readers(for_loop, &runs, writer, program));
     for (writer, readers) in readers.collect_vec().into_iter().enumerate() {
         let Some(&(reader, access)) = readers.first() else { continue };
-        let statement = &program.region.statements[runs[writer].statement];
-        let (stored, width) = (statement.target_index(), statement.target().width.as_constant()?);
+        let stored = program.statement(&runs[writer]).target_index();
         let target = runs[writer].places[stored].clone();
-        let unit = width * program.unit(target.store);
-        let [previous, current] = [(); 2].map(|()| {
-            let name = format!("r{}", program.buffers.len());
-            let lengths = lanes.map(|lanes| Int::from(lanes).into()).into_iter().collect();
-            let buffer = program.buffers.push(Buffer { name, unit, lengths, on_heap: false });
-            let subscripts = lanes.map(|_| Aff::var(LANE)).into_iter().collect();
-            Place { store: Store::Buffer(buffer), subscripts }
-        });
+        let previous = register_for(program, &runs[writer])?;
+        let current = register_for(program, &runs[writer])?;
         let copy =
             |statement, places| Code::Run(Run { lanes, ..Run::new(statement, Vec::new(), places) });
         let first =
@@ -74,41 +54,40 @@ fn carry(for_loop: &For, program: &mut Program) -> Option<Vec<Code>> {
 
 /// Each run and access that is sure to read what `writer` stored one iteration earlier.
 fn readers(for_loop: &For, runs: &[Run], writer: usize, program: &Program) -> Vec<(usize, usize)> {
-    let statement = |run: &Run| &program.region.statements[run.statement];
-    let target = |run: &Run| run.places[statement(run).target_index()].clone();
-    let width = |run: &Run| statement(run).target().width.as_constant().unwrap_or(Int::MAX);
-    let is_plain = |run: &Run| {
-        statement(run).guard.is_always() && matches!(statement(run).action, Action::Assign { .. })
-    };
     let step_back = one_var(for_loop.var, Aff::var(for_loop.var) - for_loop.step);
-    let (own, cell) = (&runs[writer], target(&runs[writer]).substitute(&step_back));
+    let (own, cell) = (&runs[writer], program.target(&runs[writer]).substitute(&step_back));
     let Store::Array(array) = cell.store else { return Vec::new() };
     let spares_cell = |other: &Run| {
-        let (now, widest) = (target(other), width(own).max(width(other)));
+        let (now, widest) = (program.target(other), widest(program, [own, other]));
         let is_apart = |place: &Place| are_apart(&cell, place, widest, own.lanes);
         match now.store {
             Store::Array(id) if id == array => {
-                statement(other).target().address.is_none()
-                    && is_apart(&now)
+                program.statement(other).target().address.is_none()
+                    && is_apart(now)
                     && (std::ptr::eq(other, own) || is_apart(&now.substitute(&step_back)))
             }
             Store::Array(id) => !program.may_coincide(id, array),
             Store::Buffer(_) => true,
         }
     };
-    if !is_plain(own) || !runs.iter().all(spares_cell) {
-        return Vec::new();
-    }
-    let plain = runs.iter().enumerate().filter(|(_, run)| is_plain(run));
-    let reads = plain.flat_map(|(at, run)| {
-        let accesses = statement(run).accesses.iter().zip(&run.places);
-        let found = accesses.positions(|(access, place)| {
-            *place == cell
-                && access.certain
-                && access.address.is_none()
-                && access.width == statement(own).target().width
+    let reads = runs.iter().enumerate().flat_map(|(at, run)| {
+        let (cell, reader) = (&cell, program.statement(run));
+        let found = reader.accesses.iter().zip(&run.places).positions(move |(read, place)| {
+            place == cell && may_carry(program.statement(own), reader, read)
         });
         found.map(move |access| (at, access))
     });
-    reads.collect()
+    if runs.iter().all(spares_cell) { reads.collect() } else { Vec::new() }
+}
+
+/// Whether a read could take from a register what `writer` stored, if that was to the same cell.
+pub fn may_carry(writer: &Statement, reader: &Statement, read: &Access) -> bool {
+    let is_plain = |statement: &Statement| {
+        statement.guard.is_always() && matches!(statement.action, Action::Assign { .. })
+    };
+    is_plain(writer)
+        && is_plain(reader)
+        && read.certain
+        && read.address.is_none()
+        && (read.array, &read.width) == (writer.target().array, &writer.target().width)
 }

@@ -4,38 +4,21 @@
 
 use itertools::Itertools;
 
-use super::buffers::copy_statement;
-use super::{Buffer, Code, For, LANE, Place, Program, Run, Store, edges};
+use super::buffers::{copy_statement, register_for};
+use super::{Code, For, LANE, Place, Program, Run, Store, edges};
 use crate::model::{Aff, Cond, Int, one_var};
 
-/// `around` is the variable of the loop that directly holds this code.
+/// `around` is the variable of the loop that directly holds this one.
 pub(super) fn accumulators(
-    code: Vec<Code>,
+    outer: &For,
     around: Option<usize>,
     program: &mut Program,
-) -> Vec<Code> {
-    let mut one = |code| match code {
-        Code::If { cond, yes, no } => Code::branch(
-            cond,
-            accumulators(yes, around, program),
-            accumulators(no, around, program),
-        ),
-        Code::For(for_loop) => hold(&for_loop, around, program).unwrap_or_else(|| {
-            vec![Code::For(For {
-                body: accumulators(for_loop.body, Some(for_loop.var), program),
-                ..for_loop
-            })]
-        }),
-        other => vec![other],
-    };
-    code.into_iter().flat_map(&mut one).collect()
-}
-
-fn hold(outer: &For, around: Option<usize>, program: &mut Program) -> Option<Vec<Code>> {
-    let inner = |outer: &&'_ For| {
-        if let [Code::For(inner)] = &outer.body[..] { Some(inner.clone()) } else { None }
-    };
-    let nest = std::iter::successors(Some(outer.clone()), |level| inner(&level)).collect_vec();
+) -> Option<Vec<Code>> {
+    let nest = std::iter::successors(Some(outer), |level| match &level.body[..] {
+        [Code::For(inner)] => Some(inner),
+        _ => None,
+    });
+    let nest = nest.collect_vec();
     let moves = |aff: &Aff| nest.iter().any(|level| aff.uses(level.var));
     let mut runs: Vec<Run> =
         nest.last()?.body.iter().map(|code| code.as_run().cloned()).collect::<Option<_>>()?;
@@ -44,8 +27,7 @@ fn hold(outer: &For, around: Option<usize>, program: &mut Program) -> Option<Vec
     }) {
         return None;
     }
-    let target =
-        |run: &Run| run.places[program.region.statements[run.statement].target_index()].clone();
+    let target = |run: &Run| program.target(run).clone();
     let is_steady = |run: &Run| {
         let place = target(run);
         let in_memory = match place.store {
@@ -61,15 +43,8 @@ fn hold(outer: &For, around: Option<usize>, program: &mut Program) -> Option<Vec
     // All that write one store are held or none is, and they must not overlap in part.
     let by_store = runs.iter().into_group_map_by(|run| target(run).store);
     let stores = by_store.into_iter().sorted_by_key(|(store, _)| *store).filter(|(_, group)| {
-        let width = |run: &Run| {
-            program.region.statements[run.statement]
-                .target()
-                .width
-                .as_constant()
-                .unwrap_or(Int::MAX)
-        };
         let apart = |(a, b): (&&Run, &&Run)| {
-            are_apart(&target(a), &target(b), width(a).max(width(b)), a.lanes.max(b.lanes))
+            are_apart(&target(a), &target(b), widest(program, [a, b]), a.lanes.max(b.lanes))
         };
         let alike = |(a, b): (&&Run, &&Run)| {
             (a.statement, target(a), &a.mask, a.lanes) == (b.statement, target(b), &b.mask, b.lanes)
@@ -89,30 +64,15 @@ fn hold(outer: &For, around: Option<usize>, program: &mut Program) -> Option<Vec
     let holds_all = runs.iter().all(|run| held.iter().any(|(place, _)| *place == target(run)));
     let (mut loads, mut stores) = (Vec::new(), Vec::new());
     for (place, model) in held {
-        let statement = &program.region.statements[model.statement];
-        let unit = statement.target().width.as_constant()? * program.unit(place.store);
-        let own = (0..statement.accesses.len())
-            .filter(|&at| statement.accesses[at].same_cells(statement.target()))
-            .collect_vec();
-        let lengths = model.lanes.map(|lanes| Int::from(lanes).into()).into_iter().collect();
-        let name = format!("r{}", program.buffers.len());
-        let buffer = program.buffers.push(Buffer { name, unit, lengths, on_heap: false });
-        let register = Place {
-            store: Store::Buffer(buffer),
-            subscripts: model.lanes.map(|_| Aff::var(LANE)).into_iter().collect(),
-        };
+        let (register, statement) = (register_for(program, &model)?, program.statement(&model));
         for run in runs.iter_mut().filter(|run| run.statement == model.statement) {
-            own.iter()
-                .filter(|&&at| run.places[at] == place)
-                .collect_vec()
-                .into_iter()
-                .for_each(|&at| run.places[at] = register.clone());
+            for (own, access) in run.places.iter_mut().zip(&statement.accesses) {
+                if *own == place && access.same_cells(statement.target()) {
+                    *own = register.clone();
+                }
+            }
         }
-        let copy = copy_statement(
-            program,
-            model.statement,
-            program.region.statements[model.statement].target_index(),
-        );
+        let copy = copy_statement(program, model.statement, statement.target_index());
         let between = |places| Run {
             lanes: model.lanes,
             mask: model.mask.clone(),
@@ -149,6 +109,12 @@ fn hold(outer: &For, around: Option<usize>, program: &mut Program) -> Option<Vec
         nest.iter().map(|level| level.first.clone().at_most(level.last.clone())).chain(exists),
     );
     Some(Code::branch(runs_at_all, [loads, loops, stores].concat(), Vec::new()))
+}
+
+/// The cells of the wider of two targets.
+pub(super) fn widest(program: &Program, runs: [&Run; 2]) -> Int {
+    let [a, b] = runs.map(|run| program.statement(run).target().width.as_constant());
+    a.zip(b).map_or(Int::MAX, |(a, b)| a.max(b))
 }
 
 /// Whether two places, each of `width` cells in each of its lanes, surely share none.

@@ -14,7 +14,7 @@ pub(super) fn skip(code: &mut [Code], known: &Set, program: &Program) -> isl::Re
         match part {
             Code::If { yes, no, .. } => skip(yes, known, program).and(skip(no, known, program))?,
             Code::For(for_loop) => {
-                let inside = for_loop.body.iter().flat_map(Code::walk).collect_vec();
+                let inside = for_loop.walk().collect_vec();
                 if inside.iter().any(|part| matches!(part, Code::For(_) | Code::Block { .. })) {
                     let needed = parameters(&inside, program)?;
                     for_loop.needed = needed.gist(known).to_cond()?;

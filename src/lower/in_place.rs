@@ -83,12 +83,9 @@ fn may_coincide(schedule: &Schedule, [input, output]: [ArrayId; 2]) -> isl::Resu
 
 /// The values of one subscript.
 fn columns(region: &Region, users: &[User], dim: usize) -> Set {
-    users.iter().fold(Set::empty(1), |all, &(id, access)| {
-        let statement = &region.statements[id];
-        all.union(
-            &Set::new(statement.depth(), &statement.domain).image(&access.subscripts[dim..=dim]),
-        )
-    })
+    let of =
+        |&(id, access): &User| Set::of(&region.statements[id]).image(&access.subscripts[dim..=dim]);
+    Set::union_of(1, users.iter().map(of))
 }
 
 /// The pairs of instances in which the source makes one access and then the other, to the same cell.

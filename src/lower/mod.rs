@@ -18,12 +18,13 @@ mod threads;
 mod tiles;
 pub mod validate;
 
+pub use carry::may_carry;
 pub use dot::DotUnit;
 pub use edges::may_speculate;
 pub use program::*;
 
 use crate::isl::{self, Set};
-use crate::model::{Aff, Cond, Int, Passes, StmtId};
+use crate::model::{Aff, Cond, Int, LoopId, Passes, StmtId};
 use crate::schedule::{Leaf, Legal, LoopKind, StepError, Storage};
 
 /// The most operations that the new code of one region may have.
@@ -41,7 +42,7 @@ pub enum Unlowered {
     #[error(transparent)]
     Step(#[from] StepError),
     #[error(transparent)]
-    Budget(#[from] isl::Error),
+    Analysis(#[from] isl::Error),
 }
 
 /// A leaf, or the copy that fills a packed tile, with everything in terms of its rows.
@@ -53,7 +54,7 @@ struct Unit {
     path: Vec<Int>,
     levels: Vec<Level>,
     /// The values of the rows at which it runs.
-    instances: crate::isl::Set,
+    instances: Set,
     /// `Var(n)` is the `n`th row.
     run: Run,
 }
@@ -61,7 +62,7 @@ struct Unit {
 #[derive(Clone)]
 struct Level {
     name: ForLabel,
-    source: Option<crate::model::LoopId>,
+    source: Option<LoopId>,
     kind: LoopKind,
 }
 
@@ -71,21 +72,13 @@ pub fn lower(legal: &Legal, vector_bytes: u32) -> Result<Program, Unlowered> {
         return Err(Unlowered::Frame);
     }
     let schedule = legal.schedule();
+    let is_tiled = |kind: LoopKind| kind.lanes().is_some() || kind == LoopKind::Dot;
     let mut program = Program {
         region: (*schedule.region).clone(),
-        buffers: Default::default(),
-        slots: Default::default(),
         in_place: in_place::pairs(schedule),
-        code: Vec::new(),
         cutoffs: schedule.cutoffs.clone(),
-        scalars: Vec::new(),
-        again: Default::default(),
-        parking: Default::default(),
-        has_register_tiles: schedule
-            .loops()
-            .iter()
-            .any(|(_, node)| node.kind.lanes().is_some() || node.kind == LoopKind::Dot),
-        threads: Default::default(),
+        has_register_tiles: schedule.loops().iter().any(|(_, node)| is_tiled(node.kind)),
+        ..Program::default()
     };
     let mut units = buffers::units(legal, &mut program)?;
     buffers::add_loop_bytes(&mut program);
@@ -95,12 +88,32 @@ pub fn lower(legal: &Legal, vector_bytes: u32) -> Result<Program, Unlowered> {
     let mut code = scan::generate(schedule, &program, &units, vector_bytes)?;
     idle::skip(&mut code, &Set::universe(0), &program)?;
     let code = lanes::separate_full_tiles(code);
-    let code = hold::accumulators(code, None, &mut program);
-    program.code = carry::recurrences(code, &mut program);
+    let code =
+        replace_loops(code, None, &mut |own, around| hold::accumulators(own, around, &mut program));
+    program.code = replace_loops(code, None, &mut |own, _| carry::recurrences(own, &mut program));
     if program.operations() > CODE_BUDGET {
         return Err(Unlowered::TooLarge);
     }
     if range::fits(&program) { Ok(program) } else { Err(Unlowered::Overflow) }
+}
+
+/// Replaces the outermost loops for which `with` has other code. It is given a loop, and the variable
+/// of the one `around` that.
+fn replace_loops(
+    code: Vec<Code>,
+    around: Option<usize>,
+    with: &mut impl FnMut(&For, Option<usize>) -> Option<Vec<Code>>,
+) -> Vec<Code> {
+    let one = |code| match code {
+        Code::If { cond, yes, no } => {
+            Code::branch(cond, replace_loops(yes, around, with), replace_loops(no, around, with))
+        }
+        Code::For(own) => with(&own, around).unwrap_or_else(|| {
+            vec![Code::For(For { body: replace_loops(own.body, Some(own.var), with), ..own })]
+        }),
+        other => vec![other],
+    };
+    code.into_iter().flat_map(one).collect()
 }
 
 impl Run {

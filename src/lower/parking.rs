@@ -45,13 +45,11 @@ pub(super) fn insert(
         });
         ours.map(|unit| unit.run.substitute(&vars_from(&rows))).collect_vec()
     };
-    let target =
-        |run: &Run| run.places[program.region.statements[run.statement].target_index()].clone();
     let mut copies = Vec::new();
     for Transfer { before, value, host, is_return } in &tile.transfers {
         let statement = program.parking[&(value.statement, host.statement)];
         for (load, store) in iproduct!(runs(value), runs(host)) {
-            let mut places = vec![target(&load), target(&store)];
+            let mut places = vec![program.target(&load).clone(), program.target(&store).clone()];
             places.rotate_left(usize::from(*is_return));
             // Where a partial tile lacks the host, the value stays in its register.
             let parts = load.mask.conjuncts().iter().chain(store.mask.conjuncts());

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 use crate::model::{
-    Aff, ArrayId, Cond, Int, LoopId, LoopLabel, ParamId, Region, StmtId, Substitution,
+    Aff, ArrayId, Cond, Int, LoopId, LoopLabel, ParamId, Region, Statement, StmtId, Substitution,
 };
 
 /// The variable that numbers the lanes of a vector. Any other `Var` is the `var` of a [`For`].
 pub const LANE: usize = 1000;
 
 /// The new code for a region.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Program {
     /// The region, with further statements that copy to and from buffers.
     pub region: Region,
@@ -73,7 +73,7 @@ pub enum Code {
 }
 
 /// `for (var = first; var <= last; var += step)`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct For {
     pub var: usize,
     pub first: Aff,
@@ -192,6 +192,22 @@ impl Code {
         [self].into_iter().chain(inner.into_iter().flat_map(Code::walk)).collect()
     }
 
+    /// The bounds, tests, subscripts and counters that it computes, apart from the code nested in it.
+    pub fn expressions(&self) -> Vec<&Aff> {
+        let (cond, places, others): (_, Vec<&Place>, Vec<&Aff>) = match self {
+            Code::For(own) => (Some(&own.needed), vec![], vec![&own.first, &own.last]),
+            Code::If { cond, .. } => (Some(cond), vec![], vec![]),
+            Code::Run(run) => {
+                (Some(&run.mask), run.places.iter().collect(), run.counters.iter().collect())
+            }
+            Code::Block { target, source, count, .. } => {
+                (None, source.iter().chain([target]).collect(), vec![count])
+            }
+        };
+        let subscripts = places.into_iter().flat_map(|place| &place.subscripts);
+        cond.into_iter().flat_map(Cond::expressions).chain(subscripts).chain(others).collect()
+    }
+
     pub fn as_run(&self) -> Option<&Run> {
         if let Code::Run(run) = self { Some(run) } else { None }
     }
@@ -209,22 +225,7 @@ impl Code {
 impl For {
     /// A sequential loop in steps of one, of which nothing more is known.
     pub fn plain(var: usize, first: Aff, last: Aff, body: Vec<Code>) -> For {
-        let (multiples_of, name, source, parallel, independent, dot_bytes) = Default::default();
-        let (step, needed) = (1, Cond::TRUE);
-        For {
-            var,
-            first,
-            last,
-            step,
-            multiples_of,
-            needed,
-            body,
-            name,
-            source,
-            parallel,
-            independent,
-            dot_bytes,
-        }
+        For { var, first, last, step: 1, body, ..For::default() }
     }
 
     /// A name for its counter.
@@ -234,6 +235,19 @@ impl For {
             ForLabel::Packing(_) => self.name.to_string(),
             ForLabel::Added => "part".into(),
         }
+    }
+
+    /// All that is nested in it, in order.
+    pub fn walk(&self) -> impl Iterator<Item = &Code> {
+        self.body.iter().flat_map(Code::walk)
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = &Run> {
+        self.walk().filter_map(Code::as_run)
+    }
+
+    pub fn is_innermost(&self) -> bool {
+        !self.walk().any(|code| matches!(code, Code::For(_)))
     }
 
     /// The same loop around another body.
@@ -270,16 +284,29 @@ impl Program {
         sharers.map(|(_, buffer)| buffer.cells().unwrap_or(1) * buffer.unit).max().unwrap_or(0)
     }
 
+    /// All its code, in order.
+    pub fn walk(&self) -> impl Iterator<Item = &Code> {
+        self.code.iter().flat_map(Code::walk)
+    }
+
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
-        self.code.iter().flat_map(Code::walk).filter_map(Code::as_run)
+        self.walk().filter_map(Code::as_run)
+    }
+
+    pub fn statement(&self, run: &Run) -> &Statement {
+        &self.region.statements[run.statement]
+    }
+
+    /// The place that a run assigns.
+    pub fn target<'r>(&self, run: &'r Run) -> &'r Place {
+        &run.places[self.statement(run).target_index()]
     }
 
     /// The byte that each iteration of this loop clears, and that ends the loop unless a statement
     /// that [repeats](crate::model::Statement::repeats) it has set it again.
     pub fn ends_unless(&self, new: &For) -> Option<BufferId> {
         let (id, &byte) = self.again.get_key_value(&new.source?)?;
-        let mut runs = new.body.iter().flat_map(Code::walk).filter_map(Code::as_run);
-        runs.any(|run| self.region.statements[run.statement].repeats() == Some(*id)).then_some(byte)
+        new.runs().any(|run| self.statement(run).repeats() == Some(*id)).then_some(byte)
     }
 
     /// Whether only data ends this loop, so that its `last` means nothing.
@@ -299,9 +326,7 @@ impl Program {
     /// The cells from one lane to the next, if that is a constant.
     pub fn lane_stride(&self, place: &Place) -> Option<Int> {
         let sizes = match place.store {
-            Store::Array(id) => {
-                self.region.arrays[id].memory().map_or(&[][..], |memory| &memory.sizes)
-            }
+            Store::Array(id) => self.region.arrays[id].sizes(),
             Store::Buffer(_) => &[],
         };
         // Rows of a constant length count as one, as a pixel's channels do with the next pixel's.
@@ -319,6 +344,6 @@ impl Program {
 
     /// The number of operations that are written out, as a measure of code size.
     pub fn operations(&self) -> usize {
-        self.runs().map(|run| self.region.statements[run.statement].nodes.len() + 1).sum()
+        self.runs().map(|run| self.statement(run).nodes.len() + 1).sum()
     }
 }

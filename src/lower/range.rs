@@ -3,18 +3,14 @@
 use std::collections::BTreeMap;
 
 use super::{Code, LANE, Program};
-use crate::model::{Aff, Atom, Cond, Int, PARAM_LIMIT};
+use crate::model::{Aff, Atom, Int, PARAM_LIMIT};
 
 const LIMIT: Int = 1 << 62;
 
 pub(super) fn fits(program: &Program) -> bool {
     let mut magnitudes = Magnitudes { program, vars: [(LANE, 1 << 10)].into() };
-    program
-        .buffers
-        .values()
-        .flat_map(|buffer| &buffer.lengths)
-        .all(|length| magnitudes.of(length).is_some())
-        && magnitudes.code(&program.code).is_some()
+    let lengths = program.buffers.values().flat_map(|buffer| &buffer.lengths);
+    magnitudes.all(lengths).is_some() && program.walk().all(|code| magnitudes.code(code).is_some())
 }
 
 struct Magnitudes<'a> {
@@ -23,38 +19,24 @@ struct Magnitudes<'a> {
 }
 
 impl Magnitudes<'_> {
-    fn code(&mut self, code: &[Code]) -> Option<()> {
-        code.iter().try_for_each(|code| match code {
-            Code::For(for_loop) => {
-                let step =
-                    self.of(&for_loop.multiples_of.map_or(for_loop.step.into(), Aff::param))?;
-                let largest = self.of(&for_loop.first)?.max(self.of(&for_loop.last)?) + step;
-                self.vars.insert(for_loop.var, largest);
-                self.cond(&for_loop.needed).and(self.code(&for_loop.body))
+    /// A loop must be seen before the code in it.
+    fn code(&mut self, code: &Code) -> Option<()> {
+        if let Code::For(for_loop) = code {
+            let step = self.of(&for_loop.multiples_of.map_or(for_loop.step.into(), Aff::param))?;
+            let largest = self.of(&for_loop.first)?.max(self.of(&for_loop.last)?) + step;
+            self.vars.insert(for_loop.var, largest);
+        } else if let Code::Run(run) = code {
+            let statement = self.program.statement(run);
+            let tested = statement.guard.bounds().into_iter().cloned();
+            for aff in tested.chain(statement.exact_parts()) {
+                self.of(&aff.at(&run.counters))?;
             }
-            Code::If { cond, yes, no } => self.cond(cond).and(self.code(yes)).and(self.code(no)),
-            Code::Run(run) => {
-                let statement = &self.program.region.statements[run.statement];
-                let tested = statement.guard.bounds().into_iter().cloned();
-                let own = tested
-                    .chain(statement.exact_parts())
-                    .map(|aff| aff.at(&run.counters))
-                    .collect::<Vec<_>>();
-                let places = run.places.iter().flat_map(|place| &place.subscripts);
-                self.all(places.chain(&run.counters).chain(&own)).and(self.cond(&run.mask))
-            }
-            Code::Block { target, source, count, .. } => self.all(
-                source.iter().chain([target]).flat_map(|place| &place.subscripts).chain([count]),
-            ),
-        })
+        }
+        self.all(code.expressions())
     }
 
     fn all<'a>(&self, affs: impl IntoIterator<Item = &'a Aff>) -> Option<()> {
         affs.into_iter().try_for_each(|aff| self.of(aff).map(drop))
-    }
-
-    fn cond(&self, cond: &Cond) -> Option<()> {
-        self.all(cond.expressions())
     }
 
     /// A bound on the magnitude of an expression, and of each partial sum.
@@ -68,7 +50,7 @@ impl Magnitudes<'_> {
                 Atom::Floor(inner, divisor) => self.of(inner)? / divisor + 1,
                 Atom::Min(pair) => self.of(&pair[0])?.max(self.of(&pair[1])?),
                 Atom::If(cond, pair) => {
-                    self.cond(cond).and(self.of(&pair[0]))?.max(self.of(&pair[1])?)
+                    self.all(cond.expressions()).and(self.of(&pair[0]))?.max(self.of(&pair[1])?)
                 }
             };
             sum.checked_add(bound.checked_mul(factor.abs())?)

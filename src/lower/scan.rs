@@ -154,7 +154,7 @@ impl Scanner<'_> {
     /// A loop that fills or copies, as one block of memory.
     fn block(&self, for_loop: &For) -> Option<Vec<Code>> {
         let ([Code::Run(run)], 1) = (&for_loop.body[..], for_loop.step) else { return None };
-        let statement = &self.program.region.statements[run.statement];
+        let statement = self.program.statement(run);
         let target = &run.places[statement.target_index()];
         let slope = |place: &super::Place| {
             let (last, outer) = place.subscripts.split_last()?;

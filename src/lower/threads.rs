@@ -40,14 +40,12 @@ impl Program {
     /// The buffers of which each thread in a parallel loop has its own: those on the stack that its
     /// iterations fill afresh. For all others, the legality check has shown that iterations do not meet.
     pub fn private_buffers(&self, for_loop: &For) -> BTreeSet<BufferId> {
-        let written = for_loop.body.iter().flat_map(Code::walk).filter_map(|code| match code {
-            Code::Run(run) => {
-                Some(run.places[self.region.statements[run.statement].target_index()].store)
-            }
+        let written = for_loop.walk().filter_map(|code| match code {
+            Code::Run(run) => Some(self.target(run).store),
             Code::Block { target, .. } => Some(target.store),
             Code::For(_) | Code::If { .. } => None,
         });
-        let ended = for_loop.body.iter().flat_map(Code::walk).filter_map(|code| match code {
+        let ended = for_loop.walk().filter_map(|code| match code {
             Code::For(inner) => self.ends_unless(inner),
             _ => None,
         });
@@ -63,7 +61,7 @@ impl For {
     /// Whether all iterations do the same work: no bound or test inside depends on the counter.
     pub fn is_even(&self) -> bool {
         let varies = |aff: &Aff| aff.uses(self.var);
-        !self.body.iter().flat_map(Code::walk).any(|code| match code {
+        !self.walk().any(|code| match code {
             Code::For(for_loop) => varies(&(for_loop.last.clone() - for_loop.first.clone())),
             Code::If { cond, .. } => cond.uses(self.var),
             Code::Run(run) => run.mask.uses(self.var),

@@ -214,7 +214,7 @@ impl Aff {
             let of = |inner: &Aff| inner.evaluate(vars, params);
             let value = match atom {
                 Atom::Var(index) => vars.get(*index).copied().unwrap_or(0),
-                Atom::Param(param) => params.get(param.as_u32() as usize).copied().unwrap_or(0),
+                Atom::Param(param) => params.get(param.index()).copied().unwrap_or(0),
                 Atom::Floor(inner, divisor) => of(inner).div_euclid(*divisor),
                 Atom::Min(pair) => of(&pair[0]).min(of(&pair[1])),
                 Atom::If(cond, pair) => of(&pair[usize::from(!cond.holds(vars, params))]),

@@ -11,6 +11,12 @@ pub enum Cond {
     Any(Vec<Cond>),
 }
 
+impl Default for Cond {
+    fn default() -> Self {
+        Cond::TRUE
+    }
+}
+
 impl From<bool> for Cond {
     fn from(holds: bool) -> Self {
         if holds { Cond::TRUE } else { Cond::Any(Vec::new()) }

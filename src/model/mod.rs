@@ -37,6 +37,14 @@ macro_rules! ids {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name(u32);
         entity_impl!($name);
+
+        impl $name {
+            /// Its position in a slice that has an entry for each id.
+            #[allow(dead_code, reason = "not every kind of id indexes a slice")]
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
     )*};
 }
 

@@ -2,8 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Access, Action, Guard, NodeId, OpKind};
-use super::{Aff, Atom, Cond, Int, Node, Operation, Poly, Region, Statement};
+use super::*;
 
 /// How to print expressions.
 pub struct Notation<'a> {
@@ -180,7 +179,7 @@ impl Source<'_> {
     }
 }
 
-impl super::Array {
+impl Array {
     /// An element as the source's language spells it: `a[j][i]`, or `a(i + 1, j + 1)` in Fortran.
     pub fn element(&self, subscripts: &[Aff], notation: &Notation) -> String {
         if self.memory().is_some_and(|memory| memory.is_column_major) {
@@ -192,7 +191,7 @@ impl super::Array {
     }
 
     /// The [`element`](Self::element) at these numbers.
-    pub fn cell(&self, subscripts: &[super::Int]) -> String {
+    pub fn cell(&self, subscripts: &[Int]) -> String {
         let subscripts = subscripts.iter().map(|&number| Aff::from(number)).collect_vec();
         self.element(&subscripts, &Notation { name: &|_| String::new(), isl: false })
     }
@@ -201,8 +200,13 @@ impl super::Array {
 impl Region {
     /// Runs `print` with the source's names for the counters around `statement`.
     pub fn named<T>(&self, statement: &Statement, print: impl FnOnce(&Notation) -> T) -> T {
+        self.named_in(&statement.loops, print)
+    }
+
+    /// The same for the counters of `loops`.
+    pub fn named_in<T>(&self, loops: &[LoopId], print: impl FnOnce(&Notation) -> T) -> T {
         let name = |atom: &Atom| match atom {
-            Atom::Var(depth) => self.loops[statement.loops[*depth]].dimension(),
+            Atom::Var(depth) if let Some(&id) = loops.get(*depth) => self.loops[id].dimension(),
             Atom::Param(param) => self.params[*param].name.clone(),
             _ => String::new(),
         };
@@ -211,7 +215,7 @@ impl Region {
 
     /// A counter for a new loop: the source's for a loop that continues one, and `it` for
     /// the tiles of `i`.
-    pub fn counter_for(&self, label: super::LoopLabel, source: Option<super::LoopId>) -> String {
+    pub fn counter_for(&self, label: LoopLabel, source: Option<LoopId>) -> String {
         let source = source.or_else(|| self.loop_labelled(label.origin()));
         let stem =
             source.map_or_else(|| label.anonymous_counter(), |id| self.loops[id].dimension());

@@ -179,7 +179,7 @@ pub fn range(aff: &Aff, bounds: &[Interval], params: &[Int]) -> Interval {
         let of = |inner: &Aff| range(inner, bounds, params);
         let values = match atom {
             Atom::Var(dim) => bounds[*dim],
-            Atom::Param(id) => [params[id.as_u32() as usize]; 2],
+            Atom::Param(id) => [params[id.index()]; 2],
             Atom::Floor(inner, by) => of(inner).map(|end| end.div_euclid(*by)),
             Atom::Min(pair) => {
                 let [a, b] = pair.each_ref().map(of);

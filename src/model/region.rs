@@ -194,6 +194,15 @@ impl Array {
         if let ArrayKind::Memory(memory) = &self.kind { Some(memory) } else { None }
     }
 
+    /// See [`Memory::sizes`]. A scalar has none.
+    pub fn sizes(&self) -> &[Aff] {
+        self.memory().map_or(&[], |memory| &memory.sizes)
+    }
+
+    pub fn table(&self) -> Option<Table> {
+        self.memory()?.table
+    }
+
     pub fn is_scalar(&self) -> bool {
         matches!(self.kind, ArrayKind::Scalar { .. })
     }
@@ -209,6 +218,24 @@ impl Array {
 }
 
 impl Region {
+    /// The accesses of all statements.
+    pub fn accesses(&self) -> impl Iterator<Item = &Access> + Clone {
+        self.statements.values().flat_map(|statement| &statement.accesses)
+    }
+
+    pub fn accesses_mut(&mut self) -> impl Iterator<Item = &mut Access> {
+        self.statements.values_mut().flat_map(|statement| &mut statement.accesses)
+    }
+
+    /// The array that stands for `errno`, if some call may set that.
+    pub fn errno(&self) -> Option<ArrayId> {
+        self.arrays.keys().find(|&id| matches!(self.arrays[id].kind, ArrayKind::Errno))
+    }
+
+    pub fn sets_errno(&self, statement: &Statement) -> bool {
+        statement.sqrt().is_some() || self.errno().is_some_and(|errno| statement.touches(errno))
+    }
+
     /// A statement's accesses, other than of scalars.
     pub fn in_memory<'a>(
         &'a self,

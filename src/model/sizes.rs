@@ -50,7 +50,7 @@ impl Region {
 impl Poly {
     pub fn evaluate(&self, point: &[Int], params: &[Int]) -> Int {
         self.terms().fold(0, |sum: Int, (monomial, aff)| {
-            let factors = monomial.iter().map(|id| params[id.as_u32() as usize]);
+            let factors = monomial.iter().map(|id| params[id.index()]);
             sum.saturating_add(factors.fold(aff.evaluate(point, params), Int::saturating_mul))
         })
     }

@@ -278,6 +278,10 @@ impl Statement {
         })
     }
 
+    pub fn touches(&self, array: ArrayId) -> bool {
+        self.accesses.iter().any(|access| access.array == array)
+    }
+
     pub fn reads(&self) -> impl Iterator<Item = &Access> {
         self.accesses.iter().filter(|access| !access.is_write)
     }
@@ -292,7 +296,7 @@ impl Statement {
     /// Whether a test of data may skip the whole loop of this counter, as it does not depend on it.
     pub fn may_skip(&self, counter: usize) -> bool {
         let varies = self.varying(&[counter], |access| self.accesses[access].uses(counter));
-        self.guard.tests().iter().any(|test| !varies[test.as_u32() as usize])
+        self.guard.tests().iter().any(|test| !varies[test.index()])
     }
 
     /// For each node, whether it depends on one of these counters, or on an access that `moves`.
@@ -302,14 +306,14 @@ impl Statement {
             varies.push(match &node.operation {
                 Operation::Invariant(_) => false,
                 Operation::Read(access) => match self.accesses[*access].address {
-                    Some(address) => varies[address.as_u32() as usize],
+                    Some(address) => varies[address.index()],
                     None => moves(*access),
                 },
                 Operation::Index(poly) | Operation::Pointer(_, poly) => {
                     counters.iter().any(|&counter| poly.uses(counter))
                 }
                 Operation::Apply(_, operands) => {
-                    operands.iter().any(|operand| varies[operand.as_u32() as usize])
+                    operands.iter().any(|operand| varies[operand.index()])
                 }
             });
         }
@@ -357,7 +361,7 @@ impl Statement {
             work.push(value);
         }
         while let Some(id) = work.pop() {
-            let is_known = std::mem::replace(&mut is_data[id.as_u32() as usize], true);
+            let is_known = std::mem::replace(&mut is_data[id.index()], true);
             if let (false, Operation::Apply(_, operands)) = (is_known, &self.nodes[id].operation) {
                 work.extend(operands);
             }

@@ -3,16 +3,14 @@
 
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{env, fs, thread};
+use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use itertools::Itertools;
 use serde::Deserialize;
 
 use crate::input::ledger;
 use crate::llvm::process::litter;
+use crate::progress;
 use crate::report::build::{Nest, Skipped};
 
 const LAUNCHERS: [&str; 4] = ["lxform", "ccache", "sccache", "distcc"];
@@ -65,25 +63,11 @@ pub fn compile(entries: &[Entry], jobs: usize) -> Result<(Vec<Nest>, Vec<Skipped
         return Ok(Default::default());
     }
     let scratch = litter::scratch_dir().context("cannot make a temporary directory")?;
-    let (folder, next) = (path::absolute(scratch.path())?, AtomicUsize::new(0));
-    let style = ProgressStyle::with_template("compiling [{bar:30}] {pos}/{len}, {eta} left")?;
-    let bar = ProgressBar::new(entries.len() as u64).with_style(style.progress_chars("=> "));
-    let bar = bar.with_finish(ProgressFinish::AndClear);
-    let take_turns = || {
-        let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        let done = turns.map_while(|at| Some((at, entries.get(at)?.nests(&folder))));
-        done.inspect(|_| bar.inc(1)).collect_vec()
-    };
-    let done = thread::scope(|scope| {
-        let threads = (0..jobs.min(entries.len())).map(|_| scope.spawn(take_turns)).collect_vec();
-        let joined = threads.into_iter().map(|thread| thread.join());
-        let done = joined
-            .flat_map(|done| done.unwrap_or_else(|payload| std::panic::resume_unwind(payload)));
-        done.sorted_by_key(|&(at, _)| at)
-    });
+    let folder = path::absolute(scratch.path())?;
+    let done = progress::in_parallel("compiling", entries, jobs, |entry| entry.nests(&folder));
     let (mut nests, mut skipped) = (Vec::new(), Vec::new());
-    for (at, found) in done {
-        let file = entries[at].file.display().to_string();
+    for (entry, found) in entries.iter().zip(done) {
+        let file = entry.file.display().to_string();
         match found {
             Ok(found) => nests.extend(found),
             Err(why) => skipped.push(Skipped { file, reason: format!("{why:#}") }),

@@ -88,7 +88,7 @@ pub enum StepError {
     #[error(transparent)]
     Forbidden(#[from] Forbidden),
     #[error(transparent)]
-    Budget(#[from] isl::Error),
+    Analysis(#[from] isl::Error),
 }
 
 impl StepError {

@@ -18,7 +18,7 @@ pub use error::StepError;
 pub use idle::{Idle, idle_steps};
 pub use legality::advice::remedies;
 pub use legality::witness::{Instance, Witness};
-pub use legality::{Illegal, Legal, check};
+pub use legality::{Illegal, Legal, check, verdict};
 pub use operands::{Spelt, Text};
 pub use order::Placed;
 pub use step::{Anchor, Count, Side, Size, Step, StepOf};

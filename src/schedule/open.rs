@@ -15,7 +15,7 @@ impl Schedule {
 
     fn stays_whole(&self, id: LoopId) -> bool {
         let (placed, source) = (self.placed(), &self.region.loops[id]);
-        let statement = |placed: &Placed| &self.region.statements[placed.leaf.statement];
+        let statement = |placed: &Placed| self.statement(placed.leaf);
         placed.iter().all(|ours| {
             let node = ours.loops.iter().position(|node| node.source == Some(id));
             let is_member = statement(ours).loops.contains(&id);

@@ -3,7 +3,7 @@
 use itertools::iproduct;
 
 use super::{Leaf, LoopNode, Node, Schedule};
-use crate::deps::sink_counters;
+use crate::deps::{Kind, sink_counters};
 use crate::isl::{self, Set};
 use crate::model::{Aff, Cond, Int};
 
@@ -83,10 +83,7 @@ impl Schedule {
     /// Whether the loop at `depth` around these leaves carries a dependence, or a reduction.
     pub fn carries(&self, leaves: &[&Leaf], depth: usize) -> isl::Result<bool> {
         for (source, sink) in iproduct!(leaves, leaves) {
-            let (s, t) = (source.statement, sink.statement);
-            for pairs in
-                [self.deps.ordering(s, t), self.deps.reductions(s, t)].into_iter().flatten()
-            {
+            for pairs in self.deps.all(source.statement, sink.statement) {
                 let apart = self.distance(source, sink, depth).equals(0).negated();
                 if self.restrict(pairs, source, sink, depth).meets(&apart)? {
                     return Ok(true);
@@ -98,13 +95,21 @@ impl Schedule {
 
     /// Whether the loop at `depth` carries a dependence other than that of a reduction.
     pub fn must_keep_order(&self, leaves: &[&Leaf], depth: usize) -> isl::Result<bool> {
+        self.any_remaining(leaves, depth, |source, sink| {
+            self.distance(source, sink, depth).equals(0).negated()
+        })
+    }
+
+    /// Whether some pair that the first `depth` loops do not carry satisfies its leaves' condition.
+    fn any_remaining(
+        &self,
+        leaves: &[&Leaf],
+        depth: usize,
+        cond: impl Fn(&Leaf, &Leaf) -> Cond,
+    ) -> isl::Result<bool> {
         for (source, sink) in iproduct!(leaves, leaves) {
-            let apart = self.distance(source, sink, depth).equals(0).negated();
-            if self
-                .remaining(source, sink, depth)?
-                .map(|dependence| dependence.meets(&apart))
-                .transpose()?
-                == Some(true)
+            if let Some(pairs) = self.remaining(source, sink, depth)?
+                && pairs.meets(&cond(source, sink))?
             {
                 return Ok(true);
             }
@@ -115,15 +120,10 @@ impl Schedule {
     /// Whether `leaf` waits for what one of `leaves` wrote in an earlier iteration of the loop at `depth`.
     pub fn waits(&self, leaf: &Leaf, leaves: &[&Leaf], depth: usize) -> isl::Result<bool> {
         for source in leaves {
-            for flow in self
-                .deps
-                .between(source.statement, leaf.statement)
-                .filter(|pairs| pairs.kind == crate::deps::Kind::Flow)
-            {
-                if self
-                    .restrict(&flow.pairs, source, leaf, depth)
-                    .meets(&self.distance(source, leaf, depth).at_least(1))?
-                {
+            let between = self.deps.between(source.statement, leaf.statement);
+            let is_later = self.distance(source, leaf, depth).at_least(1);
+            for flow in between.filter(|dependence| dependence.kind == Kind::Flow) {
+                if self.restrict(&flow.pairs, source, leaf, depth).meets(&is_later)? {
                     return Ok(true);
                 }
             }
@@ -134,10 +134,8 @@ impl Schedule {
     /// Whether no dependence that is left at `depth` spans more than a constant of that loop.
     pub fn is_uniform(&self, leaves: &[&Leaf], depth: usize) -> isl::Result<bool> {
         for (source, sink) in iproduct!(leaves, leaves) {
-            let longest = self
-                .remaining(source, sink, depth)?
-                .map(|distance| distance.greatest(&self.distance(source, sink, depth)));
-            if longest.transpose()?.is_some_and(|pairs| pairs.is_none()) {
+            let Some(pairs) = self.remaining(source, sink, depth)? else { continue };
+            if pairs.greatest(&self.distance(source, sink, depth))?.is_none() {
                 return Ok(false);
             }
         }
@@ -194,20 +192,10 @@ impl Schedule {
         leaves: &[&Leaf],
         depths: std::ops::Range<usize>,
     ) -> isl::Result<bool> {
-        for (source, sink) in iproduct!(leaves, leaves) {
-            let backwards = Cond::any(
-                depths.clone().map(|depth| self.distance(source, sink, depth).at_most(-1)),
-            );
-            if self
-                .remaining(source, sink, depths.start)?
-                .map(|pairs| pairs.meets(&backwards))
-                .transpose()?
-                == Some(true)
-            {
-                return Ok(false);
-            }
-        }
-        Ok(true)
+        let runs_back = self.any_remaining(leaves, depths.start, |source, sink| {
+            Cond::any(depths.clone().map(|depth| self.distance(source, sink, depth).at_most(-1)))
+        })?;
+        Ok(!runs_back)
     }
 
     /// The leaves in groups that dependences tie together within the loops at `depth`, in an order

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::operands::{Ids, Operands};
 use super::permission::permitted;
-use super::{Schedule, StepError};
+use super::{LoopKind, Placed, Schedule, StepError};
 use crate::isl::Algorithm;
 use crate::model::{Int, LoopLabel};
 
@@ -221,6 +221,10 @@ impl Schedule {
     /// The copies in a `sequence` cost less to analyse: a load and a store for each point.
     const MOST_SPELT_OUT: usize = 2 * super::MOST_POINTS as usize;
 
+    pub fn after(&self, steps: &[Step]) -> Result<Schedule, StepError> {
+        steps.iter().try_fold(self.clone(), |schedule, step| schedule.then(step))
+    }
+
     /// The schedule after one more step.
     pub fn then(&self, step: &Step) -> Result<Schedule, StepError> {
         let mut next = self.clone();
@@ -242,14 +246,10 @@ impl Schedule {
             Step::Shift { name, by } => next.shift(*name, *by),
             Step::Peel { name, count } => next.peel(*name, *count),
             Step::Interior(name) => next.interior(*name),
-            Step::UnrollJam { name, copies: count } => {
-                next.jam(*name, super::LoopKind::Unrolled(*count), &[])
-            }
-            Step::Vectorize { name, lanes: count } => {
-                next.jam(*name, super::LoopKind::Vector(*count), &[])
-            }
-            Step::VectorizeExcept { name, lanes: count, serial } => {
-                next.jam(*name, super::LoopKind::Vector(*count), serial)
+            Step::UnrollJam { name, copies } => next.jam(*name, LoopKind::Unrolled(*copies), &[]),
+            Step::Vectorize { name, lanes } => next.jam(*name, LoopKind::Vector(*lanes), &[]),
+            Step::VectorizeExcept { name, lanes, serial } => {
+                next.jam(*name, LoopKind::Vector(*lanes), serial)
             }
             Step::Detach(statement) => next.detach(*statement),
             Step::Specialize { name, sizes } => next.specialize(*name, sizes),
@@ -262,10 +262,10 @@ impl Schedule {
             Step::Pack { name, statement, read } => next.pack(*name, *statement, *read),
             Step::SplitIteration(name) => next.split_iteration(*name),
             Step::SplitBulk { name, statement, side } => next.split_bulk(*name, *statement, *side),
-            Step::Stage { statement, group: count } => next.stage(*statement, *count),
-            Step::Sequence { sizes, orders: sequences } => next.sequence(sizes, sequences),
-            Step::Idiom(name) => next.mark(*name, super::LoopKind::Idiom),
-            Step::Dot(name) => next.mark(*name, super::LoopKind::Dot),
+            Step::Stage { statement, group } => next.stage(*statement, *group),
+            Step::Sequence { sizes, orders } => next.sequence(sizes, orders),
+            Step::Idiom(name) => next.mark(*name, LoopKind::Idiom),
+            Step::Dot(name) => next.mark(*name, LoopKind::Dot),
             Step::Rebuild(name) => next.find(*name).map(drop),
             Step::Cutoff(least) => next.cutoff(least),
             Step::Version(names) => next.version(names),
@@ -292,17 +292,17 @@ impl Schedule {
 
     fn check_size(&self) -> Result<(), StepError> {
         let placed = self.placed();
-        let copies = |placed: &super::Placed| {
+        let copies = |placed: &Placed| {
             let each = placed.loops.iter().map(|node| match node.kind {
-                super::LoopKind::Unrolled(count) => count as usize,
+                LoopKind::Unrolled(count) => count as usize,
                 _ => 1,
             });
             each.fold(1, usize::saturating_mul)
         };
         let total = placed.iter().map(copies).fold(0, usize::saturating_add);
-        let is_spelt_out = |leaf: &super::Placed| {
+        let is_spelt_out = |leaf: &Placed| {
             let mut kinds = leaf.loops.iter().map(|node| node.kind);
-            kinds.find(|kind| kind.lanes().is_some()) == Some(super::LoopKind::Unrolled(1))
+            kinds.find(|kind| kind.lanes().is_some()) == Some(LoopKind::Unrolled(1))
         };
         let most =
             if placed.iter().any(is_spelt_out) { Self::MOST_SPELT_OUT } else { Self::MOST_COPIES };

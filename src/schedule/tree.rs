@@ -9,7 +9,8 @@ use super::StepError;
 use crate::deps::{Dependences, End};
 use crate::isl::{self, Set};
 use crate::model::{
-    Aff, ArrayId, Cond, Derivation, Int, LoopId, LoopLabel, ParamId, Region, StmtId, StmtLabel,
+    Aff, ArrayId, Cond, Derivation, Int, LoopId, LoopLabel, ParamId, Region, Statement, StmtId,
+    StmtLabel,
 };
 
 /// An order for a region's statement instances, and where their values are kept.
@@ -331,19 +332,19 @@ impl Schedule {
         }
     }
 
+    pub fn statement(&self, leaf: &Leaf) -> &Statement {
+        &self.region.statements[leaf.statement]
+    }
+
     /// A leaf's instances.
     pub fn domain(&self, leaf: &Leaf) -> Set {
-        let statement = &self.region.statements[leaf.statement];
+        let statement = self.statement(leaf);
         Set::new(statement.depth(), &statement.domain.clone().and(leaf.filter.clone()))
     }
 
     /// The values that the loop at `path` takes anywhere in the nest.
     pub fn values(&self, path: &[usize]) -> Set {
         let of = |leaf: &Leaf| self.domain(leaf).image(&leaf.rows[path.len() - 1..path.len()]);
-        self.loop_at(path)
-            .leaves()
-            .into_iter()
-            .fold(Set::empty(1), |all, leaf| all.union(&of(leaf)))
-            .coalesce()
+        Set::union_of(1, self.loop_at(path).leaves().into_iter().map(of)).coalesce()
     }
 }

@@ -51,7 +51,9 @@ pub fn search<'a>(start: Draft<'a>, measure: &Measure) -> isl::Result<Found<'a>>
     for strategies in STAGES {
         match (Stage { strategies, measure, width }).advance(&beam) {
             Ok(next) => beam = next,
-            Err(error) if beam[0].draft.steps.is_empty() => return Err(error),
+            Err(error) if error.is_internal() || beam[0].draft.steps.is_empty() => {
+                return Err(error);
+            }
             Err(_) => {
                 isl::budget(RESERVE);
                 is_cut_short = true;

@@ -25,19 +25,19 @@ pub struct Draft<'a> {
 /// Why a proposal was given up before its legality was checked.
 pub enum Abandoned {
     Inapplicable,
-    Budget(isl::Error),
+    Analysis(isl::Error),
 }
 
 impl From<isl::Error> for Abandoned {
     fn from(error: isl::Error) -> Self {
-        Abandoned::Budget(error)
+        Abandoned::Analysis(error)
     }
 }
 
 impl From<StepError> for Abandoned {
     fn from(error: StepError) -> Self {
-        if let StepError::Budget(error) = error {
-            Abandoned::Budget(error)
+        if let StepError::Analysis(error) = error {
+            Abandoned::Analysis(error)
         } else {
             Abandoned::Inapplicable
         }
@@ -65,7 +65,7 @@ impl<'a> Draft<'a> {
     pub fn with(&self, change: impl FnOnce(&mut Self) -> Trial) -> isl::Result<Option<Self>> {
         let mut changed = self.clone();
         match change(&mut changed) {
-            Err(Abandoned::Budget(error)) => Err(error),
+            Err(Abandoned::Analysis(error)) => Err(error),
             Ok(()) if changed.steps.len() > self.steps.len() => Ok(Some(changed)),
             _ => Ok(None),
         }

@@ -9,7 +9,7 @@ use super::site::{Proposals, Site};
 use super::{Mechanism, Note, Outcome};
 use crate::isl;
 use crate::model::{Access, Aff, Assumption, Cond, Extent, Int, Region, Statement, StmtId};
-use crate::schedule::{self, Illegal, Leaf, Node, Placed, Schedule, Step, Storage};
+use crate::schedule::{self, Leaf, Node, Placed, Schedule, Step, Storage};
 
 /// Proposes a new order for one nest, together with what `more` then does.
 pub fn propose<'a>(
@@ -229,8 +229,7 @@ pub fn explain_kept_orders(original: &Draft, notes: &mut Vec<Note>) -> isl::Resu
         let order = wish(deepest);
         let step = Step::Interchange(order.iter().map(|&at| deepest.loops[at].name).collect());
         let wanted = (!order.is_sorted()).then(|| original.schedule.then(&step).ok()).flatten();
-        let outcome = match wanted.as_ref().map(schedule::check) {
-            Some(Err(Illegal::Budget(spent))) => return Err(spent),
+        let outcome = match wanted.as_ref().map(schedule::verdict).transpose()? {
             Some(Err(illegal)) => Outcome::Illegal(illegal),
             _ => Outcome::Unprofitable([0.0; 2]),
         };

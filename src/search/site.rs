@@ -76,12 +76,8 @@ impl<'a> Proposals<'a, '_> {
 }
 
 impl<'a> Proposal<'a> {
-    /// The legality check, with a spent budget set apart from a refusal.
     pub fn check(&self) -> isl::Result<Result<Legal, Illegal>> {
-        match schedule::check(&self.draft.schedule) {
-            Err(Illegal::Budget(spent)) => Err(spent),
-            verdict => Ok(verdict),
-        }
+        schedule::verdict(&self.draft.schedule)
     }
 
     pub fn note(&self, outcome: Outcome) -> Note {

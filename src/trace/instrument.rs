@@ -71,7 +71,7 @@ impl<'m> Instrumenter<'m> {
         }
         // With these gone no two locals share a slot, so each address has one name.
         for instruction in instructions {
-            if instruction.intrinsic().is_some_and(|name| name.starts_with("llvm.lifetime.")) {
+            if instruction.is_lifetime_marker() {
                 instruction.erase();
             }
         }
@@ -107,7 +107,7 @@ impl<'m> Instrumenter<'m> {
     }
 
     fn call(&mut self, call: Value, next: Value) {
-        let library = || call.callee().filter(|callee| !callee.is_defined()).map(Function::name);
+        let library = || call.declared_callee();
         let Some(name) = call.intrinsic().or_else(library) else { return };
         let (load, store) = (Kind::Load, Kind::Store);
         match (name.as_str(), &call.operands()[..]) {

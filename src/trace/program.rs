@@ -7,7 +7,7 @@ use super::placement::PAGE;
 use super::probe::{Probe, Probes, Variable};
 use super::recorder;
 use crate::llvm::run::{self, Event};
-use crate::llvm::{Builder, Function, IntPredicate, Module, Opcode, Value, jit};
+use crate::llvm::{Builder, Function, IntPredicate, Module, Opcode, Value, jit, process};
 
 /// A module that is ready to run, and the meaning of its events.
 pub struct Program {
@@ -25,7 +25,7 @@ pub fn runnable_copy(module: &Module, promotion: &str) -> Result<Module, TraceEr
     if !(target.is_empty() || native) || module.pointer_bytes() as usize != size_of::<usize>() {
         return Err(TraceError::ForeignTarget { target, host });
     }
-    let copy = Module::parse(&module.to_bitcode(), "traced").map_err(TraceError::Llvm)?;
+    let copy = module.copy("traced").map_err(TraceError::Llvm)?;
     copy.retarget_to_host().map_err(TraceError::Llvm)?;
     copy.functions().into_iter().for_each(|function| function.remove_attribute("optnone"));
     copy.run_passes(promotion).map_err(TraceError::Llvm)?;
@@ -56,7 +56,7 @@ pub fn build(module: Module, entry: &Entry, long_running: bool) -> Result<Progra
             watch_allocator(&tool, function, &allocator);
         } else if !(name.starts_with("llvm.")
             || name.starts_with("__atomic_")
-            || jit::process_has(&name))
+            || process::has_symbol(&name))
         {
             report_when_called(&mut tool, function);
         }
@@ -117,7 +117,7 @@ fn define_globals(module: &Module, entry: &Entry) -> Result<(), TraceError> {
             // In a bare function, `y1` or `index` is the user's array and not the library's function.
             let librarys = name.starts_with('_') || name.starts_with("std") || name == "environ";
             let bare = entry.arguments.is_some();
-            if jit::process_has(&name) && (librarys || !bare) {
+            if process::has_symbol(&name) && (librarys || !bare) {
                 continue;
             }
             if !bare || module.alloc_size(ty).unwrap_or(0) == 0 {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 
 /// Shorter runs show nothing.
 const QUIET: Duration = Duration::from_millis(500);
@@ -17,9 +17,8 @@ pub struct Progress {
 impl Progress {
     pub fn new(function: &str) -> Self {
         let template = "{spinner} running {prefix}: {human_pos} accesses in {elapsed}";
-        let style = ProgressStyle::with_template(template).expect("a valid template");
-        let bar = ProgressBar::new_spinner().with_style(style).with_prefix(function.to_owned());
-        Self { bar: bar.with_finish(ProgressFinish::AndClear), began: Instant::now(), accesses: 0 }
+        let bar = crate::progress::bar(template, u64::MAX).with_prefix(function.to_owned());
+        Self { bar, began: Instant::now(), accesses: 0 }
     }
 
     pub fn add(&mut self, accesses: usize) {

@@ -34,7 +34,7 @@ impl Formula {
             match atom {
                 Atom::Var(var) => linear.push((*var, factor as i64)),
                 Atom::Param(id) => {
-                    let value = params[id.as_u32() as usize];
+                    let value = params[id.index()];
                     constant = constant.wrapping_add(factor.wrapping_mul(value));
                 }
                 Atom::Floor(inner, by) => {

@@ -86,7 +86,7 @@ pub enum Untunable {
     #[error("with these sizes an assumption fails, and the original loops would run")]
     Fallback,
     #[error(transparent)]
-    Budget(#[from] isl::Error),
+    Analysis(#[from] isl::Error),
 }
 
 /// Tunes one region of `function`, whose order in the source is `original`.
@@ -162,7 +162,7 @@ fn perfect_statements(root: &Node) -> Option<Vec<StmtId>> {
 /// The best steps so far, less those on the nest of these statements.
 fn without(search: &Search, ids: &[StmtId]) -> Vec<Step> {
     let (region, steps) = (&search.original.region, search.best().0);
-    let last = steps.iter().try_fold(search.original.clone(), |schedule, step| schedule.then(step));
+    let last = search.original.after(steps);
     let is_fused = steps.iter().any(|step| matches!(step, Step::Fuse(_)));
     let (Ok(last), false) = (last, is_fused) else { return Vec::new() };
     let is_ours = |step: &Step, subject: Option<LoopId>| {

@@ -83,7 +83,7 @@ impl<'a> Scorer<'a> {
         let mut misses = walker.misses();
         // A statement that never got its turn counts as missing each time.
         let always = vec![1.0; misses.len()];
-        let present = program.runs().map(|run| run.statement.as_u32() as usize);
+        let present = program.runs().map(|run| run.statement.index());
         for id in present.collect::<std::collections::BTreeSet<_>>() {
             let left = total[id].map_or(0, |all| all.saturating_sub(walker.counts[id]));
             for (level, rate) in misses.iter_mut().zip(rates[id].as_ref().unwrap_or(&always)) {

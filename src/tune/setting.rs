@@ -107,7 +107,7 @@ impl Setting {
 
     fn value(&self, atom: &Atom) -> Option<Aff> {
         let Atom::Param(id) = atom else { return None };
-        Some(self.params[id.as_u32() as usize].into())
+        Some(self.params[id.index()].into())
     }
 
     /// The expression with the sizes in place of their names.
@@ -136,7 +136,7 @@ impl Setting {
     }
 
     fn offset(&self, array: &Array, subscripts: &[Aff]) -> Aff {
-        let sizes = array.memory().map_or(&[][..], |memory| &memory.sizes);
+        let sizes = array.sizes();
         self.flatten(subscripts, sizes, array.unit())
     }
 
@@ -175,12 +175,12 @@ fn sizes(
             ParamSource::Distance(..) => Some(PARAM_LIMIT / 2),
             ParamSource::Quotient(dividend, divisor) => {
                 let [dividend, divisor]: [Int; 2] =
-                    [dividend, divisor].map(|id| params[id.as_u32() as usize]);
+                    [dividend, divisor].map(|id| params[id.index()]);
                 Some(dividend / divisor.max(1))
             }
             ParamSource::Derived(poly) => {
                 Some(poly.terms().fold(0, |sum: Int, (names, factor)| {
-                    let values = names.iter().map(|id| params[id.as_u32() as usize]);
+                    let values = names.iter().map(|id| params[id.index()]);
                     sum.saturating_add(
                         values.fold(factor.evaluate(&[], &params), Int::saturating_mul),
                     )

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::ProgressBar;
 use itertools::Itertools;
 
 use super::score::{Score, Scorer};
@@ -10,7 +10,7 @@ use super::setting::Setting;
 use super::walk::Reads;
 use super::{Limits, Tuning, Untunable};
 use crate::isl;
-use crate::lower::{self, Program};
+use crate::lower::{self, Program, Unlowered};
 use crate::model::{Aff, StmtId};
 use crate::schedule::{self, Schedule, Step};
 
@@ -48,13 +48,15 @@ impl<'a> Search<'a> {
         limits: &'a Limits,
         label: &str,
     ) -> Result<Self, Untunable> {
-        let source = code(original).ok_or(Untunable::Budget(isl::Error::OverBudget))?;
+        let source = match schedule::verdict(original)?.map(|legal| lower::lower(&legal, 1)) {
+            Ok(Ok(source)) => source,
+            Ok(Err(Unlowered::Analysis(error))) => return Err(error.into()),
+            _ => return Err(Untunable::TooLarge),
+        };
         let scorer = Scorer::new(&source, setting)?;
         let before = scorer.score(&source, Reads::AsInSource, SAMPLE);
-        let template = "tuning {prefix} [{bar:20}] {msg}";
-        let style = ProgressStyle::with_template(template).expect("a valid template");
-        let bar = ProgressBar::new(limits.work).with_style(style.progress_chars("=> "));
-        let bar = bar.with_prefix(label.to_owned()).with_finish(ProgressFinish::AndClear);
+        let bar = crate::progress::bar("tuning {prefix} [{bar:20}] {msg}", limits.work);
+        let bar = bar.with_prefix(label.to_owned());
         let (tried, scored, spent, allowed) = Default::default();
         Ok(Search {
             original,
@@ -89,7 +91,7 @@ impl<'a> Search<'a> {
     /// The source's order after these steps. isl's budget starts afresh.
     pub fn after(&self, steps: &[Step]) -> Option<Schedule> {
         isl::budget(self.limits.operations);
-        steps.iter().try_fold(self.original.clone(), |schedule, step| schedule.then(step)).ok()
+        self.original.after(steps).ok()
     }
 
     /// The step, if one is needed, that makes the bounds of a statement's loops constants. That fails
@@ -98,7 +100,7 @@ impl<'a> Search<'a> {
         let (region, values) = (&self.original.region, &self.setting.params);
         let statement = &region.statements[id];
         let params = statement.domain.expressions().into_iter().flat_map(Aff::params).unique();
-        let sizes = params.map(|id| (region.size_operand(id), values[id.as_u32() as usize]));
+        let sizes = params.map(|id| (region.size_operand(id), values[id.index()]));
         let (name, sizes) = (region.loops[statement.loops[0]].name, sizes.collect_vec());
         if sizes.is_empty() {
             return Some(Vec::new());

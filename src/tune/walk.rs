@@ -105,7 +105,7 @@ impl<'a> Compiler<'a> {
             None => Op::Touch(formula(&first)),
             Some(last) => Op::Sweep([&first, &last].map(formula)),
         };
-        let count = Op::Count(run.statement.as_u32() as usize);
+        let count = Op::Count(run.statement.index());
         self.accesses(run).into_iter().map(op).chain([count]).collect()
     }
 

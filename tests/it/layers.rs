@@ -23,7 +23,7 @@ const LAYERS: &[&[&str]] = &[
     &["lower"],
     &["schedule"],
     &["deps"],
-    &["isl", "llvm", "cache", "model", "remark"],
+    &["isl", "llvm", "cache", "model", "remark", "progress"],
 ];
 
 fn rank(module: &str) -> Option<usize> {

@@ -251,8 +251,7 @@ impl Writer<'_> {
                 let memory = array.memory().filter(|memory| {
                     memory.table.is_none() && binding.values[memory.base] == argument
                 })?;
-                let accesses =
-                    program.region.statements.values().flat_map(|statement| &statement.accesses);
+                let accesses = program.region.accesses();
                 Some((
                     memory,
                     binding.values[accesses

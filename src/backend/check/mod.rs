@@ -19,7 +19,7 @@ use self::journal::Journal;
 use self::report::Culprit;
 use super::{Emitter, Written, libc};
 use crate::llvm::{Block, Builder, Opcode, Value};
-use crate::model::{ArrayKind, Location};
+use crate::model::Location;
 
 /// The first half of a check: the original loops have run, and memory is as it was before them.
 pub struct Rehearsal<'m> {
@@ -41,7 +41,7 @@ impl<'a> Emitter<'a> {
         let locals = self.function.instructions().into_iter().filter(is_local).collect();
         let journal = Journal::open(module, &self.builder)?;
         let mut culprits = Vec::new();
-        if self.program.region.arrays.values().any(|array| matches!(array.kind, ArrayKind::Errno)) {
+        if self.program.region.errno().is_some() {
             let store = journal::store_of_int(module, libc::errno(module, &self.builder));
             journal.note(&self.builder, &store, Some(0));
             culprits.push(Culprit { array: None, location: self.place(), ty: store.element });

@@ -9,7 +9,7 @@ use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntSLT, LLVMIntUGT};
 use crate::llvm::Opcode::*;
 use crate::llvm::{CallEffect, Value};
 use crate::lower::Code;
-use crate::model::{Aff, Operation, PARAM_LIMIT, ParamId, ParamSource};
+use crate::model::{Aff, Array, Operation, PARAM_LIMIT, ParamId, ParamSource};
 
 impl Emitter<'_> {
     pub fn param(&mut self, id: ParamId) -> Written<Value> {
@@ -105,39 +105,12 @@ impl Emitter<'_> {
         let (program, mut params, mut bases) = (self.program, Vec::new(), Vec::new());
         let mut affs: Vec<&Aff> =
             program.buffers.values().flat_map(|buffer| &buffer.lengths).collect();
-        for code in program.code.iter().flat_map(Code::walk) {
-            match code {
-                Code::For(for_loop) => affs.extend(
-                    for_loop
-                        .needed
-                        .expressions()
-                        .into_iter()
-                        .chain([&for_loop.first, &for_loop.last]),
-                ),
-                Code::If { cond, .. } => affs.extend(cond.expressions()),
-                Code::Run(run) => affs.extend(
-                    run.places
-                        .iter()
-                        .flat_map(|place| &place.subscripts)
-                        .chain(&run.counters)
-                        .chain(run.mask.expressions()),
-                ),
-                Code::Block { target, source, count, .. } => affs.extend(
-                    source
-                        .iter()
-                        .chain([target])
-                        .flat_map(|place| &place.subscripts)
-                        .chain([count]),
-                ),
-            }
-        }
+        affs.extend(program.walk().flat_map(Code::expressions));
         for statement in program.region.statements.values() {
             affs.extend(statement.guard.bounds());
-            for memory in statement
-                .accesses
-                .iter()
-                .filter_map(|access| program.region.arrays[access.array].memory())
-            {
+            let arrays =
+                statement.accesses.iter().map(|access| &program.region.arrays[access.array]);
+            for memory in arrays.filter_map(Array::memory) {
                 affs.extend(&memory.sizes);
                 bases.push(memory.base);
             }

@@ -214,7 +214,7 @@ impl Emitter<'_> {
     /// Without them a masked store is slow, and worth a test that all its lanes are on.
     pub(super) fn has_quick_masks(&self, statement: &Statement) -> bool {
         let bytes = statement.lane_bytes().unwrap_or(8);
-        self.function.vector_unit().lanes_of(bytes).masked_store == 1.0
+        self.vector_unit.lanes_of(bytes).masked_store == 1.0
     }
 
     /// Gives a vector that was just stored to the reads of the same cells.

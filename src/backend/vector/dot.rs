@@ -61,7 +61,7 @@ impl Emitter<'_> {
     fn sums<'r>(&self, new: &'r For) -> Option<Vec<Sum<'r>>> {
         let sum = |code: &'r Code| {
             let run = code.as_run().filter(|run| run.lanes.is_none() && !run.mask.uses(new.var))?;
-            let statement = &self.program.region.statements[run.statement];
+            let statement = self.program.statement(run);
             let stays = !run.places[statement.target_index()].uses(new.var);
             Some((run, statement.dot_product().filter(|_| stays)?))
         };
@@ -96,7 +96,7 @@ impl Emitter<'_> {
             let total = self.builder.intrinsic("llvm.vector.reduce.add", &[lanes.ty()], &[lanes]);
             let (run, values) =
                 (&Run { reordered: true, ..run.clone() }, [(term.product, total)].into());
-            let statement = &self.program.region.statements[run.statement];
+            let statement = self.program.statement(run);
             self.act(&mut Instance { run, statement, values })?;
         }
         self.vars.remove(&form.var);
@@ -112,7 +112,7 @@ impl Emitter<'_> {
         fresh: Option<Value>,
     ) -> Written<Value> {
         let run = &run.substitute(&one_var(form.var, Aff::var(form.var) + Aff::var(LANE)));
-        let statement = &self.program.region.statements[run.statement];
+        let statement = self.program.statement(run);
         self.builder.locate_like(self.binding.values[statement.origin]);
         let instance = Instance { run, statement, values: Default::default() };
         let mut lanes = Lanes::all_on(instance, form.count());

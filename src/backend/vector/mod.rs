@@ -52,7 +52,7 @@ impl<'a> Lanes<'a> {
     }
 
     pub fn varies(&self, node: NodeId) -> bool {
-        self.varies[node.as_u32() as usize]
+        self.varies[node.index()]
     }
 }
 
@@ -60,11 +60,9 @@ impl Emitter<'_> {
     /// x86 splits vectors that are wider than a function asks for.
     pub(super) fn allow_vectors(&self, function: Function) {
         const KEY: &str = "min-legal-vector-width";
-        let bits = |run: &Run| {
-            Some(8 * run.lanes? * self.program.region.statements[run.statement].lane_bytes()?)
-        };
+        let bits = |run: &Run| Some(8 * run.lanes? * self.program.statement(run).lane_bytes()?);
         let allowed = function.setting(KEY).and_then(|width| width.parse().ok());
-        let dots = self.program.code.iter().flat_map(Code::walk).filter_map(|code| match code {
+        let dots = self.program.walk().filter_map(|code| match code {
             Code::For(new) => new.dot_bytes.map(|bytes| 8 * bytes),
             _ => None,
         });

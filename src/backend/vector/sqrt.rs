@@ -17,8 +17,7 @@ pub struct DomainError {
 impl Emitter<'_> {
     pub fn watch_domain_errors(&mut self) {
         let vectors = self.program.runs().filter(|run| run.lanes.is_some());
-        let mut calls =
-            vectors.filter_map(|run| self.program.region.statements[run.statement].sqrt());
+        let mut calls = vectors.filter_map(|run| self.program.statement(run).sqrt());
         self.domain_error = calls.next().map(|call| {
             let flag = self.builder.alloca(self.module.int(1));
             self.builder.store(self.module.int(1).zero(), flag);

@@ -140,7 +140,7 @@ impl<'a> Enumeration<'a> {
         let region = &*self.schedule.region;
         let size = |id: crate::model::ParamId| report::Size {
             name: region.params[id].name.clone(),
-            value: self.space.params[id.as_u32() as usize],
+            value: self.space.params[id.index()],
         };
         sizes::structural(region).map(size).collect()
     }

@@ -63,9 +63,10 @@ impl Sizes {
 }
 
 fn tile_sizes(region: &Region) -> impl Iterator<Item = ParamId> {
-    region.params.keys().filter(|&id| region.assumptions.iter().any(|assumption| {
-   matches!(assumption, Assumption::Holds(Premise::TileSize, cond) if cond.mentions(&mut |atom| *atom == Atom::Param(id)))
- }))
+    region.assumptions.iter().flat_map(|assumption| match assumption {
+        Assumption::Holds(Premise::TileSize, _) => assumption.params(),
+        _ => Vec::new(),
+    })
 }
 
 /// The parameters that bounds, subscripts or tiles use.

@@ -71,26 +71,15 @@ impl Memory<'_> {
         let statement = &self.region.statements[instance.statement];
         let mut values = Vec::<Value>::new();
         for node in statement.nodes.values() {
-            let operand = |id: &NodeId| values[id.as_u32() as usize];
+            let operand = |id: &NodeId| values[id.index()];
             let value = match &node.operation {
                 Operation::Read(at) => match &cells[*at][..] {
                     // The update of a reduction is a sum of terms, so that its order does not show.
-                    [cell]
-                        if statement
-                            .reduction
-                            .as_ref()
-                            .is_some_and(|reduction| reduction.read == *at) =>
-                    {
+                    [cell] if statement.updates_by(*at).is_some() => {
                         Value { term: 0, ..self.read(cell) }
                     }
                     [cell] => self.read(cell),
-                    _ if statement
-                        .reduction
-                        .as_ref()
-                        .is_some_and(|reduction| reduction.read == *at) =>
-                    {
-                        Value { term: 0, number: None }
-                    }
+                    _ if statement.updates_by(*at).is_some() => Value { term: 0, number: None },
                     several => Value {
                         term: hash(several.iter().map(|cell| self.read(cell).term).collect_vec()),
                         number: None,
@@ -126,7 +115,7 @@ impl Memory<'_> {
             });
         }
 
-        let of = |id: NodeId| values[id.as_u32() as usize];
+        let of = |id: NodeId| values[id.index()];
         let guard = statement.guard.tests().into_iter().map(|&id| of(id).term).collect_vec();
         let mut stores = Vec::new();
         for (at, access) in

@@ -29,7 +29,7 @@ pub fn eliminations(original: &Schedule, steps: &[Step]) -> isl::Result<Vec<Elim
     let placed = schedule.placed().into_iter().filter(|placed| !placed.loops.is_empty());
     let systems = placed.filter_map(|placed| {
         Some((
-            schedule.region.statements[placed.leaf.statement].name.to_string(),
+            schedule.statement(placed.leaf).name.to_string(),
             System::of(&schedule.region, &placed)?,
         ))
     });

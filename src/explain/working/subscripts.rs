@@ -68,7 +68,7 @@ impl<'a> Problem<'a> {
             ours.subscripts.iter().zip(&theirs.subscripts).map(|(a, b)| [a.clone(), b.at(&primed)]);
         let mut ranges = Vec::new();
         for statement in statements {
-            let domain = Set::new(statement.depth(), &statement.domain);
+            let domain = Set::of(statement);
             for counter in (0..statement.depth()).map(Aff::var) {
                 ranges.push([domain.least(&counter)?, domain.greatest(&counter)?]);
             }

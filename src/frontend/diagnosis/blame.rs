@@ -8,7 +8,7 @@ use crate::llvm::{Opcode, Value};
 /// Replaces a refusal of the nest `id` by its cause, if that is unrolling or vectorising.
 pub fn earlier_passes(cfg: &Cfg, id: usize, refusal: Refusal) -> Refusal {
     use Obstacle::*;
-    if !matches!(refusal.obstacle, Bound | Exits | Shape(_) | TooLarge(..) | Budget(_) | Swap) {
+    if !matches!(refusal.obstacle, Bound | Exits | Shape(_) | TooLarge(..) | Analysis(_) | Swap) {
         return refusal;
     }
     let blocks = cfg.loops[id].blocks.clone();

@@ -128,7 +128,7 @@ impl Assumptions {
             for counter in
                 (0..statement.depth()).filter(is_counted).filter(|&at| statement.may_skip(at))
             {
-                let domain = Set::new(statement.depth(), &statement.domain);
+                let domain = Set::of(statement);
                 let far = Cond::any(
                     [1, -1].map(|sign| (Aff::var(counter) * sign).at_least(LONGEST_SKIPPED)),
                 );

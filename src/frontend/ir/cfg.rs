@@ -9,6 +9,7 @@ use petgraph::algo::dominators::simple_fast;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{DfsPostOrder, Walker};
 
+use crate::frontend::limits;
 use crate::frontend::refusal::Obstacle;
 use crate::llvm::{Block, Function, Opcode, Value};
 use crate::model::Location;
@@ -103,6 +104,12 @@ impl Cfg {
             b = self.dominator[b];
         }
         a == b
+    }
+
+    /// The instructions that are in any loop.
+    pub fn repeated(&self) -> impl Iterator<Item = Value> {
+        let in_loops = self.blocks.iter().zip(&self.loop_of).filter(|(_, within)| within.is_some());
+        in_loops.flat_map(|(block, _)| block.instructions())
     }
 
     /// The loop that this block heads.
@@ -208,10 +215,7 @@ impl Unordered {
                 headers[header].push(header);
             }
             if headers[header].len() > Self::DEEPEST {
-                return Err(Obstacle::TooLarge(
-                    crate::frontend::limits::DEPTH.0,
-                    crate::frontend::limits::DEPTH.1,
-                ));
+                limits::DEPTH.check(headers[header].len())?;
             }
             while let Some(block) = work.pop() {
                 if rank[block] > rank[header] {

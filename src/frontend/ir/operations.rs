@@ -17,7 +17,7 @@ fn short_name(call: Value) -> Option<String> {
 
 /// Whether a call is of the C library's `sqrt` or `sqrtf`.
 pub fn is_sqrt(call: Value) -> bool {
-    let name = call.callee().filter(|callee| !callee.is_defined()).map(|callee| callee.name());
+    let name = call.declared_callee();
     matches!(
         (name.as_deref(), call.ty().float_bytes()),
         (Some("sqrt"), Some(8)) | (Some("sqrtf"), Some(4))
@@ -28,7 +28,7 @@ pub fn is_sqrt(call: Value) -> bool {
 /// Whether a call is of the compiler's own routine for a complex product or quotient. Those only
 /// compute, though clang does not say so.
 pub fn is_complex_arithmetic(call: Value) -> bool {
-    let name = call.callee().filter(|callee| !callee.is_defined()).map(|callee| callee.name());
+    let name = call.declared_callee();
     matches!(name.as_deref(), Some("__mulsc3" | "__muldc3" | "__divsc3" | "__divdc3"))
         && !call.ty().is_void()
 }

@@ -19,7 +19,7 @@ pub fn split(region: &mut Region) -> isl::Result<()> {
             let is_taken = |name: &str| region.arrays.values().any(|array| array.name == name);
             let name = unique(format!("{}_block", region.arrays[id].name), is_taken);
             let block = region.arrays.push(Array { name, ..region.arrays[id].clone() });
-            let all = region.statements.values_mut().flat_map(|statement| &mut statement.accesses);
+            let all = region.accesses_mut();
             all.filter(|read| !read.is_write && read.array == id && read.subscripts == subscripts)
                 .for_each(|read| read.array = block);
         }

@@ -17,7 +17,7 @@ use crate::frontend::symbolic::{Evaluator, NeedKind};
 use crate::isl::{self, Set};
 use crate::llvm::Opcode;
 use crate::model::{
-    Access, Aff, Array, ArrayId, ArrayKind, Assumption, Extent, Int, Region, RowsUsed, Statement,
+    Access, Aff, Array, ArrayId, Assumption, Extent, Int, Region, RowsUsed, Statement,
 };
 
 pub fn separate(
@@ -31,10 +31,9 @@ pub fn separate(
         .arrays
         .iter()
         .filter_map(|(id, array)| Some((id, evaluator.binding.values[array.memory()?.base])));
-    let (tables, memories): (Vec<_>, Vec<_>) =
-        memories.filter(|&(id, _)| accesses(region, id).next().is_some()).partition(|&(id, _)| {
-            region.arrays[id].memory().is_some_and(|memory| memory.table.is_some())
-        });
+    let (tables, memories): (Vec<_>, Vec<_>) = memories
+        .filter(|&(id, _)| accesses(region, id).next().is_some())
+        .partition(|&(id, _)| region.arrays[id].table().is_some());
     // What no row may overlap, if either is written.
     let mut others = Vec::new();
     let is_written = |id| accesses(region, id).any(|(_, access)| access.is_write);
@@ -62,7 +61,7 @@ pub fn separate(
         }
     }
 
-    let sets_errno = region.arrays.values().any(|array| matches!(array.kind, ArrayKind::Errno));
+    let sets_errno = region.errno().is_some();
     let pinned = domains.needs.0.iter().filter_map(|need| match &need.kind {
         NeedKind::Unchanged(base, offset) => Some((need.culprit, *base, offset)),
         _ => None,
@@ -173,7 +172,7 @@ fn rows_used(region: &Region, array: ArrayId) -> isl::Result<Option<Vec<RowsUsed
     let described = &region.arrays[array];
     let [first, last] = corners(described, accesses(region, array))?;
     let is_written = accesses(region, array).any(|(_, access)| access.is_write);
-    let depth = described.memory().and_then(|memory| memory.table).map_or(1, |table| table.depth());
+    let depth = described.table().map_or(1, |table| table.depth());
     let users = accesses(region, array).map(|(statement, access)| {
         (statement.depth(), &statement.domain, &access.subscripts[..depth])
     });
@@ -252,14 +251,14 @@ pub(super) fn corners<'a>(
             (&statement.domain, &access.subscripts[dim], &access.width)
         }) {
             let width = if dim + 1 == described.rank { access.width.clone() } else { 1.into() };
-            let domain = Set::new(statement.depth(), &statement.domain);
+            let domain = Set::of(statement);
             values = values
                 .union(&shape::cells(&domain, &access.subscripts[dim..=dim], &width)?)
                 .coalesce();
         }
         // Past a few cases, a slightly wider box is worth its simpler test.
         // Not so for the rows of a table, since the guard reads their pointers.
-        let is_exact = dim == 0 && described.memory().is_some_and(|memory| memory.table.is_some());
+        let is_exact = dim == 0 && described.table().is_some();
         let values = if !is_exact && values.pieces()? > 3 { Some(values.hull()) } else { None }
             .filter(|hull| hull.is_bounded() == Ok(true))
             .unwrap_or(values);
@@ -283,7 +282,7 @@ fn may_write(region: &Region, array: ArrayId, offset: &Aff, length: Int) -> isl:
         let end = start.clone() + access.width.clone() * memory.unit;
         let overlaps =
             start.at_most(offset.clone() + (length - 1)).and(end.at_least(offset.clone() + 1));
-        let domain = Set::new(statement.depth(), &statement.domain);
+        let domain = Set::of(statement);
         // A field after an array is hit only by sizes that overrun the array; the guard tells.
         let hit = domain.such_that(&overlaps).params();
         if !hit.is_empty()?

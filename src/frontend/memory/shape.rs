@@ -127,10 +127,7 @@ fn fit(
     let offsets: Vec<_> = touches.iter().map(|touch| touch.offset.divided(unit)).collect();
     let hints = hints.iter().filter(|&bytes| bytes % unit == 0).map(|bytes| bytes / unit);
     let Some(mut strides) = strides(&offsets, hints) else { return Ok(None) };
-    let everywhere = touches
-        .iter()
-        .fold(Set::empty(0), |all, touch| all.union(&touch.domain.params()))
-        .coalesce();
+    let everywhere = Set::union_of(0, touches.iter().map(|touch| touch.domain.params())).coalesce();
     'retry: loop {
         let sizes: Vec<_> = strides
             .iter()

@@ -13,10 +13,8 @@ use crate::llvm::{Builder, Function, Module, Value};
 /// `unswitches` tells whether the plain build makes versions of loops for invariant tests.
 pub fn pin(module: &Module, function: Function, unswitches: bool) {
     let Ok(cfg) = Cfg::new(function) else { return };
-    let in_loops = cfg.blocks.iter().zip(&cfg.loop_of).filter(|(_, within)| within.is_some());
     let fuses = |value: &Value| function.rounding(value.ty()).is_some_and(|unit| unit.fuses);
-    let free = in_loops.flat_map(|(block, _)| block.instructions());
-    let free = free.filter(|value| value.may_only_contract()).filter(fuses).collect_vec();
+    let free = cfg.repeated().filter(|value| value.may_only_contract()).filter(fuses).collect_vec();
     let is_sum = |value: &&Value| value.is_a(LLVMFAdd) || value.is_a(LLVMFSub);
     let with_product =
         |sum: &&Value| sum.operands().into_iter().any(|term| product(term).is_some());

@@ -212,7 +212,7 @@ pub fn drop_unread_copies(function: Function) {
         instructions.into_iter().filter(|value| value.allocated_type().is_some()).collect_vec()
     {
         let only_fills = |user: &Value| {
-            user.intrinsic().is_some_and(|name| name == "llvm.memcpy")
+            user.is_intrinsic("llvm.memcpy")
                 && user.operand(1) != local
                 && user.operand(3).as_int() == Some(0)
         };

@@ -50,7 +50,7 @@ impl Update {
     fn of(result: Value) -> Option<Update> {
         let orders = match result.operands()[..] {
             _ if !result.ty().is_float() || result.has_plain_numbers() => return None,
-            [a, b, _] if result.intrinsic().as_deref() == Some("llvm.maxnum") => {
+            [a, b, _] if result.is_intrinsic("llvm.maxnum") => {
                 vec![[a, b], [b, a]]
             }
             [test, term, so_far] if result.is_a(LLVMSelect) => match test.float_predicate()? {

@@ -39,7 +39,7 @@ pub fn fix_lengths(module: &Module, function: Function) {
     };
     let scopes = |name: &str| {
         let all = function.instructions().into_iter();
-        all.filter(|call| call.intrinsic().as_deref() == Some(name)).collect_vec()
+        all.filter(|call| call.is_intrinsic(name)).collect_vec()
     };
     let dynamic = function.instructions().into_iter().filter(is_dynamic).collect_vec();
     // flang saves the stack for a `local` variable of `do concurrent`, which needs none.

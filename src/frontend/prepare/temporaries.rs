@@ -64,9 +64,7 @@ pub fn are_flangs_own(module: &Module, function: Function) -> bool {
 }
 
 fn allocations_in_loops(cfg: &Cfg) -> Vec<Value> {
-    let in_loops = cfg.blocks.iter().zip(&cfg.loop_of).filter(|(_, within)| within.is_some());
-    let instructions = in_loops.flat_map(|(block, _)| block.instructions());
-    instructions.filter(|&call| calls(call, "malloc")).collect()
+    cfg.repeated().filter(|&call| calls(call, "malloc")).collect()
 }
 
 fn calls(call: Value, name: &str) -> bool {

@@ -9,14 +9,14 @@
 use itertools::Itertools;
 
 use crate::isl::{self, Set};
-use crate::model::{Aff, ArrayKind, Cond, LoopId, OpKind, Operation, Region, Spared, Statement};
+use crate::model::{Aff, Cond, LoopId, OpKind, Operation, Region, Spared, Statement};
 
 /// Moves such calls out of their loops. Different arrays must be known not to overlap.
 pub fn hoist(region: &mut Region) -> isl::Result<()> {
     for id in region.loops.keys().rev() {
         let mut statements = region.statements.values().collect_vec();
         let inside = statements.iter().positions(|each| each.loops.contains(&id)).collect_vec();
-        let calls = inside.iter().copied().filter(|&at| sets_errno(region, statements[at]));
+        let calls = inside.iter().copied().filter(|&at| region.sets_errno(statements[at]));
         let calls = calls.collect_vec();
         let mut moving = Vec::new();
         for &at in &calls {
@@ -59,13 +59,8 @@ pub fn hoist(region: &mut Region) -> isl::Result<()> {
 
 /// Gives `errno` a cell for each iteration of the loops that repeat all the calls which set it.
 pub fn privatise_errno(region: &mut Region) {
-    let Some(errno) =
-        region.arrays.keys().find(|&id| matches!(region.arrays[id].kind, ArrayKind::Errno))
-    else {
-        return;
-    };
-    let sets_it =
-        |statement: &&Statement| statement.accesses.iter().any(|access| access.array == errno);
+    let Some(errno) = region.errno() else { return };
+    let sets_it = |statement: &&Statement| statement.touches(errno);
     let calls = region.statements.values().filter(sets_it).collect_vec();
     let is_repeated = |&counter: &usize| {
         let mut each = calls
@@ -81,7 +76,7 @@ pub fn privatise_errno(region: &mut Region) {
     let arguments = calls.iter().flat_map(|call| call.reads()).map(|read| read.array).collect_vec();
     region.displaced.extend(arguments);
     region.arrays[errno].rank = subscripts.len();
-    let accesses = region.statements.values_mut().flat_map(|statement| &mut statement.accesses);
+    let accesses = region.accesses_mut();
     accesses
         .filter(|access| access.array == errno)
         .for_each(|access| access.subscripts = subscripts.clone());
@@ -97,11 +92,6 @@ fn range<'a>(region: &Region, call: &'a Statement, counter: usize) -> Option<Vec
         && !call.varying(&[counter], |at| call.accesses[at].uses(counter)).contains(&true)
         && bounds.iter().all(|bound| !others().any(|other| bound.uses(other)));
     is_same.then_some(bounds)
-}
-
-fn sets_errno(region: &Region, statement: &Statement) -> bool {
-    let mut arrays = statement.accesses.iter().map(|access| &region.arrays[access.array]);
-    statement.sqrt().is_some() || arrays.any(|array| matches!(array.kind, ArrayKind::Errno))
 }
 
 /// Whether a call gives the same in all iterations of its innermost loop, which is `id` and also holds

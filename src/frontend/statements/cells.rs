@@ -20,7 +20,7 @@ use crate::model::{
 /// Distrusts each load that was read as a stored value, unless its cell is in an array that is written
 /// at constant offsets alone. The tests of overlap then cover all other stores.
 pub fn confirm_reloads(evaluator: &Evaluator, needs: &Needs, region: &Region) -> Attempt<()> {
-    let accesses = region.statements.values().flat_map(|statement| &statement.accesses);
+    let accesses = region.accesses();
     let cell =
         |access: &Access| Cell::of(evaluator.binding.values[access.origin?], evaluator.module);
     let writes = accesses.filter(|access| access.is_write);
@@ -68,7 +68,7 @@ pub fn store_once(region: &mut Region, binding: &Binding) -> isl::Result<()> {
 }
 
 fn touches(statement: &Statement, array: ArrayId) -> bool {
-    statement.accesses.iter().any(|access| access.array == array)
+    statement.touches(array)
 }
 
 /// Whether the accesses are all of one cell and one type.
@@ -108,7 +108,7 @@ struct Last {
 
 impl Last {
     fn of(region: &Region, statement: &Statement) -> isl::Result<Last> {
-        let mut domain = Set::new(statement.depth(), &statement.domain);
+        let mut domain = Set::of(statement);
         let (exists, mut counters) = (domain.params().coalesce().to_cond()?, Vec::new());
         for (depth, &id) in statement.loops.iter().enumerate() {
             let [least, greatest] = domain.bounds(&Aff::var(depth))?;
@@ -173,7 +173,7 @@ fn privatise(
         && first.reads().all(|read| read.array != array);
     let set = Set::new(depth, &first.domain);
     for user in users.iter().map(|&at| &statements[at]) {
-        let runs = || Set::new(user.depth(), &user.domain).resized(depth);
+        let runs = || Set::of(user).resized(depth);
         if !starts || !user.loops.starts_with(&first.loops) || !runs().is_subset(&set)? {
             return Ok(());
         }

@@ -52,7 +52,7 @@ struct Slopes<'a, 'e> {
 impl Slopes<'_, '_> {
     /// How much a node grows when the counter grows by one.
     fn of(&mut self, id: NodeId, reading: Reading, room: usize) -> Option<Int> {
-        if !self.varies[id.as_u32() as usize] {
+        if !self.varies[id.index()] {
             return Some(0);
         }
         let node = &self.statement.nodes[id];

@@ -364,7 +364,7 @@ fn privatise(region: &mut Region) {
             let mut users = region
                 .statements
                 .values_mut()
-                .filter(|statement| statement.accesses.iter().any(|access| access.array == id))
+                .filter(|statement| statement.touches(id))
                 .collect_vec();
             let shared = |depth: &usize| {
                 users

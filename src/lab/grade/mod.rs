@@ -14,11 +14,9 @@ mod sheet;
 mod traces;
 
 use std::path::{self, Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{env, fs, thread};
+use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -27,6 +25,7 @@ use self::handin::Handin;
 use self::marks::Marks;
 use crate::input::ledger;
 use crate::llvm::process::litter;
+use crate::progress;
 
 /// The subcommand that calls [`work`].
 pub const WORKER: &str = "grade-one";
@@ -60,26 +59,11 @@ pub fn grade(class: &Path, grading: &Grading) -> Result<Vec<u8>> {
     paths.chain(grading.traces).for_each(ledger::note_tree);
     let scratch = litter::scratch_dir().context("cannot make a temporary directory")?;
     let bench = Bench::prepare(&path::absolute(scratch.path())?, grading.traces, grading.timeout)?;
-    let (order, next) = (Order { bench, strict: grading.strict }, AtomicUsize::new(0));
-
-    let style = ProgressStyle::with_template("grading [{bar:30}] {pos}/{len}, {eta} left")?;
-    let bar = ProgressBar::new(handins.len() as u64).with_style(style.progress_chars("=> "));
-    let bar = bar.with_finish(ProgressFinish::AndClear);
-    let take_turns = || {
-        let turns = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        let marked = turns.map_while(|at| Some((at, in_worker(handins.get(at)?, &order))));
-        marked.inspect(|_| bar.inc(1)).collect_vec()
-    };
-    let marked = thread::scope(|scope| {
-        let threads =
-            (0..grading.jobs.min(handins.len())).map(|_| scope.spawn(take_turns)).collect_vec();
-        let joined = threads.into_iter().map(|thread| thread.join());
-        joined
-            .flat_map(|done| done.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect_vec()
+    let order = Order { bench, strict: grading.strict };
+    let marks = progress::in_parallel("grading", &handins, grading.jobs, |handin| {
+        in_worker(handin, &order)
     });
-    let marks: Vec<_> =
-        marked.into_iter().sorted_by_key(|row| row.0).map(|row| row.1).try_collect()?;
+    let marks: Vec<_> = marks.into_iter().try_collect()?;
     Ok(sheet::sheet(&handins.into_iter().zip(marks).collect_vec())?)
 }
 

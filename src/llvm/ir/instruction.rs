@@ -39,6 +39,7 @@ unsafe extern "C" {
     fn lxform_branch_instead(switch: LLVMValueRef);
     fn lxform_range(value: LLVMValueRef, module: LLVMModuleRef, bounds: *mut i64);
     fn lxform_wrap_flags(value: LLVMValueRef) -> u32;
+    fn lxform_intrinsic_name(id: u32, length: *mut usize) -> *const std::ffi::c_char;
 }
 
 impl Value {
@@ -267,6 +268,16 @@ impl Value {
         Some(name)
     }
 
+    /// Whether this is a call of the intrinsic with this name.
+    pub fn is_intrinsic(self, name: &str) -> bool {
+        self.intrinsic().as_deref() == Some(name)
+    }
+
+    /// The name of the function that is called, if the module only declares it.
+    pub fn declared_callee(self) -> Option<String> {
+        self.callee().filter(|callee| !callee.is_defined()).map(Function::name)
+    }
+
     /// Whether this starts or ends the life of a local variable.
     pub fn is_lifetime_marker(self) -> bool {
         self.intrinsic().is_some_and(|name| name.starts_with("llvm.lifetime."))
@@ -335,8 +346,4 @@ impl Value {
         assert!(self.is(LLVMIsAInstruction) && self.users().is_empty());
         unsafe { LLVMInstructionEraseFromParent(self.0) }
     }
-}
-
-unsafe extern "C" {
-    fn lxform_intrinsic_name(id: u32, length: *mut usize) -> *const std::ffi::c_char;
 }

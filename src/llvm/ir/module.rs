@@ -8,12 +8,12 @@ use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
 use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
 use llvm_sys::core::*;
-use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
+use llvm_sys::error::LLVMErrorRef;
 use llvm_sys::prelude::*;
 use llvm_sys::target::{LLVMGetModuleDataLayout, LLVMPointerSize, LLVMTargetDataRef};
 use llvm_sys::transforms::pass_builder::*;
 
-use crate::llvm::{Function, Type, Value, c_string, chain, take_message};
+use crate::llvm::{Function, Type, Value, c_string, chain, checked, take_message};
 
 /// A translation unit.
 pub struct Module {
@@ -30,6 +30,11 @@ impl Module {
         let module = context.create_module_from_ir(buffer).map_err(|error| lossy(&error))?;
         let raw = ManuallyDrop::new(module).as_mut_ptr();
         Ok(Self { raw, _context: Some(context) })
+    }
+
+    /// A copy in a context of its own.
+    pub fn copy(&self, name: &str) -> Result<Self, String> {
+        Self::parse(&self.to_bitcode(), name)
     }
 
     /// Wraps a module that its owner keeps.
@@ -139,11 +144,5 @@ pub(in crate::llvm) fn with_pass_options(
     let options = unsafe { LLVMCreatePassBuilderOptions() };
     let error = run(options);
     unsafe { LLVMDisposePassBuilderOptions(options) };
-    if error.is_null() {
-        return Ok(());
-    }
-    let message = unsafe { LLVMGetErrorMessage(error) };
-    let copy = lossy(unsafe { CStr::from_ptr(message) });
-    unsafe { LLVMDisposeErrorMessage(message) };
-    Err(copy)
+    checked(error)
 }

@@ -1,8 +1,7 @@
 //! Standing in for another program while it runs, and answering its requests meanwhile.
 
-use std::ffi::c_int;
 use std::io;
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
@@ -11,7 +10,7 @@ use std::time::Duration;
 use libc::pid_t;
 
 use super::signals::Signals;
-use super::{checked, depend_on, ended, fork, send, user};
+use super::{checked, depend_on, ended, fork, kill_and_wait, readable, send, user};
 
 /// A request to stop that went to the whole process group has reached the program too, and a
 /// second would cut its tidying short. So one is passed on only if the program outlasts this.
@@ -77,12 +76,6 @@ pub fn attend(mut program: Command, service: &impl Service) -> io::Result<ExitSt
     }
 }
 
-fn kill_and_wait(child: pid_t) {
-    send(child, libc::SIGKILL);
-    // SAFETY: the status may be null.
-    unsafe { libc::waitpid(child, std::ptr::null_mut(), 0) };
-}
-
 /// Fails unless the other end belongs to the same user.
 fn check_peer(connection: &UnixStream) -> io::Result<()> {
     let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
@@ -93,13 +86,4 @@ fn check_peer(connection: &UnixStream) -> io::Result<()> {
         libc::getsockopt(socket, libc::SOL_SOCKET, libc::SO_PEERCRED, to, &raw mut size)
     })?;
     if peer.uid == user() { Ok(()) } else { Err(io::ErrorKind::PermissionDenied.into()) }
-}
-
-/// Waits for one of the descriptors to have input.
-fn readable(descriptors: [RawFd; 2], patience: Option<Duration>) -> [bool; 2] {
-    let patience = patience.map_or(-1, |time| time.as_millis() as c_int);
-    let mut polls = descriptors.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
-    // SAFETY: the pointer is to two `pollfd`s.
-    unsafe { libc::poll(polls.as_mut_ptr(), 2, patience) };
-    polls.map(|poll| poll.revents != 0)
 }

@@ -10,7 +10,7 @@ mod signals;
 use std::ffi::{CString, c_int, c_uint};
 use std::fs::File;
 use std::io::{self, Write};
-use std::os::fd::FromRawFd;
+use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -111,6 +111,21 @@ fn ended(child: pid_t) -> io::Result<Option<ExitStatus>> {
 fn send(child: pid_t, signal: c_int) {
     // SAFETY: takes no pointer.
     unsafe { libc::kill(child, signal) };
+}
+
+pub(super) fn kill_and_wait(child: pid_t) {
+    send(child, libc::SIGKILL);
+    // SAFETY: the status may be null.
+    unsafe { libc::waitpid(child, std::ptr::null_mut(), 0) };
+}
+
+/// Waits for one of the descriptors to have input or to end. It skips negative ones.
+pub(super) fn readable(descriptors: [RawFd; 2], patience: Option<Duration>) -> [bool; 2] {
+    let patience = patience.map_or(-1, |time| time.as_millis() as c_int);
+    let mut polls = descriptors.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
+    // SAFETY: the pointer is to two `pollfd`s.
+    unsafe { libc::poll(polls.as_mut_ptr(), 2, patience) };
+    polls.map(|poll| poll.revents != 0)
 }
 
 #[cfg(target_env = "gnu")]

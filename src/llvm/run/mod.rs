@@ -21,6 +21,7 @@ pub use ring::Event;
 use ring::{Message, Ring};
 
 use super::Module;
+use super::process::{kill_and_wait, readable};
 
 /// How much of the end of the code's stderr is kept.
 const STDERR_BYTES: usize = 2000;
@@ -77,7 +78,10 @@ pub fn run<E: From<io::Error>>(
         let began = Instant::now();
         // Asked before polling, so that all it sent while alive is read before the loop ends.
         let ended = child.ended();
-        let ready = readable(sources, if ended.is_some() { Duration::ZERO } else { TICK });
+        // With nothing left to watch, the process is about to end.
+        let patience = if sources == [-1; 2] { Duration::from_millis(1) } else { TICK };
+        let ready =
+            readable(sources, Some(if ended.is_some() { Duration::ZERO } else { patience }));
         if ready[1] && !keep_tail(&mut stderr, &mut said) {
             sources[1] = -1;
         }
@@ -131,23 +135,9 @@ impl Child {
 impl Drop for Child {
     fn drop(&mut self) {
         if self.status.is_none() {
-            // SAFETY: the process has not been waited for, so the number is still its own.
-            unsafe {
-                libc::kill(self.id, libc::SIGKILL);
-                libc::waitpid(self.id, std::ptr::null_mut(), 0);
-            }
+            kill_and_wait(self.id);
         }
     }
-}
-
-/// Waits up to `patience` for one of the descriptors to have input or to end. It skips negative ones.
-fn readable(descriptors: [i32; 2], patience: Duration) -> [bool; 2] {
-    // With nothing left to watch, the process is about to end.
-    let patience = if descriptors == [-1; 2] { 1 } else { patience.as_millis() as i32 };
-    let mut polls = descriptors.map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
-    // SAFETY: the pointer is to two `pollfd`s.
-    unsafe { libc::poll(polls.as_mut_ptr(), 2, patience) };
-    polls.map(|poll| poll.revents != 0)
 }
 
 /// Reads once, and keeps the last [`STDERR_BYTES`]. Returns whether more may come.

@@ -1,5 +1,6 @@
 //! Dependences, verdicts and lowered loops against enumeration, which shares no code with them.
 
+mod carried;
 pub mod nests;
 
 use std::cell::Cell;
@@ -53,7 +54,7 @@ fn executed(legal: &Legal, size: Int) -> Result<Vec<Instance>, lower::Unlowered>
                         vars[LANE] = lane.into();
                         let point =
                             run.counters.iter().map(|counter| counter.evaluate(vars, params));
-                        let instance = (run.statement.as_u32() as usize, point.collect());
+                        let instance = (run.statement.index(), point.collect());
                         all.extend(run.mask.holds(vars, params).then_some(instance));
                     }
                 }
@@ -82,7 +83,7 @@ fn reversed(events: &[Event], order: &[Instance]) -> Vec<[Instance; 2]> {
 }
 
 fn pair(witness: &Witness) -> [Instance; 2] {
-    [&witness.source, &witness.sink].map(|end| (end.statement.as_u32() as usize, end.point.clone()))
+    [&witness.source, &witness.sink].map(|end| (end.statement.index(), end.point.clone()))
 }
 
 #[test]
@@ -100,7 +101,7 @@ fn dependences_are_those_that_enumeration_finds() {
             let (source, sink) = (dependence.source, dependence.sink);
             let [sources, sinks] = [source, sink].map(|end| {
                 let all = events.iter().map(|event| &event.instance);
-                all.filter(move |instance| instance.0 == end.statement.as_u32() as usize)
+                all.filter(move |instance| instance.0 == end.statement.index())
             });
             let pairs = dependence.pairs.to_cond().unwrap();
             let ours = iproduct!(sources, sinks)
@@ -247,16 +248,14 @@ fn any_steps_are_refused_or_run_each_instance_once_and_in_a_right_order() {
                 prop_assert!(order.iter().sorted().eq(all), "{text} runs {order:?}");
                 prop_assert!(reversed(&events, &order).is_empty(), "{text} runs {order:?}");
             }
-            Err(Illegal::Budget(_)) => {}
+            Err(Illegal::Undecided(_)) => {}
             Err(illegal) => {
                 let witness = pair(illegal.witness().unwrap());
                 prop_assert!(conflicts(&events).contains(&witness.each_ref()), "{text}: {illegal}");
                 for remedy in remedies(&original, &steps).iter().take(1) {
                     let mended = remedy.applied_to(&steps);
                     isl::budget(2_000_000);
-                    let mended = mended
-                        .iter()
-                        .try_fold(original.clone(), |schedule, step| schedule.then(step));
+                    let mended = original.after(&mended);
                     let Ok(order) = executed(&check(&mended.unwrap()).unwrap(), size) else {
                         continue;
                     };

@@ -188,7 +188,7 @@ impl<'a, 'f> Machine<'a, 'f> {
     }
 
     fn lane(&mut self, run: &Run, is_copy: bool) -> Result<Vec<(Cell, Term)>, TooLarge> {
-        let statement = &self.validator.program.region.statements[run.statement];
+        let statement = self.validator.program.statement(run);
         let (point, places) =
             (self.at(&run.counters), run.stand_ins.as_ref().unwrap_or(&run.places));
         let ranges = point.iter().map(|&value| [value; 2]).collect_vec();

@@ -119,7 +119,7 @@ impl<'a> Memory<'a> {
         cells: &[Cell],
     ) -> (Term, Vec<(Cell, Term)>) {
         let terms = self.nodes(statement, point, cells);
-        let of = |id: NodeId| terms[id.as_u32() as usize];
+        let of = |id: NodeId| terms[id.index()];
         let taken = match self.decide(&statement.guard, point, &of) {
             Some(false) => return (NOTHING, Vec::new()),
             Some(true) => NOTHING,
@@ -168,7 +168,7 @@ impl<'a> Memory<'a> {
     fn nodes(&mut self, statement: &Statement, point: &[Int], cells: &[Cell]) -> Vec<Term> {
         let mut terms = Vec::with_capacity(statement.nodes.len());
         for node in statement.nodes.values() {
-            let of = |id: &NodeId| terms[id.as_u32() as usize];
+            let of = |id: &NodeId| terms[id.index()];
             terms.push(match &node.operation {
                 Operation::Read(at) if statement.updates_by(*at).is_some() => NOTHING,
                 Operation::Read(at) => {

@@ -1,5 +1,7 @@
 //! A worked solution for each nest. These types are the JSON schema that `docs/explain.md` describes.
 
+mod analysis;
+mod outcome;
 pub mod outline;
 mod text;
 mod verification;

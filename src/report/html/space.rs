@@ -149,11 +149,11 @@ impl Picture {
             }
             for (at, point) in members {
                 let rank = |values: &[Option<i128>], out| {
-                    values.partition_point(|statement| *statement < point.coordinate(out)) as f64
+                    values.partition_point(|value| *value < point.coordinate(out)) as f64
                 };
                 let slot = statements
                     .iter()
-                    .position(|ends| **ends == point.instance.statement)
+                    .position(|name| **name == point.instance.statement)
                     .unwrap_or(0) as f64;
                 let centre = [
                     x + pitch * rank(&columns, 0) + share * (slot + 0.5),
@@ -179,7 +179,7 @@ impl Picture {
                 );
             }
             let position = 1 + if is_new { point.position } else { at };
-            let class = if self.witness.is_some_and(|edge| edge.contains(&at)) {
+            let class = if self.witness.is_some_and(|ends| ends.contains(&at)) {
                 " class=\"witness\""
             } else {
                 ""
@@ -193,7 +193,7 @@ impl Picture {
         let chosen =
             self.arrows.iter().sorted_by_key(|edge| !edge.is_broken).take(MOST_ARROWS).rev();
         let arrows = chosen
-            .map(|steps| arrow(steps.ends.map(|at| layout.spots[at]), is_new && steps.is_broken))
+            .map(|edge| arrow(edge.ends.map(|at| layout.spots[at]), is_new && edge.is_broken))
             .join("");
         let content = [tiles, layout.labels.clone(), arrows, points].concat();
         svg("space", "Iteration space", layout.size, &content) + "<output></output>"

@@ -37,7 +37,7 @@ pub fn remedies(original: &Schedule, steps: &[Step]) -> Vec<Remedy> {
         let preludes = preludes(&state, step).into_iter().filter(|other| !other.is_empty());
         candidates.extend(preludes.map(|before| Remedy { before, ..unchanged(at) }));
         let resized = resized(&state, step).into_iter().filter(|other| other != step);
-        candidates.extend(resized.map(|remedy| Remedy { instead: Some(remedy), ..unchanged(at) }));
+        candidates.extend(resized.map(|other| Remedy { instead: Some(other), ..unchanged(at) }));
         let Ok(next) = state.then(step) else { break };
         state = next;
     }
@@ -63,9 +63,7 @@ impl Remedy {
         isl::budget(OPERATIONS);
         loop {
             let steps = self.applied_to(steps);
-            match check(
-                &steps.iter().try_fold(original.clone(), |state, step| state.then(step)).ok()?,
-            ) {
+            match check(&original.after(&steps).ok()?) {
                 Ok(_) => return Some(self),
                 Err(Illegal::SharedScalar(name, _)) if self.instead.is_none() => {
                     self.before.push(Step::Expand { scalar: name, home: None });
@@ -150,7 +148,7 @@ fn resized(state: &Schedule, step: &Step) -> Vec<Step> {
         let values = state.values(&state.find(name).ok()?);
         Some(values.greatest(&Aff::var(0)).ok()?? - values.least(&Aff::var(0)).ok()?? + 1)
     };
-    let narrower = |count: Int| (1..count.max(1).ilog2() + 1).rev().map(|copies| 1 << copies);
+    let narrower = |count: Int| (1..count.max(1).ilog2() + 1).rev().map(|power| 1 << power);
     match step {
         Step::Tile(sizes) => {
             let other = |(at, whole): (usize, bool)| {

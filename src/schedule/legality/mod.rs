@@ -44,14 +44,14 @@ pub enum Illegal {
     #[error("{1}")]
     SharedScalar(super::Spelt<ArrayId>, Box<Witness>),
     #[error(transparent)]
-    Budget(#[from] isl::Error),
+    Undecided(#[from] isl::Error),
 }
 
 impl Illegal {
     pub fn witness(&self) -> Option<&Witness> {
         match self {
             Illegal::Dependence(witness) | Illegal::SharedScalar(_, witness) => Some(witness),
-            Illegal::Budget(_) => None,
+            Illegal::Undecided(_) => None,
         }
     }
 }
@@ -109,12 +109,20 @@ pub fn check(schedule: &Schedule) -> Result<Legal, Illegal> {
     Ok(Legal { schedule: schedule.clone(), storage, frame, reordered })
 }
 
+/// The same as [`check`], with a question that isl could not answer set apart from a refusal.
+pub fn verdict(schedule: &Schedule) -> isl::Result<Result<Legal, Illegal>> {
+    match check(schedule) {
+        Err(Illegal::Undecided(error)) => Err(error),
+        decided => Ok(decided),
+    }
+}
+
 fn frame(schedule: &Schedule, scalars: &[Cells]) -> isl::Result<Frame> {
     let mut packs = Vec::new();
     for (path, node) in schedule.loops() {
         for &read in node.packs.iter().filter(|&&read| schedule.packed_with(node, read).is_none()) {
             match schedule.packed_box(&path, read) {
-                Err(StepError::Budget(error)) => return Err(error),
+                Err(StepError::Analysis(error)) => return Err(error),
                 found => packs.extend(found.ok().flatten().map(|tile| (read, path.clone(), tile))),
             }
         }
@@ -133,13 +141,11 @@ impl Schedule {
     }
 
     /// The schedule with only the dependences of one scalar, as if all iterations shared it.
-    pub fn with_one_cell(&self, scalar: ArrayId) -> Result<Schedule, isl::Error> {
+    pub fn with_one_cell(&self, scalar: ArrayId) -> isl::Result<Schedule> {
         let mut region = (*self.region).clone();
-        let accesses = region.statements.values_mut().flat_map(|access| &mut access.accesses);
-        accesses
-            .filter(|access| access.array == scalar)
-            .for_each(|statement| statement.subscripts.clear());
-        region.statements.values_mut().for_each(|dependence| dependence.reduction = None);
+        let shared = region.accesses_mut().filter(|access| access.array == scalar);
+        shared.for_each(|access| access.subscripts.clear());
+        region.statements.values_mut().for_each(|statement| statement.reduction = None);
         let deps = Rc::new(Dependences::of_arrays(&region, |id| id == scalar)?);
         Ok(Schedule { region: Rc::new(region), deps, ..self.clone() })
     }
@@ -171,8 +177,10 @@ fn keeps_order(schedule: &Schedule) -> Result<BTreeSet<StmtId>, Illegal> {
                     reordered.extend([s, t]);
                     continue;
                 }
-                let candidates =
-                    schedule.deps.between(s, t).filter(|end| end.is_reduction == commute);
+                let candidates = schedule
+                    .deps
+                    .between(s, t)
+                    .filter(|dependence| dependence.is_reduction == commute);
                 let witness =
                     schedule.witness(candidates, [source.leaf, sink.leaf], &broken, fault)?;
                 return Err(Illegal::Dependence(Box::new(witness)));
@@ -218,13 +226,13 @@ fn faults(
     source: &Placed,
     sink: &Placed,
     pairs: &Set,
-) -> Result<Vec<(Set, Fault)>, isl::Error> {
+) -> isl::Result<Vec<(Set, Fault)>> {
     let mut tied = schedule.restrict(pairs, source.leaf, sink.leaf, 0);
     let mut found = Vec::new();
     for (depth, node) in source.loops[..source.common_depth(sink)].iter().enumerate() {
         // For some size a pair is in two tiles, and for another in one, so it stays tied.
         if let LoopKind::Tiles(tiles) = node.kind {
-            let [from, to] = [source, sink].map(|dependence| dependence.leaf.offset(tiles));
+            let [from, to] = [source, sink].map(|end| end.leaf.offset(tiles));
             let backwards = schedule.gap(source.leaf, &from, sink.leaf, &to).at_most(-1);
             found.push((tied.such_that(&backwards), Fault::Impermutable(node.name)));
             continue;
@@ -257,9 +265,9 @@ fn packs_are_fresh(schedule: &Schedule, reordered: &BTreeSet<StmtId>) -> Result<
             let between = schedule.deps.between(source.statement, sink.statement);
             // A later update of a reordered reduction may now come before the read.
             let may_overtake = reordered.contains(&source.statement);
-            let feeds = |pairs: &&Dependence| {
-                pairs.kind == Kind::Flow && pairs.sink == read
-                    || pairs.is_reduction && pairs.source == read && may_overtake
+            let feeds = |dependence: &&Dependence| {
+                dependence.kind == Kind::Flow && dependence.sink == read
+                    || dependence.is_reduction && dependence.source == read && may_overtake
             };
             for dependence in between.filter(feeds) {
                 let stale = schedule.restrict(&dependence.pairs, source, sink, path.len());

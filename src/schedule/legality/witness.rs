@@ -88,7 +88,7 @@ impl Schedule {
                 source: instance(source.statement, first),
                 sink: instance(sink.statement, second),
                 sizes: sizes
-                    .map(|id| (region.params[id].name.clone(), params[id.as_u32() as usize]))
+                    .map(|id| (region.params[id].name.clone(), params[id.index()]))
                     .collect(),
                 fault,
             });
@@ -112,9 +112,7 @@ fn smallest(region: &Region, set: &Set) -> isl::Result<Option<(Vec<Int>, Vec<Int
     for (sizes, assumed) in limits.map(|limit| (limit, &context)).chain([(Cond::TRUE, &Cond::TRUE)])
     {
         if let Some(params) = sizes_within(region, set.such_that(&sizes), assumed)? {
-            let fixed = Cond::all(
-                ids.iter().map(|&id| Aff::param(id).equals(params[id.as_u32() as usize])),
-            );
+            let fixed = Cond::all(ids.iter().map(|&id| Aff::param(id).equals(params[id.index()])));
             return Ok(set.such_that(&fixed).lexmin().sample(0)?.map(|(point, _)| (point, params)));
         }
     }

@@ -56,7 +56,7 @@ impl Schedule {
 
     /// The subscripts of a leaf's target, if that is in memory.
     fn written(&self, leaf: &Leaf) -> Option<&[Aff]> {
-        let target = self.region.statements[leaf.statement].target();
+        let target = self.statement(leaf).target();
         self.region.arrays[target.array].memory().map(|_| &target.subscripts[..])
     }
 }

@@ -48,10 +48,8 @@ impl Schedule {
             .values_mut()
             .filter(|statement| statement.loops.contains(&inner))
             .collect_vec();
-        let each = inside
-            .iter()
-            .map(|statement| Set::new(statement.depth(), &statement.domain).image(&own[1..]));
-        let values = each.fold(Set::empty(1), |all, one| all.union(&one));
+        let each = inside.iter().map(|statement| Set::of(statement).image(&own[1..]));
+        let values = Set::union_of(1, each);
         let Some((first, last)) = values.least(&Aff::var(0))?.zip(values.greatest(&Aff::var(0))?)
         else {
             return Ok(());

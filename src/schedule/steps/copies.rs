@@ -43,7 +43,7 @@ impl Schedule {
     /// first `depth` loops, and within the next.
     pub(super) fn lasting(&self, write: End, depth: usize) -> isl::Result<Set> {
         let (region, writer) = (&self.region, &self.region.statements[write.statement]);
-        let mut lasting = Set::new(writer.depth(), &writer.domain);
+        let mut lasting = Set::of(writer);
         for output in self.deps.list.iter().filter(|output| {
             (output.source, output.kind) == (write, Kind::Output)
                 && access(region, output.sink).certain
@@ -100,7 +100,7 @@ impl Region {
             let values = cells.iter().fold(Set::empty(1), |all, &(id, cell)| {
                 let own = &self.statements[id];
                 let subscript = &cell[dim..=dim];
-                all.union(&Set::new(own.depth(), &own.domain).image(subscript)).coalesce()
+                all.union(&Set::of(own).image(subscript)).coalesce()
             });
             let [least, greatest] = values.bounds(&Aff::var(0))?;
             let start = values.least(&Aff::var(0))?.map_or(least, Aff::from);

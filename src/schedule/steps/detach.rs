@@ -22,8 +22,7 @@ impl Schedule {
         }
         let (first_test, mut held, mut statements) = (tested_first(whole), BTreeMap::new(), vec![]);
         for (&part, letter) in parts.iter().zip(b'a'..=b'z') {
-            let guard =
-                if first_test[part.as_u32() as usize] { &Guard::ALWAYS } else { &whole.guard };
+            let guard = if first_test[part.index()] { &Guard::ALWAYS } else { &whole.guard };
             let bytes = whole.nodes[part].lane_bytes.unwrap_or(0).max(1);
             let scalar = region.add_scalar("part".into(), whole.depth(), bytes);
             let cell = Access {
@@ -53,7 +52,7 @@ impl Region {
         else {
             return Vec::new();
         };
-        let at = |id: &NodeId| id.as_u32() as usize;
+        let at = |id: &NodeId| id.index();
         let is_assigned = |array: ArrayId| {
             let mut around =
                 self.statements.values().filter(|other| other.loops == statement.loops);
@@ -115,15 +114,15 @@ fn tested_first(statement: &Statement) -> Vec<bool> {
 /// For each node, whether `result` is computed from it.
 fn needs(statement: &Statement, result: NodeId) -> Vec<bool> {
     let mut needed = vec![false; statement.nodes.len()];
-    needed[result.as_u32() as usize] = true;
+    needed[result.index()] = true;
     for (id, node) in statement.nodes.iter().rev() {
         let inputs = match &node.operation {
-            _ if !needed[id.as_u32() as usize] => &[],
+            _ if !needed[id.index()] => &[],
             Operation::Apply(_, operands) => &operands[..],
             Operation::Read(read) => statement.accesses[*read].address.as_slice(),
             _ => &[],
         };
-        inputs.iter().for_each(|input| needed[input.as_u32() as usize] = true);
+        inputs.iter().for_each(|input| needed[input.index()] = true);
     }
     needed
 }

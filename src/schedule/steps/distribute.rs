@@ -30,8 +30,7 @@ impl Schedule {
     /// The leaves of a loop, by their positions, in the groups that cannot be taken apart.
     pub fn cycles(&self, path: &[usize]) -> isl::Result<Vec<Vec<usize>>> {
         let scalars = |leaf: &Leaf| {
-            let arrays =
-                self.region.statements[leaf.statement].accesses.iter().map(|access| access.array);
+            let arrays = self.statement(leaf).accesses.iter().map(|access| access.array);
             let in_one_cell =
                 |id: &_| self.region.arrays[*id].is_scalar() && !self.expanded.contains(id);
             let source = self.loop_at(path).source.map_or(0, |id| self.region.loops[id].depth);

@@ -78,7 +78,7 @@ fn obstacle(region: &Region, scalar: ArrayId, store: StmtId) -> isl::Result<Opti
             && if home.is_write { end.statement > store } else { end.statement != store };
         if late
             || region.common_depth(end.statement, store) < rank
-            || !Set::new(user.depth(), &user.domain).resized(rank).is_subset(&stored)?
+            || !Set::of(user).resized(rank).is_subset(&stored)?
         {
             return Ok(Some("the store does not follow each of the scalar's values"));
         }

@@ -7,9 +7,7 @@ use itertools::Itertools;
 use super::Done;
 use crate::deps::End;
 use crate::isl::Set;
-use crate::model::{
-    Access, Aff, ArrayKind, Assumption, Int, LoopLabel, PARAM_LIMIT, Premise, Statement, StmtLabel,
-};
+use crate::model::{Access, Aff, Assumption, Int, LoopLabel, PARAM_LIMIT, Premise, StmtLabel};
 use crate::schedule::{
     Count, Leaf, LoopKind, LoopNode, Node, Phases, Schedule, StepError, Storage,
 };
@@ -114,7 +112,7 @@ impl Schedule {
             let sets: Vec<_> = match count {
                 Count::Instances(name) => {
                     let statement = &self.region.statements[self.find_statement(*name)?];
-                    let domain = Set::new(statement.depth(), &statement.domain);
+                    let domain = Set::of(statement);
                     (0..statement.depth()).map(|depth| domain.image(&[Aff::var(depth)])).collect()
                 }
                 Count::Iterations(loops) => loops
@@ -143,9 +141,8 @@ impl Schedule {
         let counter = Aff::var(region.loops[source].depth);
         let inside = region.statements.values_mut().filter(|own| own.loops.contains(&source));
         let inside = inside.collect_vec();
-        let values = inside.iter().fold(Set::empty(1), |all, own| {
-            all.union(&Set::new(own.depth(), &own.domain).image(std::slice::from_ref(&counter)))
-        });
+        let each = inside.iter().map(|own| Set::of(own).image(std::slice::from_ref(&counter)));
+        let values = Set::union_of(1, each);
         let [first, last] = values.coalesce().bounds(&Aff::var(0))?;
         let end = first + (most - 1);
         for statement in inside {
@@ -162,9 +159,7 @@ impl Schedule {
                 LoopKind::Vector(_) => {
                     let is_scalar = |leaf: &&Leaf| !self.has_vector_form(leaf);
                     if let Some(leaf) = node.leaves().into_iter().find(is_scalar) {
-                        return Err(StepError::NotVectorisable(
-                            self.region.statements[leaf.statement].name,
-                        ));
+                        return Err(StepError::NotVectorisable(self.statement(leaf).name));
                     }
                 }
                 LoopKind::Idiom if !self.is_idiom(node) => {
@@ -188,7 +183,7 @@ impl Schedule {
 
     /// Lanes can share a call only if no skew gives them different arguments.
     fn has_vector_form(&self, leaf: &Leaf) -> bool {
-        let statement = &self.region.statements[leaf.statement];
+        let statement = self.statement(leaf);
         let is_skewed = |row: &Aff| (0..statement.depth()).filter(|&at| row.uses(at)).count() > 1;
         statement.lane_bytes().is_some()
             && !(statement.repeated_call().is_some() && leaf.rows.iter().any(is_skewed))
@@ -200,13 +195,9 @@ impl Schedule {
             return Err(StepError::NestedParallel(outer.name, node.name));
         }
         let leaves = node.leaves();
-        let sets_errno = |statement: &&Statement| {
-            let mut arrays =
-                statement.accesses.iter().map(|access| &self.region.arrays[access.array]);
-            statement.sqrt().is_some() || arrays.any(|array| matches!(array.kind, ArrayKind::Errno))
-        };
+        let mut statements = leaves.iter().map(|leaf| self.statement(leaf));
         // Where two iterations may set it, the legality check has a witness to show.
-        match leaves.iter().map(|leaf| &self.region.statements[leaf.statement]).find(sets_errno) {
+        match statements.find(|statement| self.region.sets_errno(statement)) {
             Some(setter) if !self.carries(&leaves, path.len() - 1)? => {
                 Err(StepError::SetsErrno(node.name, setter.name))
             }
@@ -238,7 +229,7 @@ impl Schedule {
     /// Whether a loop does nothing but fill, or copy, consecutive elements.
     pub fn is_idiom(&self, node: &LoopNode) -> bool {
         let [Node::Leaf(leaf)] = &node.body[..] else { return false };
-        let statement: &Statement = &self.region.statements[leaf.statement];
+        let statement = self.statement(leaf);
         let Some((row, outer)) = leaf.rows.split_last() else { return false };
         let Ok(counter) = (0..statement.depth()).filter(|&counter| row.uses(counter)).exactly_one()
         else {

@@ -64,7 +64,7 @@ impl Schedule {
         let mut sizes = Set::empty(0);
         for &read in ends.iter().filter(|&&end| !access(&self.region, end).is_write) {
             let reader = &self.region.statements[read.statement];
-            let mut unwritten = Set::new(reader.depth(), &reader.domain);
+            let mut unwritten = Set::of(reader);
             let flows = self.deps.list.iter().filter(|flow| flow.sink == read);
             for flow in flows.filter(|flow| ends.contains(&flow.source)) {
                 let before = self.region.statements[flow.source.statement].depth();

@@ -122,7 +122,7 @@ impl Schedule {
         if !access(region, read).certain || !flow.is_exact {
             return Ok(None);
         }
-        let domain = Set::new(reader.depth(), &reader.domain);
+        let domain = Set::of(reader);
         for lag in [ABOVE, CORNER, LEFT, OWN] {
             let (before, mut border) = (lagging(region, writer, lag), domain.clone());
             for origin in
@@ -178,7 +178,7 @@ fn lagging(region: &Region, statement: &Statement, lag: Lag) -> Vec<Aff> {
 
 /// Whether each corner was above in the iteration before, and there are letters to name the fills.
 fn agree(region: &Region, writer: &Statement, neighbours: &[Neighbour]) -> isl::Result<bool> {
-    let domain = Set::new(writer.depth(), &writer.domain);
+    let domain = Set::of(writer);
     let has_left = writer.domain.at(&lagging(region, writer, LEFT));
     for (own, other) in iproduct!(neighbours, neighbours) {
         let is_lost =

@@ -14,10 +14,7 @@ impl Schedule {
     pub(in crate::schedule) fn search(&mut self, algorithm: Algorithm) -> Done {
         let ids = self.placed().iter().map(|placed| placed.leaf.statement).unique().collect_vec();
         let statements = ids.iter().map(|&id| &self.region.statements[id]).collect_vec();
-        let domains = statements
-            .iter()
-            .map(|statement| Set::new(statement.depth(), &statement.domain))
-            .collect_vec();
+        let domains = statements.iter().map(|statement| Set::of(statement)).collect_vec();
 
         let mut all = vec![self.deps.clone()];
         for (id, array) in &self.region.arrays {

@@ -23,7 +23,7 @@ impl Schedule {
         let counters = counters.ok_or_else(|| {
             refuse("it is no update under one test of a matrix that stays the same")
         })?;
-        let domain = Set::new(statement.depth(), &statement.domain);
+        let domain = Set::of(statement);
         let bounds: Vec<_> =
             (0..statement.depth()).map(|at| domain.bounds(&Aff::var(at))).try_collect()?;
         if !is_covered(statement, &domain, counters, &bounds)? {
@@ -96,7 +96,7 @@ impl Region {
             is_memory && read.certain && read.address.is_none() && !is_written(read.array)
         };
         let varies = |counters: &[usize], moves: &dyn Fn(&Access) -> bool| {
-            statement.varying(counters, |at| moves(&statement.accesses[at]))[test.as_u32() as usize]
+            statement.varying(counters, |at| moves(&statement.accesses[at]))[test.index()]
         };
         let is_update = matches!(statement.action, Action::Assign { .. })
             && statement.reads().any(|read| read.same_cells(statement.target()))

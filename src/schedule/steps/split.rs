@@ -41,7 +41,7 @@ impl Schedule {
             .leaves()
             .into_iter()
             .map(|leaf| self.domain(leaf).image(&rows(leaf)));
-        let all = images.fold(Set::empty(depth + 1), |all, one| all.union(&one));
+        let all = Set::union_of(depth + 1, images);
         let rest = all.apply(&onwards(depth, count.abs()));
         let rest = rest.coalesce().gist(&all).to_cond()?;
         let main = self.part(&path, |leaf| rest.at(&rows(leaf)))?;
@@ -108,11 +108,10 @@ impl Schedule {
     pub fn tests_counter(&self, path: &[usize]) -> isl::Result<bool> {
         let (depth, leaves) = (path.len() - 1, self.loop_at(path).leaves());
         let iterations = |leaf: &Leaf| self.domain(leaf).image(&leaf.rows[..=depth]);
-        let stores = |leaf: &Leaf| {
-            !self.region.arrays[self.region.statements[leaf.statement].target().array].is_scalar()
-        };
+        let stores =
+            |leaf: &Leaf| !self.region.arrays[self.statement(leaf).target().array].is_scalar();
         let each = leaves.iter().filter(|leaf| stores(leaf)).map(|leaf| iterations(leaf));
-        let all = each.fold(Set::empty(depth + 1), |all, one| all.union(&one)).coalesce();
+        let all = Set::union_of(depth + 1, each).coalesce();
         for leaf in leaves {
             // The loop's own test decides which variables are set in its last iteration.
             let until = all.apply(&onwards(depth, (!stores(leaf)).into()).reverse());
@@ -127,7 +126,7 @@ impl Schedule {
 
     /// Where no subscript of a leaf meets a border along the loop at `depth`.
     pub fn straight(&self, leaf: &Leaf, depth: usize) -> Cond {
-        let statement = &self.region.statements[leaf.statement];
+        let statement = self.statement(leaf);
         let counters = (0..statement.depth()).filter(|&counter| leaf.rows[depth].uses(counter));
         let each = iproduct!(counters, &statement.accesses)
             .map(|(counter, access)| access.interior(counter));
@@ -200,7 +199,7 @@ impl Schedule {
 
     /// The instances that can move to one side, and the width of the edge that they leave behind.
     fn bulk(&self, path: &[usize], leaf: &Leaf, side: Side) -> isl::Result<Option<(Cond, Int)>> {
-        let statement = &self.region.statements[leaf.statement];
+        let statement = self.statement(leaf);
         let Some((Atom::Floor(offset, size), _)) = leaf.rows[path.len() - 1].terms().next() else {
             return Ok(None);
         };

@@ -110,7 +110,7 @@ impl Schedule {
     }
 
     fn tells_apart(&self, leaf: &Leaf, rows: &[Aff]) -> isl::Result<bool> {
-        let depth = self.region.statements[leaf.statement].depth();
+        let depth = self.statement(leaf).depth();
         Map::function(depth, rows).on(&self.domain(leaf)).reverse().is_single_valued()
     }
 

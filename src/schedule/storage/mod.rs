@@ -77,12 +77,7 @@ impl Storage {
 
     /// The paths of the subtrees that use up their own values of a scalar, each with its buffer.
     pub fn parts(schedule: &Schedule, scalar: ArrayId) -> isl::Result<Vec<(Vec<usize>, Storage)>> {
-        let uses = |leaf: &Leaf| {
-            schedule.region.statements[leaf.statement]
-                .accesses
-                .iter()
-                .any(|access| access.array == scalar)
-        };
+        let uses = |leaf: &Leaf| schedule.statement(leaf).touches(scalar);
         let placed = schedule.placed().into_iter().filter(|placed| uses(placed.leaf)).collect_vec();
         if placed.is_empty() || schedule.region.arrays[scalar].rank == 0 {
             return Ok(vec![(Vec::new(), Storage::one_cell())]);
@@ -229,7 +224,7 @@ fn cells<'a>(
     leaves: impl IntoIterator<Item = &'a Leaf>,
 ) -> Vec<(&'a Leaf, &'a [Aff])> {
     let of = |leaf: &'a Leaf| {
-        let accesses = schedule.region.statements[leaf.statement].accesses.iter();
+        let accesses = schedule.statement(leaf).accesses.iter();
         let own = accesses.filter(move |access| access.array == scalar);
         own.map(|access| &access.subscripts[..]).unique().map(move |cell| (leaf, cell))
     };

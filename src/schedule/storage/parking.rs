@@ -148,7 +148,7 @@ impl Schedule {
         let region = &self.region;
         let (loader, writer) = (&region.statements[load], &region.statements[host]);
         let (held, cell) = (loader.target(), writer.target());
-        let writes = region.statements.values().flat_map(|statement| &statement.accesses);
+        let writes = region.accesses();
         let is_staged = loader.copied().is_some()
             && held.certain
             && self.expanded.contains(&held.array)

@@ -494,12 +494,11 @@ impl Context<'_> {
         let leaves_it = |writer: &&Statement| {
             let target = writer.target();
             let before = target.subscripts.iter().map(|subscript| subscript.substitute(&back));
-            target.array == read.array
+            crate::lower::may_carry(writer, self.statement(), read)
                 && target.uses(counter)
-                && writer.guard.is_always()
                 && before.eq(read.subscripts.iter().cloned())
         };
-        self.statement().guard.is_always() && all.iter().any(leaves_it)
+        all.iter().any(leaves_it)
     }
 
     fn is_errno(&self, array: crate::model::ArrayId) -> bool {

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::Keep;
 use crate::isl;
 use crate::model::{Aff, Int, LoopLabel};
-use crate::schedule::{self, Illegal, Leaf, LoopKind, LoopNode, Node, Schedule, Step};
+use crate::schedule::{self, Leaf, LoopKind, LoopNode, Node, Schedule, Step};
 use crate::search::cost::pivot;
 use crate::search::draft::{Abandoned, Draft, Trial};
 use crate::search::{Mechanism, Note, Outcome};
@@ -169,11 +169,8 @@ fn work_per_fork(draft: &Draft, load: &Workload) -> isl::Result<f64> {
 fn explain(draft: &mut Draft, load: &Workload) -> isl::Result<()> {
     let mut own = alone(&draft.schedule, &load.path);
     own.loop_at_mut(&vec![0; load.path.len()]).kind = LoopKind::Parallel;
-    match schedule::check(&own) {
-        Err(Illegal::Budget(spent)) => return Err(spent),
-        Err(illegal) => draft.notes.push(load.note(Outcome::Illegal(illegal))),
-        Ok(_) => {}
-    }
+    let refusal = schedule::verdict(&own)?.err();
+    draft.notes.extend(refusal.map(|illegal| load.note(Outcome::Illegal(illegal))));
     Ok(())
 }
 

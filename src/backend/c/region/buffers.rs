@@ -26,7 +26,7 @@ pub enum Home {
 
 /// Whether a `memset` or `memcpy` touches the buffer.
 fn is_in_block(program: &Program, id: BufferId) -> bool {
-    program.code.iter().flat_map(Code::walk).any(|code| match code {
+    program.walk().any(|code| match code {
         Code::Block { target, source, .. } => {
             source.iter().chain([target]).any(|place| place.store == Store::Buffer(id))
         }
@@ -39,7 +39,7 @@ impl Loops<'_, '_> {
     fn cell_shape(&mut self, id: BufferId) -> Wrote<Option<Shape>> {
         let (program, mut types) = (self.program, Vec::new());
         for run in program.runs() {
-            let statement = &program.region.statements[run.statement];
+            let statement = program.statement(run);
             let reads = statement.nodes.values().filter_map(|node| match node.operation {
                 Operation::Read(access) => Some((access, node)),
                 _ => None,

@@ -163,7 +163,7 @@ impl Loops<'_, '_> {
 
 /// Whether the source's counters only fall as the loop's variable rises.
 fn is_reversed(repeated: &For) -> bool {
-    let runs = repeated.body.iter().flat_map(Code::walk).filter_map(Code::as_run);
+    let runs = repeated.runs();
     let counters = runs.flat_map(|run| &run.counters).filter(|counter| counter.uses(repeated.var));
     counters.map(|counter| counter.coefficient(repeated.var) < 0).all_equal_value() == Ok(true)
 }

@@ -70,7 +70,7 @@ fn take_turns(program: &Program, runs: &[&Run], buffers: &[BufferId]) -> Option<
         weak.conjuncts().iter().all(|part| strong.conjuncts().contains(part))
     };
     for (at, run) in runs.iter().enumerate() {
-        let statement = &program.region.statements[run.statement];
+        let statement = program.statement(run);
         let accesses =
             run.places.iter().zip(&statement.accesses).filter(|(place, _)| is_ours(place));
         for (cell, access) in accesses.sorted_by_key(|(_, access)| access.is_write) {

@@ -122,13 +122,13 @@ impl Loops<'_, '_> {
     fn vector(&mut self, instance: &mut Instance, lanes: &Lanes, id: NodeId) -> Wrote<Expr> {
         let node = &instance.statement.nodes[id];
         let operands = match &node.operation {
-            _ if instance.values.contains_key(&id) && lanes.varies[id.as_u32() as usize] => {
+            _ if instance.values.contains_key(&id) && lanes.varies[id.index()] => {
                 return self.node(instance, id);
             }
-            Operation::Read(access) if lanes.varies[id.as_u32() as usize] => {
+            Operation::Read(access) if lanes.varies[id.index()] => {
                 return self.in_memory(lanes, &instance.run.places[*access]);
             }
-            Operation::Apply(_, operands) if lanes.varies[id.as_u32() as usize] => operands,
+            Operation::Apply(_, operands) if lanes.varies[id.index()] => operands,
             _ => {
                 let scalar = self.node(instance, id)?;
                 return Ok(match lanes.lane.bits() {

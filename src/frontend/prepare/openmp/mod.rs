@@ -38,9 +38,7 @@ pub fn restore_nests(module: &Module, function: Function) -> bool {
 
 /// Whether a function that is not yet simplified may have loops that were collapsed into one.
 pub fn may_be_collapsed(cfg: &Cfg) -> bool {
-    let within = cfg.blocks.iter().zip(&cfg.loop_of).filter(|(_, within)| within.is_some());
-    let mut instructions = within.flat_map(|(block, _)| block.instructions());
-    instructions.any(|value| value.divides() && value.operand(1).as_int() != Some(1))
+    cfg.repeated().any(|value| value.divides() && value.operand(1).as_int() != Some(1))
         && shares_work(cfg.blocks[0].function())
 }
 
