@@ -1,13 +1,13 @@
 //! Runs neighbouring iterations of an outer loop as lanes, each with its sums in their own order.
 //!
 //! This is for inner loops that stay within a row, as in a filter, or that go over the same data
-//! again and again. Elsewhere an interchange gives longer streams.
+//! again, as the sweeps down and up a column do. Elsewhere an interchange gives longer streams.
 
 use itertools::Itertools;
 
 use crate::isl;
 use crate::model::Access;
-use crate::schedule::Leaf;
+use crate::schedule::{Leaf, LoopNode};
 use crate::search::Mechanism;
 use crate::search::cost::pivot;
 use crate::search::site::{Proposals, Site};
@@ -23,16 +23,20 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     // Outside the innermost loops, a scattered access is paid for once in a whole sum.
     let mut deepest = leaves.iter().max_set_by_key(|leaf| leaf.rows.len()).into_iter();
     let Some(lanes) = draft.lanes(&leaves) else { return Ok(()) };
+    let sweeps_again = sweeps_again(site);
     if !site.is_plain()
-        || !deep.iter().any(accumulates)
+        || !(sweeps_again || deep.iter().any(accumulates))
         || deep.iter().any(|leaf| draft.statement(leaf).repeats().is_some())
-        || !deepest.all(|leaf| is_dense(site, leaf))
+        || !deepest.all(|leaf| is_dense(site, leaf, sweeps_again))
     {
         return Ok(());
     }
     // What follows the sums may take them lane by lane, as a running total does.
     let Some(serial) = draft.serial(&site.path)? else { return Ok(()) };
-    let held = deep.iter().map(|leaf| draft.statement(leaf).target().array).unique().count() as u32;
+    let targets = |inner: &LoopNode| {
+        inner.leaves().iter().map(|leaf| draft.statement(leaf).target().array).unique().count()
+    };
+    let held = node.inner_loops().map(targets).max().unwrap_or(1) as u32;
     let trips = deep.iter().map(|leaf| draft.model.trips(leaf, depth)).fold(0.0, f64::max);
     let most = (draft.model.machine.registers / 2 / held).clamp(1, 8).min(trips as u32 / lanes);
     for vectors in [most, most / 2].into_iter().filter(|&vectors| vectors > 0) {
@@ -44,8 +48,24 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     Ok(())
 }
 
+/// Whether two of the inner loops go down the same columns of an array.
+fn sweeps_again(site: &Site) -> bool {
+    let Site { draft, node, depth, .. } = *site;
+    let columns = |leaf: &Leaf| {
+        let counters = pivot(&leaf.rows[depth]).zip(leaf.rows.last().and_then(pivot));
+        let each = counters.into_iter().flat_map(|(across, inner)| {
+            let is_column = move |own: &&Access| own.is_contiguous_in(across) && own.uses(inner);
+            draft.moving(leaf, across).filter(is_column)
+        });
+        each.map(|access| access.array).collect_vec()
+    };
+    let swept =
+        |inner: &LoopNode| inner.leaves().into_iter().flat_map(columns).unique().collect_vec();
+    !node.inner_loops().flat_map(swept).all_unique()
+}
+
 /// Whether the lanes find their operands side by side, and in the cache.
-fn is_dense(site: &Site, leaf: &Leaf) -> bool {
+fn is_dense(site: &Site, leaf: &Leaf, sweeps_again: bool) -> bool {
     let Site { draft, depth, .. } = *site;
     let Some((across, inner)) = pivot(&leaf.rows[depth]).zip(leaf.rows.last().and_then(pivot))
     else {
@@ -61,6 +81,6 @@ fn is_dense(site: &Site, leaf: &Leaf) -> bool {
     };
     draft.moving(leaf, across).filter(|access| access.uses(inner)).all(|access| {
         access.is_mostly_contiguous_in(across)
-            && (access.is_mostly_contiguous_in(inner) || is_reused(access))
+            && (sweeps_again || access.is_mostly_contiguous_in(inner) || is_reused(access))
     })
 }
