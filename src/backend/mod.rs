@@ -8,6 +8,7 @@
 mod branches;
 pub mod c;
 mod check;
+mod fallback;
 mod guard;
 mod heap;
 mod index;
@@ -26,6 +27,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use itertools::Itertools;
 
+pub use self::fallback::is_untouched;
 use crate::contracts;
 use crate::frontend::Binding;
 use crate::llvm::{Block, Builder, Function, Metadata, Module, Type, Value, VectorUnit};
@@ -61,6 +63,8 @@ struct Emitter<'a> {
     index: Type,
     /// Where a failed test goes.
     original: Block,
+    /// Where a failed cutoff goes.
+    small: Block,
     /// A size that the guard computes before any test can fail.
     first_size: Option<Value>,
     /// The blocks made so far.
@@ -105,6 +109,8 @@ pub fn emit(
 ) -> Written<()> {
     let inspector = tests_rows(program)
         .then(|| guard::inspector::of(module, binding.entry.function(), whole, created));
+    let restarts = !(probes.check || probes.stats || program.cutoffs.is_empty())
+        && fallback::may_restart(module, binding, whole);
     let outputs = splice::Outputs::of(binding);
     let known_blocks = binding.entry.function().blocks();
     let (original, builder) = splice::open(module, binding);
@@ -136,6 +142,7 @@ pub fn emit(
         binding,
         builder,
         original,
+        small: if restarts { fallback::shortcut(module, original) } else { original },
     };
     emitter.continue_in("lxform.guard");
     emitter.guard()?;
@@ -173,8 +180,8 @@ pub fn emit(
     multiply_add::pin(module, &[&added[..], &binding.blocks].concat());
     let has_heap = program.buffers.values().any(|buffer| buffer.on_heap);
     emitter.count()?;
-    if let Some(size) = emitter.first_size.filter(|_| !probes.check) {
-        splice::shield(module, original, size);
+    if let Some(size) = emitter.first_size.filter(|_| !probes.check && !restarts) {
+        fallback::shield(module, original, size);
     }
     if probes.check || probes.stats || has_heap || !emitter.forks.is_empty() {
         contracts::withdraw_promises(emitter.function);
@@ -194,7 +201,11 @@ pub fn emit(
         emitter.discourage_gathers(outlined);
         created.push(outlined);
     }
-    emitter.start_threads(created)
+    emitter.start_threads(created)?;
+    if restarts {
+        created.push(fallback::restart(module, [emitter.small, original], whole));
+    }
+    Ok(())
 }
 
 fn tests_rows(program: &Program) -> bool {

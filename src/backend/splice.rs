@@ -42,23 +42,6 @@ pub fn open<'m>(module: &'m Module, binding: &Binding) -> (Block, Builder<'m>) {
     (original, builder)
 }
 
-/// Keeps what the guard has learnt of the sizes from the original loops.
-///
-/// LLVM would thread each failed test past the loops' own first tests. Those would then no longer
-/// dominate the loops, which would be optimised otherwise than without lxform, and often worse. It
-/// threads no jump through `llvm.is.constant`, which costs nothing, and which goes away with the
-/// guard if inlining makes `size` a constant.
-pub fn shield(module: &Module, original: Block, size: Value) {
-    let loops = Block::split_before(original.terminator());
-    let unknown = original.function().append_block("lxform.unknown");
-    original.terminator().erase();
-    let builder = Builder::at_end(module, original);
-    builder.branch(builder.intrinsic("llvm.is.constant", &[size.ty()], &[size]), loops, unknown);
-    builder.move_to(unknown);
-    builder.intrinsic("llvm.sideeffect", &[], &[]);
-    builder.jump(loops);
-}
-
 /// The blocks that can only see the original's values.
 pub struct Outputs(HashSet<Block>);
 

@@ -72,7 +72,10 @@ impl<'a> Rewriter<'a> {
             changed.for_each(|decision| decision.verdict = Verdict::Failed(fault.clone().into()));
             return;
         }
-        parts().for_each(|part| part.run_passes(TIDY).expect("the pipeline is a constant"));
+        let is_new = |part: &&Function| !backend::is_untouched(**part);
+        parts()
+            .filter(is_new)
+            .for_each(|part| part.run_passes(TIDY).expect("the pipeline is a constant"));
         function.adopt(copy);
     }
 

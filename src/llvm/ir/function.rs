@@ -23,6 +23,12 @@ pub struct Block(pub(in crate::llvm) LLVMBasicBlockRef);
 unsafe extern "C" {
     fn lxform_copy_function(function: LLVMValueRef) -> LLVMValueRef;
     fn lxform_adopt_body(function: LLVMValueRef, copy: LLVMValueRef);
+    fn lxform_can_forward_arguments(function: LLVMValueRef) -> bool;
+    fn lxform_restart_from(
+        function: LLVMValueRef,
+        blocks: *mut LLVMBasicBlockRef,
+        count: usize,
+    ) -> LLVMValueRef;
     fn lxform_copy_blocks(blocks: *mut LLVMBasicBlockRef, count: usize);
     fn lxform_split_before(instruction: LLVMValueRef) -> LLVMBasicBlockRef;
     fn lxform_outline(
@@ -173,6 +179,18 @@ impl Function {
     pub fn adopt(self, copy: Function) {
         self.keep_behind_way_back(copy);
         unsafe { lxform_adopt_body(self.raw(), copy.raw()) }
+    }
+
+    /// Whether one more call can hand on all its arguments as they are, and copy none.
+    pub fn can_forward_arguments(self) -> bool {
+        unsafe { lxform_can_forward_arguments(self.raw()) }
+    }
+
+    /// Makes each of two blocks of a [`copy`](Self::copy) return what a new clone of this function gives
+    /// for the same arguments. The calls stay apart, and what only followed the blocks is deleted.
+    pub fn restart_from(self, blocks: [Block; 2]) -> Function {
+        let mut raw = blocks.map(|block| block.0);
+        Function(Value(unsafe { lxform_restart_from(self.raw(), raw.as_mut_ptr(), raw.len()) }))
     }
 
     /// Deletes a function that nothing uses.

@@ -30,6 +30,7 @@ pub enum GepIndex {
 
 unsafe extern "C" {
     fn lxform_is_speculatable(instruction: LLVMValueRef) -> bool;
+    fn lxform_has_side_effects(instruction: LLVMValueRef) -> bool;
     fn lxform_types_differ(first: LLVMValueRef, second: LLVMValueRef) -> bool;
     fn lxform_same_operation(first: LLVMValueRef, second: LLVMValueRef) -> bool;
     fn lxform_call_effect(call: LLVMValueRef) -> i32;
@@ -295,6 +296,11 @@ impl Value {
     /// Whether running the instruction where the program would not is harmless.
     pub fn is_speculatable(self) -> bool {
         self.is(LLVMIsAInstruction) && unsafe { lxform_is_speculatable(self.0) }
+    }
+
+    /// Whether the instruction may write memory, throw, or not return.
+    pub fn has_side_effects(self) -> bool {
+        self.is(LLVMIsAInstruction) && unsafe { lxform_has_side_effects(self.0) }
     }
 
     /// Whether both are instructions that give the same result for the same operands.

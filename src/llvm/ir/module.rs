@@ -95,6 +95,12 @@ impl Module {
         lossy(unsafe { CStr::from_ptr(LLVMGetTarget(self.raw)) })
     }
 
+    /// Whether clang will leave the module to be optimised again, with others, by the linker.
+    pub fn is_for_link_time(&self) -> bool {
+        const FLAG: &str = "EnableSplitLTOUnit";
+        !unsafe { LLVMGetModuleFlag(self.raw, FLAG.as_ptr().cast(), FLAG.len()) }.is_null()
+    }
+
     /// The size of a pointer on the target.
     pub fn pointer_bytes(&self) -> u32 {
         unsafe { LLVMPointerSize(self.layout()) }

@@ -14,6 +14,7 @@
 #include "llvm/IR/Operator.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/Support/SourceMgr.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 #include "llvm/Transforms/Utils/CodeExtractor.h"
 
@@ -57,6 +58,57 @@ void lxform_adopt_body(LLVMValueRef function, LLVMValueRef copy) {
   if (from->hasPrologueData())
     to->setPrologueData(from->getPrologueData());
   from->eraseFromParent();
+}
+
+bool lxform_can_forward_arguments(LLVMValueRef wrapped) {
+  Function &function = *unwrap<Function>(wrapped);
+  auto is_special = [](Argument &argument) {
+    return argument.hasPassPointeeByValueCopyAttr() || argument.hasSwiftErrorAttr();
+  };
+  return !function.isVarArg() && none_of(function.args(), is_special) && !function.hasPrefixData() &&
+         !function.hasPrologueData() && !function.isPresplitCoroutine() &&
+         is_contained({CallingConv::C, CallingConv::Fast}, function.getCallingConv());
+}
+
+LLVMValueRef lxform_restart_from(LLVMValueRef wrapped, LLVMBasicBlockRef *blocks, size_t count) {
+  Function &function = *unwrap<Function>(wrapped), &copy = *unwrap(*blocks)->getParent();
+  ValueToValueMapTy map;
+  Function *clone = CloneFunction(&function, map);
+  clone->setComdat(nullptr);
+  clone->setDLLStorageClass(GlobalValue::DefaultStorageClass);
+  clone->setLinkage(GlobalValue::InternalLinkage);
+  // The rest describes the function's symbol.
+  SmallVector<std::pair<unsigned, MDNode *>> attached;
+  clone->getAllMetadata(attached);
+  for (unsigned kind : make_first_range(attached))
+    if (kind != LLVMContext::MD_dbg && kind != LLVMContext::MD_prof)
+      clone->eraseMetadata(kind);
+
+  SmallVector<Value *> arguments(make_pointer_range(copy.args()));
+  for (BasicBlock *block : ArrayRef(reinterpret_cast<BasicBlock **>(blocks), count)) {
+    for (BasicBlock *next : successors(block))
+      next->removePredecessor(block, /*KeepOneInputPHIs=*/true);
+    block->getTerminator()->eraseFromParent();
+    IRBuilder<> builder(block);
+    if (DISubprogram *scope = function.getSubprogram())
+      builder.SetCurrentDebugLocation(DILocation::get(copy.getContext(), scope->getScopeLine(), 0, scope));
+    CallInst *call = builder.CreateCall(clone, arguments);
+    call->setCallingConv(clone->getCallingConv());
+    call->setAttributes(clone->getAttributes().removeFnAttributes(copy.getContext()));
+    call->setCannotMerge();
+    call->getType()->isVoidTy() ? builder.CreateRetVoid() : builder.CreateRet(call);
+  }
+  EliminateUnreachableBlocks(copy);
+  // Shrink-wrapping keeps the prologue off the first way only if all others end in one return.
+  for (Instruction &instruction : instructions(copy))
+    if (auto *call = dyn_cast<CallInst>(&instruction))
+      if (!isa<IntrinsicInst>(call) && call->getParent() != unwrap(*blocks))
+        call->setTailCallKind(CallInst::TCK_NoTail);
+  return wrap(clone);
+}
+
+bool lxform_has_side_effects(LLVMValueRef instruction) {
+  return unwrap<Instruction>(instruction)->mayHaveSideEffects();
 }
 
 bool lxform_inline_call(LLVMValueRef call) {
