@@ -23,6 +23,9 @@ impl Emitter<'_> {
         match part {
             Code::For(for_loop) if for_loop.parallel => self.parallel_loop(for_loop),
             Code::For(for_loop) => {
+                if let Some(copy) = self.transposition(for_loop) {
+                    return self.transposing_copy(&copy);
+                }
                 let (first, last) = (self.aff(&for_loop.first)?, self.aff(&for_loop.last)?);
                 match for_loop.dot_bytes {
                     Some(_) => self.dot_loop(for_loop, first, last),

@@ -5,6 +5,7 @@ pub mod dot;
 mod gather;
 mod masks;
 pub mod sqrt;
+mod transpose;
 
 use std::collections::HashMap;
 

@@ -181,9 +181,13 @@ impl<'m> Builder<'m> {
 
     /// The given lanes of `vector`, in that order.
     pub fn shuffle(&self, vector: Value, lanes: impl IntoIterator<Item = u32>) -> Value {
+        self.shuffle_pair([vector, vector.ty().poison()], lanes)
+    }
+
+    /// The given lanes of two vectors, which are numbered through.
+    pub fn shuffle_pair(&self, [a, b]: [Value; 2], lanes: impl IntoIterator<Item = u32>) -> Value {
         let lanes = self.module.int(32).constants(lanes.into_iter().map(i128::from));
-        let unused = vector.ty().poison();
-        Value(unsafe { LLVMBuildShuffleVector(self.raw, vector.0, unused.0, lanes.0, UNNAMED) })
+        Value(unsafe { LLVMBuildShuffleVector(self.raw, a.0, b.0, lanes.0, UNNAMED) })
     }
 
     /// A vector with `value` in every lane.

@@ -440,7 +440,11 @@ impl Pipeline<'_> {
                     (2.0 + 1.5 * lanes.count / member.width)
                         / space.range(lanes.axis, depth, extents)
                 }
-                None => 1.6,
+                None => {
+                    let side =
+                        f64::from(self.machine.automatic_bytes) / (stream.unit * stream.width);
+                    0.3 + 2.0 / side.clamp(1.5, 8.0)
+                }
             };
             Some(space.iterations(depth, extents) * (START + elements * each))
         };

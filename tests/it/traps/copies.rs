@@ -155,3 +155,25 @@ fn a_load_before_its_test_sees_what_the_iteration_has_stored() {
       }";
     keeps_results(body, "interchange L2 L1");
 }
+
+#[test]
+fn blocks_that_are_transposed_in_registers_cover_a_ragged_tile() {
+    for element in ["char", "short", "float", "double"] {
+        let source = format!(
+            "{element} a[COLS][COLS], b[COLS][COLS];
+            __attribute__((noinline)) void kernel(int n, int m) {{
+              for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) b[i][j] = a[j][i];
+            }}
+            void run(void) {{
+              FOR_EACH_SHAPE(n, m) {{
+                for (int at = 0; at < COLS * COLS; at++) a[at / COLS][at % COLS] = next_random() % 127;
+                kernel(n, m); hash_bytes(b, sizeof b);
+              }}
+            }}"
+        );
+        for cpu in [&[][..], &["-march=native"]] {
+            let steps = ["--schedule", "tile L1=20 L2=27; pack L2t S1.1"];
+            assert_same(&source, &[RAW, cpu].concat(), &steps);
+        }
+    }
+}
