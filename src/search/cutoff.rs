@@ -2,6 +2,7 @@
 //!
 //! Each variable first gets the least value from which the plan wins while the others are typical.
 //! Sizes that are small together may still lose, so tests of products are added until no sample does.
+//! The sample that is dearest to exclude goes first, since its test is likely to exclude many others.
 
 use itertools::Itertools;
 
@@ -20,8 +21,8 @@ const LADDER: [f64; 27] = [
 const SAMPLES: usize = 300;
 /// The most variables whose products are tested.
 const FACTORS: usize = 5;
-/// The most tests of products.
-const PRODUCTS: usize = 5;
+/// A further test costs time in every call. This is that cost, as a share of all that the samples gain.
+const FURTHER_TEST: f64 = 0.03;
 /// A variable of this many times its typical value stands for one without bound. A plan that loses
 /// there must be kept off by a test of the others.
 const UNBOUNDED: f64 = 30.0;
@@ -32,6 +33,10 @@ const SLACK: f64 = 1.05;
 /// The model errs most at small sizes, and little is to be won there. So a plan runs only where it
 /// is estimated to save this part of what it typically saves.
 const LEAST_PART: f64 = 0.3;
+
+/// A sample that saves less, but at least half of that, is excluded only at no more than this cost. It is
+/// the gain of one sample that runs twice as fast.
+const DOUBT: f64 = std::f64::consts::LN_2;
 
 pub enum Cutoff {
     /// The plan wins at all sizes.
@@ -45,6 +50,20 @@ pub enum Cutoff {
 /// A product of variables, and the least that it may be.
 type Test = (Vec<usize>, f64);
 
+/// One choice of sizes.
+struct Sample {
+    values: Vec<f64>,
+    prospect: Prospect,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Prospect {
+    /// The logarithm of the speed-up.
+    Gains(f64),
+    Doubtful,
+    Loses,
+}
+
 pub fn derive(draft: &Draft, measure: &Measure) -> isl::Result<Cutoff> {
     let (unknowns, outline) = (&draft.model.unknowns, draft.model.outline(&draft.schedule)?);
     let typical = unknowns.typical();
@@ -52,12 +71,12 @@ pub fn derive(draft: &Draft, measure: &Measure) -> isl::Result<Cutoff> {
         share @ ..=PARITY => PARITY - LEAST_PART * (PARITY - share),
         _ => return Ok(Cutoff::Never),
     };
-    let share = |values: &[f64]| measure.worst_share(&outline, values) / bar;
+    let share = |values: &[f64]| measure.worst_share(&outline, values);
     let ladders = (0..typical.len()).map(|at| {
         let wins = |&&value: &&f64| {
             let mut values = typical.clone();
             values[at] = value;
-            share(&values) <= 1.0
+            share(&values) <= bar
         };
         let below = LADDER.iter().rev().filter(|&&value| value < typical[at]);
         [typical[at]].into_iter().chain(below.take_while(wins).copied()).collect_vec()
@@ -65,28 +84,31 @@ pub fn derive(draft: &Draft, measure: &Measure) -> isl::Result<Cutoff> {
     let ladders = ladders.collect_vec();
     let least = |(at, ladder): (usize, &Vec<f64>)| (vec![at], ladder[ladder.len() - 1]);
     let mut tests = ladders.iter().enumerate().map(least).filter(|test| test.1 > 1.0).collect_vec();
-    let mut points =
-        samples(&ladders).into_iter().map(|values| (share(&values), values)).collect_vec();
+    let bounded = |values: Vec<f64>| {
+        let prospect = match share(&values) {
+            share if share <= bar => Prospect::Gains(-share.ln()),
+            share if share <= bar.midpoint(PARITY) => Prospect::Doubtful,
+            _ => Prospect::Loses,
+        };
+        Sample { values, prospect }
+    };
+    let mut samples = grid(&ladders).into_iter().map(bounded).collect_vec();
     for at in 0..typical.len().min(FACTORS) {
         let mut others = ladders.clone();
         others[at] = vec![UNBOUNDED * typical[at]];
-        for mut values in samples(&others).into_iter().take(SAMPLES / 2) {
-            let share = share(&values) * bar / SLACK;
+        for mut values in grid(&others).into_iter().take(SAMPLES / 2) {
+            let prospect = match share(&values) {
+                share @ ..=SLACK => Prospect::Gains(-share.min(1.0).ln()),
+                _ => Prospect::Loses,
+            };
             values[at] = f64::INFINITY;
-            points.push((share, values));
+            samples.push(Sample { values, prospect });
         }
     }
-    for remaining in (0..=PRODUCTS).rev() {
-        if points.iter().all(|(share, _)| *share <= 1.0) {
-            break;
-        }
-        let Some(test) = product_test(&points, &typical, remaining <= 1) else {
-            return Ok(Cutoff::Never);
-        };
-        points.retain(|(_, values)| product(&test.0, values) >= test.1);
-        tests.retain(|earlier| earlier.0 != test.0);
-        tests.push(test);
+    if exclude_losses(&mut tests, samples, &typical).is_none() {
+        return Ok(Cutoff::Never);
     }
+    tests.sort_by_key(|(factors, _)| factors.len());
     let name = |&at: &usize| draft.schedule.region.loops[unknowns.variables[at].source].name;
     let operand = |(factors, least): &Test| {
         (Count::Iterations(factors.iter().map(name).collect()), *least as Int)
@@ -99,7 +121,7 @@ pub fn derive(draft: &Draft, measure: &Measure) -> isl::Result<Cutoff> {
 }
 
 /// Points of the grid: all if they are few, and else its corners and a fixed scattering.
-fn samples(ladders: &[Vec<f64>]) -> Vec<Vec<f64>> {
+fn grid(ladders: &[Vec<f64>]) -> Vec<Vec<f64>> {
     if ladders.iter().map(|ladder| ladder.len() as f64).product::<f64>() <= SAMPLES as f64 {
         return ladders
             .iter()
@@ -122,35 +144,67 @@ fn samples(ladders: &[Vec<f64>]) -> Vec<Vec<f64>> {
     ends.multi_cartesian_product().take(32).chain(diagonal).chain(scattered).take(SAMPLES).collect()
 }
 
-/// The test that excludes the most losing points for the gain that it gives up, and lets the typical
-/// sizes pass. If `is_last`, it must exclude them all.
-fn product_test(points: &[(f64, Vec<f64>)], typical: &[f64], is_last: bool) -> Option<Test> {
-    let (losers, winners): (Vec<_>, Vec<_>) = points.iter().partition(|(share, _)| *share > 1.0);
+/// Adds tests, or raises them, until no sample that passes loses. Fails if the typical sizes would not pass.
+fn exclude_losses(tests: &mut Vec<Test>, mut samples: Vec<Sample>, typical: &[f64]) -> Option<()> {
     let all = (0..typical.len()).collect_vec();
     let subsets = all.iter().copied().take(FACTORS).powerset().skip(1).chain([all.clone()]);
-    let tests = subsets.flat_map(|factors| {
-        let sizes = losers.iter().map(|(_, values)| product(&factors, values));
-        let sizes = sizes.sorted_by(f64::total_cmp).collect_vec();
-        // The ladder has gaps, so the test lies a step above the largest loser that it excludes.
-        let test =
-            |count: usize| ((factors.clone(), (sizes[count - 1] * 1.25).floor() + 1.0), count);
-        let bounded = sizes.partition_point(|size| size.is_finite());
-        [bounded, bounded * 3 / 4, bounded / 2, bounded / 4]
-            .into_iter()
-            .filter(|&count| count > 0)
-            .map(test)
-            .collect_vec()
-    });
-    let worth = |((factors, least), count): &(Test, usize)| {
-        let lost = winners.iter().filter(|(_, values)| product(factors, values) < *least);
-        let lost: f64 = lost.map(|(share, _)| 1.0 - share).sum();
-        // A further test costs time in every call.
-        *count as f64 / (lost + 0.1 * winners.len() as f64 + 0.01 * factors.len() as f64)
-    };
-    let tests = tests.filter(|((factors, least), count)| {
-        product(factors, typical) >= *least && (!is_last || *count == losers.len())
-    });
-    tests.max_by(|a, b| worth(a).total_cmp(&worth(b))).map(|(test, _)| test)
+    let subsets = subsets.unique().collect_vec();
+    let further = FURTHER_TEST * samples.iter().map(Sample::gain).sum::<f64>();
+    loop {
+        let prices = subsets.iter().map(|factors| {
+            let is_new = tests.iter().all(|test| test.0 != *factors);
+            Prices::of(factors, &samples, if is_new { further } else { 0.0 })
+        });
+        let prices = prices.collect_vec();
+        let mut dearest: Option<(f64, Test)> = None;
+        for sample in samples.iter().filter(|sample| !matches!(sample.prospect, Prospect::Gains(_)))
+        {
+            let ways = prices.iter().filter_map(|prices| prices.to_exclude(sample, typical));
+            let cheapest = ways.min_by(|a, b| a.0.total_cmp(&b.0));
+            let way = match sample.prospect {
+                Prospect::Loses => Some(cheapest?),
+                _ => cheapest.filter(|(price, _)| *price <= DOUBT),
+            };
+            dearest = dearest.into_iter().chain(way).max_by(|a, b| a.0.total_cmp(&b.0));
+        }
+        let Some((_, test)) = dearest else { return Some(()) };
+        samples.retain(|sample| product(&test.0, &sample.values) >= test.1);
+        tests.retain(|earlier| earlier.0 != test.0);
+        tests.push(test);
+    }
+}
+
+impl Sample {
+    fn gain(&self) -> f64 {
+        if let Prospect::Gains(gain) = self.prospect { gain } else { 0.0 }
+    }
+}
+
+/// What a test of one product gives up, for each least value.
+struct Prices<'a> {
+    factors: &'a [usize],
+    fixed: f64,
+    /// The samples' products in order, each with the gains up to there.
+    forgone: Vec<(f64, f64)>,
+}
+
+impl<'a> Prices<'a> {
+    fn of(factors: &'a [usize], samples: &[Sample], fixed: f64) -> Self {
+        let each = samples.iter().map(|sample| (product(factors, &sample.values), sample.gain()));
+        let forgone = each.sorted_by(|a, b| a.0.total_cmp(&b.0)).scan(0.0, |sum, (size, gain)| {
+            *sum += gain;
+            Some((size, *sum))
+        });
+        Prices { factors, fixed, forgone: forgone.collect() }
+    }
+
+    fn to_exclude(&self, sample: &Sample, typical: &[f64]) -> Option<(f64, Test)> {
+        // The ladder has gaps, so the test lies a step above the sample.
+        let least = (product(self.factors, &sample.values) * 1.25).floor() + 1.0;
+        let excluded = &self.forgone[..self.forgone.partition_point(|(size, _)| *size < least)];
+        let price = self.fixed + excluded.last()?.1;
+        (product(self.factors, typical) >= least).then(|| (price, (self.factors.to_vec(), least)))
+    }
 }
 
 fn product(factors: &[usize], values: &[f64]) -> f64 {

@@ -91,8 +91,8 @@ impl<'a> Measure<'a> {
         Ok(self.model.estimate(&self.model.outline(&draft.schedule)?, sizes).cycles)
     }
 
-    /// The most time that `outline` may take at these values of the variables, whatever the data, as a
-    /// share of the original's.
+    /// The most time that `outline` may take at these values of the variables, whatever the data and the
+    /// caches, as a share of the original's.
     pub fn worst_share(&self, outline: &Outline, values: &[f64]) -> f64 {
         let of = |sizes: &Sizes| {
             share(
@@ -100,12 +100,8 @@ impl<'a> Measure<'a> {
                 self.model.estimate(&self.source, sizes).cycles,
             )
         };
-        self.model
-            .cases(values)
-            .iter()
-            .filter(|sizes| outline.admits(sizes))
-            .map(of)
-            .fold(0.0, f64::max)
+        let cases = self.model.cases(values).into_iter().filter(|sizes| outline.admits(sizes));
+        cases.map(|sizes| of(&Sizes { is_roomy: true, ..sizes })).fold(0.0, f64::max)
     }
 }
 

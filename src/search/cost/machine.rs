@@ -6,6 +6,7 @@ use crate::lower::DotUnit;
 
 /// What one core can expect of a shared last level.
 const SHARED_CACHE: u64 = 16 << 20;
+const NEWEST_CACHES: [f64; 3] = [48.0 * 1024.0, 1024.0 * 1024.0, 0.0];
 
 /// A processor, as the IR's target and `--cache` describe it; never the one that lxform runs on.
 #[derive(Clone, Debug)]
@@ -23,6 +24,8 @@ pub struct Machine {
     pub line: f64,
     /// The bytes in each of three levels of cache. With fewer levels, the last is repeated.
     pub caches: [f64; 3],
+    /// The same, on the newest processors that run such code.
+    pub largest_caches: [f64; 3],
     /// Whether the C library's `malloc` may be called.
     pub has_heap: bool,
 }
@@ -53,6 +56,8 @@ impl Machine {
         };
         let third =
             cache.map_or(SHARED_CACHE, |_| levels.get(2).map_or(second, |level| level.size()));
+        let caches = [first, second, third].map(|bytes| bytes as f64);
+        let newest = if cache.is_some() { [0.0; 3] } else { NEWEST_CACHES };
         Machine {
             vector_bytes,
             automatic_bytes: unit.preferred_bytes.min(vector_bytes),
@@ -67,7 +72,8 @@ impl Machine {
             has_heap: true,
             fused: is_arm || has("fma"),
             line: levels[0].line_bytes() as f64,
-            caches: [first as f64, second as f64, third as f64],
+            largest_caches: std::array::from_fn(|level| caches[level].max(newest[level])),
+            caches,
         }
     }
 

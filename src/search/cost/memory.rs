@@ -16,6 +16,8 @@ const UNPREFETCHED: [f64; 3] = [2.0, 7.5, 15.0];
 /// The cycles for a miss in the first TLB, and the bytes that one of its entries covers.
 const TRANSLATION: f64 = 4.0;
 const PAGE: f64 = 4096.0;
+/// The lines that make a stream where mispredicted tests keep the core from running ahead.
+const GUARDED_STREAM: f64 = 16.0;
 /// The share of a cache that data can fill before conflicts evict it.
 const USABLE: f64 = 0.7;
 
@@ -52,7 +54,12 @@ struct Traffic<'a> {
 
 impl Traffic<'_> {
     fn capacity(&self, cache: usize) -> f64 {
-        USABLE * self.machine.caches[cache] / self.machine.line
+        // The last level is shared with other programs.
+        let bytes = match self.sizes.is_roomy && cache + 1 < PENALTIES.len() {
+            true => self.machine.largest_caches[cache],
+            false => USABLE * self.machine.caches[cache],
+        };
+        bytes / self.machine.line
     }
 
     /// The cycles of the nodes at `depth`, which find nothing of theirs in the first `caches`.
@@ -72,8 +79,8 @@ impl Traffic<'_> {
         if caches == 0 { 0.0 } else { nodes.map(node).sum() }
     }
 
-    /// The lines that one iteration of the first `depth` loops touches, and the price of fetching
-    /// them in every iteration. Accesses that move alike through one array share their lines.
+    /// The room, in lines, that one iteration of the first `depth` loops needs, and the price of fetching
+    /// its lines in every iteration. Accesses that move alike through one array share their lines.
     fn touched(&self, pieces: &[Piece], depth: usize, prices: Prices) -> (f64, f64) {
         let mut all: Vec<((ArrayId, u32), f64, f64)> = Vec::new();
         for piece in pieces {
@@ -87,12 +94,16 @@ impl Traffic<'_> {
                     1.0
                 };
                 let (key, lines) = ((stream.array, moving), reached * count * length);
-                let each = if length < 2.0 {
+                let shortest = if stream.is_guarded { GUARDED_STREAM } else { 2.0 };
+                let each = if length < shortest {
                     prices.far + prices.page * (gap / PAGE).min(1.0)
                 } else {
                     prices.near
                 };
                 let price = times * lines * each;
+                // Rows that start alike within a page compete for a few of the sets.
+                let period = if count > 1.0 { stream.alignment.min(PAGE) } else { 0.0 };
+                let lines = lines * (period / self.machine.line / length).max(1.0);
                 match all.iter_mut().find(|(other, ..)| *other == key) {
                     Some(most) => *most = (key, lines.max(most.1), price.max(most.2)),
                     None => all.push((key, lines, price)),

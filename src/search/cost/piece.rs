@@ -60,6 +60,8 @@ pub struct Stream {
     pub unit: f64,
     /// The cells in one element.
     pub width: f64,
+    /// The greatest power of two that is known to divide the bytes of a row.
+    pub alignment: f64,
     /// For each axis, the cells that one step moves in each dimension.
     pub steps: Vec<Vec<f64>>,
     /// The axes that change its address.
@@ -197,6 +199,8 @@ impl Stream {
         });
         let levels =
             array.memory().and_then(|memory| memory.table).map_or(0, |table| table.depth());
+        let row = dims.last().and_then(|dim| dim.length).filter(|_| levels == 0);
+        let row_bytes = row.map(|cells| (cells * array.unit() as f64) as u64);
         Stream {
             array: access.array,
             is_register: array.memory().is_none()
@@ -206,6 +210,7 @@ impl Stream {
                 && !statement.guard.tests().is_empty()
                 && region.open_loop(statement).is_none(),
             unit: array.unit() as f64,
+            alignment: row_bytes.map_or(1.0, |bytes| 2f64.powi(bytes.trailing_zeros() as i32)),
             width: access.width.as_constant().unwrap_or(1) as f64,
             moves: irregular | those(&|axis| steps[axis].iter().any(|&cells| cells != 0.0)),
             changes_row: those(&|axis| steps[axis].iter().take(levels).any(|&rows| rows > 0.0)),

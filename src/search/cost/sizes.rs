@@ -62,6 +62,8 @@ pub struct Sizes {
     pub shapes: SecondaryMap<ArrayId, Vec<f64>>,
     /// The share of the instances under a test of data that pass it.
     pub density: f64,
+    /// Whether the caches are as large as they may be, and have no conflicts but the known ones. Locality gains least then.
+    pub is_roomy: bool,
 }
 
 impl Unknowns {
@@ -144,7 +146,7 @@ impl Unknowns {
         for (array, spans) in self.spans.iter() {
             shapes[array] = spans.iter().map(length).collect();
         }
-        Sizes { extents, shapes, density: 1.0 }
+        Sizes { extents, shapes, density: 1.0, is_roomy: false }
     }
 }
 
