@@ -2,6 +2,7 @@
 
 use itertools::Itertools;
 
+use super::vector::lone::LoneLane;
 use super::{Emitter, Written};
 use crate::contracts::hints;
 use crate::llvm::IntPredicate::LLVMIntSLE;
@@ -85,7 +86,6 @@ impl Emitter<'_> {
         self.group = outer;
 
         let next = self.builder.add_nsw(counter, step);
-        counter.add_incoming(next, self.builder.block());
         let needed = again.map(|byte| self.builder.load(bit, self.buffers[&byte]));
         let within = || self.builder.compare(LLVMIntSLE, next, last);
         let goes_on = match needed {
@@ -93,7 +93,17 @@ impl Emitter<'_> {
             Some(needed) => self.builder.binary(LLVMAnd, needed, within()),
             None => within(),
         };
-        let latch = self.builder.branch(goes_on, body, after);
+        let latch = match LoneLane::of(self.program, for_loop) {
+            None => self.builder.branch(goes_on, body, after),
+            Some(lone) => {
+                let more = self.block("more");
+                self.builder.branch(goes_on, more, after);
+                self.builder.move_to(more);
+                self.finish_alone(&lone, [next, last], after)?;
+                self.builder.jump(body)
+            }
+        };
+        counter.add_incoming(next, self.builder.block());
         latch.set_metadata("llvm.loop", Some(self.hints(for_loop, group)));
         self.builder.move_to(after);
         self.vars.remove(&for_loop.var);

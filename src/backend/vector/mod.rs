@@ -3,6 +3,7 @@
 mod access;
 pub mod dot;
 mod gather;
+pub mod lone;
 mod masks;
 pub mod sqrt;
 mod transpose;
