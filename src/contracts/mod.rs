@@ -108,6 +108,7 @@ pub fn limits(module: &Module, function: Function) -> Limits {
             .or(defines_idioms(module).then_some(Cause::OwnLibrary)),
         packing: (is_cramped.then_some(Cause::Attribute("warn-stack-size (-Wframe-larger-than)")))
             .or(system::stack_room(module).map(|_| Cause::SmallStack)),
+        extra_loads: (!may_load_extra(function)).then_some(Cause::Option("a sanitizer")),
         ..Limits::default()
     }
 }

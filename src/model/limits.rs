@@ -35,6 +35,8 @@ pub struct Limits {
     pub idioms: Option<Cause>,
     /// Packed copies on the stack.
     pub packing: Option<Cause>,
+    /// Loads of cells that the source may leave alone.
+    pub extra_loads: Option<Cause>,
     /// Any step that the user has not named.
     pub planning: Option<Cause>,
 }
@@ -49,6 +51,7 @@ impl Limits {
             unrolling: firm.or(other.unrolling).or(self.unrolling),
             idioms: self.idioms.or(other.idioms),
             packing: self.packing.or(other.packing),
+            extra_loads: self.extra_loads.or(other.extra_loads),
             planning: self.planning.or(other.planning),
         }
     }

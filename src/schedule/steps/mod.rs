@@ -1,6 +1,7 @@
 //! What each step does to the tree.
 
 mod align;
+mod branches;
 mod collapse;
 mod copies;
 mod detach;

@@ -34,6 +34,9 @@ impl Schedule {
     /// `cell = f(left, row[j], corner); corner = row[j]; row[j] = left = cell`. The table gets only the
     /// values that are still read from it. The row has at most `most` cells.
     pub(in crate::schedule) fn roll(&mut self, name: LoopLabel, array: ArrayId, most: Int) -> Done {
+        if let Some(columns) = self.loop_at(&self.open_loop(name)?).source {
+            self.join_stores(columns, array)?;
+        }
         let (columns, ends) = self.replaceable(name, array, most)?;
         let refuse = |why| self.not_replaceable(array, name, why);
         let (old, depth) = (self.region.clone(), self.region.loops[columns].depth);
@@ -73,16 +76,18 @@ impl Schedule {
             let copy = region.add_copy(array, purpose, private, lengths);
             (lag, Access { subscripts, ..Access::scalar(copy, false) })
         }));
-        self.expanded.extend(carriers.values().map(|carrier| carrier.array));
 
         let mut fills = BTreeMap::<StmtId, Vec<Statement>>::new();
         for (Neighbour { read, lag, border }, letter) in neighbours.iter().zip(b'a'..=b'v') {
-            region.remap(*read, &carriers[lag]);
             if !border.is_empty()? {
-                let from = access(&old, *read);
+                let from = &Access { certain: true, ..access(&old, *read).clone() };
+                if !access(&old, *read).certain && !region.assume_readable(*read, border)? {
+                    return Err(refuse("a test of data may skip the load of a cell at its border"));
+                }
                 let fill = writer.moving(letter, from, &carriers[lag], border.to_cond()?);
                 fills.entry(read.statement).or_default().push(fill);
             }
+            region.remap(*read, &carriers[lag]);
         }
         let cell = &carriers[&OWN];
         region.remap(write, cell);
@@ -96,6 +101,7 @@ impl Schedule {
         });
         let added = [(last, 1, saves.collect()), (write.statement, 1, vec![store])].into_iter();
         let added = added.chain(fills.into_iter().map(|(id, fills)| (id, 0, fills)));
+        self.expanded.extend(carriers.values().map(|carrier| carrier.array));
         self.insert_beside(region, added.collect())?;
         self.mark_fills(&[LEFT, ABOVE, CORNER].map(|lag| carriers[&lag].array));
         Ok(())
@@ -119,7 +125,7 @@ impl Schedule {
         let (writer, reader) =
             (&region.statements[write.statement], &region.statements[read.statement]);
         let flow = self.deps.dataflow(region, read)?;
-        if !access(region, read).certain || !flow.is_exact {
+        if !flow.is_exact {
             return Ok(None);
         }
         let domain = Set::of(reader);

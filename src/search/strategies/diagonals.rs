@@ -10,7 +10,7 @@
 use itertools::Itertools;
 
 use crate::isl;
-use crate::model::{Int, LoopLabel};
+use crate::model::{Access, Int, LoopLabel};
 use crate::schedule::{self, Leaf, Step, Storage};
 use crate::search::Mechanism;
 use crate::search::cost::{may_split, pivot};
@@ -44,7 +44,13 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     let tables =
         targets.filter(|target| region.arrays[target.array].memory().is_some()).collect_vec();
     let is_one_row = tables.iter().all(|table| counter.is_some_and(|at| !table.uses(at)));
+    let tables = tables.into_iter().unique_by(|table| table.array).collect_vec();
+    // `roll` makes one store of those in several branches, which then needs no mask.
+    let branches = |table: &&Access| {
+        columns.source.and_then(|id| region.alternative_stores(id, table.array)).is_some()
+    };
     if is_one_row
+        && !tables.iter().any(branches)
         && let Some(turned) = draft.with(|draft| by_diagonals(draft, rows.name))?
         && schedule::check(&turned.schedule).is_ok()
     {
