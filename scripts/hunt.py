@@ -34,6 +34,7 @@ LOOPS = {
     "j": "for (int j = 0; j < m; j++)",
     "k": "for (int k = 0; k < p; k++)",
 }
+TRIANGLE = "for (int j = 0; j <= i; j++)"
 EXTENTS = {"i": "n", "j": "m", "k": "p"}
 
 
@@ -111,6 +112,53 @@ def recurrence(draw: random.Random) -> str:
     return f"{' '.join(draw.sample(order, 2))} {{ {body} }}"
 
 
+def ended_by_data(draw: random.Random) -> str:
+    """An iteration that a flag keeps going, or a search for one."""
+    if draw.random() < 0.5:
+        step = draw.choice(["x / 2 + b[j]", "(x + a[i * m + j] / (x + 1)) / 2 + 1"])
+        body = f"T x = a[i * m + j]; {LOOPS['k']} {{ x = {step}; if (x * flag[i * m + j] == 0) break; }}"
+        return f"{LOOPS['i']} {LOOPS['j']} {{ {body} c[i * m + j] = x; }}"
+    search = f"{LOOPS['i']} {{ if ({cell(draw, 'flag', 'ij')}) break; s += {cell(draw, 'a', 'ij')}; }}"
+    return f"{LOOPS['j']} {{ T s = 0; {search} c[j] = s; }}"
+
+
+def scratch_line(draw: random.Random) -> str:
+    load = f"{LOOPS['i']} line[i] = {draw.choice('ac')}[i * m + j];"
+    term = draw.choice(["s / 2 + line[i]", "(line[i] + line[n - 1 - i]) / 2"])
+    body = f"{load} T s = 0; {LOOPS['i']} c[i * m + j] = s = {term};"
+    return draw.choice([f"T line[n]; {LOOPS['j']} {{ {body} }}", f"{LOOPS['j']} {{ T line[n]; {body} }}"])
+
+
+def rolling_rows(draw: random.Random) -> str:
+    start = "T first[m + 1], second[m + 1], *u = first, *v = second; for (int j = 0; j <= m; j++) u[j] = v[j] = 0;"
+    test, greater = draw.choice(["a[i] == b[j]", "flag[i + j]"]), "u[j + 1] > v[j] ? u[j + 1] : v[j]"
+    bodies = [
+        f"if ({test}) v[j + 1] = u[j] + 1; else v[j + 1] = {greater};",
+        f"T x = u[j] + ({test}), y = {greater}; v[j + 1] = x > y ? x : y;",
+    ]
+    return f"{start} {LOOPS['i']} {{ {LOOPS['j']} {{ {draw.choice(bodies)} }} T *w = u; u = v, v = w; }} c[0] = u[m];"
+
+
+def table_of_rows(draw: random.Random) -> str:
+    if draw.random() < 0.5:
+        return f"{loops(draw, 'ijk')} rows[i][j] += {cell(draw, 'a', 'ik')} * {cell(draw, 'b', 'kj')};"
+    order = ["for (int i = 1; i < n; i++)", "for (int j = 1; j < m; j++)"]
+    return f"{' '.join(draw.sample(order, 2))} a[i * m + j] = (rows[i - 1][j] + rows[i][j - 1]) / 2;"
+
+
+def arg_min(draw: random.Random) -> str:
+    x, y = cell(draw, "a", "ik"), cell(draw, "b", "kj")
+    distance = draw.choice([f"T s = 0; {LOOPS['k']} s += ({x} - {y}) * ({x} - {y});", "T s = (a[i] - b[j]) * a[j];"])
+    choice = f"{LOOPS['j']} {{ {distance} if (s < least) least = s, where = j; }}"
+    return f"{LOOPS['i']} {{ T least = 120; int where = 0; {choice} c[i] = where; }}"
+
+
+def packed_triangle(draw: random.Random) -> str:
+    target = draw.choice(["c[at++]", "c[i * (i + 1) / 2 + j]"])
+    body = update(draw, "s", cell(draw, "a", "ik"), cell(draw, "b", "kj"), cell(draw, "flag", "kj"))
+    return f"int at = 0; {LOOPS['i']} {TRIANGLE} {{ T s = 0; {LOOPS['k']} {body} {target} = s; }}"
+
+
 SHAPES: list[Callable[[random.Random], str]] = [
     product,
     product,
@@ -120,6 +168,12 @@ SHAPES: list[Callable[[random.Random], str]] = [
     window,
     stencil,
     recurrence,
+    ended_by_data,
+    scratch_line,
+    rolling_rows,
+    table_of_rows,
+    arg_min,
+    packed_triangle,
 ]
 
 
@@ -148,6 +202,7 @@ def sizes(draw: random.Random, nest: str) -> tuple[int, int, int, int]:
     """Three sizes, and the cells that an array needs."""
     while True:
         n, m, p = (round(LARGEST_SIZE ** draw.random()) for _ in range(3))
+        m = n if TRIANGLE in nest else m
         depth = p if LOOPS["k"] in nest else 1
         cells = max(n * m, n * depth, m * depth) + n + m
         if cells <= MOST_CELLS and n * m * depth <= MOST_INSTANCES:
