@@ -4,7 +4,7 @@ use super::{Emitter, Unwritten, Written};
 use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntSGE, LLVMIntSLT};
 use crate::llvm::Opcode::*;
 use crate::llvm::Value;
-use crate::model::{Aff, Atom, Cond, Int, Poly};
+use crate::model::{Aff, Atom, Cond, Int, Memory, Poly};
 
 /// What becomes of an overflow.
 #[derive(Clone, Copy)]
@@ -137,6 +137,14 @@ impl Emitter<'_> {
 
     /// The number of cells before the one at `subscripts`, given the lengths of the inner dimensions.
     pub(super) fn row_major(&mut self, subscripts: &[Aff], lengths: &[Aff]) -> Written<Value> {
+        if let [row, column] = subscripts
+            && let Some([a, b]) = Memory::doubled_start(lengths, row)
+        {
+            let (a, b, column) = (self.aff(&a)?, self.aff(&b)?, self.aff(column)?);
+            let doubled = self.multiply(a, b);
+            let start = self.builder.binary(LLVMAShr, doubled, self.index.constant(1));
+            return Ok(self.add(start, column));
+        }
         // The quotient and the remainder that collapsed loops leave add up to their counter.
         if let ([outer @ .., row, cell], [longer @ .., length]) = (subscripts, lengths)
             && let Some(length) = length.as_constant().filter(|_| !cell.is_linear())

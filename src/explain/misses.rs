@@ -102,7 +102,8 @@ impl Measurement<'_> {
         );
         regions.map(|decision| &decision.region).find_map(|region| {
             let memory = region.arrays.values().find(|own| own.name == array.name)?.memory()?;
-            (sizes.value(region, memory.sizes.last()?)? * memory.unit).try_into().ok()
+            let length = memory.sizes.last().filter(|_| !memory.is_triangle())?;
+            (sizes.value(region, length)? * memory.unit).try_into().ok()
         })
     }
 }

@@ -166,8 +166,9 @@ impl Numbers<'_> {
     fn access(&mut self, statement: &Statement, at: usize, domain: &Set) -> Option<Access> {
         let access = &statement.accesses[at];
         let array = &self.region.arrays[access.array];
-        (access.address.is_none() && array.memory().is_none_or(|memory| memory.table.is_none()))
-            .then_some(())?;
+        (access.address.is_none()
+            && array.memory().is_none_or(|memory| memory.table.is_none() && !memory.is_triangle()))
+        .then_some(())?;
         let subscripts =
             access.subscripts.iter().map(|subscript| self.known(subscript)).collect_vec();
         let (mut offset, mut end) = (Aff::default(), 0);

@@ -271,7 +271,7 @@ impl Search<'_> {
         calls::hoist(&mut region)?;
         calls::privatise_errno(&mut region);
         strides::find(evaluator, &mut region);
-        annotate::spared::record(evaluator, domains, &mut region);
+        annotate::spared::record(evaluator, domains, arrays, &mut region);
 
         region.assumptions = assumptions.finish(evaluator, |atom| is_structural(&region, atom));
         staging::arrange(evaluator, domains, arrays)?;

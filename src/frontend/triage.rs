@@ -9,6 +9,7 @@ use super::Refusal;
 use super::Survey;
 use super::declined;
 use super::ir::cfg::Cfg;
+use super::ir::objects::object;
 use super::ir::operations;
 use super::ir::span::{Role, role};
 use super::prepare::openmp;
@@ -76,7 +77,10 @@ fn prospect(module: &Module, normaliser: &mut Normaliser, cfg: &Cfg, id: usize) 
         match role(instruction, module) {
             Ok(Role::Load) => loads.push(instruction.operand(0)),
             Ok(Role::Store) if is_variable(instruction.operand(1)) => variables += 1,
-            Ok(Role::Store) => stores.push(instruction.operand(1)),
+            Ok(Role::Store) => {
+                stores.push(instruction.operand(1));
+                choices += 2 * usize::from(may_change_own_pointer(instruction));
+            }
             Ok(Role::Fill | Role::Copy) => stores.push(instruction.operand(0)),
             Ok(Role::Phi | Role::Errno) => variables += 1,
             // An index that wraps round has borders to split off.
@@ -122,6 +126,14 @@ fn arithmetic(instruction: Value) -> usize {
         Some(Opcode::LLVMLoad | Opcode::LLVMPHI) => 0,
         _ => 1,
     }
+}
+
+/// Whether a store is of a byte, through a pointer that is itself in memory, as `image->data` is.
+fn may_change_own_pointer(store: Value) -> bool {
+    let pointer = object(store.operand(1));
+    store.operand(0).ty().int_bits() == Some(8)
+        && pointer.is_a(Opcode::LLVMLoad)
+        && !is_variable(pointer.operand(0))
 }
 
 fn is_variable(address: Value) -> bool {

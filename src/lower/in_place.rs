@@ -7,7 +7,7 @@ use itertools::{Itertools, iproduct};
 
 use crate::deps;
 use crate::isl::{self, Set};
-use crate::model::{Access, ArrayId, Assumption, Extent, Region, StmtId};
+use crate::model::{Access, ArrayId, Assumption, Extent, Memory, Region, StmtId};
 use crate::schedule::{LoopKind, LoopNode, Placed, Schedule};
 
 /// The operations for one pair. Past them, it is taken to need disjoint memory.
@@ -50,6 +50,7 @@ fn are_alike(region: &Region, pair: [ArrayId; 2]) -> bool {
             && !(access.is_write && access.array == pair[0])
     };
     pair.iter().map(|&id| (region.arrays[id].unit(), region.arrays[id].rank)).all_equal()
+        && !pair.iter().any(|&id| region.arrays[id].memory().is_some_and(Memory::is_triangle))
         && !pair.iter().any(|id| region.displaced.contains(id))
         && pair.iter().flat_map(|&id| accesses(region, id)).all(|(_, access)| is_plain(access))
 }

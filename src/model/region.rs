@@ -50,6 +50,8 @@ pub enum Spared {
     Division,
     /// The comparison of each term with the greatest so far.
     Comparison,
+    /// The loads of sizes and pointers that a store of the loop might change, as one of bytes might any.
+    Reload,
 }
 
 /// An integer that does not change within the region.
@@ -140,7 +142,8 @@ pub struct Memory {
     pub unit: Int,
     /// If set, `base` points to this table, and the first subscripts choose one of its rows.
     pub table: Option<Table>,
-    /// The extent of each dimension but the first; with a table, but the first within a row.
+    /// The extent of each dimension but the first; with a table, but the first within a row. A
+    /// [packed triangle](Self::is_triangle) has one, which grows or shrinks with `Var(0)`, the row's number.
     pub sizes: Vec<Aff>,
     /// Whether every address was computed by `inbounds` steps from `base`.
     pub inbounds: bool,
@@ -161,6 +164,19 @@ pub struct Slots {
     pub offset: Int,
     pub step: Int,
     pub alignment: u32,
+}
+
+impl Memory {
+    /// Whether its rows differ in length, and each starts where the one before ends.
+    pub fn is_triangle(&self) -> bool {
+        self.sizes.iter().any(Aff::has_vars)
+    }
+
+    /// For a packed triangle with these sizes, two factors of twice the cells before a row.
+    pub fn doubled_start(sizes: &[Aff], row: &Aff) -> Option<[Aff; 2]> {
+        let length = sizes.first().filter(|length| length.has_vars())?;
+        Some([row.clone(), length.at(&[0.into()]) + length.at(&[row.clone() - 1])])
+    }
 }
 
 impl Table {

@@ -91,7 +91,7 @@ impl Setting {
         let (array, mut span) = (&region.arrays[id], [0, 0]);
         for statement in region.statements.values() {
             for access in statement.accesses.iter().filter(|access| access.array == id) {
-                if access.address.is_some() {
+                if access.address.is_some() || array.memory().is_some_and(Memory::is_triangle) {
                     return Err(Untunable::Indirect(array.name.clone()));
                 }
                 let first = self.offset(array, &access.subscripts);

@@ -1,6 +1,6 @@
 //! The programs of `c-tests/everyday` get the mechanism that each needs, and print the same.
 
-use crate::support::{RAW, Run, ir_of_file, lxform, output_of, repo};
+use crate::support::{RAW, Run, ir_of_file, llvm_tool, lxform, output_of, repo};
 
 #[track_caller]
 fn gets(program: &str, step: &str) {
@@ -25,6 +25,7 @@ macro_rules! programs {
 }
 
 programs! {
+    alignment_end: "skew L2",
     blocked_total: "collapse L1 L2",
     byte_product: "dot L3",
     column_tridiagonal: "privatize L1 upper",
@@ -35,16 +36,34 @@ programs! {
     escape_time: "vectorize L2",
     flat_index_walls: "interior L3",
     gaussian_window: "vectorize L2",
+    image_in_struct: "rebuild L2",
     life: "interior L3",
     local_alignment: "skew L3",
     neighbour_tables: "vectorize L2",
     padded_sparse_rows: "interchange",
     pivoted_lu: "rebuild L5",
     rotated_image: "rebuild L2",
+    running_triangle: "pack",
     skip_zero_product: "speculate S1",
     sliding_mean_columns: "privatize L1 line",
     stencil_with_norm: "except S3",
+    strided_convolution: "unroll-jam",
+    subsequence_branches: "roll L2",
     time_loop_helpers: "align L1",
+}
+
+/// LLVM makes the vectors, once the greatest change is a reduction.
+#[test]
+fn converge_jacobi_takes_its_maximum_in_vectors() {
+    let flags = [RAW, &["-march=x86-64-v3"]].concat();
+    let before = ir_of_file(repo("c-tests/everyday/converge_jacobi.c"), &flags);
+    let after = lxform().args(["--auto", "--function=kernel"]).run_on(&before).text();
+    let has_vector_maximum = |ir: &str| {
+        let optimised =
+            llvm_tool("clang").args(["-O3", "-S", "-emit-llvm", "-o-", "-xir", "-"]).run_on(ir);
+        optimised.text().contains("llvm.maxnum.v4f64")
+    };
+    assert!(has_vector_maximum(&after) && !has_vector_maximum(&before));
 }
 
 #[test]

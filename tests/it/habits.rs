@@ -46,6 +46,16 @@ fn exchanged_fields() {
 }
 
 #[test]
+fn triangles() {
+    keeps_its_results("triangles.c");
+}
+
+#[test]
+fn odd_loops() {
+    keeps_its_results("odd_loops.c");
+}
+
+#[test]
 fn maxima() {
     keeps_its_results("maxima.c");
 }

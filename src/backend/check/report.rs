@@ -108,7 +108,9 @@ impl Emitter<'_> {
         };
         let name = self.text(&array.name);
         let is_plain = |memory: &&Memory| {
-            memory.table.is_none() && self.is_at_hand(self.binding.values[memory.base])
+            memory.table.is_none()
+                && !memory.is_triangle()
+                && self.is_at_hand(self.binding.values[memory.base])
         };
         let Some(memory) = array.memory().filter(is_plain) else {
             return Ok(("the element of %s at %#llx".into(), vec![name, address]));

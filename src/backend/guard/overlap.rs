@@ -52,7 +52,8 @@ impl<'a> Emitter<'a> {
 
     fn cells(&self, extent: &'a Extent) -> Option<Cells<'a>> {
         let Extent::Cells { array, first, last } = extent else { return None };
-        let memory = self.program.region.arrays[*array].memory()?;
+        let memory =
+            self.program.region.arrays[*array].memory().filter(|own| !own.is_triangle())?;
         Some(Cells { array: *array, memory, first, last })
     }
 

@@ -89,6 +89,10 @@ impl Domains {
         poly.substitute(&self.lowering())
     }
 
+    pub fn lower_aff(&self, aff: &Aff) -> Aff {
+        aff.substitute(&self.lowering())
+    }
+
     pub fn lower_cond(&self, cond: &Cond) -> Cond {
         cond.substitute(&self.lowering())
     }

@@ -9,6 +9,7 @@ use super::borders;
 use super::lengths::Length;
 use super::rows;
 use super::shape::{self, Touch};
+use super::triangles;
 use crate::frontend::control::domains::Domains;
 use crate::frontend::guard::assumptions::Assumptions;
 use crate::frontend::ir::names::identifier;
@@ -16,7 +17,7 @@ use crate::frontend::ir::span::{Role, role};
 use crate::frontend::limits;
 use crate::frontend::refusal::Obstacle;
 use crate::frontend::refusal::{Attempt, Failure};
-use crate::frontend::symbolic::{Base, Evaluator, NeedKind, Row};
+use crate::frontend::symbolic::{Base, Evaluator, NeedKind, Row, Triangle};
 use crate::llvm::{Opcode, Value};
 use crate::model::unique;
 use crate::model::{Aff, Array, ArrayId, ArrayKind, Int, Memory, Poly, Premise};
@@ -49,9 +50,24 @@ pub struct Use {
     pub bytes: Option<(Poly, Aff)>,
     /// The length, even where the offset is not affine.
     length: Option<Aff>,
+    /// In a packed triangle, the offset is this plus the polynomial.
+    triangle: Option<(Triangle, Poly)>,
 }
 
 impl Use {
+    fn address(&self) -> Value {
+        self.site.0.operand(self.site.1)
+    }
+
+    /// Its block, any triangular number in its offset, the rest of that, and its length.
+    fn formula(&self) -> Option<(usize, Option<&Triangle>, &Poly, &Aff)> {
+        let (triangle, offset) = match &self.triangle {
+            Some((triangle, rest)) => (Some(triangle), rest),
+            None => (None, &self.bytes.as_ref()?.0),
+        };
+        Some((self.block, triangle, offset, self.length.as_ref()?))
+    }
+
     pub fn is_write(&self) -> bool {
         let (instruction, operand) = self.site;
         instruction.is_a(Opcode::LLVMStore) || (instruction.is_a(Opcode::LLVMCall) && operand == 0)
@@ -141,20 +157,23 @@ impl Arrays {
         let base = group[0].base.pointer;
         let name = identifier(base, evaluator.module).unwrap_or_else(|| "array".into());
         let name = unique(name, |name| self.arrays.values().any(|array| array.name == name));
-        let regular = group
-            .iter()
-            .filter_map(|access| Some((access.block, access.bytes.as_ref()?)))
-            .unique()
-            .collect_vec();
-        let touches = regular.iter().map(|(block, (offset, length))| Touch {
-            domain: &domains.blocks[block].domain,
+        let regular = group.iter().filter_map(|access| access.formula()).unique().collect_vec();
+        let touches = regular.iter().map(|&(block, _, offset, length)| Touch {
+            domain: &domains.blocks[&block].domain,
             offset: offset.clone(),
             length: length.clone(),
         });
-        let hints = group.iter().flat_map(|access| access.base.strides.clone()).collect_vec();
-        let shape = shape::find(evaluator, assumptions, &touches.collect_vec(), &hints)?;
-        let shape =
-            shape.ok_or_else(|| Obstacle::Shape(format!("`{name}`")).at(group[0].site.0))?;
+        let touches = touches.collect_vec();
+        let shape = if let Some(packed) = group.iter().find(|access| access.triangle.is_some()) {
+            let numbers = group.iter().map(|access| access.formula()).unique();
+            let numbers = numbers.map(|formula| formula?.1).collect::<Option<Vec<_>>>();
+            let shape = numbers.map(|all| triangles::shape(evaluator, assumptions, &touches, &all));
+            shape.transpose()?.flatten().ok_or(Failure::Distrust(packed.address()))?
+        } else {
+            let hints = group.iter().flat_map(|access| access.base.strides.clone()).collect_vec();
+            let shape = shape::find(evaluator, assumptions, &touches, &hints)?;
+            shape.ok_or_else(|| without_shape(evaluator, group, &name))?
+        };
 
         let rows = group.iter().filter_map(|access| access.base.row.as_ref()).collect_vec();
         let numbered = (!rows.is_empty()).then(|| {
@@ -184,17 +203,28 @@ impl Arrays {
             assumptions.assume_zero(Premise::WithinRows(array), remainder)?;
         }
         for used in group {
-            let at = regular.iter().position(|&(block, bytes)| {
-                block == used.block && Some(bytes) == used.bytes.as_ref()
-            });
+            let at = regular.iter().position(|&formula| Some(formula) == used.formula());
             let cells = at.map(|at| {
                 let subscripts =
                     numbers.next().into_iter().flatten().chain(shape.subscripts[at].clone());
-                (subscripts.collect(), regular[at].1.1.floor_div(shape.unit))
+                (subscripts.collect(), regular[at].3.floor_div(shape.unit))
             });
             self.places.insert(used.site, Place { array, cells });
         }
         Ok(())
+    }
+}
+
+/// An array that is only read needs no shape, as with the strides of `in[(y*s + i)*w + x*s + j]`. Its
+/// addresses can be computed as the source computes them.
+fn without_shape(evaluator: &Evaluator, group: &[&Use], name: &str) -> Failure {
+    let is_plain_read =
+        |access: &&Use| access.site.0.is_a(Opcode::LLVMLoad) && access.base.row.is_none();
+    let mut addresses =
+        group.iter().filter(|access| access.bytes.is_some()).map(|access| access.address());
+    match addresses.find(|&address| evaluator.inside(address).is_some()) {
+        Some(address) if group.iter().all(is_plain_read) => Failure::Distrust(address),
+        _ => Obstacle::Shape(format!("`{name}`")).at(group[0].site.0),
     }
 }
 
@@ -224,13 +254,17 @@ impl Uses {
         for &operand in operands {
             let address = instruction.operand(operand);
             let affine = evaluator.read(address).zip(length.clone());
-            let sym = affine
-                .as_ref()
-                .map(|offset| offset.0.clone())
-                .or_else(|| evaluator.base_of(address));
+            let packed = (affine.is_none() && length.is_some() && operands.len() == 1)
+                .then(|| evaluator.read_triangular(address, block))
+                .flatten();
+            let sym = affine.as_ref().map(|(sym, _)| sym).or(packed.as_ref().map(|(_, sym)| sym));
+            let sym = sym.cloned().or_else(|| evaluator.base_of(address));
             let sym = sym.ok_or_else(|| Obstacle::MovingBase.at(instruction))?;
             domains.needs.extend(&sym.needs);
-            computed.extend(affine.is_none().then_some(address));
+            computed.extend((affine.is_none() && packed.is_none()).then_some(address));
+            let triangle = packed.map(|(Triangle { row, growth }, sym)| {
+                (Triangle { row: domains.lower_aff(&row), growth }, domains.lower(&sym.poly))
+            });
             let bytes = affine.map(|(sym, length)| {
                 let offset = domains.lower(&sym.poly);
                 borders::unwrap(&offset, &domains.blocks[&block].domain)
@@ -244,6 +278,7 @@ impl Uses {
                 base,
                 bytes,
                 length: length.clone(),
+                triangle,
             });
         }
         Ok(computed)
@@ -259,6 +294,7 @@ impl Uses {
                 row,
                 access.block,
                 &access.bytes,
+                &access.triangle,
                 access.site.0.is_a(Opcode::LLVMLoad),
             )
         });

@@ -35,7 +35,7 @@ fn free_blocks(region: &Region, id: ArrayId) -> isl::Result<Vec<Vec<Aff>>> {
     let is_plain = |(_, access): (_, &Access)| access.address.is_none() && access.width == 1.into();
     if stores.is_empty()
         || array.rank < 2
-        || array.memory().is_none_or(|memory| memory.table.is_some())
+        || array.memory().is_none_or(|memory| memory.table.is_some() || memory.is_triangle())
         || !accesses(region, id).all(is_plain)
     {
         return Ok(Vec::new());

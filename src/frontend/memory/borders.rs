@@ -1,6 +1,7 @@
 //! Piecewise affine offsets at an array's borders, written so that each choice is in one subscript.
 
 use itertools::Itertools;
+use num_integer::Integer;
 
 use crate::isl::{self, Set};
 use crate::model::{Aff, Atom, Cond, Int, Poly};
@@ -67,5 +68,8 @@ fn gathered(offset: &Poly, cond: &Cond) -> Option<Poly> {
     let index =
         no.terms().find(|term| term.0 == home).map(|term| term.1.clone()).unwrap_or_default();
     let rest = no.clone() - Poly::term(home, &index);
-    Some(rest + Poly::term(home, &Aff::choose(cond.clone(), index.clone() + jump, index)))
+    // The size of an element stays outside the choice, where the array's shape can see it.
+    let unit = index.content().gcd(&jump.content()).max(1);
+    let [yes, no] = [index.clone() + jump, index].map(|side| side.floor_div(unit));
+    Some(rest + Poly::term(home, &(Aff::choose(cond.clone(), yes, no) * unit)))
 }

@@ -10,3 +10,4 @@ pub mod lookups;
 pub mod overlap;
 pub mod rows;
 pub mod shape;
+mod triangles;

@@ -32,7 +32,7 @@ pub fn promote(module: &Module, function: Function) -> bool {
         let cells = steps.exchanged().into_iter();
         let cells = cells.filter_map(|cell| Some((steps.accesses(&cell)?, cell))).collect_vec();
         if cells.len() > 1 {
-            let runs = steps.is_entered();
+            let runs = is_entered(module, steps.before, steps.header(), steps.exit);
             cells.iter().for_each(|(accesses, cell)| steps.promote(cell, accesses, runs));
             has_changed = true;
         }
@@ -109,24 +109,6 @@ impl<'a> Steps<'a> {
         (!is_tested && others.iter().all(misses)).then_some(own)
     }
 
-    /// Makes the loop's first test ahead of it.
-    fn is_entered(&self) -> Value {
-        let (header, builder) =
-            (self.header(), Builder::before(self.module, self.before.terminator()));
-        let first = |phi: Value| Some((phi, phi.incoming_from(self.before)?));
-        let mut copies: HashMap<_, _> = header.phis().into_iter().filter_map(first).collect();
-        let copied = |copies: &HashMap<_, _>, value| copies.get(&value).copied().unwrap_or(value);
-        for &(original, role) in &self.instructions[..header.instructions().len()] {
-            if matches!(role, Role::Pure | Role::Load) {
-                let operands = original.operands().into_iter();
-                let operands = operands.map(|operand| copied(&copies, operand)).collect_vec();
-                copies.insert(original, builder.copy(original, &operands));
-            }
-        }
-        let holds = copied(&copies, header.terminator().operand(0));
-        if header.successors()[0] == self.exit { builder.not(holds) } else { holds }
-    }
-
     /// Unless the loop `runs`, the cell need not exist, and a spare one takes its place.
     fn promote(&self, cell: &Cell, accesses: &[Value], runs: Value) {
         let module = self.module;
@@ -145,4 +127,21 @@ impl<'a> Steps<'a> {
             }
         }
     }
+}
+
+/// Makes a loop's first test ahead of it. Its header must do nothing but test.
+pub fn is_entered(module: &Module, before: Block, header: Block, exit: Block) -> Value {
+    let builder = Builder::before(module, before.terminator());
+    let first = |phi: Value| Some((phi, phi.incoming_from(before)?));
+    let mut copies: HashMap<_, _> = header.phis().into_iter().filter_map(first).collect();
+    let copied = |copies: &HashMap<_, _>, value| copies.get(&value).copied().unwrap_or(value);
+    for original in header.instructions() {
+        if matches!(role(original, module), Ok(Role::Pure | Role::Load)) {
+            let operands = original.operands().into_iter();
+            let operands = operands.map(|operand| copied(&copies, operand)).collect_vec();
+            copies.insert(original, builder.copy(original, &operands));
+        }
+    }
+    let holds = copied(&copies, header.terminator().operand(0));
+    if header.successors()[0] == exit { builder.not(holds) } else { holds }
 }

@@ -1,5 +1,7 @@
 //! Stage 1: decides whether a function is worth a look, and simplifies a copy of it.
 
+mod allocations;
+mod choices;
 pub mod contraction;
 pub mod descriptors;
 mod exits;
@@ -13,9 +15,12 @@ pub mod maxima;
 mod moved;
 pub mod normalise;
 pub mod openmp;
+mod positions;
 mod ranges;
 pub mod references;
 pub mod rotation;
 pub mod scratch;
+mod stepping;
 mod tags;
 mod temporaries;
+mod windows;

@@ -117,6 +117,9 @@ impl<'m> Normaliser<'m> {
             super::tags::forget_arguments(self.module, copy, &own_tags);
             run(copy, AFTER_INLINING);
         }
+        if super::choices::load_before_choosing(self.module, copy) {
+            run(copy, SIMPLIFY);
+        }
         if super::moved::localise(self.module, copy) {
             run(copy, SIMPLIFY);
         }
@@ -149,18 +152,27 @@ impl<'m> Normaliser<'m> {
             }
         }
         super::scratch::fix_lengths(self.module, copy);
+        if super::windows::centre(self.module, copy) {
+            run(copy, CANONICAL);
+        }
+        if super::allocations::may_hoist(copy) {
+            run(copy, CANONICAL);
+            super::allocations::hoist(self.module, copy);
+        }
         for _ in (0..UNROLLINGS).take_while(|_| super::scratch::may_unroll(self.module, copy)) {
             run(copy, CANONICAL);
             if !super::scratch::unroll(self.module, copy) {
                 break;
             }
             run(copy, AFTER_UNROLLING);
-            if super::scratch::load_before_choosing(self.module, copy) {
+            if super::choices::load_before_choosing(self.module, copy) {
                 run(copy, AFTER_UNROLLING);
             }
         }
         unfold_switches(copy);
         unsink_stores(self.module, copy);
+        run(copy, CANONICAL);
+        super::positions::rewrite(self.module, copy);
         super::extrema::rewrite(self.module, copy);
         run(copy, CANONICAL);
         super::ranges::count(self.module, copy);
@@ -176,6 +188,7 @@ impl<'m> Normaliser<'m> {
         }
         super::maxima::rewrite(self.module, copy);
         super::rotation::rewrite(self.module, copy);
+        super::stepping::rewrite(self.module, copy);
         Ok(copy)
     }
 }

@@ -13,10 +13,10 @@ use itertools::Itertools;
 
 use crate::contracts::hints;
 use crate::frontend::ir::cfg::Cfg;
-use crate::frontend::ir::objects::{Cell, object, object_size};
+use crate::frontend::ir::objects::{object, object_size};
 use crate::frontend::ir::span::{Role, role};
 use crate::frontend::limits;
-use crate::llvm::{Block, Builder, Function, Module, Opcode, Type, Value};
+use crate::llvm::{Block, Builder, Function, Module, Opcode, Value};
 
 /// The most bytes in an array that becomes scalars.
 const SMALL: i128 = 256;
@@ -26,8 +26,6 @@ const FRAME: u64 = 4096;
 const WINDOW: usize = 64;
 /// The most copies of one instruction.
 const COPIES: usize = 192;
-/// The most choices on the way to one element.
-const CHOICES: usize = 7;
 
 /// To C an array whose length is a `const int` has variable length, and is allocated where it is
 /// declared. This gives it a place in the frame.
@@ -71,7 +69,7 @@ pub fn fix_lengths(module: &Module, function: Function) {
 
 /// Whether an array is dead by the time that it is allocated again, as one from `alloca()` need not
 /// be: its address reaches nothing but its own accesses, which the allocation dominates.
-fn is_released(local: Value) -> bool {
+pub fn is_released(local: Value) -> bool {
     indices(local).is_some_and(|found| !found.iter().any(|index| index.ty().is_pointer()))
 }
 
@@ -119,40 +117,7 @@ fn is_bumped(phi: Value) -> bool {
     phi.incoming().iter().any(|(next, _)| *next != phi && object(*next) == phi)
 }
 
-/// Turns each load through a choice of elements of small arrays, as `std::min({a, b, c})` makes, into a
-/// choice of their values. Says whether there was one.
-pub fn load_before_choosing(module: &Module, function: Function) -> bool {
-    let is_chosen = |load: &Value| {
-        role(*load, module) == Ok(Role::Load)
-            && load.operand(0).is_a(Opcode::LLVMSelect)
-            && chooses_elements(module, load.operand(0), load.ty(), CHOICES)
-    };
-    let loads = function.instructions().into_iter().filter(is_chosen).collect_vec();
-    for &load in &loads {
-        load.replace_with(chosen(&Builder::before(module, load), load.operand(0), load.ty()));
-        load.erase();
-    }
-    !loads.is_empty()
-}
-
-fn chooses_elements(module: &Module, address: Value, ty: Type, depth: usize) -> bool {
-    if address.is_a(Opcode::LLVMSelect) {
-        let arms = &address.operands()[1..];
-        return depth > 0 && arms.iter().all(|&arm| chooses_elements(module, arm, ty, depth - 1));
-    }
-    Cell::at(address, ty, module)
-        .is_some_and(|cell| is_small(module, cell.object) && cell.exists(module))
-}
-
-fn chosen(builder: &Builder, address: Value, ty: Type) -> Value {
-    if !address.is_a(Opcode::LLVMSelect) {
-        return builder.load(ty, address).aligned(1);
-    }
-    let [yes, no] = [1, 2].map(|arm| chosen(builder, address.operand(arm), ty));
-    builder.select(address.operand(0), yes, no)
-}
-
-fn is_small(module: &Module, local: Value) -> bool {
+pub fn is_small(module: &Module, local: Value) -> bool {
     local.allocated_type().is_some()
         && object_size(local, module).is_some_and(|bytes| bytes <= SMALL)
 }

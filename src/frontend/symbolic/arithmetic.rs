@@ -75,6 +75,9 @@ impl Evaluator<'_> {
         if a.as_constant().is_some() || b.as_constant().is_some() {
             return a.times(&b);
         }
+        if !a.is_invariant() && !b.is_invariant() {
+            return self.square(&a, &b);
+        }
         let [a, b] = [a, b].map(|side| {
             if !side.is_invariant() || side.terms().count() < 2 {
                 return side;
@@ -104,13 +107,16 @@ impl Evaluator<'_> {
         signed: bool,
         operation: fn(&Aff, Int) -> Aff,
     ) -> Option<Sym> {
+        let is_whole = by > 0 && self.read(value.operand(0))?.poly.content() % by == 0;
+        // With nothing to round, the sign does not matter.
+        let signed = signed || is_whole && value.is_a(LLVMSDiv);
         let mut sym = self.read_exact(value.operand(0), value, signed).filter(|_| by > 0)?;
         if matches!(value.opcode(), Some(LLVMSDiv | LLVMSRem)) {
             sym = self.exact(sym, value.operand(0), value, true)?;
         }
         let is_quotient = !matches!(value.opcode(), Some(LLVMURem | LLVMSRem));
         let poly = match sym.poly.as_affine() {
-            _ if is_quotient && sym.poly.content() % by == 0 => sym.poly.divided(by),
+            _ if is_quotient && is_whole => sym.poly.divided(by),
             Some(aff) if aff.has_vars() => operation(&aff, by).into(),
             _ => return None,
         };

@@ -72,7 +72,13 @@ impl Evaluator<'_> {
         self.known = known;
 
         let advanced = advanced?;
-        let step = Some(advanced.poly - placeholder.poly).filter(Poly::is_invariant)?;
+        // A step that grows, as that of a counter over the rows of a triangle does, sums to a square.
+        let step = advanced.poly - placeholder.poly;
+        let growth = step.as_affine().map_or(0, |step| step.coefficient(id));
+        let step = Some(step - (Aff::var(id) * growth).into()).filter(Poly::is_invariant)?;
+        if growth != 0 {
+            sym.poly = sym.poly + self.triangle(Aff::var(id))? * growth;
+        }
         if let Some(base) = &mut sym.base {
             let moved = advanced.base.filter(|base| base.pointer == phi && base.row.is_none())?;
             base.inbounds &= moved.inbounds;

@@ -39,7 +39,10 @@ impl Evaluator<'_> {
     /// The field that `value` is the length in, if it is worth taking to be the same in all rows.
     pub(super) fn length_field(&mut self, value: Value) -> Option<(LengthField, Needs)> {
         let loads = loads_of(value)?;
-        if self.distrusted.contains(&value) || !self.decides_an_exit(value, FARTHEST) {
+        if self.distrusted.contains(&value)
+            || self.triangles.is_some()
+            || !self.decides_an_exit(value, FARTHEST)
+        {
             return None;
         }
         let start = self.read(loads[0].operand(0))?;

@@ -13,6 +13,7 @@ mod induction;
 mod invariant;
 mod lengths;
 mod parts;
+mod triangles;
 
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -20,12 +21,13 @@ use std::rc::Rc;
 use cranelift_entity::PrimaryMap;
 
 pub use self::lengths::LengthField;
+pub use self::triangles::Triangle;
 use crate::frontend::ir::binding::Binding;
 use crate::frontend::ir::cfg::Cfg;
 use crate::frontend::ir::objects::Cell;
 use crate::frontend::ir::span::Span;
 use crate::llvm::{GepIndex, Module, Opcode, Value};
-use crate::model::{Atom, Cond, Int, PARAM_LIMIT, Param, ParamId, Poly, Premise};
+use crate::model::{Aff, Atom, Cond, Int, PARAM_LIMIT, Param, ParamId, Poly, Premise};
 
 /// A value as a polynomial.
 #[derive(Clone, Default)]
@@ -130,6 +132,8 @@ pub struct Evaluator<'a> {
     stores: Option<Vec<(Value, Cell)>>,
     /// How many readings are in progress.
     depth: usize,
+    /// While an address is read as one in a packed triangle, the rows of its triangular numbers.
+    triangles: Option<Vec<Aff>>,
 }
 
 impl<'a> Evaluator<'a> {
@@ -144,7 +148,7 @@ impl<'a> Evaluator<'a> {
         distrusted: &'a HashSet<Value>,
     ) -> Self {
         let binding = Binding::new(cfg, span);
-        let (params, known, invariants, stores, depth) = Default::default();
+        let (params, known, invariants, stores, depth, triangles) = Default::default();
         Self {
             module,
             cfg,
@@ -157,6 +161,7 @@ impl<'a> Evaluator<'a> {
             invariants,
             stores,
             depth,
+            triangles,
         }
     }
 

@@ -31,7 +31,7 @@ pub fn repeated(original: &Schedule, bodies: &mut [Body]) -> Vec<Repeated> {
         let each = match work {
             Spared::Call(_) => CALL,
             Spared::Division => DIVISION,
-            Spared::Comparison => 0.0,
+            Spared::Comparison | Spared::Reload => 0.0,
         };
         all.extend((0..placed.len()).find(|&at| holds(at)).map(|piece| Repeated {
             piece,

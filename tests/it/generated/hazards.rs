@@ -66,6 +66,25 @@ pub const HAZARDS: &[Hazard] = &[
          }",
         "<<vectorize L1=8|unroll-jam L1=2>>",
     ),
+    // Lanes that run on alone.
+    (
+        "FOR(j, 0, m) {
+           int at = 0, most = <<j % 7 == 3 ? 70 : j % 3|indices[j]|j % 16 == 9 ? n : 0>>;
+           s0 = A(0, j);
+           while (at < <<75|n>> && at != most) { s0 = MIX(s0, <<A(at, j)|(T)at|B(0, j)>>); <<|C(at, j) = s0;>> at++; }
+           B(1, j) = MIX(s0, (T)at);
+         }",
+        "vectorize L1=<<8|4|16|6>>",
+    ),
+    // Stores in branches, in rows that take turns.
+    (
+        "FOR(i, 0, n) FOR(j, 1, m) {
+           T *now = c + i % 2 * 100, *last = c + (i + 1) % 2 * 100;
+           if (A(0, i) < B(0, j)) <<now[j] = last[j - 1];|{ now[j] = last[j - 1]; B(1, j) = now[j]; }>>
+           <<else|else if (last[j] > 0) now[j] = last[j]; else|else if (last[j] > 0)>> now[j] = MIX(last[j], now[j - 1]);
+         }",
+        "roll L2 c=500",
+    ),
     // Indices in a scratch line.
     (
         "FOR(j, 0, m) {

@@ -442,6 +442,49 @@ pub const IDIOMS: &[&str] = &[
        <<c|c|a>>[i * 100 + j] = <<at >= 0 && at < m ? a[i * 100 + at] : 1|a[CLAMP(at, m) * 100 + j]
          |at < 0 ? 1 : b[at]|at > 0 && at <= n ? c[at - 1] : 2>>;
      }",
+    // Packed triangles, by a formula or by a running counter.
+    "int at = <<0|3>>; T *p = <<c|c|a>>;
+     FOR(i, <<0|0|1>>, n) FOR(j, <<0, i + 1|0, i|i, n|i + 1, n|0, i + 2|0, m>>) {
+       s0 = 0;
+       <<FOR(k, 0, m) s0 += A(k, i) * B(k, j)|FOR(k, 0, j) s0 += HALF * c[j * (j + 1) / 2 + k] / (m * m + 99)|s0 = A(j, i)>>;
+       <<c[at++]|*p++|c[i * (i + 1) / 2 + j]|c[i * (i - 1) / 2 + j]|c[n * i - i * (i + 1) / 2 + j]
+        |c[4000 - (n - i) * (n - i - 1) / 2 + j]|c[i * i + j]|c[at += 2]>> <<=|+=>> s0;
+     }
+     <<|results[2] = (T)(at % 100);>>",
+    // Dynamic programs that branch, or that note their best cell.
+    "T *u = a, *v = <<b|b|a + 1>>, *old;
+     FOR(i, 0, n) {
+       <<|v[0] = (T)i;>>
+       FOR(j, 1, m) {
+         if (C(0, i) < C(1, j)) v[j] = HALF * u[j - 1];
+         <<else|else|else if (u[j] < v[j - 1]) v[j] = v[j - 1]; else|else if (indices[j] & 1)|if (indices[j] & 1)>>
+           v[j] = MIX(u[j], v[<<j - 1|j>>]);
+       }
+       <<old = u, u = v, v = old|old = u, u = v, v = old|u = v>>;
+     }",
+    "int best = <<0|20|-1>>, best_i = 0, best_j = 0;
+     FOR(i, 0, n) FOR(j, 1, m) {
+       int score = line[j] = (line[j - 1] + line[j] + indices[i]) % 37;
+       if (<<score > best|best < score|score >= best|score < best>>) best = score, best_i = i, best_j = <<j|best_j + 1|best>>;
+       <<||C(i, j) = (T)best_j;>>
+     }
+     results[2] = (T)((best + 3 * best_i + 7 * best_j) % 101);",
+    // Lines that a loop declares, windows around the counters, coordinates that step, and strides.
+    "FOR(j, 0, m) { T w[<<(n > 0 ? n : 0) + 1|90 + j>>];
+       FOR(i, 0, n) w[i] = A(i, j);
+       FOR(i, 1, n) <<A|C>>(i, j) = MIX(w[i], w[<<i - 1|n - i>>]);
+     }",
+    "FOR(i, 0, n) FOR(j, 0, m) {
+       s0 = 0;
+       for (int y = i - 1; <<y <= i + 1|y < i + 2|y < i>>; y++) for (int x = j - <<1|2>>; x <= j + 1; x++)
+         s0 = MIX(s0, A((y + n) % n, (x + 2 * m) % m));
+       <<C|C|A>>(i, j) = s0;
+     }",
+    "s1 = 0;
+     FOR(j, 0, m) { <<|s1 += HALF;>> FOR(i, 0, n) C(i, j) = MIX(C(i, j), s1); s1 <<+=|-=>> <<HALF|s0|A(0, j)>>; }",
+    "int by = ld % 3;
+     FOR(i, 0, n / 2) FOR(j, 0, m / 2) FOR(k, 0, <<3|n / 16>>) FOR(l, 0, 3)
+       <<c|c|a>>[i * 100 + j] += HALF * a[(i * by + k) * (m + 3) + j * by + l] * B(k, l);",
     // Local arrays, and views of another rank or type.
     "FOR(j, 0, m) { T w[88] <<|= {0}>>;
        FOR(i, 0, n) w[i] = A(i, j);

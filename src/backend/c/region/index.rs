@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::Loops;
 use crate::backend::c::expr::{Expr, Form, Sign, Ty};
 use crate::backend::c::{Inexpressible, Wrote};
-use crate::model::{Aff, Atom, Cond, Int, PARAM_LIMIT, ParamId, ParamSource, Poly};
+use crate::model::{Aff, Atom, Cond, Int, Memory, PARAM_LIMIT, ParamId, ParamSource, Poly};
 
 /// What becomes of a value that may not fit in 64 bits.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -117,6 +117,23 @@ impl Loops<'_, '_> {
         Ok(Index { expr: expr.read_as(Sign::Signed), range })
     }
 
+    fn floor(&mut self, Index { expr, range }: Index, divisor: Int) -> Index {
+        let by = Index::from(divisor);
+        let ty = Ty::Int(by.bits().max(expr.ty.bits().unwrap_or(32)), Sign::Signed);
+        let expr = match ty.bits() {
+            _ if range[0] >= 0 => expr.infix("/", &by.expr, ty),
+            _ if divisor.count_ones() == 1 => {
+                expr.to(&ty).infix(">>", &Expr::atom(divisor.ilog2(), Ty::INT), ty)
+            }
+            Some(..=64) => self.c.helper("lx_floord", &[expr, by.expr], Ty::LONG),
+            _ => {
+                let rounds_up = expr.infix("%", &by.expr, ty.clone()).compared("<", &false.into());
+                expr.infix("/", &by.expr, ty.clone()).infix("-", &rounds_up, ty)
+            }
+        };
+        Index { expr, range: range.map(|end| end.div_euclid(divisor)) }
+    }
+
     /// `sum + factor * term`, written with a minus where the factor has one.
     fn add_multiple(&self, sum: &Index, factor: Int, term: &Index) -> Wrote<Index> {
         if sum.expr.constant() == Some(0) && factor != -1 {
@@ -170,21 +187,8 @@ impl Loops<'_, '_> {
             }
             Atom::Param(id) => self.param(*id)?,
             Atom::Floor(inner, divisor) => {
-                let (Index { expr, range }, by) = (self.aff(inner)?, Index::from(*divisor));
-                let ty = Ty::Int(by.bits().max(expr.ty.bits().unwrap_or(32)), Sign::Signed);
-                let expr = match ty.bits() {
-                    _ if range[0] >= 0 => expr.infix("/", &by.expr, ty),
-                    _ if divisor.count_ones() == 1 => {
-                        expr.to(&ty).infix(">>", &Expr::atom(divisor.ilog2(), Ty::INT), ty)
-                    }
-                    Some(..=64) => self.c.helper("lx_floord", &[expr, by.expr], Ty::LONG),
-                    _ => {
-                        let rounds_up =
-                            expr.infix("%", &by.expr, ty.clone()).compared("<", &false.into());
-                        expr.infix("/", &by.expr, ty.clone()).infix("-", &rounds_up, ty)
-                    }
-                };
-                Index { expr, range: range.map(|end| end.div_euclid(*divisor)) }
+                let dividend = self.aff(inner)?;
+                self.floor(dividend, *divisor)
             }
             Atom::Min(pair) => {
                 let (a, b) = (self.aff(&pair[0])?, self.aff(&pair[1])?);
@@ -354,6 +358,13 @@ impl Loops<'_, '_> {
 
     /// The number of cells before the one at `subscripts`, given the lengths of the inner dimensions.
     pub(super) fn row_major(&mut self, subscripts: &[Aff], lengths: &[Aff]) -> Wrote<Index> {
+        if let [row, column] = subscripts
+            && let Some(factors) = Memory::doubled_start(lengths, row)
+        {
+            let (doubled, column) = (self.product(&factors)?, self.aff(column)?);
+            let start = self.floor(doubled, 2);
+            return self.combine(&start, "+", &column);
+        }
         let (Some((last, outer)), Some(rank)) =
             (subscripts.split_last(), subscripts.len().checked_sub(1))
         else {
