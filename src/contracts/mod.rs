@@ -10,6 +10,7 @@ mod table;
 pub use annotations::{Annotation, annotations};
 use itertools::Itertools;
 pub use objection::Objection;
+pub use system::needs_runtime;
 
 use self::table::{ATTRIBUTES, Attribute, METADATA, Metadata, row};
 use crate::llvm::{Function, Module, Opcode, Value};

@@ -14,8 +14,13 @@ pub fn is_bare(module: &Module, function: Function) -> bool {
         _ => false,
     };
     let is_freestanding = function.setting("no-builtins").is_some();
-    !triple.starts_with("wasm")
-        && (has_no_system || module.pointer_bytes() < if is_freestanding { 8 } else { 4 })
+    (has_no_system || module.pointer_bytes() < 4) && !triple.starts_with("wasm")
+        || is_freestanding && needs_runtime(module)
+}
+
+/// Whether dividing a 64-bit index takes a routine such as `__udivdi3`.
+pub fn needs_runtime(module: &Module) -> bool {
+    module.pointer_bytes() < 8 && !module.triple().starts_with("wasm")
 }
 
 /// The bytes that buffers may take, if the system's stacks are small by default.

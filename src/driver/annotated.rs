@@ -68,6 +68,9 @@ impl Task<'_, '_> {
         }
         let options = &self.options;
         let insists = options.force || options.schedule.is_some() || self.annotation.is_some();
+        if options.no_runtime && !insists && contracts::needs_runtime(module) {
+            return Err(Objection::Bare);
+        }
         contracts::admit(module, self.function, insists)
     }
 

@@ -92,7 +92,6 @@ impl PlanArgs {
         let by_clock = self.tune == Some(Objective::Time);
         let mut options = Options {
             auto: self.auto || by_clock,
-            after_import: false,
             interchange: self.interchange,
             tile: self.tile.clone(),
             distribute: self.distribute,
@@ -100,24 +99,20 @@ impl PlanArgs {
             parallel: self.parallel,
             tune: self.tune == Some(Objective::Misses),
             by_clock,
-            is_thorough: false,
-            writes_c: false,
-            source: None,
             schedule: self.schedule.as_deref().map(schedule_text).transpose()?,
             schedule_file: self.schedule.as_deref().and_then(schedule_file).map(PathBuf::from),
             force: self.force,
             check: self.check,
             stats: self.stats,
-            explains: false,
             bisect_limit: self.bisect_limit,
             no_vectors: self.no_vectorize,
             no_unroll: self.no_unroll,
-            unswitches: false,
             function: self.function.clone(),
             cache: self.cache.clone(),
             registers: self.registers,
             args: self.args.clone(),
             keep_optnone: self.keep_optnone,
+            ..Options::default()
         };
         // With nothing changed, these would report that all is well.
         options.auto |=

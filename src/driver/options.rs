@@ -35,6 +35,8 @@ pub struct Options {
     pub parallel: bool,
     pub no_vectors: bool,
     pub no_unroll: bool,
+    /// Whether the program is linked without the compiler's runtime library, as under `-nostdlib`.
+    pub no_runtime: bool,
     /// Whether the compiler goes on to unswitch loops, as at `-O3`.
     pub unswitches: bool,
     pub check: bool,

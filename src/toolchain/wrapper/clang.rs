@@ -30,6 +30,7 @@ pub fn run(compiler: &Compiler, args: &[OsString], mut options: Options) -> Resu
     }
     options.no_vectors |= seen.forbids(&["vectorize", "tree-vectorize"]);
     options.no_unroll |= seen.forbids(&["unroll-loops"]);
+    options.no_runtime = seen.has("-nostdlib") || seen.has("-nodefaultlibs");
     let mut prepare = || {
         let plugin = Offered::new(&relay::PLUGIN)?;
         let driver = identify(compiler, &plugin)?;

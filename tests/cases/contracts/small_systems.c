@@ -1,6 +1,7 @@
 // Firmware and kernels link no routines for 64-bit division, and have a few KiB of stack. A thread of musl's
 // has 128 KiB, and a program in WebAssembly 64 KiB.
 // same: $CC -O2 -m32 -msse2 -ffreestanding -c $FILE -o x.o && nm -u x.o
+// same: $CC -O2 -m32 -msse2 -nostdlib -c $FILE -o x.o && nm -u x.o
 // same: $CC -O2 --target=riscv32-unknown-elf -S $FILE -o -
 // holds: $CC -O2 --target=x86_64-linux-musl -fstack-usage -c $FILE -o x.o && awk '$2 > 25000 {exit 1}' x.su
 // holds: $CC -O2 --target=wasm32-wasip1 -msimd128 -fstack-usage -c $FILE -o x.o && awk '$2 > 25000 {exit 1}' x.su
