@@ -1,29 +1,28 @@
-//! Solves several triangular systems at once, where each row waits for the whole of the row before.
+//! Jams independent problems, where each row of one waits for the row before and is a chain in itself.
 //!
 //! In a back substitution whose sums start at the newest unknown, no part of a sum can run early.
 //! The sums of different right-hand sides still overlap, and share the loads of the matrix.
 
-use itertools::Itertools;
-
 use crate::isl;
-use crate::schedule::{LoopNode, Step};
+use crate::schedule::Step;
 use crate::search::Mechanism;
 use crate::search::site::{Proposals, Site};
 
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
     let Site { draft, node, depth, .. } = *site;
-    let Ok(rows) = node.inner_loops().filter(|inner| !inner.is_innermost()).exactly_one() else {
+    if node.height() != 3 || !site.is_plain() {
         return Ok(());
-    };
-    let Ok(sum) = rows.inner_loops().flat_map(LoopNode::leaves).exactly_one() else {
-        return Ok(());
-    };
-    if node.height() == 3
-        && site.is_plain()
-        && draft.schedule.waits(sum, &[sum], depth + 2)?
-        && draft.schedule.must_keep_order(&rows.leaves(), depth + 1)?
-        && !draft.schedule.carries(&node.leaves(), depth)?
-    {
+    }
+    let mut is_serial = false;
+    for rows in node.inner_loops() {
+        for chain in rows.inner_loops().map(|inner| inner.leaves()) {
+            let [sum] = chain[..] else { continue };
+            is_serial = is_serial
+                || draft.schedule.waits(sum, &chain, depth + 2)?
+                    && draft.schedule.must_keep_order(&rows.leaves(), depth + 1)?;
+        }
+    }
+    if is_serial && !draft.schedule.carries(&node.leaves(), depth)? {
         for copies in [8, 4] {
             let step = Step::UnrollJam { name: node.name, copies };
             proposals.add(Mechanism::Jam, node, |draft| draft.apply(step))?;
