@@ -9,6 +9,7 @@
 // CHECK-NEXT:   sums[2*i][j] = [[FIRST]] + terms[2*i][j];
 // CHECK:        sums[2*i + 1][j] = [[SECOND]] + terms[2*i + 1][j];
 // CHECK:      // validated on {{[1-9][0-9]+}} instances
+// CHECK-NEXT: // proved for all sizes
 
 void integrate(int n, double sums[restrict][1000], double terms[restrict][1000]) {
   for (int i = 0; i < n; i++)

@@ -11,6 +11,7 @@
 ; CHECK-NEXT:   for (long i1 = {{.*}} // L1
 ; CHECK-NEXT:     for (int v = 0; v < 2; v++) if (v <= n - 2*i1 - 1) a[i2][2*i1 + v] =
 ; CHECK:      // validated on {{[1-9][0-9]+}} instances
+; CHECK-NEXT: // proved for all sizes
 
 target triple = "x86_64-unknown-linux-gnu"
 

@@ -86,19 +86,13 @@ impl Emitter<'_> {
 
     /// The values of the scalars that are used after the region.
     pub(super) fn results(&mut self) -> Vec<Value> {
-        let buffer = |scalar| {
-            self.program
-                .scalars
-                .iter()
-                .find(|stored| stored.0 == scalar)
-                .map(|stored| self.buffers[&stored.1])
-        };
         let load = |&(value, scalar): &(Value, _)| {
             let cell =
                 if value.ty().int_bits() == Some(1) { self.module.int(8) } else { value.ty() };
-            let load =
-                |buffer| self.builder.cast(LLVMTrunc, self.builder.load(cell, buffer), value.ty());
-            buffer(scalar).map_or(value.ty().poison(), load)
+            let Store::Buffer(id) = self.program.result_of(scalar) else {
+                return value.ty().poison();
+            };
+            self.builder.cast(LLVMTrunc, self.builder.load(cell, self.buffers[&id]), value.ty())
         };
         self.binding.outputs.iter().map(load).collect()
     }

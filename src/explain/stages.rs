@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::{OPERATIONS, dependences, listing, source};
 use crate::driver::{Decision, Study, Verdict};
 use crate::isl;
-use crate::lower::validate::{Coverage, validate};
+use crate::lower::validate::{Coverage, prove, validate};
 use crate::schedule::{LoopKind, Node, Schedule};
 use crate::search::Outcome;
 
@@ -148,7 +148,16 @@ fn program(decision: &Decision) -> Vec<String> {
             let validated = validated.map(|Coverage { windows, instances }| {
                 format!("// validated on {instances} instances in {windows} windows")
             });
-            listing::of(program).lines().map(str::to_owned).chain(validated).collect()
+            let proof = match prove(&decision.region, program) {
+                Ok(()) => "// proved for all sizes".into(),
+                Err(why) => format!("// not proved: {why}"),
+            };
+            listing::of(program)
+                .lines()
+                .map(str::to_owned)
+                .chain(validated)
+                .chain([proof])
+                .collect()
         }
         _ => vec!["kept".into()],
     }

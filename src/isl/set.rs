@@ -180,6 +180,7 @@ impl Map {
         domain() -> Set = isl_map_domain;
         /// For each input, its first output.
         lexmin() -> Map = isl_map_lexmin;
+        lexmax() -> Map = isl_map_lexmax;
     }
 
     /// The pairs as points whose output dimensions follow the input's.

@@ -24,7 +24,7 @@ pub use edges::may_speculate;
 pub use program::*;
 
 use crate::isl::{self, Set};
-use crate::model::{Aff, Cond, Int, LoopId, Passes, StmtId};
+use crate::model::{Aff, Cond, Int, LoopId, Passes, Statement, StmtId};
 use crate::schedule::{Leaf, Legal, LoopKind, StepError, Storage};
 
 /// The most operations that the new code of one region may have.
@@ -125,11 +125,16 @@ impl Run {
         {
             counters[counter] = counters[counter].clone() + Aff::var(var);
         }
-        let places = passes.statement.accesses.iter().map(|access| Place {
+        Run::unbuffered(passes.id, &passes.statement, counters)
+    }
+
+    /// An instance whose accesses go to the statement's own arrays.
+    fn unbuffered(id: StmtId, statement: &Statement, counters: Vec<Aff>) -> Run {
+        let places = statement.accesses.iter().map(|access| Place {
             store: Store::Array(access.array),
             subscripts: access.subscripts.iter().map(|subscript| subscript.at(&counters)).collect(),
         });
-        Run::new(passes.id, counters.clone(), places.collect())
+        Run::new(id, counters.clone(), places.collect())
     }
 
     fn new(statement: StmtId, counters: Vec<Aff>, places: Vec<Place>) -> Run {

@@ -297,6 +297,12 @@ impl Program {
         &self.region.statements[run.statement]
     }
 
+    /// Where the code after the region finds a scalar.
+    pub fn result_of(&self, scalar: ArrayId) -> Store {
+        let found = self.scalars.iter().find(|&&(own, _)| own == scalar);
+        found.map_or(Store::Array(scalar), |&(_, id)| Store::Buffer(id))
+    }
+
     /// The place that a run assigns.
     pub fn target<'r>(&self, run: &'r Run) -> &'r Place {
         &run.places[self.statement(run).target_index()]

@@ -31,3 +31,21 @@ fn strategies() {
 fn order() {
     lit("order");
 }
+
+#[test]
+fn each_strategy_has_a_file_and_the_documented_one_is_quoted_whole() {
+    let stems = |folder| -> Vec<String> {
+        let paths = std::fs::read_dir(repo(folder)).unwrap().map(|entry| entry.unwrap().path());
+        paths.map(|path| path.file_stem().unwrap().to_str().unwrap().into()).collect()
+    };
+    let (mut strategies, files) = (stems("src/search/strategies"), stems("llvm-ir/strategies"));
+    strategies.retain(|name| name != "mod" && !files.iter().any(|file| file.starts_with(name)));
+    assert!(strategies.is_empty(), "llvm-ir/strategies has no file for {strategies:?}");
+
+    let [page, code] = ["docs/architecture.md", "src/search/strategies/shared_calls.rs"]
+        .map(|path| std::fs::read_to_string(repo(path)).unwrap());
+    assert!(
+        page.contains(&code[code.find("pub fn propose").unwrap()..]),
+        "the page is out of date"
+    );
+}

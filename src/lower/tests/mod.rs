@@ -14,7 +14,7 @@ use proptest::test_runner::{RngSeed, TestRunner};
 
 use self::nests::{DEEPEST, Event, Form, Instance, events, form, nests, original, value};
 use crate::isl;
-use crate::lower::validate::validate;
+use crate::lower::validate::{Unproved, prove, validate};
 use crate::lower::{self, Code, LANE};
 use crate::model::Int;
 use crate::schedule::{Illegal, Legal, Schedule, Step, Witness, check, parse, remedies};
@@ -218,7 +218,8 @@ fn fill(template: &str, schedule: &Schedule, picks: &[usize]) -> String {
 #[test]
 fn any_steps_are_refused_or_run_each_instance_once_and_in_a_right_order() {
     let steps = vec((select(TEMPLATES), vec(0..60usize, 4)), 1..=5);
-    let ran = Cell::new(0);
+    const PROOF_OPERATIONS: u32 = 50_000;
+    let (ran, proved) = (Cell::new(0), Cell::new(0));
     for_all((nests(), steps, 1..=3i128), |(nests, templates, size)| {
         let (events, original) = (events(&nests), original(&nests));
         let (mut schedule, mut steps) = (original.clone(), Vec::new());
@@ -243,6 +244,10 @@ fn any_steps_are_refused_or_run_each_instance_once_and_in_a_right_order() {
                 let Ok(order) = executed(&legal, size) else { return Ok(()) };
                 let program = lower::lower(&legal, 16).unwrap();
                 prop_assert_eq!(validate(&original.region, &schedule.region, &program).err(), None);
+                let proof =
+                    isl::with_budget(PROOF_OPERATIONS, || prove(&original.region, &program));
+                prop_assert!(!matches!(proof, Err(Unproved::Refuted(..))), "{text}: {proof:?}");
+                proved.update(|count| count + usize::from(proof.is_ok() && !steps.is_empty()));
                 ran.update(|count| count + usize::from(!steps.is_empty()));
                 let all = events.iter().map(|event| &event.instance).sorted();
                 prop_assert!(order.iter().sorted().eq(all), "{text} runs {order:?}");
@@ -266,6 +271,7 @@ fn any_steps_are_refused_or_run_each_instance_once_and_in_a_right_order() {
         Ok(())
     });
     assert!(ran.get() >= 64, "only {} schedules ran", ran.get());
+    assert!(proved.get() >= 32, "only {} were proved", proved.get());
 }
 
 #[test]

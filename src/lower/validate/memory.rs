@@ -106,9 +106,8 @@ impl<'a> Memory<'a> {
 
     /// Where the code after the region finds a scalar.
     pub fn result_of(&self, scalar: ArrayId) -> Cell {
-        let mut buffers = self.program.into_iter().flat_map(|program| &program.scalars);
-        let buffer = buffers.find(|&&(own, _)| own == scalar).map(|&(_, id)| Store::Buffer(id));
-        Cell { store: buffer.unwrap_or(Store::Array(scalar)), subscripts: Vec::new() }
+        let store = self.program.map_or(Store::Array(scalar), |program| program.result_of(scalar));
+        Cell { store, subscripts: Vec::new() }
     }
 
     /// The term of an instance whose accesses start at `cells`, and the writes that it makes.

@@ -7,10 +7,13 @@
 //!
 //! A nest may have billions of instances, so they run within [windows](windows). A legal order is also
 //! legal for any subset of the instances, and a value whose writer is outside the window is unknown and
-//! is not compared. So a mismatch is a fault; but a program that passes is tested, not proved.
+//! is not compared. So a mismatch is a fault; but a program that passes is only tested.
+//! [`prove`] covers all sizes, and takes far longer.
 
+mod flow;
 mod machine;
 mod memory;
+mod proof;
 mod reach;
 #[cfg(test)]
 mod tests;
@@ -24,6 +27,9 @@ use rustc_hash::FxHashMap;
 
 use self::machine::Machine;
 use self::memory::{Cell, Memory, Term, UNKNOWN};
+#[cfg(test)]
+pub use self::proof::Unproved;
+pub use self::proof::prove;
 use self::reach::Reach;
 use self::windows::Windows;
 use super::{Code, Program, Store};

@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use super::{Fault, validate};
+use super::{Fault, Unproved, prove, validate};
+use crate::isl;
 use crate::lower::tests::nests::{Item, original};
 use crate::lower::{Code, For, Program, Run, Store, lower};
 use crate::model::{Cond, Int, Region, StmtId};
@@ -44,6 +45,22 @@ impl Lowered {
 
     fn fault(&self) -> Option<Fault> {
         validate(&self.source, &self.rewritten, &self.program).err().map(|mismatch| mismatch.fault)
+    }
+
+    /// What the proof finds, which must be complete.
+    fn refutation(&self) -> Option<Fault> {
+        match isl::with_budget(12_000_000, || prove(&self.source, &self.program)) {
+            Ok(()) => None,
+            Err(Unproved::Refuted(fault, _)) => Some(fault),
+            Err(why) => panic!("{why}"),
+        }
+    }
+
+    /// What the windows and the proof both find.
+    fn agreed(&self) -> Option<Fault> {
+        let fault = self.fault();
+        assert_eq!(self.refutation(), fault);
+        fault
     }
 
     fn with_each(mut self, mut change: impl FnMut(&mut Code)) -> Lowered {
@@ -106,13 +123,13 @@ fn bounds_that_are_off_by_one_are_caught() {
     let tiled = || Lowered::product("tile L1=32 L2=32 L3=32");
     let early =
         tiled().with_loop("L2", |own| own.first = (own.first.clone() - 1).maximum(0.into()));
-    assert_eq!(early.fault(), Some(Fault::Repeated));
+    assert_eq!(early.agreed(), Some(Fault::Repeated));
 }
 
 #[test]
 fn a_lost_mask_is_caught() {
     let unmasked = Lowered::product("vectorize L2=4").with_runs(|run| run.mask = Cond::TRUE);
-    assert_eq!(unmasked.fault(), Some(Fault::Stray));
+    assert_eq!(unmasked.agreed(), Some(Fault::Stray));
 }
 
 #[test]
@@ -156,7 +173,7 @@ fn threads_for_a_loop_that_carries_a_sum_are_caught() {
 #[test]
 fn a_step_that_changes_storage_wrongly_is_caught() {
     let mut staged = Lowered::product("stage S1");
-    assert_eq!(staged.fault(), None);
+    assert_eq!(staged.agreed(), None);
     let load = StmtId::from_u32(0);
     let row = &mut staged.rewritten.statements[load].accesses[0].subscripts[0];
     *row = row.clone() + 1;
@@ -165,5 +182,45 @@ fn a_step_that_changes_storage_wrongly_is_caught() {
             run.places[0].subscripts[0] = run.places[0].subscripts[0].clone() + 1;
         }
     });
-    assert_eq!(staged.fault(), Some(Fault::Misread));
+    assert_eq!(staged.agreed(), Some(Fault::Misread));
+}
+
+/// Short vectors and few of them, which isl is quick with.
+fn small_kernel() -> Lowered {
+    Lowered::product("tile L3=32; interchange L3t L1; vectorize L2=4; pack L3t S1.2; pack L3t S1.3")
+}
+
+#[test]
+fn the_proof_follows_values_through_buffers() {
+    assert_eq!(small_kernel().refutation(), None);
+    let late = small_kernel().with_loop("L3t", |own| own.body.rotate_left(1));
+    assert_eq!(late.refutation(), Some(Fault::Misread));
+
+    let mut shared = small_kernel();
+    shared.program.slots.values_mut().for_each(|slot| *slot = 0);
+    assert_eq!(shared.refutation(), Some(Fault::Misread));
+
+    let mut short = small_kernel();
+    let length = &mut short.program.buffers.values_mut().next().unwrap().lengths[0];
+    *length = length.clone() - 1;
+    assert_eq!(short.refutation(), Some(Fault::Overrun));
+}
+
+#[test]
+fn the_proof_sees_a_result_that_is_not_stored() {
+    let dropped = Lowered::product("vectorize L2=4").with_runs(|run| {
+        if is_copy(run) && matches!(run.places[1].store, Store::Array(_)) {
+            run.mask = false.into();
+        }
+    });
+    assert_eq!(dropped.refutation(), Some(Fault::Result));
+}
+
+#[test]
+fn only_the_proof_sees_one_lost_instance_far_from_any_border() {
+    let lost = Lowered::product("tile L1=32").with_runs(|run| {
+        let is_it = run.counters.iter().map(|counter| counter.clone().equals(141));
+        run.mask = Cond::all(is_it).negated();
+    });
+    assert_eq!((lost.fault(), lost.refutation()), (None, Some(Fault::Missing)));
 }

@@ -93,14 +93,13 @@ pub fn version(c: &mut Writer, program: &Program, binding: &Binding) -> Wrote<Ve
     this.stack_buffers()?;
     let mut code = this.code(&program.code)?;
     for (output, &(original, scalar)) in outputs.into_iter().zip(&binding.outputs) {
-        let buffer = program.scalars.iter().find(|known| known.0 == scalar);
-        let value = match buffer.filter(|(_, id)| this.homes.contains_key(id)) {
-            Some(&(_, id)) => {
-                let place = Place { store: Store::Buffer(id), subscripts: Vec::new() };
+        let value = match program.result_of(scalar) {
+            store @ Store::Buffer(id) if this.homes.contains_key(&id) => {
+                let place = Place { store, subscripts: Vec::new() };
                 let (address, bytes) = (this.address(&place)?, this.c.bytes(original.ty())?);
                 this.c.cell(&address, &output.ty, bytes, false).passed_as(&output.ty)
             }
-            None => Expr::atom(format!("({}){{0}}", output.ty), output.ty),
+            _ => Expr::atom(format!("({}){{0}}", output.ty), output.ty),
         };
         code.push(Stmt::Assign(output.text, value));
     }
