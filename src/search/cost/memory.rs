@@ -148,7 +148,10 @@ impl Traffic<'_> {
         }
         let moved = (0..space.axes.len()).filter(|axis| stream.moves & (1 << axis) != 0);
         let points: f64 = moved.map(|axis| space.range(axis, depth, extents)).product();
-        let length = (run / self.machine.line).max(1.0);
-        Runs { moving, count: runs.min(points), length, gap: if runs > 1.0 { gap } else { 0.0 } }
+        let lines_each = (stream.unit * stream.width / self.machine.line).ceil();
+        // A diagonal spans whole rows, and has one cell in each.
+        let count = runs.min(points);
+        let length = (run / self.machine.line).min(points / count * lines_each).max(1.0);
+        Runs { moving, count, length, gap: if runs > 1.0 { gap } else { 0.0 } }
     }
 }

@@ -20,6 +20,9 @@ const OPERATIONS: u32 = 2_000_000;
 const FORK: f64 = 100_000.0;
 /// The cycles of work beside which a fork costs nothing.
 const AMPLE: f64 = 20.0 * FORK;
+/// How much more work the parts of a loop need. Their ranges shift from one fork to the next, and so
+/// their data keeps moving between caches.
+const MIGRATION: f64 = 4.0;
 /// The iterations that keep threads about equally busy.
 const MANY: f64 = 16.0;
 /// The bytes of a strip of an innermost loop: enough for the prefetcher to pay.
@@ -260,7 +263,8 @@ fn divide(draft: &mut Draft, load: &Workload) -> isl::Result<bool> {
                 } else if draft.schedule.carries(&part.node.leaves(), part.depth())? {
                     return Err(Abandoned::Inapplicable);
                 }
-                draft.apply(part.step(draft, name))?;
+                let cycles = if load.depth() > 0 { part.cycles / MIGRATION } else { part.cycles };
+                draft.apply(Workload { cycles, ..part }.step(draft, name))?;
             }
             Ok(())
         })?;
