@@ -1,6 +1,6 @@
 //! How an access moves through its array as the counters do.
 
-use crate::model::{Access, Aff, Int, Region};
+use crate::model::{Access, Aff, Int, Region, Statement, one_var};
 
 /// Rows of a constant length up to this many bytes count as part of the row around them, as a
 /// pixel's channels do.
@@ -64,4 +64,19 @@ fn returns(subscript: &Aff, counter: usize) -> bool {
 pub fn advances(access: &Access, counter: usize) -> bool {
     let stays = |subscript: &Aff| slope(subscript, counter) == 0.0;
     access.address.is_some() && access.uses(counter) || !access.subscripts.iter().all(stays)
+}
+
+/// The fewest steps of `counter` after which `read` comes to the cells that another read of its statement
+/// has loaded, as a stencil's upper row does to those of its middle one.
+pub fn lag(statement: &Statement, read: &Access, counter: usize) -> Option<Int> {
+    const MOST: Int = 3;
+    let is_steady = |own: &Access| own.certain && own.address.is_none() && own.array == read.array;
+    if !is_steady(read) || !read.uses(counter) || statement.target().array == read.array {
+        return None;
+    }
+    (1..=MOST).find(|&steps| {
+        let later = one_var(counter, Aff::var(counter) + steps);
+        let cells: Vec<_> = read.subscripts.iter().map(|own| own.substitute(&later)).collect();
+        statement.reads().any(|other| is_steady(other) && other.subscripts == cells)
+    })
 }

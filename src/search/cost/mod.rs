@@ -6,7 +6,9 @@
 
 mod access;
 mod body;
+mod carried;
 mod machine;
+mod member;
 mod memory;
 mod operations;
 mod overlap;
@@ -15,8 +17,9 @@ mod pipeline;
 mod sizes;
 mod space;
 mod spared;
+mod tile;
 
-pub use access::advances;
+pub use access::{advances, lag};
 use itertools::Itertools;
 pub use machine::Machine;
 pub use operations::{latency, may_split};
@@ -24,7 +27,8 @@ pub use overlap::stays_scalar;
 pub use sizes::{Sizes, Unknowns};
 pub use space::pivot;
 
-use self::body::{Body, Memo, UNROLLED};
+use self::body::{Body, UNROLLED};
+use self::carried::Memo;
 use self::piece::Piece;
 use self::pipeline::Pipeline;
 use self::sizes::TYPICAL_TRIPS;

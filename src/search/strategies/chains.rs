@@ -3,6 +3,8 @@
 //! Each lane's operands are then loaded and stored one by one. That pays where a step divides,
 //! since jammed rows would all wait for one divider.
 
+use itertools::Itertools;
+
 use super::jam::Jam;
 use crate::isl;
 use crate::model::{OpKind, Operation};
@@ -25,7 +27,7 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         && let Some(Jam { waiting: Some(_), .. }) = Jam::of(site)?
         && !draft.schedule.carries(&leaves, depth)?
     {
-        for lanes in [lanes.clamp(4, MOST_ROWS), 4] {
+        for lanes in [lanes.clamp(4, MOST_ROWS), 4].into_iter().dedup() {
             let step = Step::Vectorize { name: rows.name, lanes: lanes.into() };
             proposals.add(Mechanism::RegisterTile, rows, |draft| draft.apply(step))?;
         }

@@ -6,7 +6,7 @@ use crate::isl;
 use crate::model::{Int, LoopLabel};
 use crate::schedule::{Leaf, LoopNode, Side, Step};
 use crate::search::Mechanism;
-use crate::search::cost::{latency, may_split, pivot};
+use crate::search::cost::{lag, latency, may_split, pivot};
 use crate::search::draft::{Abandoned, Draft, Trial};
 use crate::search::site::{Proposals, Site};
 
@@ -77,8 +77,14 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         pivot(&leaf.rows[depth])
             .is_some_and(|counter| !draft.statement(leaf).target().uses(counter))
     };
+    let shares_rows = |leaf: &Leaf| {
+        let (statement, counter) = (draft.statement(leaf), pivot(&leaf.rows[depth]));
+        counter.is_some_and(|at| statement.reads().any(|read| lag(statement, read, at).is_some()))
+    };
+    let mut deep = outer.inner_loops().flat_map(LoopNode::leaves);
+    let is_stencil = waiting.is_none() && deep.any(shares_rows);
     if waiting.is_none() {
-        if !outer.inner_loops().flat_map(LoopNode::leaves).any(accumulates) {
+        if !is_stencil && !outer.inner_loops().flat_map(LoopNode::leaves).any(accumulates) {
             return Ok(());
         }
         // Jammed, the tests of an inner counter would be made in every iteration.
@@ -92,7 +98,8 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     let is_fed = waiting.is_some()
         && outer.body.len() == 1
         && draft.schedule.must_keep_order(&outer.leaves(), depth)?;
-    for copies in [copies, copies.min(4)].into_iter().filter(|_| !is_fed) {
+    let fewer = copies.min(if is_stencil { 2 } else { 4 });
+    for copies in [copies, fewer].into_iter().dedup().filter(|_| !is_fed) {
         proposals.add(Mechanism::Jam, outer, |draft| {
             draft.apply(Step::UnrollJam { name: outer.name, copies })
         })?;
