@@ -147,6 +147,7 @@ pub fn emit(
     emitter.continue_in("lxform.guard");
     emitter.guard()?;
     emitter.keep_threads_off_errno()?;
+    let passed = emitter.builder.block();
     let rehearsal = probes.check.then(|| emitter.rehearse()).transpose()?;
 
     // These go in a function of their own, so that small sizes, which take the original loops, do
@@ -179,7 +180,7 @@ pub fn emit(
     // The fallback too, so that no result depends on which way the guard goes.
     multiply_add::pin(module, &[&added[..], &binding.blocks].concat());
     let has_heap = program.buffers.values().any(|buffer| buffer.on_heap);
-    emitter.count()?;
+    emitter.count(passed)?;
     if let Some(size) = emitter.first_size.filter(|_| !probes.check && !restarts) {
         fallback::shield(module, original, size);
     }

@@ -4,8 +4,9 @@
 ; that all later threads share. A region joins the module's list when it first runs.
 ;
 ; Reading the clock costs more than a short call does. So after a slot's first 1024 calls, a call
-; that took t nanoseconds is followed by about 16384 / t that are not timed, and the next time that
-; is measured counts for them all.
+; that took t nanoseconds is followed by about 65536 / t that are not timed, and the next time that
+; is measured counts for them all. Such a call only counts down in the thread's own `visit`, and adds
+; one to its outcome. It keeps nothing in a register while the loops run.
 ;
 ; WORD stands for the bytes in a pointer.
 
@@ -14,8 +15,12 @@
 %lxform.region = type { ptr, i64, i64, ptr, ptr }
 ; The next region in the list, and whether this one is in it. The slots follow, from byte 64.
 %lxform.state = type { ptr, i32 }
-; The calls until one is timed, the calls that it counts for, the calls timed, nanoseconds, and outcomes.
-%lxform.slot = type { i32, i32, i64, i64, [0 x i64] }
+; The calls timed, nanoseconds, and the calls with each outcome.
+%lxform.slot = type { i64, i64, [0 x i64] }
+; The calls to let pass, which is negative during a timed one; how many those were at first; when the
+; timed call started; and where outcomes are counted. A thread that shares its slot counts them from
+; byte 24 of this record, times every call, and then moves the count.
+%lxform.visit = type { i32, i32, i64, ptr }
 
 @lxform.stats.regions = internal global ptr null
 @lxform.stats.threads = internal global i32 0
@@ -43,7 +48,7 @@ declare i32 @dprintf(i32, ptr, ...)
 declare i32 @fflush(ptr)
 declare i32 @fclose(ptr)
 
-; The monotonic clock in nanoseconds, which is never 0.
+; The monotonic clock in nanoseconds.
 define i64 @lxform.stats.now() #0 {
   %time = alloca [2 x ptr]
   store [2 x ptr] zeroinitializer, ptr %time
@@ -56,8 +61,7 @@ define i64 @lxform.stats.now() #0 {
   %rest = ptrtoint ptr %rest.word to i64
   %scaled = mul i64 %seconds, 1000000000
   %sum = add i64 %scaled, %rest
-  %odd = or i64 %sum, 1
-  ret i64 %odd
+  ret i64 %sum
 }
 
 define ptr @lxform.stats.slot(ptr %region, i32 %number) #1 {
@@ -71,107 +75,130 @@ define ptr @lxform.stats.slot(ptr %region, i32 %number) #1 {
   ret ptr %slot
 }
 
-; Gives this thread a number from 1 to 64.
+; This thread's number, from 0 to 63.
 define i32 @lxform.stats.number() #0 {
-  %before = atomicrmw add ptr @lxform.stats.threads, i32 1 monotonic
-  %last = call i32 @llvm.umin.i32(i32 %before, i32 63)
-  %number = add i32 %last, 1
-  %own = call ptr @llvm.threadlocal.address.p0(ptr @lxform.stats.thread)
-  store i32 %number, ptr %own
-  ret i32 %number
-}
-
-; Comes before the guard. Returns the thread's slot, whether that is shared, and the time or else 0.
-define { ptr, i1, i64 } @lxform.stats.enter(ptr %region) #1 {
 entry:
   %own = call ptr @llvm.threadlocal.address.p0(ptr @lxform.stats.thread)
   %known = load i32, ptr %own
   %is.new = icmp eq i32 %known, 0
-  br i1 %is.new, label %new, label %count, !prof !0
+  br i1 %is.new, label %new, label %done
 new:
-  %given = call i32 @lxform.stats.number()
-  br label %count
-count:
-  %number = phi i32 [ %known, %entry ], [ %given, %new ]
-  %index = sub i32 %number, 1
-  %is.shared = icmp eq i32 %number, 64
-  %slot = call ptr @lxform.stats.slot(ptr %region, i32 %index)
-  %wait = load atomic i32, ptr %slot monotonic, align 4
-  %is.due = icmp ule i32 %wait, 1
-  br i1 %is.due, label %time, label %skip, !prof !0
-time:
-  %now = call i64 @lxform.stats.now()
-  br label %done
-skip:
-  %left = sub i32 %wait, 1
-  store atomic i32 %left, ptr %slot monotonic, align 4
+  %before = atomicrmw add ptr @lxform.stats.threads, i32 1 monotonic
+  %last = call i32 @llvm.umin.i32(i32 %before, i32 63)
+  %given = add i32 %last, 1
+  store i32 %given, ptr %own
   br label %done
 done:
-  %start = phi i64 [ %now, %time ], [ 0, %skip ]
-  %one = insertvalue { ptr, i1, i64 } poison, ptr %slot, 0
-  %two = insertvalue { ptr, i1, i64 } %one, i1 %is.shared, 1
-  %all = insertvalue { ptr, i1, i64 } %two, i64 %start, 2
-  ret { ptr, i1, i64 } %all
+  %ordinal = phi i32 [ %known, %entry ], [ %given, %new ]
+  %number = sub i32 %ordinal, 1
+  ret i32 %number
 }
 
-; Comes after the loops, new or original.
-define void @lxform.stats.leave(ptr %region, { ptr, i1, i64 } %visit, i32 %outcome) #1 {
+; Comes before the guard.
+define void @lxform.stats.enter(ptr %region, ptr %visit) #1 {
 entry:
-  %slot = extractvalue { ptr, i1, i64 } %visit, 0
-  %is.shared = extractvalue { ptr, i1, i64 } %visit, 1
-  %start = extractvalue { ptr, i1, i64 } %visit, 2
-  %counter = getelementptr %lxform.slot, ptr %slot, i32 0, i32 4, i32 %outcome
-  br i1 %is.shared, label %shared, label %own, !prof !0
-shared:
-  atomicrmw add ptr %counter, i64 1 monotonic, align 8
-  br label %counted
-own:
-  %count = load atomic i64, ptr %counter monotonic, align 8
-  %more = add i64 %count, 1
-  store atomic i64 %more, ptr %counter monotonic, align 8
-  br label %counted
-counted:
-  %is.timed = icmp ne i64 %start, 0
-  br i1 %is.timed, label %timed, label %done, !prof !0
-timed:
-  call void @lxform.stats.timed(ptr %region, ptr %slot, i64 %start)
+  %wait = load i32, ptr %visit
+  %left = sub i32 %wait, 1
+  store i32 %left, ptr %visit
+  %is.due = icmp slt i32 %left, 0
+  br i1 %is.due, label %time, label %done, !prof !0
+time:
+  call void @lxform.stats.start(ptr %region, ptr %visit)
   br label %done
 done:
   ret void
 }
 
-define void @lxform.stats.timed(ptr %region, ptr %slot, i64 %start) #0 {
+; Comes once the guard has decided.
+define void @lxform.stats.count(ptr %visit, i32 %outcome) #1 {
+  %counts.field = getelementptr %lxform.visit, ptr %visit, i32 0, i32 3
+  %counts = load ptr, ptr %counts.field
+  %counter = getelementptr i64, ptr %counts, i32 %outcome
+  %count = load atomic i64, ptr %counter monotonic, align 8
+  %more = add i64 %count, 1
+  store atomic i64 %more, ptr %counter monotonic, align 8
+  ret void
+}
+
+; Comes after the loops, new or original.
+define void @lxform.stats.leave(ptr %region, ptr %visit) #1 {
+entry:
+  %wait = load i32, ptr %visit
+  %is.timed = icmp slt i32 %wait, 0
+  br i1 %is.timed, label %timed, label %done, !prof !0
+timed:
+  call void @lxform.stats.stop(ptr %region, ptr %visit)
+  br label %done
+done:
+  ret void
+}
+
+define void @lxform.stats.start(ptr %region, ptr %visit) #0 {
+  %number = call i32 @lxform.stats.number()
+  %is.shared = icmp eq i32 %number, 63
+  %slot = call ptr @lxform.stats.slot(ptr %region, i32 %number)
+  %in.slot = getelementptr %lxform.slot, ptr %slot, i32 0, i32 2
+  %in.visit = getelementptr i8, ptr %visit, i32 24
+  %counts = select i1 %is.shared, ptr %in.visit, ptr %in.slot
+  %counts.field = getelementptr %lxform.visit, ptr %visit, i32 0, i32 3
+  store ptr %counts, ptr %counts.field
+  %now = call i64 @lxform.stats.now()
+  %start.field = getelementptr %lxform.visit, ptr %visit, i32 0, i32 2
+  store i64 %now, ptr %start.field
+  ret void
+}
+
+define void @lxform.stats.stop(ptr %region, ptr %visit) #0 {
 entry:
   %end = call i64 @lxform.stats.now()
   %again = call i64 @lxform.stats.now()
+  %fields = load %lxform.region, ptr %region
+  %outcomes = extractvalue %lxform.region %fields, 2
+  %state = extractvalue %lxform.region %fields, 4
+  %own = load %lxform.visit, ptr %visit
+  %passed = extractvalue %lxform.visit %own, 1
+  %start = extractvalue %lxform.visit %own, 2
+  %counts = extractvalue %lxform.visit %own, 3
+  %number = call i32 @lxform.stats.number()
+  %is.shared = icmp eq i32 %number, 63
+  %slot = call ptr @lxform.stats.slot(ptr %region, i32 %number)
+
   %reading = sub i64 %again, %end
   %gross = sub i64 %end, %start
   %net = call i64 @llvm.usub.sat.i64(i64 %gross, i64 %reading)
-  %period.field = getelementptr %lxform.slot, ptr %slot, i32 0, i32 1
-  %timed.field = getelementptr %lxform.slot, ptr %slot, i32 0, i32 2
-  %time.field = getelementptr %lxform.slot, ptr %slot, i32 0, i32 3
-  %period = load atomic i32, ptr %period.field monotonic, align 4
-  %weight = call i32 @llvm.umax.i32(i32 %period, i32 1)
+  %weight = add i32 %passed, 1
   %factor = zext i32 %weight to i64
   %time = mul i64 %net, %factor
+  %time.field = getelementptr %lxform.slot, ptr %slot, i32 0, i32 1
   atomicrmw add ptr %time.field, i64 %time monotonic, align 8
-  %timed = atomicrmw add ptr %timed.field, i64 1 monotonic, align 8
+  %timed = atomicrmw add ptr %slot, i64 1 monotonic, align 8
 
   ; The clock's own low bits keep the samples out of step with any pattern in the calls.
-  %noise = and i64 %again, 4095
-  %budget = add i64 %noise, 14336
-  %cost = call i64 @llvm.umax.i64(i64 %net, i64 8)
+  %noise = and i64 %again, 16383
+  %budget = add i64 %noise, 57344
+  %cost = call i64 @llvm.umax.i64(i64 %net, i64 16)
   %calls = udiv i64 %budget, %cost
   %narrow = trunc i64 %calls to i32
   %is.early = icmp ult i64 %timed, 1024
-  %next = select i1 %is.early, i32 1, i32 %narrow
-  store atomic i32 %next, ptr %slot monotonic, align 4
-  store atomic i32 %next, ptr %period.field monotonic, align 4
+  %times.all = or i1 %is.early, %is.shared
+  %next = select i1 %times.all, i32 0, i32 %narrow
+  %passed.field = getelementptr %lxform.visit, ptr %visit, i32 0, i32 1
+  store i32 %next, ptr %passed.field
+  store i32 %next, ptr %visit
+  br i1 %is.shared, label %move, label %counted
+move:
+  %outcome = phi i64 [ 0, %entry ], [ %following, %move ]
+  %from = getelementptr i64, ptr %counts, i64 %outcome
+  %to = getelementptr %lxform.slot, ptr %slot, i32 0, i32 2, i64 %outcome
+  %count = atomicrmw xchg ptr %from, i64 0 monotonic, align 8
+  atomicrmw add ptr %to, i64 %count monotonic, align 8
+  %following = add i64 %outcome, 1
+  %is.last = icmp eq i64 %following, %outcomes
+  br i1 %is.last, label %counted, label %move
+counted:
   %is.first = icmp eq i64 %timed, 0
   br i1 %is.first, label %claim, label %done
 claim:
-  %state.field = getelementptr %lxform.region, ptr %region, i32 0, i32 4
-  %state = load ptr, ptr %state.field
   %listed.field = getelementptr %lxform.state, ptr %state, i32 0, i32 1
   %listed = atomicrmw xchg ptr %listed.field, i32 1 monotonic
   %is.listed = icmp ne i32 %listed, 0
@@ -191,11 +218,10 @@ define internal void @lxform.stats.begin() #0 {
   ret void
 }
 
-; A child of `fork` counts only its own calls.
+; A child of `fork` counts only its own calls. The regions stay listed, since it may time none of them.
 define internal void @lxform.stats.forget() #0 {
 entry:
   %first = load ptr, ptr @lxform.stats.regions
-  store ptr null, ptr @lxform.stats.regions
   br label %head
 head:
   %region = phi ptr [ %first, %entry ], [ %next, %clear ]
@@ -206,9 +232,9 @@ clear:
   %bytes = extractvalue %lxform.region %fields, 1
   %state = extractvalue %lxform.region %fields, 4
   %next = load ptr, ptr %state
-  %slots = mul i64 %bytes, 64
-  %size = add i64 %slots, 64
-  call void @llvm.memset.p0.i64(ptr %state, i8 0, i64 %size, i1 false)
+  %slots = call ptr @lxform.stats.slot(ptr %region, i32 0)
+  %size = mul i64 %bytes, 64
+  call void @llvm.memset.p0.i64(ptr %slots, i8 0, i64 %size, i1 false)
   br label %head
 done:
   ret void
@@ -244,20 +270,25 @@ entry:
   %start = extractvalue %lxform.region %fields, 0
   %outcomes = extractvalue %lxform.region %fields, 2
   %names = extractvalue %lxform.region %fields, 3
-  %time = call i64 @lxform.stats.sum(ptr %region, i64 2, i64 1)
-  %new = call i64 @lxform.stats.sum(ptr %region, i64 3, i64 1)
-  %calls = call i64 @lxform.stats.sum(ptr %region, i64 3, i64 %outcomes)
+  %time = call i64 @lxform.stats.sum(ptr %region, i64 1, i64 1)
+  %new = call i64 @lxform.stats.sum(ptr %region, i64 2, i64 1)
+  %calls = call i64 @lxform.stats.sum(ptr %region, i64 2, i64 %outcomes)
+  %is.idle = icmp eq i64 %calls, 0
+  br i1 %is.idle, label %idle, label %open
+idle:
+  ret void
+open:
   call i32 (ptr, ptr, ...) @fprintf(ptr %file, ptr @lxform.stats.head, ptr %start, i64 %calls, i64 %new, i64 %time)
   br label %head
 head:
-  %last = phi i64 [ 0, %entry ], [ %at, %count ], [ %at, %print ]
+  %last = phi i64 [ 0, %open ], [ %at, %count ], [ %at, %print ]
   ; The first has no comma before it.
-  %skipped = phi i32 [ 1, %entry ], [ %skipped, %count ], [ 0, %print ]
+  %skipped = phi i32 [ 1, %open ], [ %skipped, %count ], [ 0, %print ]
   %at = add i64 %last, 1
   %is.end = icmp eq i64 %at, %outcomes
   br i1 %is.end, label %done, label %count
 count:
-  %word = add i64 %at, 3
+  %word = add i64 %at, 2
   %failed = call i64 @lxform.stats.sum(ptr %region, i64 %word, i64 1)
   %is.none = icmp eq i64 %failed, 0
   br i1 %is.none, label %head, label %print
@@ -314,7 +345,7 @@ done:
   ret void
 }
 
-attributes #0 = { noinline nounwind noprofile nosanitize_coverage disable_sanitizer_instrumentation }
+attributes #0 = { cold noinline nounwind optsize noprofile nosanitize_coverage disable_sanitizer_instrumentation }
 attributes #1 = { alwaysinline nounwind noprofile nosanitize_coverage }
 
 !0 = !{!"branch_weights", i32 1, i32 1000}

@@ -1,8 +1,8 @@
 //! `--stats`: the program counts and times each region, and says which tests of its guard failed.
 //!
 //! ```text
-//! enter ── guard ── new loops ────────────┬── exit ── leave
-//!            └── which test ── original ──┘
+//! enter ── guard ── count ── new loops ──┬── exit ── leave
+//!            └───── count ── original ───┘
 //! ```
 
 use std::collections::HashMap;
@@ -17,7 +17,8 @@ const LIBRARY: &str = include_str!("counters.ll");
 /// These mirror `counters.ll`.
 const SLOTS: u64 = 64;
 const LINE_BYTES: u64 = 64;
-const WORDS_BEFORE_OUTCOMES: u64 = 3;
+const SLOT_WORDS: u64 = 2;
+const VISIT_WORDS: u64 = 3;
 
 /// What each block that branches to the original loops has tested.
 pub type Tests = HashMap<Block, String>;
@@ -32,8 +33,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// Adds the counting to a region that is otherwise finished.
-    pub(super) fn count(&mut self) -> Written<()> {
+    /// Adds the counting to a region that is otherwise finished, and whose guard ends in `passed`.
+    pub(super) fn count(&mut self, passed: Block) -> Written<()> {
         self.blame(|| "the other tests pass".into());
         let Some(tests) = self.tests.take() else { return Ok(()) };
         let (module, int) = (self.module, self.module.int(32));
@@ -41,7 +42,9 @@ impl Emitter<'_> {
         if find("enter").is_none() {
             libc::link(module, LIBRARY);
         }
-        let (enter, leave) = find("enter").zip(find("leave")).ok_or(Unwritten("linking failed"))?;
+        let [Some(enter), Some(count), Some(leave)] = ["enter", "count", "leave"].map(find) else {
+            return Err(Unwritten("linking failed"));
+        };
 
         let failing = self.original.predecessors();
         let names = failing.iter().rev().map(|block| &tests[block]).unique().collect_vec();
@@ -49,18 +52,22 @@ impl Emitter<'_> {
         let incoming = failing.iter().map(|block| (int.constant(number(block) as i128), *block));
         let region = self.describe(&names);
 
-        let first = self.function.blocks()[0].instructions()[0];
-        let outcome = Builder::before(module, first).alloca(int);
-        let before = Builder::before(module, self.binding.entry.terminator());
-        before.store(int.zero(), outcome);
-        let visit = before.call(enter, &[region]);
+        let words = VISIT_WORDS + 1 + names.len() as u64;
+        let visit = module.zeroed("lxform.stats.visit", self.index.array(words), 8).per_thread();
+        let own = |at: &Builder| at.intrinsic("llvm.threadlocal.address", &[visit.ty()], &[visit]);
+
+        let at = Builder::before(module, self.binding.entry.terminator());
+        at.call(enter, &[region, own(&at)]);
+        let at = Builder::before(module, passed.terminator());
+        at.call(count, &[own(&at), int.zero()]);
         if !failing.is_empty() {
             let failed = Builder::at_start(module, self.original).phi(int, &incoming.collect_vec());
-            Builder::after(module, failed).store(failed, outcome);
+            let at = Builder::after(module, failed);
+            at.call(count, &[own(&at), failed]);
         }
         let exit = self.binding.exit;
-        let after = Builder::before(module, exit.instructions()[exit.phis().len()]);
-        after.call(leave, &[region, visit, after.load(int, outcome)]);
+        let at = Builder::before(module, exit.instructions()[exit.phis().len()]);
+        at.call(leave, &[region, own(&at)]);
         Ok(())
     }
 
@@ -76,7 +83,7 @@ impl Emitter<'_> {
         );
         let names = names.iter().map(|name| text(&json!(name).to_string())).collect_vec();
         let outcomes = 1 + names.len() as u64;
-        let slot = (8 * (WORDS_BEFORE_OUTCOMES + outcomes)).next_multiple_of(LINE_BYTES);
+        let slot = (8 * (SLOT_WORDS + outcomes)).next_multiple_of(LINE_BYTES);
         let bytes = module.int(8).array(LINE_BYTES + SLOTS * slot);
         let fields = [
             text(&start),

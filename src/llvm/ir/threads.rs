@@ -61,6 +61,12 @@ impl Module {
 }
 
 impl Value {
+    /// Gives each thread its own copy of this global variable.
+    pub fn per_thread(self) -> Self {
+        unsafe { LLVMSetThreadLocal(self.0, 1) };
+        self
+    }
+
     /// Whether this is a constant that each thread sees differently: a thread-local's address.
     pub fn is_thread_dependent(self) -> bool {
         if self.is(LLVMIsAGlobalValue) {
