@@ -13,6 +13,11 @@ pub fn bar(template: &'static str, length: u64) -> ProgressBar {
     bar.with_finish(ProgressFinish::AndClear)
 }
 
+/// A bar for this many items.
+pub fn counting(doing: &'static str, items: usize) -> ProgressBar {
+    bar("{prefix} [{bar:30}] {pos}/{len}, {eta} left", items as u64).with_prefix(doing)
+}
+
 /// The result of `work` for each item, in order, from at most `jobs` threads.
 pub fn in_parallel<T: Sync, R: Send>(
     doing: &'static str,
@@ -20,8 +25,7 @@ pub fn in_parallel<T: Sync, R: Send>(
     jobs: usize,
     work: impl Fn(&T) -> R + Sync,
 ) -> Vec<R> {
-    let bar = bar("{prefix} [{bar:30}] {pos}/{len}, {eta} left", items.len() as u64);
-    let (bar, next) = (bar.with_prefix(doing), AtomicUsize::new(0));
+    let (bar, next) = (counting(doing, items.len()), AtomicUsize::new(0));
     let take_turns = || {
         let turns = iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
         let done = turns.map_while(|at| Some((at, work(items.get(at)?))));

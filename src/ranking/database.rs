@@ -1,17 +1,21 @@
-//! Remarks for a `compile_commands.json`: each file goes through the wrapper once more, and all that
-//! the compiler writes goes to a temporary folder.
+//! Remarks for a `compile_commands.json`. Each file gets only clang's front end and lxform, and
+//! nothing is written.
 
+use std::env;
+use std::ffi::OsString;
 use std::path::{self, Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
+use itertools::Itertools;
 use serde::Deserialize;
 
+use crate::driver::{Options, flags};
 use crate::input::ledger;
-use crate::llvm::process::litter;
+use crate::llvm::process::pool;
 use crate::progress;
+use crate::remark::ForeignRemark;
 use crate::report::build::{Nest, Skipped};
+use crate::toolchain::wrapper;
 
 const LAUNCHERS: [&str; 4] = ["lxform", "ccache", "sccache", "distcc"];
 const SOURCES: [&str; 7] = ["c", "cc", "cp", "cpp", "cxx", "c++", "cppm"];
@@ -62,15 +66,27 @@ pub fn compile(entries: &[Entry], jobs: usize) -> Result<(Vec<Nest>, Vec<Skipped
     if entries.is_empty() {
         return Ok(Default::default());
     }
-    let scratch = litter::scratch_dir().context("cannot make a temporary directory")?;
-    let folder = path::absolute(scratch.path())?;
-    let done = progress::in_parallel("compiling", entries, jobs, |entry| entry.nests(&folder));
+    let options = flags::from_environment()?;
+    let bar = progress::counting("compiling", entries.len());
+    let answer = |entry: &Entry| {
+        let found = entry.nests(&options).map_err(|why| format!("{why:#}"));
+        serde_json::to_vec(&found).unwrap_or_default()
+    };
+    let mut answers = Vec::new();
+    pool::each(entries, jobs, answer, |at, answer| {
+        bar.inc(1);
+        answers.push((at, answer));
+    })?;
     let (mut nests, mut skipped) = (Vec::new(), Vec::new());
-    for (entry, found) in entries.iter().zip(done) {
-        let file = entry.file.display().to_string();
+    for (at, answer) in answers.into_iter().sorted_by_key(|&(at, _)| at) {
+        let found: Result<Vec<Nest>, String> = match answer {
+            Ok(json) => serde_json::from_slice(&json)?,
+            Err(status) => Err(format!("lxform failed on it ({status})")),
+        };
+        let file = entries[at].file.display().to_string();
         match found {
             Ok(found) => nests.extend(found),
-            Err(why) => skipped.push(Skipped { file, reason: format!("{why:#}") }),
+            Err(reason) => skipped.push(Skipped { file, reason }),
         }
     }
     if skipped.len() == entries.len() {
@@ -80,44 +96,25 @@ pub fn compile(entries: &[Entry], jobs: usize) -> Result<(Vec<Nest>, Vec<Skipped
 }
 
 impl Entry {
-    fn nests(&self, scratch: &Path) -> Result<Vec<Nest>> {
+    /// This changes the process's directory.
+    fn nests(&self, options: &Options) -> Result<Vec<Nest>> {
         let kind = self.file.extension().map(|kind| kind.to_string_lossy().to_lowercase());
         ensure!(kind.is_some_and(|kind| SOURCES.contains(&&*kind)), "it is not C or C++");
         let is_launcher = |word: &&String| LAUNCHERS.contains(&super::nests::file_name(word));
         let mut words = self.arguments.iter().skip_while(is_launcher);
         let compiler = words.next().context("its command is empty, or has an open quotation")?;
-        let mut flags = Vec::new();
+        let mut flags: Vec<OsString> = Vec::new();
         while let Some(word) = words.next().filter(|word| *word != "--") {
             if DROPPED_PAIRS.contains(&&**word) {
                 words.next();
             } else if !DROPPED.iter().any(|start| word.starts_with(start)) {
-                flags.push(word);
+                flags.push(word.into());
             }
         }
-        let level = flags.iter().rev().find(|flag| flag.starts_with("-O") || flag.starts_with('@'));
-        ensure!(
-            level.is_some_and(|level| !["-O0", "-Og", "-Os", "-Oz"].contains(&level.as_str())),
-            "it is not built for speed, with -O1 or above"
-        );
-
-        let folder = tempfile::tempdir_in(scratch)?;
-        let saved = folder.path().join("remarks");
-        let mut wrapper = Command::new(env::current_exe()?);
-        wrapper.arg(if compiler.contains("++") { "c++" } else { "cc" }).args(flags);
-        wrapper.args(["-w", "-g", "-c", "-emit-llvm", "-foptimization-record-passes=lxform"]);
-        wrapper.arg(format!("-foptimization-record-file={}", saved.display()));
-        wrapper.arg("-o").arg(folder.path().join("output")).arg("--").args(words);
-        let output = wrapper.current_dir(&self.directory).stdin(Stdio::null()).output();
-        let output =
-            output.with_context(|| format!("cannot enter {}", self.directory.display()))?;
-        let said = String::from_utf8_lossy(&output.stderr);
-        let complaint =
-            said.lines().find(|line| line.contains("error") || line.starts_with("lxform:"));
-        ensure!(
-            output.status.success() && !said.contains(crate::llvm::relay::UNANSWERED),
-            "{}",
-            complaint.unwrap_or("the compiler failed")
-        );
-        super::remarks(&fs::read(saved).unwrap_or_default())
+        env::set_current_dir(&self.directory)
+            .with_context(|| format!("cannot enter {}", self.directory.display()))?;
+        let sources = words.map(OsString::from).collect_vec();
+        let remarks = wrapper::rehearse(compiler.contains("++"), [&flags, &sources], options)?;
+        Ok(super::nests::of(&remarks.iter().map(ForeignRemark::from).collect_vec()))
     }
 }

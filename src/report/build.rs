@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::remark::Location;
 
@@ -18,7 +18,7 @@ pub struct Report {
     pub skipped: Vec<Skipped>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Nest {
     /// As the source spells it.
     pub function: String,
@@ -37,7 +37,7 @@ pub struct Nest {
     pub run: Option<Run>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Transformed,
@@ -48,7 +48,7 @@ pub enum Outcome {
 }
 
 /// What `--stats` counted.
-#[derive(Debug, Default, Serialize, serde::Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Run {
     pub calls: u64,
     /// The calls that ran the new loops.

@@ -5,6 +5,7 @@
 mod attend;
 pub mod isolate;
 pub mod litter;
+pub mod pool;
 mod signals;
 
 use std::ffi::{CString, c_int, c_uint};

@@ -5,6 +5,8 @@ use std::fs;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
+use crate::driver::Options;
+
 /// How deep response files are followed. One may name itself.
 const MAX_DEPTH: usize = 4;
 
@@ -41,8 +43,22 @@ impl Arguments {
         self.0.iter().any(|arg| arg == flag)
     }
 
+    /// What follows clang's last `-O`.
+    pub fn level(&self) -> String {
+        let mut levels = self.0.iter().rev().filter_map(|arg| arg.to_str()?.strip_prefix("-O"));
+        levels.next().unwrap_or("0").into()
+    }
+
+    /// `options` without what clang's flags forbid.
+    pub fn restrict(&self, mut options: Options) -> Options {
+        options.no_vectors |= self.forbids(&["vectorize", "tree-vectorize"]);
+        options.no_unroll |= self.forbids(&["unroll-loops"]);
+        options.no_runtime = self.has("-nostdlib") || self.has("-nodefaultlibs");
+        options
+    }
+
     /// Whether the last of clang's `-fNAME` and `-fno-NAME`, under any of these names, is the latter.
-    pub fn forbids(&self, names: &[&str]) -> bool {
+    fn forbids(&self, names: &[&str]) -> bool {
         let mut switches = self.0.iter().rev().filter_map(|arg| arg.to_str()?.strip_prefix("-f"));
         let last = switches.find(|switch| names.contains(&switch.trim_start_matches("no-")));
         last.is_some_and(|switch| switch.starts_with("no-"))

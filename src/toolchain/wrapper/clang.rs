@@ -21,16 +21,14 @@ enum Driver {
     Flang,
 }
 
-pub fn run(compiler: &Compiler, args: &[OsString], mut options: Options) -> Result<ExitStatus> {
+pub fn run(compiler: &Compiler, args: &[OsString], options: Options) -> Result<ExitStatus> {
     let seen = Arguments::of_driver(args);
     let is_front_end =
         |mode: &OsString| mode == "-fc1" || mode.to_string_lossy().starts_with("-cc1");
     if seen.has("-###") || args.first().is_some_and(is_front_end) {
         return plainly(compiler, args);
     }
-    options.no_vectors |= seen.forbids(&["vectorize", "tree-vectorize"]);
-    options.no_unroll |= seen.forbids(&["unroll-loops"]);
-    options.no_runtime = seen.has("-nostdlib") || seen.has("-nodefaultlibs");
+    let mut options = seen.restrict(options);
     let mut prepare = || {
         let plugin = Offered::new(&relay::PLUGIN)?;
         let driver = identify(compiler, &plugin)?;

@@ -113,12 +113,12 @@ impl Compiler {
         Some(found.map(|compiler| (compiler, args)))
     }
 
-    fn driver(program: PathBuf) -> Self {
+    pub(super) fn driver(program: PathBuf) -> Self {
         Self { family: Family::Driver, cache: None, program, mode: None }
     }
 
     /// clang++ by its own name if it has one, since diagnostics show the name.
-    fn cxx_beside(clang: PathBuf) -> Self {
+    pub(super) fn cxx_beside(clang: PathBuf) -> Self {
         let name = file_name(clang.as_ref()).map(|name| name.replacen("clang", "clang++", 1));
         let twin = clang.with_file_name(name.unwrap_or_default());
         if twin != clang && locate(&twin).is_some_and(|real| Some(real) == locate(&clang)) {

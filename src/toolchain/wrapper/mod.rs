@@ -10,6 +10,7 @@ mod cargo;
 mod clang;
 mod compiler;
 mod libomp;
+mod rehearsal;
 mod rustc;
 mod service;
 
@@ -22,6 +23,7 @@ use anyhow::{Context, Result};
 
 pub use compiler::Compiler;
 use compiler::Family;
+pub use rehearsal::rehearse;
 use service::Optimiser;
 
 use crate::driver::flags;

@@ -50,11 +50,7 @@ impl Optimiser {
 
     fn reply(&self, connection: &UnixStream) -> Result<()> {
         let request = Request::read(connection)?;
-        if !self.options.tune {
-            let size = u32::try_from(request.bitcode.len()).unwrap_or(u32::MAX);
-            let memory = MEMORY + MEMORY_PER_BYTE * u64::from(size);
-            process::ration(TIME + TIME_PER_BYTE * size, memory)?;
-        }
+        ration(&self.options, &request.bitcode)?;
         // A schedule's steps were for the loops as they were written.
         if request.after_import && self.options.schedule.is_some() {
             return send(connection, &Reply::default().to_bytes());
@@ -79,6 +75,15 @@ impl Optimiser {
         };
         send(connection, &bytes)
     }
+}
+
+/// Limits the time and the memory that this process may spend on a module.
+pub fn ration(options: &Options, bitcode: &[u8]) -> io::Result<()> {
+    if options.tune {
+        return Ok(());
+    }
+    let size = u32::try_from(bitcode.len()).unwrap_or(u32::MAX);
+    process::ration(TIME + TIME_PER_BYTE * size, MEMORY + MEMORY_PER_BYTE * u64::from(size))
 }
 
 fn send(mut connection: &UnixStream, reply: &[u8]) -> Result<()> {
