@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::cost::pivot;
 use super::{Goals, Model, Note};
-use crate::isl;
+use crate::isl::{self, Set};
 use crate::model::{Access, Aff, Cond, Int, LoopLabel, Statement, StmtId};
 use crate::schedule::{Leaf, LoopNode, Node, Schedule, Step, StepError};
 
@@ -163,6 +163,20 @@ impl<'a> Draft<'a> {
             accesses.map(|access| access.array).collect::<BTreeSet<_>>()
         };
         !arrays(first).is_disjoint(&arrays(second))
+    }
+
+    /// Whether two loops at `depth` may both run in one iteration of those around them.
+    pub fn run_together(
+        &self,
+        first: &LoopNode,
+        second: &LoopNode,
+        depth: usize,
+    ) -> isl::Result<bool> {
+        let entered = |node: &LoopNode| {
+            let around = |leaf: &Leaf| self.schedule.domain(leaf).image(&leaf.rows[..depth]);
+            Set::union_of(depth, node.leaves().into_iter().map(around))
+        };
+        Ok(!entered(first).intersect(&entered(second)).is_empty()?)
     }
 
     /// Gives each group of leaves a copy of the loop.

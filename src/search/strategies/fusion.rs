@@ -33,13 +33,15 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     Ok(())
 }
 
-/// Adds each of `followers` to a loop. Fails at one that shares no array with those before it.
+/// Adds each of `followers` to a loop. Fails at one that shares no array with those before it, or
+/// that is their alternative.
 pub fn fuse(draft: &mut Draft, name: LoopLabel, followers: &[&LoopNode]) -> Trial {
     followers.iter().try_for_each(|next| {
         let (path, fused) = draft.lookup(name)?;
-        if !draft.share_arrays(&fused, next) {
+        let depth = path.len() - 1;
+        if !draft.share_arrays(&fused, next) || !draft.run_together(&fused, next, depth)? {
             return Err(Abandoned::Inapplicable);
         }
-        draft.fuse(&fused, next, path.len() - 1)
+        draft.fuse(&fused, next, depth)
     })
 }
