@@ -95,7 +95,7 @@ pub(super) fn units(legal: &Legal, program: &mut Program) -> Result<Vec<Unit>, U
             let layout =
                 Layout::new(program, format!("{}_tile", array.name), array.unit(), room, along);
             let position = nth as Int - node.packs.len() as Int;
-            units.push(pack(schedule, program, &users, (read, phases), &layout, position));
+            units.push(pack(schedule, program, &users, (read, &phases), &layout, position));
             packs.push((path.clone(), read, phases, layout));
         }
     }
@@ -210,7 +210,7 @@ fn pack(
     schedule: &Schedule,
     program: &mut Program,
     users: &[&Placed],
-    (read, phases): (End, Phases),
+    (read, phases): (End, &Phases),
     layout: &Layout,
     position: Int,
 ) -> Unit {

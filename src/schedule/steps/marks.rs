@@ -3,11 +3,14 @@
 use std::rc::Rc;
 
 use itertools::Itertools;
+use num_integer::Integer;
 
 use super::Done;
 use crate::deps::End;
 use crate::isl::Set;
-use crate::model::{Access, Aff, Assumption, Int, LoopLabel, PARAM_LIMIT, Premise, StmtLabel};
+use crate::model::{
+    Access, Aff, Assumption, Atom, Int, LoopLabel, PARAM_LIMIT, Premise, StmtLabel,
+};
 use crate::schedule::{
     Count, Leaf, LoopKind, LoopNode, Node, Phases, Schedule, StepError, Storage,
 };
@@ -71,7 +74,8 @@ impl Schedule {
         earlier.iter().copied().find(|&other| describe(other) == describe(read))
     }
 
-    /// How a packed read's rows are dealt out, so that vector lanes meet neighbouring cells.
+    /// How a packed read's cells are dealt out, so that vector lanes meet neighbours, and so that
+    /// rows which it steps over take no room.
     pub fn packed_phases(&self, path: &[usize], read: End) -> Phases {
         let access = &self.region.statements[read.statement].accesses[read.access];
         let placed = self.placed();
@@ -84,7 +88,12 @@ impl Schedule {
                 let counters = 0..self.region.statements[read.statement].depth();
                 access.row_stride(counters.filter(|&counter| row.uses(counter)).exactly_one().ok()?)
             });
-        Phases(stride.unwrap_or(1).max(1))
+        let step = |subscript: &Aff| {
+            let moving = subscript.terms().filter(|(atom, _)| !matches!(atom, Atom::Param(_)));
+            moving.fold(0, |step: Int, (_, factor)| step.gcd(&factor))
+        };
+        let outer = access.subscripts.iter().dropping_back(1).map(step);
+        Phases(outer.chain([stride.unwrap_or(1)]).map(|count| count.max(1)).collect())
     }
 
     /// The buffer for a read that the loop at `path` packs, if that loop holds the read.

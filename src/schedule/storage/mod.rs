@@ -29,29 +29,28 @@ pub struct Dimension {
     pub length: Aff,
 }
 
-/// The number of rows that each row of a packed tile is dealt out to, cell by cell.
-#[derive(Clone, Copy, Debug)]
-pub struct Phases(pub(super) Int);
+/// For each dimension of a packed tile, the number of phases that its cells are dealt out to.
+#[derive(Clone, Debug)]
+pub struct Phases(pub(super) Vec<Int>);
 
 impl Phases {
     /// The subscripts in the tile for those in the array.
-    pub fn split(self, subscripts: &[Aff]) -> Vec<Aff> {
-        match subscripts {
-            [outer @ .., last] if self.0 > 1 => {
-                [outer, &[last.modulo(self.0), last.floor_div(self.0)]].concat()
-            }
-            _ => subscripts.to_vec(),
-        }
+    pub fn split(&self, subscripts: &[Aff]) -> Vec<Aff> {
+        let split = |(subscript, &count): (&Aff, &Int)| match count {
+            1 => vec![subscript.clone()],
+            _ => vec![subscript.modulo(count), subscript.floor_div(count)],
+        };
+        subscripts.iter().zip(&self.0).flat_map(split).collect()
     }
 
     /// The inverse of [`split`](Self::split).
-    pub fn join(self, subscripts: &[Aff]) -> Vec<Aff> {
-        match subscripts {
-            [outer @ .., phase, at] if self.0 > 1 => {
-                [outer, &[at.clone() * self.0 + phase.clone()]].concat()
-            }
-            _ => subscripts.to_vec(),
-        }
+    pub fn join(&self, subscripts: &[Aff]) -> Vec<Aff> {
+        let mut parts = subscripts.iter().cloned();
+        let join = |&count: &Int| match count {
+            1 => parts.next(),
+            _ => Some(parts.next()? + parts.next()? * count),
+        };
+        self.0.iter().filter_map(join).collect()
     }
 }
 
