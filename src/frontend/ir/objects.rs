@@ -54,7 +54,12 @@ pub fn object_size(pointer: Value, module: &Module) -> Option<Int> {
 fn is_local(pointer: Value) -> bool {
     let restricted =
         pointer.as_argument().is_some_and(|(function, at)| function.argument_has(at, "noalias"));
-    restricted || pointer.allocated_type().is_some()
+    restricted || is_fresh(pointer)
+}
+
+/// Whether this is a local variable, or memory that the function has allocated.
+fn is_fresh(pointer: Value) -> bool {
+    pointer.allocated_type().is_some() || pointer.is_allocation()
 }
 
 pub fn is_identified(pointer: Value) -> bool {
@@ -64,16 +69,17 @@ pub fn is_identified(pointer: Value) -> bool {
 /// Whether two pointers cannot reach the same bytes, if one of them is written through.
 pub fn are_distinct(a: Value, b: Value) -> bool {
     let (a, b) = (object(a), object(b));
-    let against_argument = |a, b: Value| match (Captured::of(a), Captured::of(b)) {
+    let against_unknown = |a, b: Value| match (Captured::of(a), Captured::of(b)) {
         (Some(Captured::Restricted), Some(other)) => other != Captured::Value,
         (Some(Captured::Restricted), None) => b.is_global(),
-        (None, Some(_)) => a.allocated_type().is_some(),
+        (None, Some(_)) => is_fresh(a),
+        _ if b.is_a(Opcode::LLVMLoad) => is_fresh(a) && !a.may_be_captured(),
         _ => is_local(a) && b.as_argument().is_some(),
     };
     a != b
         && ((is_identified(a) && is_identified(b))
-            || against_argument(a, b)
-            || against_argument(b, a))
+            || against_unknown(a, b)
+            || against_unknown(b, a))
 }
 
 /// What a load or store touches, as a constant number of bytes from some pointer.

@@ -31,6 +31,8 @@ pub enum GepIndex {
 unsafe extern "C" {
     fn lxform_is_speculatable(instruction: LLVMValueRef) -> bool;
     fn lxform_has_side_effects(instruction: LLVMValueRef) -> bool;
+    fn lxform_is_allocation(value: LLVMValueRef) -> bool;
+    fn lxform_may_be_captured(pointer: LLVMValueRef) -> bool;
     fn lxform_types_differ(first: LLVMValueRef, second: LLVMValueRef) -> bool;
     fn lxform_same_operation(first: LLVMValueRef, second: LLVMValueRef) -> bool;
     fn lxform_call_effect(call: LLVMValueRef) -> i32;
@@ -301,6 +303,16 @@ impl Value {
     /// Whether the instruction may write memory, throw, or not return.
     pub fn has_side_effects(self) -> bool {
         self.is(LLVMIsAInstruction) && unsafe { lxform_has_side_effects(self.0) }
+    }
+
+    /// Whether this is a call that returns new memory, as `malloc` does.
+    pub fn is_allocation(self) -> bool {
+        unsafe { lxform_is_allocation(self.0) }
+    }
+
+    /// Whether a copy of this pointer may get into memory while its function runs.
+    pub fn may_be_captured(self) -> bool {
+        self.is_constant() || !self.ty().is_pointer() || unsafe { lxform_may_be_captured(self.0) }
     }
 
     /// Whether both are instructions that give the same result for the same operands.

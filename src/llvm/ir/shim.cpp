@@ -1,6 +1,7 @@
 // What LLVM's C API lacks: copying, inlining and outlining functions, and a few queries.
 
 #include "llvm/ADT/MapVector.h"
+#include "llvm/Analysis/CaptureTracking.h"
 #include "llvm/Analysis/TargetLibraryInfo.h"
 #include "llvm/Analysis/TypeBasedAliasAnalysis.h"
 #include "llvm/Analysis/ValueTracking.h"
@@ -207,6 +208,12 @@ LLVMValueRef lxform_symbol(LLVMModuleRef module, const char *name) {
 
 bool lxform_is_speculatable(LLVMValueRef instruction) {
   return isSafeToSpeculativelyExecute(unwrap<Instruction>(instruction));
+}
+
+bool lxform_is_allocation(LLVMValueRef value) { return isNoAliasCall(unwrap(value)); }
+
+bool lxform_may_be_captured(LLVMValueRef pointer) {
+  return PointerMayBeCaptured(unwrap(pointer), /*ReturnCaptures=*/false, /*MaxUsesToExplore=*/1024);
 }
 
 bool lxform_same_operation(LLVMValueRef first, LLVMValueRef second) {

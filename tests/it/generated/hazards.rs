@@ -29,6 +29,18 @@ pub const HAZARDS: &[Hazard] = &[
          FOR(j, 0, box->n_) FOR(i, 0, *box->other_size) C(i, j) += A(i, j);",
         "<<interchange L3 L2|tile L3=4>>",
     ),
+    // A local array, and a pointer from memory that may lead to it.
+    (
+        "T line[120] = {0}, *volatile held = <<line + 1|a|line|b>>, *from = held;
+         FOR(j, 0, m) FOR(i, 0, n) C(i, j) = line[i] = MIX(from[i], <<A(i, j)|line[i]>>);",
+        SWAP,
+    ),
+    // Packed rows with others between them.
+    (
+        "FOR(i, 0, n) FOR(j, 0, m)
+           C(i, j) = a[<<(2 * j + 1) * ld + i|(2 * i + 1) * ld + j|(2 * j + m % 2) * ld + i|(2 * (m - j) + 1) * ld + i>>];",
+        "tile L1=<<4|8>> L2=<<8|3>>; pack L2t S1.1<<|; vectorize L2=4>>",
+    ),
     // Cells that a counter in memory chooses.
     (
         "for (j = 0; j < m; j++) for (i = 0; i < n; i++)
