@@ -32,7 +32,7 @@ use crate::contracts;
 use crate::frontend::Binding;
 use crate::llvm::{Block, Builder, Function, Metadata, Module, Type, Value, VectorUnit};
 use crate::lower::{BufferId, Place, Program, Store};
-use crate::model::{ArrayId, Assumption, Indices, Int, ParamId};
+use crate::model::{ArrayId, Assumption, Extent, Indices, Int, ParamId};
 
 /// The emitter met something that recovery should have refused. The function is left as it was.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -76,6 +76,8 @@ struct Emitter<'a> {
     tables: HashMap<ArrayId, guard::rows::Checked>,
     /// The least and greatest of the indices that the guard has read.
     ranges: Vec<(Indices, [Value; 2])>,
+    /// The addresses between which each extent lies that it has measured.
+    extents: Vec<(&'a Extent, [Value; 2])>,
     /// The function that tests rows.
     inspector: Option<Function>,
     /// The blocks of the guard that call it.
@@ -125,6 +127,7 @@ pub fn emit(
         hoisted: HashMap::new(),
         tables: HashMap::new(),
         ranges: Vec::new(),
+        extents: Vec::new(),
         inspector: inspector.transpose()?,
         inspection: Vec::new(),
         vars: HashMap::new(),

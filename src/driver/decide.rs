@@ -18,9 +18,9 @@ use crate::tune::{self, Tuning, Untunable};
 
 /// The isl operations for each stage of one region: dependences, planning, and code.
 const OPERATIONS: u32 = 12_000_000;
-/// The same for the dependences and the planning of a nest that nobody has asked about. Those that
+/// The same for a nest that nobody has asked about. Those that
 /// gain need a quarter of this, and a build should not wait for the others.
-const UNASKED: [u32; 2] = [600_000, 2_000_000];
+const UNASKED: [u32; 3] = [600_000, 2_000_000, 2_000_000];
 
 /// All that was found and decided in one function.
 pub struct Study {
@@ -159,11 +159,11 @@ struct Planner<'a> {
 }
 
 impl Planner<'_> {
-    /// The isl operations for dependences, and for planning.
-    fn budgets(&self) -> [u32; 2] {
+    /// The isl operations for dependences, for planning, and for code.
+    fn budgets(&self) -> [u32; 3] {
         let goals = self.options.goals();
         let is_asked = goals.force || goals.is_thorough || goals.parallel || self.options.tune;
-        if goals.auto && !is_asked { UNASKED } else { [OPERATIONS; 2] }
+        if goals.auto && !is_asked { UNASKED } else { [OPERATIONS; 3] }
     }
 
     /// Finds the dependences.
@@ -225,6 +225,7 @@ impl Planner<'_> {
         if let Some(original) =
             decision.original.as_ref().filter(|_| !decision.plan.steps.is_empty())
         {
+            isl::budget(self.budgets()[2]);
             decision.verdict =
                 carry_out(original, &decision.plan, &self.machine).unwrap_or_else(Verdict::Failed);
         }
@@ -233,7 +234,6 @@ impl Planner<'_> {
 
 /// Plans are replayed from their steps, so that printing them as a schedule gives the same IR.
 fn carry_out(original: &Schedule, plan: &Plan, machine: &Machine) -> Result<Verdict, Failure> {
-    isl::budget(OPERATIONS);
     let schedule = original.after(&plan.steps)?;
     let legal = match schedule::verdict(&schedule)? {
         Ok(legal) if legal.frame().uses_heap() && !machine.has_heap => return Err(Failure::NoHeap),

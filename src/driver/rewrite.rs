@@ -6,8 +6,9 @@ use crate::contracts;
 use crate::frontend::Recovered;
 use crate::llvm::{Function, Module};
 
-/// Promotes the new scalars to registers, and removes tests that always pass with their fallbacks.
-const TIDY: &str = "instsimplify,simplifycfg,sroa,instsimplify,simplifycfg,adce";
+/// Shares the arithmetic of addresses, which is most of what is written, promotes the new scalars to
+/// registers, and removes tests that always pass with their fallbacks.
+const TIDY: &str = "early-cse,simplifycfg,sroa,instsimplify,simplifycfg,adce";
 
 /// Rewrites the functions of one module.
 pub struct Rewriter<'a> {

@@ -20,7 +20,7 @@ pub const NESTS: Limit = Limit("nests before it in its function", 200);
 /// The most sibling nests in one region.
 pub const SIBLINGS: usize = 8;
 /// The isl operations for one attempt at one region.
-pub const OPERATIONS: u32 = 1_000_000;
+pub const OPERATIONS: u32 = 400_000;
 
 impl Limit {
     pub fn check(&self, count: usize) -> Result<(), Obstacle> {

@@ -84,7 +84,8 @@ fn sequence(inputs: &[(usize, &AstInput)], depth: usize) -> Option<Tree> {
 }
 
 /// An innermost loop is cut where its statements start and stop, which takes the tests out of it.
-/// Any other stays one loop, which keeps the code small.
+/// Any other stays one loop, which keeps the code small. So does one whose statements run under many
+/// different tests of the parameters, since it would get a copy for each combination.
 fn band(inputs: &[(usize, &AstInput)], depth: usize, body: &Tree) -> Tree {
     const ATOMIC: c_int = 1;
     const SEPARATE: c_int = 3;
@@ -105,7 +106,8 @@ fn band(inputs: &[(usize, &AstInput)], depth: usize, body: &Tree) -> Tree {
         Tree(isl!(isl_schedule_insert_partial_schedule(body.give() => Raw, rows => Raw) -> Raw));
     let is_cut = inputs
         .iter()
-        .all(|(_, input)| input.path.len() == depth + 2 && !input.whole.contains(&depth));
+        .all(|(_, input)| input.path.len() == depth + 2 && !input.whole.contains(&depth))
+        && !has_many_cases(inputs);
     let root = isl!(isl_schedule_get_root(tree.0 => Raw) -> Raw);
     let node = isl!(isl_schedule_node_child(root => Raw, 0 => c_int) -> Raw);
     let how = if is_cut { SEPARATE } else { ATOMIC };
@@ -116,6 +118,20 @@ fn band(inputs: &[(usize, &AstInput)], depth: usize, body: &Tree) -> Tree {
         isl!(isl_schedule_node_band_member_set_coincident(node => Raw, 0 => c_int, is_one.into() => c_int) -> Raw),
     );
     Tree(isl!(isl_schedule_node_get_schedule(node.0 => Raw) -> Raw))
+}
+
+/// Whether the parameters choose among more sets of inputs than are worth a loop each.
+fn has_many_cases(inputs: &[(usize, &AstInput)]) -> bool {
+    const MOST_CASES: usize = 8;
+    let mut cases = vec![Set::universe(0)];
+    inputs.len() > MOST_CASES.ilog2() as usize
+        && inputs.iter().any(|(_, input)| {
+            let runs = input.domain.params();
+            let halves =
+                cases.iter().flat_map(|case| [case.intersect(&runs), case.subtract(&runs)]);
+            cases = halves.filter(|half| half.is_empty() == Ok(false)).collect();
+            cases.len() > MOST_CASES
+        })
 }
 
 /// Makes one statement of the body of each loop that is marked as coincident. Even from an atomic

@@ -64,6 +64,11 @@ impl Set {
         parts.into_iter().fold(Set::empty(dims), |all, part| all.union(&part))
     }
 
+    /// Whether both are one object, as sets from equal conditions are.
+    pub fn is_same(&self, other: &Set) -> bool {
+        self.0 == other.0
+    }
+
     pub fn dims(&self) -> Result<usize> {
         size(isl!(isl_set_dim(self.0 => Raw, OUT => c_int) -> c_int))
     }

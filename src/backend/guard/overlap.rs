@@ -25,20 +25,14 @@ struct Cells<'a> {
 impl<'a> Emitter<'a> {
     /// Goes on if the loops may treat two extents as disjoint.
     pub fn disjoint(&mut self, a: &'a Extent, b: &'a Extent) -> Written<()> {
-        for (_, indices) in [a, b].into_iter().flat_map(Extent::indices) {
-            self.range(indices)?;
-        }
+        let ends = [self.measure(a)?, self.measure(b)?];
         let is_plain = |[a, b]: &[Cells; 2]| {
             a.first.len() == 1 && b.first.len() == 1 && !self.program.may_coincide(a.array, b.array)
         };
         let cells = self.cells(a).zip(self.cells(b)).map(|(a, b)| [a, b]);
         let Some(cells) = cells.filter(|cells| !is_plain(cells)) else {
-            return self.test(|this| {
-                let [a, b] = [this.extent(a)?, this.extent(b)?];
-                Ok(this.are_apart(a, b))
-            });
+            return self.test(|this| Ok(this.are_apart(ends[0], ends[1])));
         };
-        let ends = self.compute(|this| Ok([this.extent(a)?, this.extent(b)?]))?;
         self.when(self.builder.not(self.are_apart(ends[0], ends[1])), |this| {
             this.test(|this| {
                 let mut ways = vec![this.coincide(&cells)?];
@@ -48,6 +42,17 @@ impl<'a> Emitter<'a> {
                 Ok(this.either(ways))
             })
         })
+    }
+
+    /// Goes on if the ends of an extent can be computed. That is done once, for all of its pairs.
+    fn measure(&mut self, extent: &'a Extent) -> Written<Stretch> {
+        if let Some(&(_, known)) = self.extents.iter().find(|(other, _)| *other == extent) {
+            return Ok(known);
+        }
+        extent.indices().try_for_each(|(_, indices)| self.range(indices).map(drop))?;
+        let ends = self.compute(|this| this.extent(extent))?;
+        self.extents.push((extent, ends));
+        Ok(ends)
     }
 
     fn cells(&self, extent: &'a Extent) -> Option<Cells<'a>> {

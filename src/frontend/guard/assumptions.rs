@@ -48,15 +48,28 @@ impl Assumptions {
         violations: &Set,
         domain: &Set,
     ) -> isl::Result<Option<Cond>> {
+        if !self.can_avoid(evaluator, violations, domain)? {
+            return Ok(None);
+        }
         let bad = violations.params();
         let facts = self.facts(evaluator, &bad)?;
         if bad.intersect(&facts).is_empty()? {
             return Ok(Some(Cond::TRUE));
         }
-        if domain.params().intersect(&facts).is_subset(&bad)? {
-            return Ok(None);
-        }
         Ok(Some(bad.coalesce().gist(&facts).to_cond()?.negated()))
+    }
+
+    /// Whether there is such a condition.
+    pub fn can_avoid(
+        &mut self,
+        evaluator: &Evaluator,
+        violations: &Set,
+        domain: &Set,
+    ) -> isl::Result<bool> {
+        let bad = violations.params();
+        let facts = self.facts(evaluator, &bad)?;
+        Ok(bad.intersect(&facts).is_empty()?
+            || !domain.params().intersect(&facts).is_subset(&bad)?)
     }
 
     pub fn assume(&mut self, premise: Premise, cond: Cond) {

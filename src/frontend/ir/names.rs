@@ -32,6 +32,28 @@ pub fn identifier(value: Value, module: &Module) -> Option<String> {
     Some(if name.starts_with(char::is_numeric) { format!("_{name}") } else { name })
 }
 
+/// What the source calls a value, such as `n` or `mesh->nodes`, if the IR tells.
+pub fn in_source(value: Value, module: &Module) -> Option<String> {
+    // LLVM names the pieces of a variable after it.
+    let is_variable = value.allocated_type().is_some() && !value.name().contains('.');
+    let is_declared = value.opcode().is_none() || is_variable || value.name().starts_with(GIVEN);
+    match value.opcode() {
+        _ if is_declared || Captured::of(value).is_some() => identifier(value, module),
+        Some(Opcode::LLVMGetElementPtr) => {
+            value.spelling().or_else(|| in_source(value.operand(0), module))
+        }
+        Some(Opcode::LLVMLoad) if value.operand(0).is_global() => {
+            value.spelling().or_else(|| identifier(value, module))
+        }
+        _ => value.spelling(),
+    }
+}
+
+/// The array at `base`, for a sentence.
+pub fn array_in_words(base: Value, module: &Module) -> String {
+    in_source(base, module).map_or("an unnamed array".into(), |name| format!("`{name}`"))
+}
+
 /// The name of a loop's counter: a phi, or the load of a global.
 pub fn counter_name(counter: Value) -> Option<String> {
     let global = counter.is_a(Opcode::LLVMLoad).then(|| counter.operand(0));

@@ -12,7 +12,7 @@ use super::shape::{self, Touch};
 use super::triangles;
 use crate::frontend::control::domains::Domains;
 use crate::frontend::guard::assumptions::Assumptions;
-use crate::frontend::ir::names::identifier;
+use crate::frontend::ir::names::{array_in_words, identifier};
 use crate::frontend::ir::span::{Role, role};
 use crate::frontend::limits;
 use crate::frontend::refusal::Obstacle;
@@ -172,7 +172,7 @@ impl Arrays {
         } else {
             let hints = group.iter().flat_map(|access| access.base.strides.clone()).collect_vec();
             let shape = shape::find(evaluator, assumptions, &touches, &hints)?;
-            shape.ok_or_else(|| without_shape(evaluator, group, &name))?
+            shape.ok_or_else(|| without_shape(evaluator, group, base))?
         };
 
         let rows = group.iter().filter_map(|access| access.base.row.as_ref()).collect_vec();
@@ -217,14 +217,14 @@ impl Arrays {
 
 /// An array that is only read needs no shape, as with the strides of `in[(y*s + i)*w + x*s + j]`. Its
 /// addresses can be computed as the source computes them.
-fn without_shape(evaluator: &Evaluator, group: &[&Use], name: &str) -> Failure {
+fn without_shape(evaluator: &Evaluator, group: &[&Use], base: Value) -> Failure {
     let is_plain_read =
         |access: &&Use| access.site.0.is_a(Opcode::LLVMLoad) && access.base.row.is_none();
     let mut addresses =
         group.iter().filter(|access| access.bytes.is_some()).map(|access| access.address());
     match addresses.find(|&address| evaluator.inside(address).is_some()) {
         Some(address) if group.iter().all(is_plain_read) => Failure::Distrust(address),
-        _ => Obstacle::Shape(format!("`{name}`")).at(group[0].site.0),
+        _ => Obstacle::Shape(array_in_words(base, evaluator.module)).at(group[0].site.0),
     }
 }
 

@@ -9,13 +9,13 @@ use super::arrays::Arrays;
 use super::{indices, lookups, rows, shape};
 use crate::frontend::control::domains::Domains;
 use crate::frontend::guard::assumptions::Assumptions;
-use crate::frontend::ir::names::identifier;
+use crate::frontend::ir::names::{array_in_words, identifier};
 use crate::frontend::ir::objects::{are_distinct, is_identified, object, object_size};
 use crate::frontend::refusal::Obstacle;
 use crate::frontend::refusal::{Attempt, Failure};
 use crate::frontend::symbolic::{Evaluator, NeedKind};
 use crate::isl::{self, Set};
-use crate::llvm::Opcode;
+use crate::llvm::{Opcode, Value};
 use crate::model::{
     Access, Aff, Array, ArrayId, Assumption, Extent, Int, Region, RowsUsed, Statement,
 };
@@ -37,26 +37,31 @@ pub fn separate(
     // What no row may overlap, if either is written.
     let mut others = Vec::new();
     let is_written = |id| accesses(region, id).any(|(_, access)| access.is_write);
-    let mut extents = HashMap::new();
-    let mut extent_of = |evaluator: &mut Evaluator, id: ArrayId, other: &str| -> Attempt<Extent> {
+    let (module, mut extents) = (evaluator.module, HashMap::new());
+    let bases: HashMap<ArrayId, Value> = memories.iter().chain(&tables).copied().collect();
+    // With no other pointer, it is `errno` that the array may overlap.
+    let may_overlap = |id: ArrayId, other: Option<Value>| {
+        let other = other.map_or("errno".into(), |other| array_in_words(other, module));
+        Obstacle::MayOverlap(array_in_words(bases[&id], module), other)
+    };
+    let mut extent_of = |evaluator: &mut Evaluator, id: ArrayId, other| -> Attempt<Extent> {
         if let Some(known) = extents.get(&id) {
             return Ok(Extent::clone(known));
         }
-        let name = format!("`{}`", region.arrays[id].name);
         let found = match extent(evaluator, domains, region, id)? {
             // A store to a row could change the sizes by which indices are inspected.
             None if tables.is_empty() => indices::extent(evaluator, domains, arrays, id)?,
             found => found,
         };
-        let found = found.ok_or(Obstacle::MayOverlap(name, format!("`{other}`")))?;
+        let found = found.ok_or_else(|| may_overlap(id, other))?;
         extents.insert(id, found.clone());
         Ok(found)
     };
 
     for (&(a, first), &(b, second)) in memories.iter().tuple_combinations() {
         if (is_written(a) || is_written(b)) && !are_distinct(first, second) {
-            let left = extent_of(evaluator, a, &region.arrays[b].name)?;
-            let right = extent_of(evaluator, b, &region.arrays[a].name)?;
+            let left = extent_of(evaluator, a, Some(second))?;
+            let right = extent_of(evaluator, b, Some(first))?;
             assumptions.list.push(Assumption::Disjoint(left, right));
         }
     }
@@ -90,7 +95,8 @@ pub fn separate(
             if pointer == base && offset.as_affine().map(hits).transpose()? == Some(true) {
                 return Err(Failure::Distrust(load));
             }
-            let stores = extent_of(evaluator, id, &name).map_err(|_| Failure::Distrust(load))?;
+            let stores =
+                extent_of(evaluator, id, Some(base)).map_err(|_| Failure::Distrust(load))?;
             assumptions.list.push(Assumption::Disjoint(stores, cell.clone()));
         }
     }
@@ -109,7 +115,8 @@ pub fn separate(
         }
         for &(id, pointer) in &memories {
             if is_written(id) && !are_distinct(pointer, table) {
-                let stores = extent_of(evaluator, id, &name).ok().filter(|_| pointer != table);
+                let stores =
+                    extent_of(evaluator, id, Some(table)).ok().filter(|_| pointer != table);
                 let stores = stores.ok_or(Failure::Distrust(length.value))?;
                 assumptions.list.push(Assumption::Disjoint(stores, fields.clone()));
             }
@@ -134,27 +141,22 @@ pub fn separate(
                 && accesses(region, id).any(|(_, access)| may_be_int(access))
             {
                 if !evaluator.module.has_errno_location() {
-                    return Err(Obstacle::MayOverlap(
-                        format!("`{}`", region.arrays[id].name),
-                        "errno".into(),
-                    )
-                    .into());
+                    return Err(may_overlap(id, None).into());
                 }
                 assumptions
                     .list
-                    .push(Assumption::Disjoint(extent_of(evaluator, id, "errno")?, Extent::Errno));
+                    .push(Assumption::Disjoint(extent_of(evaluator, id, None)?, Extent::Errno));
             }
         }
     }
 
-    if let Some(&(first, _)) = tables.first() {
+    if let Some(&(first, table)) = tables.first() {
         for &(id, _) in &memories {
-            others.push((extent_of(evaluator, id, &region.arrays[first].name)?, is_written(id)));
+            others.push((extent_of(evaluator, id, Some(table))?, is_written(id)));
         }
         if sets_errno {
             if !evaluator.module.has_errno_location() {
-                let name = format!("`{}`", region.arrays[first].name);
-                return Err(Obstacle::MayOverlap(name, "errno".into()).into());
+                return Err(may_overlap(first, None).into());
             }
             others.push((Extent::Errno, true));
         }
@@ -246,16 +248,10 @@ pub(super) fn corners<'a>(
     let accesses = accesses.collect_vec();
     let (mut first, mut last) = (Vec::new(), Vec::new());
     for dim in 0..described.rank {
-        let mut values = Set::empty(1);
-        for (statement, access) in accesses.iter().unique_by(|(statement, access)| {
-            (&statement.domain, &access.subscripts[dim], &access.width)
-        }) {
+        let values = shape::spanned(accesses.iter().map(|(statement, access)| {
             let width = if dim + 1 == described.rank { access.width.clone() } else { 1.into() };
-            let domain = Set::of(statement);
-            values = values
-                .union(&shape::cells(&domain, &access.subscripts[dim..=dim], &width)?)
-                .coalesce();
-        }
+            (Set::of(statement), &access.subscripts[dim], width)
+        }))?;
         // Past a few cases, a slightly wider box is worth its simpler test.
         // Not so for the rows of a table, since the guard reads their pointers.
         let is_exact = dim == 0 && described.table().is_some();

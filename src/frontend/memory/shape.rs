@@ -147,14 +147,12 @@ fn fit(
         }
         let mut within_rows = Cond::TRUE;
         for dim in 1..strides.len() {
-            let mut values = Set::empty(1);
-            for (touch, parts) in touches.iter().zip(&subscripts).unique_by(|(touch, parts)| {
-                (std::ptr::from_ref(touch.domain), &parts[dim], &touch.length)
-            }) {
+            let stretches = touches.iter().zip(&subscripts).map(|(touch, parts)| {
                 let width =
                     if dim + 1 == strides.len() { touch.length.floor_div(unit) } else { 1.into() };
-                values = values.union(&cells(touch.domain, &parts[dim..=dim], &width)?).coalesce();
-            }
+                (touch.domain.clone(), &parts[dim], width)
+            });
+            let values = spanned(stretches)?;
             let too_wide = (Aff::var(0) - Aff::var(1)).at_least(sizes[dim - 1].clone());
             match assumptions.avoiding(
                 evaluator,
@@ -176,6 +174,25 @@ fn fit(
 /// The cells from `first` on, `width` of them along the last dimension, over a domain.
 pub fn cells(domain: &Set, first: &[Aff], width: &Aff) -> isl::Result<Set> {
     Ok(domain.apply(&isl::Map::cells(domain.dims()?, first, width)))
+}
+
+/// A set with the same least and greatest cell as these stretches, each of which is a domain, a first
+/// cell and a width. Those that differ by constants count as one, with the cells between them.
+pub fn spanned<'a>(stretches: impl Iterator<Item = (Set, &'a Aff, Aff)>) -> isl::Result<Set> {
+    let mut groups: Vec<(Set, [Aff; 2], [Int; 2])> = Vec::new();
+    for (domain, first, width) in stretches {
+        let offset = if width.as_constant() > Some(0) { first.constant() } else { 0 };
+        let form = [first.clone() - offset, width];
+        match groups.iter_mut().find(|group| group.0.is_same(&domain) && group.1 == form) {
+            Some((_, _, [least, most])) => {
+                (*least, *most) = (offset.min(*least), offset.max(*most))
+            }
+            None => groups.push((domain, form, [offset; 2])),
+        }
+    }
+    groups.into_iter().try_fold(Set::empty(1), |all, (domain, [first, width], [least, most])| {
+        Ok(all.union(&cells(&domain, &[first + least], &(width + (most - least)))?).coalesce())
+    })
 }
 
 /// The strides of the dimensions, outermost first; each divides the one before.
@@ -267,7 +284,7 @@ fn borrow(
     for rows in [0, 1, -1, 2, -2] {
         let moved = subscript.clone() + size.clone() * rows;
         let outside = Cond::any([moved.clone().at_most(-1), moved.at_least(size.clone())]);
-        if assumptions.avoiding(evaluator, &domain.such_that(&outside), domain)?.is_some() {
+        if assumptions.can_avoid(evaluator, &domain.such_that(&outside), domain)? {
             return Ok(rows);
         }
     }
