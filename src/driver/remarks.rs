@@ -7,7 +7,7 @@ use crate::frontend::Wording;
 use crate::model::{Location, LoopId};
 use crate::remark::Remark;
 use crate::remark::RemarkKind::{self, Analysis, Missed, Passed};
-use crate::schedule::{Legal, LoopKind, Schedule, Step};
+use crate::schedule::{Illegal, Legal, LoopKind, Schedule, Step};
 use crate::search::{Mechanism, Note, Outcome};
 
 const INTERCHANGE: &str = "loop-interchange";
@@ -293,9 +293,19 @@ impl Remarks<'_> {
             Outcome::Illegal(why) => {
                 let message = format!("Cannot {verb} due to dependences.");
                 self.add(Missed, pass, illegal, place.clone(), message);
-                self.add(Analysis, pass, "Witness", place, format!("{why}."));
+                self.add(Analysis, pass, "Witness", place, format!("{}.", self.evidence(why)));
             }
         }
+    }
+
+    /// A refusal without the names that mean nothing to one who has only the source.
+    fn evidence(&self, why: &Illegal) -> String {
+        let Some(mut witness) = why.witness().cloned() else { return why.to_string() };
+        witness.sizes.retain(|(name, _)| !self.wording.is_invented(name));
+        if self.wording.is_invented(&witness.element) {
+            witness.element = "a temporary".into();
+        }
+        witness.to_string()
     }
 }
 

@@ -81,6 +81,8 @@ pub enum Unfit {
     CallsIndirectly,
     #[error("it starts or joins OpenMP's threads")]
     Threads,
+    #[error("it never returns")]
+    NeverReturns,
     #[error("it is recursive")]
     Recursive,
     #[error("it is too long for a region, or has large arrays")]

@@ -2,17 +2,17 @@
 
 use std::collections::HashMap;
 
-use crate::frontend::Survey;
 use crate::frontend::ir::cfg::Cfg;
-use crate::frontend::ir::names::identifier;
-use crate::llvm::{Function, Module, Opcode};
-use crate::model::Location;
+use crate::frontend::ir::names::in_source;
+use crate::frontend::{Recovered, Survey};
+use crate::llvm::{Function, Module};
+use crate::model::{ArrayId, Location, Operation, ParamSource};
 
 /// What the source says of one function.
 #[derive(Default)]
 pub struct Wording {
-    /// For a name that a schedule can spell, such as `mesh_24`, the source's expression.
-    spellings: HashMap<String, String>,
+    /// For a name that a schedule can spell, such as `mesh_24`, the source's expression, if it has one.
+    spellings: HashMap<String, Option<String>>,
     /// The last line of each loop.
     ends: HashMap<Location, u32>,
 }
@@ -20,25 +20,8 @@ pub struct Wording {
 impl Wording {
     pub fn of(module: &Module, function: Function, survey: &Survey) -> Self {
         let mut this = Self::default();
-        for load in function
-            .instructions()
-            .into_iter()
-            .filter(|instruction| instruction.is_a(Opcode::LLVMLoad))
-        {
-            if load.variable_name().is_none()
-                && let Some((name, spelling)) = identifier(load, module).zip(load.spelling())
-            {
-                this.spellings.entry(name).or_insert(spelling);
-            }
-        }
-        // Regions number the arrays whose names clash.
-        for recovered in &survey.regions {
-            for array in recovered.region.arrays.values().filter(|array| array.name.contains('_')) {
-                let base = array.memory().map(|memory| recovered.binding.values[memory.base]);
-                if let Some(spelling) = base.and_then(|base| base.spelling()) {
-                    this.spellings.entry(array.name.clone()).or_insert(spelling);
-                }
-            }
+        for (name, spelling) in survey.regions.iter().flat_map(|own| spellings(module, own)) {
+            this.spellings.entry(name).or_insert(spelling);
         }
         let Ok(cfg) = Cfg::new(function) else { return this };
         for id in 0..cfg.loops.len() {
@@ -64,6 +47,11 @@ impl Wording {
         self.ends.get(start).copied()
     }
 
+    /// Whether lxform made up this name, for a value that the source does not name.
+    pub fn is_invented(&self, name: &str) -> bool {
+        self.spellings.get(name) == Some(&None)
+    }
+
     /// `text` with the source's expressions for lxform's own names.
     pub fn respell(&self, text: &str) -> String {
         let is_word = |letter: char| letter.is_alphanumeric() || letter == '_';
@@ -71,10 +59,35 @@ impl Wording {
             let word = piece.trim_end_matches(|letter| !is_word(letter));
             format!(
                 "{}{}",
-                self.spellings.get(word).map_or(word, String::as_str),
+                self.spellings.get(word).and_then(Option::as_deref).unwrap_or(word),
                 &piece[word.len()..]
             )
         };
         text.split_inclusive(|letter| !is_word(letter)).map(spell).collect()
     }
+}
+
+/// The names of a region's sizes, arrays and scalars, each with what the source calls it.
+fn spellings(module: &Module, recovered: &Recovered) -> Vec<(String, Option<String>)> {
+    let Recovered { region, binding } = recovered;
+    let spell = |id| in_source(binding.values[id], module);
+    let sizes = region.params.values().map(|param| match param.source {
+        ParamSource::Value(id) => (param.name.clone(), spell(id)),
+        _ => (param.name.clone(), None),
+    });
+    let variable = |scalar: ArrayId| {
+        region.statements.values().find_map(|statement| {
+            let reads = statement.nodes.values().filter(|node| {
+                matches!(node.operation, Operation::Read(at) if statement.accesses[at].array == scalar)
+            });
+            let set = (statement.target().array == scalar).then_some(statement.origin);
+            reads.map(|node| node.value).chain(set).find_map(|id| binding.values[id].variable_name())
+        })
+    };
+    let arrays = region.arrays.iter().map(|(id, array)| match array.memory() {
+        Some(memory) => (array.name.clone(), spell(memory.base)),
+        None if array.is_scalar() => (array.name.clone(), variable(id)),
+        None => (array.name.clone(), Some(array.name.clone())),
+    });
+    sizes.chain(arrays).collect()
 }

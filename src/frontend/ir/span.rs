@@ -24,7 +24,14 @@ pub struct Span {
 impl Span {
     /// The least span around these consecutive sibling loops that holds no others.
     pub fn around(cfg: &Cfg, nests: &[usize]) -> Attempt<Span> {
-        let refuse = |id| Obstacle::Exits.at(cfg.latch_branch(id));
+        // A call that may throw is a way out, but not one that the source shows.
+        let refuse = |id: usize| {
+            let mut ends = cfg.exits(id).map(|(from, _)| cfg.blocks[from].terminator());
+            match ends.find(|end| end.is_a(Opcode::LLVMInvoke)) {
+                Some(call) => opaque(call).at(call),
+                None => Obstacle::Exits.at(cfg.latch_branch(id)),
+            }
+        };
         let (first, last) = (nests[0], nests[nests.len() - 1]);
         let mut entry = cfg.preheader_and_latch(first).ok_or_else(|| refuse(first))?.0;
         while !nests.iter().all(|&id| cfg.dominates(entry, cfg.loops[id].blocks.start)) {

@@ -174,10 +174,11 @@ impl<'m> Helpers<'m> {
             return Err(Unfit::Noinline(function.name()));
         } else if has_loops && self.ordered.contains(&function) {
             return Err(Unfit::Ordered);
+        } else if cfg.doomed[0] {
+            return Err(Unfit::NeverReturns);
         } else if function.has_attribute("presplitcoroutine")
             || function.setting("instrument-function-entry").is_some()
             || contracts::admit(self.module, function, !has_loops).is_err()
-            || cfg.doomed[0]
         {
             return Err(Unfit::Refused);
         }
@@ -269,12 +270,9 @@ fn varies(cfg: &Cfg, id: usize, call: Value) -> bool {
     let is_inside = |value| cfg.block_of(value).is_some_and(|block| blocks.contains(&block));
     let (mut work, mut seen) = (call.operands(), HashSet::new());
     while let Some(value) = work.pop() {
-        let is_fresh = |user: Value| {
-            (user.is_lifetime_marker() || user.is_a(Opcode::LLVMStore)) && is_inside(user)
-        };
         let local = Some(object(value)).filter(|local| local.allocated_type().is_some());
         if (value.is_a(Opcode::LLVMPHI) && cfg.block_of(value) == Some(blocks.start))
-            || local.is_some_and(|local| local.users().into_iter().any(is_fresh))
+            || local.is_some_and(|local| setters(local).into_iter().any(is_inside))
         {
             return true;
         }
@@ -283,4 +281,14 @@ fn varies(cfg: &Cfg, id: usize, call: Value) -> bool {
         }
     }
     false
+}
+
+/// The instructions that start the life of a local, or store into it.
+fn setters(address: Value) -> Vec<Value> {
+    let of = |user: Value| match user.opcode() {
+        Some(Opcode::LLVMGetElementPtr) => setters(user),
+        Some(Opcode::LLVMStore) => vec![user],
+        _ => Vec::from_iter(user.is_lifetime_marker().then_some(user)),
+    };
+    address.users().into_iter().flat_map(of).collect()
 }

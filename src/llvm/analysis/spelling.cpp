@@ -70,7 +70,7 @@ Expression variable(Value *V, bool IsAddress) {
   for (DbgVariableRecord *Record : Records) {
     DILocalVariable *Variable = Record->getVariable();
     bool IsPlain = Record->getExpression()->getNumElements() == 0 && !Record->getDebugLoc().getInlinedAt();
-    if (IsPlain && isa<AllocaInst>(V) == IsAddress && !isReserved(Variable->getName()) &&
+    if (IsPlain && (isa<AllocaInst>(V) || Record->isDbgDeclare()) == IsAddress && !isReserved(Variable->getName()) &&
         (!Best || std::pair(Variable->getLine(), Variable->getName()) < std::pair(Best->getLine(), Best->getName())))
       Best = Variable;
   }
@@ -88,15 +88,26 @@ StringRef fieldName(Value *Address) {
   return "";
 }
 
+Expression contents(Value *Address, const DataLayout &Layout, unsigned Depth);
+
 Expression spell(Value *V, unsigned Depth) {
   if (Expression Own = variable(V, false); !Own.Text.empty())
     return Own;
-  auto *Load = dyn_cast<LoadInst>(V);
-  if (!Load)
-    return {isa<Argument, AllocaInst>(V) ? V->getName().str() : ""};
-  const DataLayout &Layout = Load->getDataLayout();
-  APInt Offset(Layout.getIndexTypeSizeInBits(Load->getPointerOperandType()), 0);
-  Value *Base = Load->getPointerOperand()->stripAndAccumulateConstantOffsets(Layout, Offset, true);
+  if (auto *Load = dyn_cast<LoadInst>(V))
+    return contents(Load->getPointerOperand(), Load->getDataLayout(), Depth);
+  if (isa<Argument, AllocaInst>(V))
+    return {V->getName().split('.').first.str()};
+  // New memory goes by the name of the field that it is put in.
+  if (isa<CallBase>(V))
+    for (User *Use : V->users())
+      if (auto *Store = dyn_cast<StoreInst>(Use); Store && Store->getValueOperand() == V)
+        return contents(Store->getPointerOperand(), Store->getDataLayout(), Depth);
+  return {};
+}
+
+Expression contents(Value *Address, const DataLayout &Layout, unsigned Depth) {
+  APInt Offset(Layout.getIndexTypeSizeInBits(Address->getType()), 0);
+  Value *Base = Address->stripAndAccumulateConstantOffsets(Layout, Offset, true);
   if (Depth == 0 || Offset.isNegative())
     return {};
   uint64_t Bit = 8 * Offset.getLimitedValue(UINT32_MAX);
@@ -105,12 +116,17 @@ Expression spell(Value *V, unsigned Depth) {
   Expression Pointer = spell(Base, Depth - 1);
   if (auto *Type = dyn_cast_or_null<DIDerivedType>(withoutQualifiers(Pointer.Type))) {
     bool IsReference = Type->getTag() != dwarf::DW_TAG_pointer_type;
-    Expression Field = fieldAt({Pointer.Text, Type->getBaseType()}, IsReference ? "." : "->", Bit);
+    const char *Join = IsReference ? "." : "->";
+    Expression Field = fieldAt({Pointer.Text, Type->getBaseType()}, Join, Bit);
+    // clang describes a class only in the file that holds its constructor.
+    auto *Record = dyn_cast_or_null<DICompositeType>(withoutQualifiers(Type->getBaseType()));
+    if (StringRef Name = fieldName(Address); Record && Record->isForwardDecl() && !Name.empty())
+      return {Pointer.Text + Join + Name.str()};
     if (!IsReference && Field.Text == Pointer.Text)
       Field.Text = Bit == 0 ? "*" + Field.Text : "";
     return Field;
   }
-  return {fieldName(Load->getPointerOperand()).str()};
+  return {fieldName(Address).str()};
 }
 
 } // namespace

@@ -29,7 +29,8 @@ pub fn rehearse(
     let driver = if is_cxx { Compiler::cxx_beside } else { Compiler::driver };
     let compiler = driver(Tool::Clang.find()?);
     let mut clang = compiler.uncached();
-    clang.args(flags).args(["-w", "-g", "-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes"]);
+    clang.args(flags).args(["-w", "-g", "-fno-discard-value-names"]);
+    clang.args(["-c", "-emit-llvm", "-Xclang", "-disable-llvm-passes"]);
     let output = clang.args(["-o", "-", "--"]).args(inputs).stdin(Stdio::null()).output();
     let output = output.with_context(|| format!("cannot run {compiler}"))?;
     let said = String::from_utf8_lossy(&output.stderr);
