@@ -155,8 +155,7 @@ impl Listing<'_> {
     }
 
     fn run(&mut self, run: &Run) {
-        let (statement, lane) =
-            (&self.program.region.statements[run.statement], self.open(LANE, "v".into()));
+        let (statement, lane) = (self.program.statement(run), self.open(LANE, "v".into()));
         let text = self.named(|names| {
             let access = |at: usize| match statement.accesses[at].address {
                 Some(_) => self.program.region.access_text(statement, &statement.accesses[at]),

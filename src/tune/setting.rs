@@ -178,14 +178,7 @@ fn sizes(
                     [dividend, divisor].map(|id| params[id.index()]);
                 Some(dividend / divisor.max(1))
             }
-            ParamSource::Derived(poly) => {
-                Some(poly.terms().fold(0, |sum: Int, (names, factor)| {
-                    let values = names.iter().map(|id| params[id.index()]);
-                    sum.saturating_add(
-                        values.fold(factor.evaluate(&[], &params), Int::saturating_mul),
-                    )
-                }))
-            }
+            ParamSource::Derived(poly) => Some(poly.evaluate(&[], &params)),
         };
         missing.extend(found.is_none().then(|| param.name.clone()));
         params.push(found.unwrap_or(0));

@@ -119,7 +119,7 @@ impl<'a> Compiler<'a> {
 
     /// The first byte of each access in order, and its last if that may be in another line.
     fn accesses(&self, run: &Run) -> Vec<(Aff, Option<Aff>)> {
-        let statement = &self.program.region.statements[run.statement];
+        let statement = self.program.statement(run);
         let mut order = Vec::new();
         if let (Reads::OnDemand, Action::Assign { value, .. }) = (self.reads, statement.action) {
             let mut seen = Vec::new();

@@ -38,8 +38,7 @@ impl LoneLane {
         let flag = program.region.loops[open.source?].running?;
         let mut groups = Vec::new();
         let mut body = one_lane(&open.body, &mut groups)?;
-        let repeats =
-            |group: &&Vec<&Run>| program.region.statements[group[0].statement].repeats().is_some();
+        let repeats = |group: &&Vec<&Run>| program.statement(group[0]).repeats().is_some();
         let flags = groups.iter().find(repeats)?.iter().map(|&run| run.clone()).collect();
         let lanes = |group: &Vec<&Run>| group.iter().filter_map(|run| run.lanes).sum::<u32>();
         let is_idle = |group: &Vec<&Run>| repeats(&group) || tests_first(program, group[0], flag);
@@ -83,7 +82,7 @@ fn one_lane<'c>(code: &'c [Code], groups: &mut Vec<Vec<&'c Run>>) -> Option<Vec<
 }
 
 fn tests_first(program: &Program, run: &Run, flag: ArrayId) -> bool {
-    let statement = &program.region.statements[run.statement];
+    let statement = program.statement(run);
     let is_flag = |test: NodeId| matches!(statement.nodes[test].operation, Operation::Read(at) if statement.accesses[at].array == flag);
     statement.guard.is_conjunction()
         && statement.guard.outcomes().first().is_some_and(|&(&test, holds)| holds && is_flag(test))
@@ -151,7 +150,7 @@ impl Emitter<'_> {
     fn only_lane(&mut self, flags: &[Run]) -> Written<Value> {
         let (ty, mut first, mut sums) = (self.module.int(32), MANY, Vec::new());
         for run in flags {
-            let statement = &self.program.region.statements[run.statement];
+            let statement = self.program.statement(run);
             let count = run.lanes.ok_or(Unwritten("a flag that is no vector"))?;
             let mut lanes =
                 Lanes::all_on(Instance { run, statement, values: Default::default() }, count);

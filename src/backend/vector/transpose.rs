@@ -34,7 +34,7 @@ impl Emitter<'_> {
             return None;
         };
         let [Code::Run(run @ Run { lanes: None, .. })] = &inner.body[..] else { return None };
-        let statement = &self.program.region.statements[run.statement];
+        let statement = self.program.statement(run);
         let bytes = statement.lane_bytes()?;
         let element = self.binding.values[statement.nodes.values().exactly_one().ok()?.value].ty();
         let walks = |access: usize, along: &For| {
@@ -45,7 +45,7 @@ impl Emitter<'_> {
                 && cells.map(|cells| cells * self.program.unit(place.store)) == Some(bytes.into())
         };
         let is_rectangle = !inner.first.uses(outer.var) && !inner.last.uses(outer.var);
-        let side = (self.function.vector_unit().preferred_bytes / bytes).min(MOST_ROWS);
+        let side = (self.vector_unit.preferred_bytes / bytes).min(MOST_ROWS);
         (is_rectangle
             && run.mask == Cond::TRUE
             && side >= 2
@@ -96,7 +96,7 @@ impl Emitter<'_> {
     }
 
     fn one_block(&mut self, copy: &Transposition) -> Written<()> {
-        let statement = &self.program.region.statements[copy.run.statement];
+        let statement = self.program.statement(copy.run);
         self.builder.locate_like(self.binding.values[statement.origin]);
         let [outer, inner] = copy.loops.map(|along| along.var);
         let lines = |across: usize, along: usize| {

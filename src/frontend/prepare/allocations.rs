@@ -27,7 +27,7 @@ pub fn hoist(module: &Module, function: Function) {
 }
 
 fn is_save(call: Value) -> bool {
-    call.intrinsic().as_deref() == Some("llvm.stacksave")
+    call.is_intrinsic("llvm.stacksave")
 }
 
 fn hoist_from(module: &Module, cfg: &Cfg, id: usize) -> Option<()> {
@@ -57,7 +57,7 @@ fn hoist_from(module: &Module, cfg: &Cfg, id: usize) -> Option<()> {
     let fits = exiting == blocks.start
         && cfg.successors[before].len() == 1
         && cfg.predecessors[exit] == [exiting]
-        && restore.intrinsic().as_deref() == Some("llvm.stackrestore")
+        && restore.is_intrinsic("llvm.stackrestore")
         && cfg.block_of(restore).is_some_and(|block| cfg.dominates(block, latch))
         && opens(&save)
         && all

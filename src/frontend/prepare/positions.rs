@@ -33,6 +33,7 @@ struct Row {
 struct Choice {
     /// The best term so far, and then what is noted with it.
     phis: Vec<Value>,
+    test: Value,
     /// What holds of a better term and the best so far.
     is_better: IntPredicate,
 }
@@ -80,8 +81,8 @@ impl Row {
             && update.operand(1) == term
             && best.ty().int_bits().is_some_and(|bits| bits <= 64)
             && matches!(is_better, LLVMIntSGT | LLVMIntSLT | LLVMIntUGT | LLVMIntULT);
-        is_plain
-            .then(|| Choice { phis: [best].into_iter().chain(phis).unique().collect(), is_better })
+        let phis = [best].into_iter().chain(phis).unique().collect();
+        is_plain.then_some(Choice { phis, test, is_better })
     }
 
     fn users_inside(&self, phi: Value) -> Vec<Value> {
@@ -90,7 +91,9 @@ impl Row {
     }
 
     /// Starts the row's choice from the worst of all terms, and compares its outcome with the earlier rows'.
-    fn restart(&self, module: &Module, Choice { phis, is_better }: &Choice) {
+    fn restart(&self, module: &Module, Choice { phis, test, is_better }: &Choice) {
+        // The worst may have another sign than the terms, which `samesign` rules out.
+        test.drop_poison_flags();
         let (ty, half) = (phis[0].ty(), 1 << (phis[0].ty().int_bits().unwrap_or(1) - 1));
         let worst = ty.constant(match is_better {
             LLVMIntSGT => -half,

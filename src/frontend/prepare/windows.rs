@@ -40,6 +40,7 @@ fn centre_one(module: &Module, cfg: &Cfg, id: usize) -> Option<()> {
     let mut all = cfg.blocks[blocks.clone()].iter().flat_map(|block| block.instructions());
     let is_window = first < 0
         && cfg.loops[id].parent.is_some()
+        && counter.incoming().len() == 2
         && blocks.contains(&cfg.successors[blocks.start][0])
         && !blocks.contains(&cfg.successors[blocks.start][1])
         && offset(counter.incoming_from(latch)?) == Some((counter, 1))

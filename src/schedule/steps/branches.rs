@@ -88,7 +88,7 @@ impl Region {
                 access.array == own.array && access.certain && access.width == 1.into()
             };
             for access in other.accesses.iter().filter(is_sure) {
-                let cells = Set::new(other.depth(), &other.domain).image(&access.subscripts);
+                let cells = Set::of(other).image(&access.subscripts);
                 touched = touched.union(&cells).coalesce();
             }
         }
