@@ -99,23 +99,62 @@ struct Emitter<'a> {
     tests: Option<stats::Tests>,
 }
 
-/// Adds `program` to the function that `binding` describes. New functions, which count as parts of
-/// `whole`, are added to `created` even if that fails.
+/// Adds a region's versions to the function that `binding` describes. Each is tried if the guard of the one
+/// before it fails. New functions, which count as parts of `whole`, are added to `created` even if that fails.
 pub fn emit(
     module: &Module,
-    program: &Program,
+    programs: &[&Program],
     binding: &Binding,
     whole: Function,
     probes: Probes,
     created: &mut Vec<Function>,
 ) -> Written<()> {
+    let may_restart =
+        !(probes.check || probes.stats) && fallback::may_restart(module, binding, whole);
+    let outputs = splice::Outputs::of(binding);
+    let mut site = Site {
+        module,
+        binding,
+        whole,
+        probes,
+        may_restart,
+        entry: binding.entry,
+        outputs,
+        passed: Vec::new(),
+    };
+    let mut each = programs.iter().enumerate();
+    each.try_for_each(|(at, program)| {
+        version(&mut site, program, at + 1 == programs.len(), created)
+    })
+}
+
+/// What the versions of a region share.
+struct Site<'a> {
+    module: &'a Module,
+    binding: &'a Binding,
+    whole: Function,
+    probes: Probes,
+    may_restart: bool,
+    /// The block that now branches to the original loops.
+    entry: Block,
+    outputs: splice::Outputs,
+    /// The last block of each guard so far.
+    passed: Vec<Block>,
+}
+
+fn version(
+    site: &mut Site,
+    program: &Program,
+    is_last: bool,
+    created: &mut Vec<Function>,
+) -> Written<()> {
+    let Site { module, binding, whole, probes, .. } = *site;
     let inspector = tests_rows(program)
         .then(|| guard::inspector::of(module, binding.entry.function(), whole, created));
-    let restarts = !(probes.check || probes.stats || program.cutoffs.is_empty())
-        && fallback::may_restart(module, binding, whole);
-    let outputs = splice::Outputs::of(binding);
+    let restarts = is_last && site.may_restart && !program.cutoffs.is_empty();
     let known_blocks = binding.entry.function().blocks();
-    let (original, builder) = splice::open(module, binding);
+    let (original, builder) = splice::open(module, binding, site.entry);
+    site.entry = original;
     let mut emitter = Emitter {
         function: binding.entry.function(),
         vector_unit: binding.entry.function().vector_unit(),
@@ -138,7 +177,7 @@ pub fn emit(
         domain_error: None,
         forks: Vec::new(),
         may_fork: module.int(1).constant(1),
-        tests: probes.stats.then(HashMap::new),
+        tests: (probes.stats && is_last).then(HashMap::new),
         whole,
         module,
         program,
@@ -150,7 +189,7 @@ pub fn emit(
     emitter.continue_in("lxform.guard");
     emitter.guard()?;
     emitter.keep_threads_off_errno()?;
-    let passed = emitter.builder.block();
+    site.passed.push(emitter.builder.block());
     let rehearsal = probes.check.then(|| emitter.rehearse()).transpose()?;
 
     // These go in a function of their own, so that small sizes, which take the original loops, do
@@ -172,7 +211,7 @@ pub fn emit(
         emitter.compare(rehearsal, &body, &results)?;
     }
     emitter.release();
-    outputs.join(module, binding, &emitter.builder, &results);
+    site.outputs.join(module, binding, &emitter.builder, &results);
 
     let known_blocks = HashSet::<_>::from_iter(known_blocks);
     let mut added = emitter.function.blocks();
@@ -180,11 +219,14 @@ pub fn emit(
     if probes.check {
         check::strict::impose(module, emitter.function, &added);
     }
-    // The fallback too, so that no result depends on which way the guard goes.
-    multiply_add::pin(module, &[&added[..], &binding.blocks].concat());
+    multiply_add::pin(module, &added);
+    if is_last {
+        // No result may depend on which way the guard goes.
+        multiply_add::pin(module, &binding.blocks);
+    }
     let has_heap = program.buffers.values().any(|buffer| buffer.on_heap);
-    emitter.count(passed)?;
-    if let Some(size) = emitter.first_size.filter(|_| !probes.check && !restarts) {
+    emitter.count(&site.passed)?;
+    if let Some(size) = emitter.first_size.filter(|_| is_last && !probes.check && !restarts) {
         fallback::shield(module, original, size);
     }
     if probes.check || probes.stats || has_heap || !emitter.forks.is_empty() {

@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use crate::frontend::Binding;
 use crate::llvm::{Block, Builder, Module, Value};
 
-/// Moves the entry's branch into a block of its own, which starts the original loops. Returns that,
+/// Moves the branch of `entry` into a block of its own, which starts the original loops. Returns that,
 /// and a builder at the entry's now open end.
-pub fn open<'m>(module: &'m Module, binding: &Binding) -> (Block, Builder<'m>) {
-    let branch = binding.entry.terminator();
+pub fn open<'m>(module: &'m Module, binding: &Binding, entry: Block) -> (Block, Builder<'m>) {
+    let branch = entry.terminator();
     let original = Block::split_before(branch);
     original.set_name("lxform.original");
-    binding.entry.terminator().erase();
-    let builder = Builder::at_end(module, binding.entry);
+    entry.terminator().erase();
+    let builder = Builder::at_end(module, entry);
     let instructions = binding.blocks.iter().flat_map(|block| block.instructions());
     if let Some(located) = [branch]
         .into_iter()
@@ -42,8 +42,12 @@ pub fn open<'m>(module: &'m Module, binding: &Binding) -> (Block, Builder<'m>) {
     (original, builder)
 }
 
-/// The blocks that can only see the original's values.
-pub struct Outputs(HashSet<Block>);
+pub struct Outputs {
+    /// What the code after the region uses for each of the binding's outputs.
+    values: Vec<Value>,
+    /// The blocks that can only see the original's values.
+    before_exit: HashSet<Block>,
+}
 
 impl Outputs {
     pub fn of(binding: &Binding) -> Self {
@@ -53,15 +57,22 @@ impl Outputs {
                 work.extend(block.successors());
             }
         }
-        Self(before_exit)
+        Self { values: binding.outputs.iter().map(|&(value, _)| value).collect(), before_exit }
     }
 
     /// Ends the new code, whose `results` stand for the binding's outputs from the exit on.
-    pub fn join(&self, module: &Module, binding: &Binding, builder: &Builder, results: &[Value]) {
+    pub fn join(
+        &mut self,
+        module: &Module,
+        binding: &Binding,
+        builder: &Builder,
+        results: &[Value],
+    ) {
         let (done, exit) = (builder.block(), binding.exit);
         let predecessors = exit.predecessors();
         builder.jump(exit);
-        for (&(value, _), &result) in binding.outputs.iter().zip(results) {
+        for (output, &result) in self.values.iter_mut().zip(results) {
+            let value = *output;
             if value.block() == Some(exit) {
                 value.add_incoming(result, done);
                 continue;
@@ -70,11 +81,12 @@ impl Outputs {
             let incoming: Vec<_> =
                 predecessors.iter().map(|&from| (value, from)).chain([(result, done)]).collect();
             let merged = Builder::at_start(module, exit).phi(value.ty(), &incoming);
+            *output = merged;
             for user in users {
                 let sources = user.incoming();
                 for at in (0..user.operands().len()).filter(|&at| user.operand(at) == value) {
                     let block = sources.get(at).map(|source| source.1).or(user.block());
-                    if block.is_some_and(|block| !self.0.contains(&block)) {
+                    if block.is_some_and(|block| !self.before_exit.contains(&block)) {
                         user.set_operand(at, merged);
                     }
                 }

@@ -1,6 +1,9 @@
 //! From a function's regions to a verdict on each.
 
+use std::mem;
 use std::rc::Rc;
+
+use itertools::Itertools;
 
 use super::script::Script;
 use super::versions::Versions;
@@ -12,8 +15,8 @@ use crate::llvm::{Function, Module};
 use crate::lower::validate::validate;
 use crate::lower::{self, Program};
 use crate::model::{Cause, Limits, Region};
-use crate::schedule::{self, Illegal, Legal, Schedule};
-use crate::search::{self, Machine, Model, Plan};
+use crate::schedule::{self, Illegal, Legal, Schedule, Step};
+use crate::search::{self, Machine, Mechanism, Model, Plan};
 use crate::tune::{self, Tuning, Untunable};
 
 /// The isl operations for each stage of one region: dependences, planning, and code.
@@ -43,7 +46,10 @@ pub struct Decision {
     pub plan: Plan,
     /// What `--tune` found, or why it could not search.
     pub tuning: Option<Result<Tuning, Untunable>>,
+    /// On the plan's last version, or on the first that fails.
     pub verdict: Verdict,
+    /// The other versions, whose guards are tried before the last one's.
+    earlier: Vec<Program>,
 }
 
 pub enum Verdict {
@@ -65,15 +71,22 @@ impl Decision {
         matches!(self.verdict, Verdict::Transformed { .. })
     }
 
-    pub fn program(&self) -> Option<&Program> {
-        if let Verdict::Transformed { program, .. } = &self.verdict { Some(program) } else { None }
+    /// Its versions, in the order in which their guards are tried.
+    pub fn programs(&self) -> Vec<&Program> {
+        let Verdict::Transformed { program, .. } = &self.verdict else { return Vec::new() };
+        self.earlier.iter().chain([&**program]).collect()
+    }
+
+    /// The steps of the version that the verdict is on.
+    pub fn verdict_steps(&self) -> &[Step] {
+        self.plan.versions().nth(self.earlier.len()).unwrap_or_default()
     }
 
     /// Changes that would make its steps legal, if they were refused.
     pub fn remedies(&self) -> Vec<String> {
         let refused =
             self.original.iter().filter(|_| matches!(self.verdict, Verdict::Refused { .. }));
-        let all = refused.flat_map(|original| schedule::remedies(original, &self.plan.steps));
+        let all = refused.flat_map(|original| schedule::remedies(original, self.verdict_steps()));
         all.map(|remedy| remedy.to_string()).collect()
     }
 
@@ -82,7 +95,8 @@ impl Decision {
         let is_users = self.plan.notes.is_empty() && self.tuning.is_none();
         let original = self.original.as_ref().filter(|_| is_users);
         isl::budget(OPERATIONS);
-        original.map_or(Vec::new(), |original| schedule::idle_steps(original, &self.plan.steps))
+        let versions = original.into_iter().cartesian_product(self.plan.versions().collect_vec());
+        versions.flat_map(|(original, steps)| schedule::idle_steps(original, steps)).collect()
     }
 }
 
@@ -187,7 +201,14 @@ impl Planner<'_> {
             Ok(original) => (Some(original), Verdict::Kept),
             Err(error) => (None, Verdict::Failed(error.into())),
         };
-        Decision { region, original, plan: Plan::default(), tuning: None, verdict }
+        Decision {
+            region,
+            original,
+            plan: Plan::default(),
+            tuning: None,
+            verdict,
+            earlier: Vec::new(),
+        }
     }
 
     fn decide(&self, recovered: &Recovered) -> Decision {
@@ -218,23 +239,35 @@ impl Planner<'_> {
             }
         }
         self.conclude(&mut decision);
+        if decision.earlier.len() + 1 < decision.plan.versions().count() {
+            // A version for constant sizes has failed, and must not take the last one with it.
+            decision.plan.steps = decision.plan.versions().last().unwrap_or_default().to_vec();
+            decision.earlier.clear();
+            decision.plan.notes.retain(|note| note.mechanism != Mechanism::Specialize);
+            self.conclude(&mut decision);
+        }
         decision
     }
 
     fn conclude(&self, decision: &mut Decision) {
-        if let Some(original) =
-            decision.original.as_ref().filter(|_| !decision.plan.steps.is_empty())
-        {
+        let Some(original) = &decision.original else { return };
+        for steps in decision.plan.versions() {
             isl::budget(self.budgets()[2]);
-            decision.verdict =
-                carry_out(original, &decision.plan, &self.machine).unwrap_or_else(Verdict::Failed);
+            let next = carry_out(original, steps, &self.machine).unwrap_or_else(Verdict::Failed);
+            if let Verdict::Transformed { program, .. } = mem::replace(&mut decision.verdict, next)
+            {
+                decision.earlier.push(*program);
+            }
+            if !matches!(decision.verdict, Verdict::Transformed { .. }) {
+                break;
+            }
         }
     }
 }
 
 /// Plans are replayed from their steps, so that printing them as a schedule gives the same IR.
-fn carry_out(original: &Schedule, plan: &Plan, machine: &Machine) -> Result<Verdict, Failure> {
-    let schedule = original.after(&plan.steps)?;
+fn carry_out(original: &Schedule, steps: &[Step], machine: &Machine) -> Result<Verdict, Failure> {
+    let schedule = original.after(steps)?;
     let legal = match schedule::verdict(&schedule)? {
         Ok(legal) if legal.frame().uses_heap() && !machine.has_heap => return Err(Failure::NoHeap),
         Ok(legal) => legal,

@@ -194,6 +194,12 @@ impl Remarks<'_> {
         last: &Schedule,
         place: &dyn Fn(Option<LoopId>) -> Option<Location>,
     ) {
+        for step in
+            decision.plan.steps.iter().filter(|step| matches!(step, Step::Specialize { .. }))
+        {
+            let message = format!("Loops have a version for constant sizes ({step}).");
+            self.add(Passed, "lxform", "Specialized", place(None), message);
+        }
         // A `version` may have been put in front of the steps that made the schedule.
         let steps = decision.plan.steps.iter().rev().zip(last.subjects.iter().rev()).rev();
         for (step, &source) in steps {
@@ -265,6 +271,7 @@ impl Remarks<'_> {
             Mechanism::Diagonals => ("loop-skew", "run the loops by anti-diagonals"),
             Mechanism::Privatize => ("loop-vectorize", "give each lane its own array"),
             Mechanism::DotProducts => ("loop-vectorize", "use dot-product instructions"),
+            Mechanism::Specialize => ("lxform", "make a version for few channels"),
             Mechanism::Hoist => ("licm", "hoist the repeated work"),
             Mechanism::Parallel => (PARALLEL, "run the loop in parallel"),
             Mechanism::Idiom => ("loop-idiom", "replace the loop"),

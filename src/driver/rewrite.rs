@@ -3,8 +3,9 @@
 use super::{Failure, Options, Study, Verdict};
 use crate::backend::{self, Probes, Unwritten};
 use crate::contracts;
-use crate::frontend::Recovered;
+use crate::frontend::{Binding, Recovered};
 use crate::llvm::{Function, Module};
+use crate::lower::Program;
 
 /// Shares the arithmetic of addresses, which is most of what is written, promotes the new scalars to
 /// registers, and removes tests that always pass with their fallbacks.
@@ -27,7 +28,10 @@ impl<'a> Rewriter<'a> {
     pub fn keep_within_frame(&self, function: Function, study: &mut Study) {
         let Some(room) = contracts::frame_room(self.module, function) else { return };
         for decision in &mut study.decisions {
-            let Some(bytes) = decision.program().map(backend::stack_bytes) else { continue };
+            let Some(bytes) = decision.programs().into_iter().map(backend::stack_bytes).max()
+            else {
+                continue;
+            };
             if bytes > room.into() {
                 decision.verdict = Verdict::Failed(Failure::Frame { bytes, room });
             }
@@ -50,18 +54,8 @@ impl<'a> Rewriter<'a> {
         let (probes, mut created) =
             (Probes { check: self.options.check, stats: self.options.stats }, Vec::new());
         // Last to first, since a region's guard may use the results of those before it.
-        let mut plans = study.decisions.iter().zip(regions).rev();
-        let written = plans.try_for_each(|(decision, recovered)| {
-            decision.program().map_or(Ok(()), |program| {
-                backend::emit(
-                    self.module,
-                    program,
-                    &recovered.binding,
-                    function,
-                    probes,
-                    &mut created,
-                )
-            })
+        let written = planned(study, regions).iter().rev().try_for_each(|(programs, binding)| {
+            backend::emit(self.module, programs, binding, function, probes, &mut created)
         });
         let parts = || created.iter().chain([&copy]);
         let valid = written.and_then(|()| {
@@ -112,11 +106,14 @@ pub fn write_c(
     study: &mut Study,
 ) {
     if options.writes_c && study.changes() {
-        let plans = study.decisions.iter().zip(regions);
-        let programs: Vec<_> = plans
-            .filter_map(|(decision, recovered)| Some((decision.program()?, &recovered.binding)))
-            .collect();
+        let programs = planned(study, regions);
         study.listing =
             Some(backend::c::function(module, both, &programs, options.source.as_deref()));
     }
+}
+
+/// The versions of each region that changes.
+fn planned<'a>(study: &'a Study, regions: &'a [Recovered]) -> Vec<(Vec<&'a Program>, &'a Binding)> {
+    let changed = study.decisions.iter().zip(regions).filter(|(decision, _)| decision.changes());
+    changed.map(|(decision, recovered)| (decision.programs(), &recovered.binding)).collect()
 }

@@ -71,10 +71,17 @@ impl<'a> Script<'a> {
         let mut states = study
             .decisions
             .iter()
-            .map(|decision| (decision.original.clone(), Vec::new()))
+            .map(|decision| (decision.original.clone(), Vec::<Step>::new()))
             .collect_vec();
         for &at in &ours {
-            let Err(error) = apply(&mut states, &self.lines[at].step) else { continue };
+            let Err(error) = apply(&mut states, &self.lines[at].step) else {
+                for ((schedule, steps), decision) in states.iter_mut().zip(&study.decisions) {
+                    if let Some(Step::Otherwise(_)) = steps.last() {
+                        schedule.clone_from(&decision.original);
+                    }
+                }
+                continue;
+            };
             let (line, function) = (&self.lines[at], &study.function);
             let name = match &error {
                 StepError::Ambiguous(name) => Some(name.as_str()),
@@ -143,6 +150,7 @@ fn apply(
             schedule.region.arrays.values().any(|array| array.is_scalar() && array.name == name);
         match step {
             StepOf::Expand { scalar, .. } if scalar == name => is_scalar,
+            StepOf::Otherwise(_) if schedule.region.loop_named(name).is_some() => true,
             _ => {
                 !matches!(schedule.loop_named(name), Err(StepError::UnknownLoop(_)))
                     || schedule.statement_named(name).is_ok()

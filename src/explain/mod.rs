@@ -83,7 +83,7 @@ fn region(study: &Study, decision: &Decision, shows_working: bool) -> report::Re
         known().and_then(|(original, all)| dependences::graphs(original, all))
     });
     let working = known().ok().filter(|_| shows_working).map(|(original, all)| {
-        working::of(original, &decision.plan.steps, all, (&nests, &graphs), &mut omitted)
+        working::of(original, decision.verdict_steps(), all, (&nests, &graphs), &mut omitted)
     });
     report::Region {
         loops: source::loops(region, vectors.as_deref()),

@@ -19,7 +19,7 @@ pub use idle::{Idle, idle_steps};
 pub use legality::advice::remedies;
 pub use legality::witness::{Instance, Witness};
 pub use legality::{Illegal, Legal, check, verdict};
-pub use operands::{Spelt, Text};
+pub use operands::{Spelt, Text, trip_count};
 pub use order::Placed;
 pub use step::{Anchor, Count, Side, Size, Step, StepOf};
 pub use steps::{Instances, MOST_POINTS, MOST_STAGED, Move, Sequence};

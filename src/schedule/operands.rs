@@ -3,9 +3,11 @@
 use std::fmt::{self, Debug, Display};
 use std::ops::Deref;
 
+use itertools::Itertools;
+
 use super::steps::Times;
-use crate::isl::Set;
-use crate::model::{ArrayId, LoopLabel, ParamId, Region, StmtLabel};
+use crate::isl::{self, Set};
+use crate::model::{Aff, ArrayId, LoopId, LoopLabel, ParamId, Region, StmtLabel};
 
 /// What the operands of a step are: [`Text`] from the parser, and [`Ids`] everywhere else.
 /// [`Schedule::resolve`](super::Schedule::resolve) leads from the one to the other.
@@ -91,4 +93,21 @@ impl Region {
     pub fn size_operand(&self, id: ParamId) -> Spelt<ParamId> {
         Spelt::new(id, &self.params[id].name)
     }
+
+    /// The size that is the number of a loop's iterations, under the loop's name.
+    pub fn count_operand(&self, id: LoopId) -> Option<Spelt<ParamId>> {
+        let count = trip_count(self, id).ok()?;
+        let size = count.params().into_iter().find(|&size| count == Aff::param(size))?;
+        Some(Spelt::new(size, &self.loops[id].name.to_string()))
+    }
+}
+
+/// How many values a loop's counter takes, as `cutoff` counts them.
+pub fn trip_count(region: &Region, source: LoopId) -> isl::Result<Aff> {
+    let counter = [Aff::var(region.loops[source].depth)];
+    let inside = region.statements.values().filter(|statement| statement.loops.contains(&source));
+    let domains = inside.map(|statement| (statement.depth(), &statement.domain)).unique();
+    let each = domains.map(|(depth, domain)| Set::new(depth, domain).image(&counter));
+    let values = each.fold(Set::empty(1), |all, one| all.union(&one)).coalesce();
+    values.bounds(&Aff::var(0)).map(|[first, last]| last - first + 1)
 }

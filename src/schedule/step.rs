@@ -133,6 +133,8 @@ pub enum StepOf<N: Operands> {
     Cutoff(Vec<(Count<N>, Int)>),
     /// Consecutive nests that are a region by themselves. The driver divides regions beforehand.
     Version(Vec<N::Loop>),
+    /// Ends a version of the region that has this loop. The driver applies the next steps to the source.
+    Otherwise(N::Loop),
     /// An affine schedule.
     Map(N::Map),
     /// The schedule that an algorithm finds.
@@ -202,6 +204,7 @@ impl<N: Operands> StepOf<N> {
             | SplitIteration(name)
             | SplitBulk { name, .. }
             | Rebuild(name)
+            | Otherwise(name)
             | Align(name)
             | Dot(name)
             | Idiom(name) => Anchor::Loop(name),
@@ -269,6 +272,7 @@ impl Schedule {
             Step::Rebuild(name) => next.find(*name).map(drop),
             Step::Cutoff(least) => next.cutoff(least),
             Step::Version(names) => next.version(names),
+            Step::Otherwise(_) => Ok(()),
             Step::Map(times) => next.map(times),
         }?;
         let subject = match step.anchor() {

@@ -4,6 +4,7 @@
 //! [cost] model prefers. The other options are [requests] for one transformation.
 
 mod beam;
+mod channels;
 mod cost;
 mod cutoff;
 mod draft;
@@ -25,7 +26,7 @@ use self::cutoff::Cutoff;
 use self::draft::Draft;
 use self::measure::Measure;
 use crate::isl;
-use crate::schedule::{Schedule, Step, Storage};
+use crate::schedule::{Schedule, Step, StepError, Storage};
 
 /// Which transformations to look for.
 #[derive(Clone, Debug, Default)]
@@ -53,6 +54,11 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// The steps of each version, in the order in which their guards are tried.
+    pub fn versions(&self) -> impl Iterator<Item = &[Step]> {
+        self.steps.split_inclusive(|step| matches!(step, Step::Otherwise(_)))
+    }
+
     /// Puts a step before all others, here and in each candidate.
     pub fn prefix(&mut self, step: &Step) {
         let lists = self.candidates.iter_mut().map(|candidate| &mut candidate.steps);
@@ -73,6 +79,17 @@ pub fn plan(original: &Schedule, goals: &Goals, model: &Model) -> isl::Result<Pl
     if original.region.limits().planning.is_some() {
         return Ok(Plan::default());
     }
+    let mut plan = one_version(original, goals, model)?;
+    if goals.auto && !goals.force && !plan.is_cut_short {
+        match channels::add_versions(&mut plan, original, goals, model) {
+            Err(StepError::Analysis(error)) if error.is_internal() => return Err(error),
+            Ok(()) | Err(_) => {}
+        }
+    }
+    Ok(plan)
+}
+
+fn one_version(original: &Schedule, goals: &Goals, model: &Model) -> isl::Result<Plan> {
     let measure = Measure::new(model, original)?;
     let start = Draft::new(original, model, goals);
     let found = match goals.auto {

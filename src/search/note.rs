@@ -31,6 +31,7 @@ pub enum Mechanism {
     Split,
     Interior,
     Hoist,
+    Specialize,
     Parallel,
 }
 

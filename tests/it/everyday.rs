@@ -1,6 +1,6 @@
 //! The programs of `c-tests/everyday` get the mechanism that each needs, and print the same.
 
-use crate::support::{RAW, Run, ir_of_file, llvm_tool, lxform, output_of, repo};
+use crate::support::{RAW, Run, ir_of, ir_of_file, llvm_tool, lxform, output_of, repo};
 
 #[track_caller]
 fn gets(program: &str, step: &str) {
@@ -64,6 +64,28 @@ fn converge_jacobi_takes_its_maximum_in_vectors() {
         optimised.text().contains("llvm.maxnum.v4f64")
     };
     assert!(has_vector_maximum(&after) && !has_vector_maximum(&before));
+}
+
+#[test]
+fn each_version_for_a_number_of_channels_computes_what_the_source_does() {
+    let source = repo("c-tests/reach/channels.c");
+    let before = ir_of_file(&source, &[RAW, &["-march=native"]].concat());
+    let expected = output_of(&before, &["-O0"]);
+    let versions = "specialize L1 L3=3; tile L2=4; otherwise L1; specialize L1 L3=1; \
+                    otherwise L1; cutoff L3=5; tile L1=8";
+    let schedule = format!("--schedule=grey: {versions}");
+    for options in [&["--auto"][..], &[&schedule], &[&schedule, "--check"], &[&schedule, "--stats"]]
+    {
+        let after = lxform().args(options).run_on(&before).text();
+        let changed = if options == ["--auto"] { "@blur.lxform" } else { "@grey.lxform" };
+        assert!(after.contains(changed), "{options:?}");
+        assert_eq!(output_of(after, &["-O1"]), expected, "{options:?}");
+    }
+    let c = lxform().args([&schedule, "--emit=c"]).arg(&source).run().text();
+    assert!(c.contains("channels == 3") && c.contains("channels == 1"), "{c}");
+    let include = format!("-I{}", repo("c-tests/reach").display());
+    let rewritten = ir_of(&c, &[&include, "-march=native"]);
+    assert_eq!(output_of(rewritten, &["-O1"]), expected);
 }
 
 #[test]

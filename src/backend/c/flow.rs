@@ -23,7 +23,7 @@ const MOST_BLOCKS: usize = 1000;
 pub struct Graph {
     cfg: Cfg,
     /// By their entries, with their exits.
-    versions: HashMap<usize, (Version, usize)>,
+    versions: HashMap<usize, (Vec<Version>, usize)>,
     /// The edges that go forwards into each block.
     ways_in: Vec<usize>,
     after_block: HashMap<usize, Vec<usize>>,
@@ -39,20 +39,18 @@ struct Around {
 }
 
 impl Graph {
-    pub fn new(function: Function, versions: Vec<(&Binding, Version)>) -> Wrote<Graph> {
+    pub fn new(function: Function, versions: Vec<(&Binding, Vec<Version>)>) -> Wrote<Graph> {
         let cfg = Cfg::new(function).map_err(|_| Inexpressible::new("a jump into a loop"))?;
         let count = cfg.blocks.len();
         if count > MOST_BLOCKS {
             return Err(Inexpressible(format!("more than {MOST_BLOCKS} blocks")));
         }
-        let placed = |(binding, version): (&Binding, Version)| {
-            Some((cfg.index(binding.entry)?, (version, cfg.index(binding.exit)?)))
+        let placed = |(binding, mut versions): (&Binding, Vec<Version>)| {
+            versions.retain(|version| version.test.constant() != Some(0));
+            let entry = cfg.index(binding.entry).filter(|_| !versions.is_empty())?;
+            Some((entry, (versions, cfg.index(binding.exit)?)))
         };
-        let versions = versions
-            .into_iter()
-            .filter(|(_, version)| version.test.constant() != Some(0))
-            .filter_map(placed)
-            .collect();
+        let versions = versions.into_iter().filter_map(placed).collect();
         let (after_block, after_loop) = Default::default();
         let mut graph = Graph { cfg, versions, ways_in: vec![0; count], after_block, after_loop };
         let mut dominator = vec![0; count];
@@ -98,7 +96,8 @@ impl Graph {
 
     /// New loops without a test leave nothing of the old.
     fn keeps_branch(&self, block: usize) -> bool {
-        self.versions.get(&block).is_none_or(|(version, _)| version.test.constant().is_none())
+        let mut versions = self.versions.get(&block).into_iter().flat_map(|(versions, _)| versions);
+        versions.all(|version| version.test.constant().is_none())
     }
 
     pub fn blocks(&self) -> Vec<Block> {
@@ -186,11 +185,10 @@ impl Flow<'_, '_> {
         let graph = self.graph;
         let mut code =
             self.c.statements(graph.cfg.blocks[block], graph.cfg.loop_of[block].is_some())?;
-        let old =
+        let mut others =
             if graph.keeps_branch(block) { self.terminator(block, around)? } else { Vec::new() };
-        match graph.versions.get(&block) {
-            None => code.extend(old),
-            Some((Version { test, before, code: loops }, exit)) => {
+        if let Some((versions, exit)) = graph.versions.get(&block) {
+            for Version { test, before, code: loops } in versions.iter().rev() {
                 let declares =
                     matches!(loops, Stmt::Closed(lines, _) if lines.iter().any(Stmt::is_simple));
                 let is_last = block == 0
@@ -204,9 +202,10 @@ impl Flow<'_, '_> {
                     loops.clone()
                 }];
                 new.extend(self.jump(block, *exit, around)?);
-                code.extend(before.iter().cloned().chain(Stmt::branch(test.clone(), new, old)));
+                others = [before.clone(), Stmt::branch(test.clone(), new, others)].concat();
             }
         }
+        code.extend(others);
         Ok(code)
     }
 

@@ -93,7 +93,7 @@ pub fn suits(module: &Module) -> bool {
 pub fn function(
     module: &Module,
     [whole, copy]: [Function; 2],
-    programs: &[(&Program, &Binding)],
+    programs: &[(Vec<&Program>, &Binding)],
     source: Option<&Source>,
 ) -> Listing {
     let definition = source.map(|source| source.definition(whole)).transpose();
@@ -123,12 +123,17 @@ pub fn function(
         c.parameters(copy, definition.as_ref().ok().and_then(Option::as_ref), programs);
     let versions = programs
         .iter()
-        .map(|(program, binding)| region::version(&mut c, program, binding))
+        .map(|(own, binding)| {
+            own.iter().map(|program| region::version(&mut c, program, binding)).try_collect()
+        })
         .collect_vec();
-    let shown = |version: &region::Version| {
+    let shown = |versions: &Vec<region::Version>| {
         let original = vec![Stmt::Line("// the original loops".into())];
-        let choice = Stmt::branch(version.test.clone(), vec![version.code.clone()], original);
-        syntax::render(&[version.before.clone(), choice].concat(), 0)
+        let choice = versions.iter().rfold(original, |others, version| {
+            let choice = Stmt::branch(version.test.clone(), vec![version.code.clone()], others);
+            [version.before.clone(), choice].concat()
+        });
+        syntax::render(&choice, 0)
     };
     let regions =
         versions.iter().map(|version| version.as_ref().map(shown).map_err(Clone::clone)).collect();
@@ -182,7 +187,7 @@ impl Writer<'_> {
         &mut self,
         copy: Function,
         definition: Option<&Definition>,
-        programs: &[(&Program, &Binding)],
+        programs: &[(Vec<&Program>, &Binding)],
     ) -> Wrote<String> {
         let (arguments, (result, _, is_variadic)) = (copy.arguments(), copy.ty().signature());
         let declared = self.whole.source_signature();
@@ -244,9 +249,10 @@ impl Writer<'_> {
     fn shape_in_use(
         &mut self,
         argument: Value,
-        programs: &[(&Program, &Binding)],
+        programs: &[(Vec<&Program>, &Binding)],
     ) -> Option<Shape> {
-        let (memory, access) = programs.iter().find_map(|(program, binding)| {
+        let (memory, access) = programs.iter().find_map(|(versions, binding)| {
+            let program = versions.last()?;
             program.region.arrays.iter().find_map(|(id, array)| {
                 let memory = array.memory().filter(|memory| {
                     memory.table.is_none() && binding.values[memory.base] == argument

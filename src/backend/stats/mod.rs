@@ -33,8 +33,8 @@ impl Emitter<'_> {
         }
     }
 
-    /// Adds the counting to a region that is otherwise finished, and whose guard ends in `passed`.
-    pub(super) fn count(&mut self, passed: Block) -> Written<()> {
+    /// Adds the counting to a region that is otherwise finished, and whose guards end in `passed`.
+    pub(super) fn count(&mut self, passed: &[Block]) -> Written<()> {
         self.blame(|| "the other tests pass".into());
         let Some(tests) = self.tests.take() else { return Ok(()) };
         let (module, int) = (self.module, self.module.int(32));
@@ -58,8 +58,10 @@ impl Emitter<'_> {
 
         let at = Builder::before(module, self.binding.entry.terminator());
         at.call(enter, &[region, own(&at)]);
-        let at = Builder::before(module, passed.terminator());
-        at.call(count, &[own(&at), int.zero()]);
+        for block in passed {
+            let at = Builder::before(module, block.terminator());
+            at.call(count, &[own(&at), int.zero()]);
+        }
         if !failing.is_empty() {
             let failed = Builder::at_start(module, self.original).phi(int, &incoming.collect_vec());
             let at = Builder::after(module, failed);

@@ -4,7 +4,9 @@ use std::rc::Rc;
 
 use super::Done;
 use crate::deps::Dependences;
-use crate::model::{Aff, Assumption, Atom, Int, LoopLabel, PARAM_LIMIT, ParamId, Premise};
+use crate::model::{
+    Aff, ArrayKind, Assumption, Atom, Int, LoopLabel, PARAM_LIMIT, ParamId, Premise,
+};
 use crate::schedule::{Schedule, Spelt, StepError};
 
 impl Schedule {
@@ -29,8 +31,14 @@ impl Schedule {
                 let subscripts = statement.accesses.iter_mut().flat_map(|own| &mut own.subscripts);
                 subscripts.for_each(|subscript| *subscript = subscript.substitute(&known));
             }
+            for array in region.arrays.values_mut() {
+                if let ArrayKind::Memory(memory) = &mut array.kind {
+                    memory.sizes.iter_mut().for_each(|size| *size = size.substitute(&known));
+                }
+            }
+            // This comes first, since it sends most calls away.
             let is_so = Aff::param(id).equals(*value);
-            region.assumptions.push(Assumption::Holds(Premise::Specialized, is_so));
+            region.assumptions.insert(0, Assumption::Holds(Premise::Specialized, is_so));
         }
         self.deps = Rc::new(Dependences::of(&self.region)?);
         Ok(())

@@ -35,7 +35,7 @@ pub struct SyntaxError {
 }
 
 const VERBS: &str = "a step: interchange, reverse, skew, matrix, collapse, tile, distribute, fuse, align, shift, \
-     peel, interior, unroll-jam, vectorize, parallel, expand, privatize, roll, speculate, pack, split, stage, detach, sequence, idiom, dot, rebuild, cutoff, limit, specialize, version, map, \
+     peel, interior, unroll-jam, vectorize, parallel, expand, privatize, roll, speculate, pack, split, stage, detach, sequence, idiom, dot, rebuild, cutoff, limit, specialize, version, otherwise, map, \
      pluto or feautrier";
 
 /// A comment; a function's name and colon; a map; a word or number; any other sign.
@@ -131,6 +131,7 @@ impl<'a> Parser<'a> {
             "dot" => Step::Dot(self.name()?),
             "rebuild" => Step::Rebuild(self.name()?),
             "cutoff" => self.cutoff()?,
+            "otherwise" => Step::Otherwise(self.name()?),
             "version" => Step::Version(self.names(1)?),
             "map" => Step::Map(
                 self.take("a map such as `{ S1[i,j] -> [j,i] }`", |token| {

@@ -91,6 +91,7 @@ impl<N: Operands> fmt::Display for StepOf<N> {
             Self::Idiom(name) => write!(f, "idiom {name}"),
             Self::Rebuild(name) => write!(f, "rebuild {name}"),
             Self::Cutoff(least) => write!(f, "cutoff {}", sized(least)),
+            Self::Otherwise(name) => write!(f, "otherwise {name}"),
             Self::Version(names) => write!(f, "version {}", names.iter().join(" ")),
             Self::Map(text) => write!(f, "map {text}"),
         }

@@ -17,6 +17,8 @@ impl Schedule {
         use StepOf::*;
         let (one, statement) = (|name| self.loop_named(name), |name| self.statement_named(name));
         let loops = |names: &[String]| names.iter().map(|name| self.loop_named(name)).try_collect();
+        let in_source =
+            |name: &str| self.region.loop_named(name).map(|id| self.region.loops[id].name);
         let copied = |array: &String, name: &String| {
             let why = "there is no such array";
             let found = self.array_named(array, |_| true);
@@ -54,7 +56,10 @@ impl Schedule {
             Detach(name) => Detach(statement(name)?),
             Specialize { name, sizes } => Specialize {
                 name: one(name)?,
-                sizes: each(sizes, |(size, value)| Ok((self.size_named(size)?, *value)))?,
+                sizes: each(sizes, |(size, value)| {
+                    let of_loop = || self.region.count_operand(self.region.loop_named(size)?);
+                    Ok((self.size_named(size).or_else(|error| of_loop().ok_or(error))?, *value))
+                })?,
             },
             Privatize { name, array, most } => {
                 Privatize { name: one(name)?, array: copied(array, name)?, most: *most }
@@ -92,9 +97,9 @@ impl Schedule {
                 Cutoff(each(least, |(count, least)| Ok((self.count(count)?, *least)))?)
             }
             Version(names) => Version(each(names, |name| {
-                let found = self.region.loop_named(name).map(|id| self.region.loops[id].name);
-                found.ok_or_else(|| StepError::NoVersion(names.join(" ")))
+                in_source(name).ok_or_else(|| StepError::NoVersion(names.join(" ")))
             })?),
+            Otherwise(name) => Otherwise(in_source(name).map_or_else(|| one(name), Ok)?),
             Map(text) => Map(Spelt::new(self.times(text)?, text)),
             Search(algorithm) => Search(*algorithm),
         })

@@ -95,6 +95,11 @@ impl Model {
         })
     }
 
+    /// The model of another form of the same region.
+    pub fn of(&self, region: &Region) -> isl::Result<Model> {
+        Ok(Model { densities: self.densities.clone(), ..Model::new(region, self.machine.clone())? })
+    }
+
     /// The model for tests of data that are known to pass this share of the instances.
     pub fn expecting(self, density: Option<f64>) -> Model {
         Model { densities: density.map_or(self.densities, |density| vec![density]), ..self }

@@ -4,11 +4,11 @@
 //! variables gives the extent of every counter, and the shape of every array.
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
-use itertools::Itertools;
 
 use super::access::{advances, flattened};
 use crate::isl::{self, Set};
 use crate::model::{Aff, ArrayId, Cond, LoopId, Region, Statement, StmtId};
+use crate::schedule::trip_count;
 
 /// The iterations of a loop whose bound is known only at run time.
 pub const TYPICAL_TRIPS: f64 = 1000.0;
@@ -71,7 +71,7 @@ impl Unknowns {
         let (mut variables, mut lengths) = (Vec::<Variable>::new(), Vec::<Aff>::new());
         let mut of_loop = SecondaryMap::<LoopId, Option<usize>>::new();
         for source in region.loops.keys().filter(|&id| region.loops[id].running.is_none()) {
-            let length = length(region, source)?;
+            let length = trip_count(region, source)?;
             let moving = |aff: &Aff| aff.clone() - aff.constant();
             let known = lengths.iter().position(|other| moving(other) == moving(&length));
             of_loop[source] = known;
@@ -148,16 +148,6 @@ impl Unknowns {
         }
         Sizes { extents, shapes, density: 1.0, is_roomy: false }
     }
-}
-
-/// The values that a loop's counter takes, as `cutoff` counts them.
-fn length(region: &Region, source: LoopId) -> isl::Result<Aff> {
-    let counter = [Aff::var(region.loops[source].depth)];
-    let inside = region.statements.values().filter(|statement| statement.loops.contains(&source));
-    let domains = inside.map(|statement| (statement.depth(), &statement.domain)).unique();
-    let each = domains.map(|(depth, domain)| Set::new(depth, domain).image(&counter));
-    let values = each.fold(Set::empty(1), |all, one| all.union(&one)).coalesce();
-    values.bounds(&Aff::var(0)).map(|[first, last]| last - first + 1)
 }
 
 /// That each subscript stays within its dimension, where that has a constant length.

@@ -41,6 +41,11 @@ pub const HAZARDS: &[Hazard] = &[
            C(i, j) = a[<<(2 * j + 1) * ld + i|(2 * i + 1) * ld + j|(2 * j + m % 2) * ld + i|(2 * (m - j) + 1) * ld + i>>];",
         "tile L1=<<4|8>> L2=<<8|3>>; pack L2t S1.1<<|; vectorize L2=4>>",
     ),
+    // Several versions, with results.
+    (
+        "FOR(i, 0, n) FOR(j, 0, m) { s0 = MIX(<<s0|s1|B(i, 0)>>, A(i, j)); C(i, j) <<=|+=>> s0; <<|s1 += s0;>> }",
+        "specialize L1 L2=<<3|9|7>>; otherwise L1; <<specialize L1 L1=9; otherwise L1;|>> cutoff L2=<<8|14>>; tile L2=4",
+    ),
     // Cells that a counter in memory chooses.
     (
         "for (j = 0; j < m; j++) for (i = 0; i < n; i++)

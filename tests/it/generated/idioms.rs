@@ -40,6 +40,13 @@ pub const IDIOMS: &[&str] = &[
        c[<<i + k|i - k + 80|160 - i - k>>] += a[i] * <<b[k]|c[k]|B(k, i)>>;",
     "FOR(i, 0, n) FOR(k, 0, m) if (A(i, k) <<!= 0|!= A(0, 0)|< B(0, 0)>>) FOR(j, 0, <<m|n|k>>)
        <<C|C|C|A>>(i, j) += A(i, k) * B(k, j);",
+    // Pixels whose number of channels is known only at run time.
+    "int depth = n % 3 + <<2|3>>, rows = n < 20 ? n : 20;
+     FOR(i, 0, rows) FOR(j, 1, m) FOR(k, 0, depth) {
+       s0 = <<0|b[k]>>;
+       FOR(l, 0, 3) s0 += <<a|a|c>>[((i + <<l|0>>) * m + j + l - 1) * depth + k];
+       <<c[(i * m + j) * depth + k] =|c[(k * rows + i) * m + j] =|c[i * m + j] +=|s1 +=>> s0;
+     }",
     // Scratch lines.
     "FOR(j, 0, m) {
        FOR(i, <<0|0|1>>, <<n|n|j + 1>>) <<||if (B(i, j) < 0)>> c[i] = <<A(i, j)|MIX(A(i, j), B(i, j))|c[i] + A(i, j)>>;
