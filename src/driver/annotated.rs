@@ -1,7 +1,7 @@
 //! Which functions to work on, and with which options, given their annotations.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::script::Script;
 use super::{Options, ScheduleError, Study};
@@ -50,7 +50,26 @@ pub fn tasks<'a, 'o>(
         matches!(task.annotation, Some(Annotation::Steps(..)))
             || ((all || task.options.transforms()) && frontend::has_loops(task.function))
     };
-    module.functions().into_iter().filter(is_selected).map(task).filter(is_wanted).collect()
+    callers_first(module).into_iter().filter(is_selected).map(task).filter(is_wanted).collect()
+}
+
+/// The module's functions, with each private or inline one after its callers. Once it has new loops it is no
+/// longer inlined, and a caller's loops around it may have had more to gain.
+fn callers_first(module: &Module) -> Vec<Function> {
+    let (mut order, mut seen) = (Vec::new(), HashSet::new());
+    let mut work: Vec<_> = module.functions().into_iter().rev().map(|next| (next, false)).collect();
+    while let Some((function, is_ready)) = work.pop() {
+        if is_ready {
+            order.push(function);
+        } else if function.is_defined() && seen.insert(function) {
+            work.push((function, true));
+            if !function.value().is_exported() || function.has_attribute("inlinehint") {
+                let callers = function.value().users().into_iter().filter_map(Value::block);
+                work.extend(callers.map(|block| (block.function(), false)));
+            }
+        }
+    }
+    order
 }
 
 /// Whether gcov or the sanitizer of undefined behaviour has put its own code into the function.

@@ -12,6 +12,7 @@ mod script;
 mod versions;
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 pub use decide::{Decision, Study, Verdict};
 use failure::Failure;
@@ -84,7 +85,7 @@ fn examine<'a>(
     let annotations = contracts::annotations(module);
     let tasks = annotated::tasks(module, options, &annotations, rewriter.is_none());
     let mut normaliser = None;
-    let mut studies = Vec::new();
+    let (functions, mut studies) = (module.functions(), HashMap::new());
     for task in tasks {
         let normaliser = normaliser.get_or_insert_with(|| {
             Normaliser::new(
@@ -97,10 +98,10 @@ fn examine<'a>(
         let study = task.with_script(script.as_mut(), |script| {
             function(module, &task, normaliser, script, rewriter.as_mut())
         })?;
-        studies.push((study, task.options));
+        studies.insert(task.function, (study, task.options));
     }
     script.map(Script::finish).transpose()?;
-    Ok(studies)
+    Ok(functions.iter().filter_map(|function| studies.remove(function)).collect())
 }
 
 /// Works on a copy of the function, which replaces it only if all of its new loops are written.
