@@ -5,7 +5,7 @@ use crate::backend::{Emitter, Unwritten, Written};
 use crate::frontend::{Claim, Inspection, Probe, Slot};
 use crate::isl::Ast;
 use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntSLE};
-use crate::llvm::Opcode::{LLVMPtrToInt, LLVMSub};
+use crate::llvm::Opcode::LLVMPtrToInt;
 use crate::llvm::Value;
 use crate::model::{Aff, ArrayId, Indices, Int};
 
@@ -94,7 +94,9 @@ impl Emitter<'_> {
             let at = builder.offset(self.module.int(8), field, self.index.constant(bytes), false);
             builder.cast(LLVMPtrToInt, builder.load(self.module.pointer(), at).aligned(1), ty)
         });
-        builder.freeze(builder.binary(LLVMSub, end, start))
+        let difference = builder.copy(length, &[end, start]);
+        difference.drop_poison_flags();
+        builder.freeze(difference)
     }
 
     /// The least and the greatest of some indices. Without any, they are in the wrong order.

@@ -272,10 +272,11 @@ impl Head {
         let flag = if exhausted.is_a(LLVMTrunc) { exhausted.operand(0) } else { exhausted };
         let ((unset, next_flag), (first, next)) =
             (self.recurrence(flag)?, self.recurrence(counter)?);
-        let is_set_at_last = next_flag.is_a(LLVMSelect)
-            && is_early(next_flag.operand(0))
-            && (next_flag.operand(1) == flag || next_flag.operand(1) == unset)
-            && next_flag.operand(2) == flag.ty().constant(1);
+        let is_set_at_last = ordered(next_flag, false) == Some((counter, below, last))
+            || next_flag.is_a(LLVMSelect)
+                && is_early(next_flag.operand(0))
+                && (next_flag.operand(1) == flag || next_flag.operand(1) == unset)
+                && next_flag.operand(2) == flag.ty().constant(1);
         let steps = next.is_a(LLVMAdd)
             && next.operand(0) == counter
             && next.operand(1).is_a(LLVMZExt)
@@ -319,6 +320,9 @@ impl Head {
 
 /// What is so when a comparison has this outcome, as `a < b` or `a <= b`.
 fn ordered(test: Value, outcome: bool) -> Option<(Value, IntPredicate, Value)> {
+    if test.is_a(LLVMXor) && test.operand(1).as_int() == Some(-1) {
+        return ordered(test.operand(0), !outcome);
+    }
     let (signed, strict, less) = match test.int_predicate()? {
         LLVMIntEQ | LLVMIntNE => return None,
         LLVMIntULT => (false, true, true),

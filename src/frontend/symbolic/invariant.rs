@@ -16,8 +16,8 @@ use crate::model::{Aff, Atom, Int, Notation, PARAM_LIMIT, Param, ParamId, ParamS
 enum Key {
     Load(Type, Value, Poly),
     Operation(u32, Type, Vec<Value>),
-    /// A field in the elements of a table.
-    Length(Type, Value, Vec<Int>),
+    /// A field in the elements of a table, or an operation on two.
+    Length(u32, Type, Value, Vec<Int>),
 }
 
 #[derive(Default)]
@@ -178,7 +178,7 @@ impl Evaluator<'_> {
             self.binding.lengths.insert(value, field.loads.get(1).map(|&(_, to_end)| to_end));
             let mut own = Needs::default();
             own.push(value, block, NeedKind::Hoisted);
-            let key = Key::Length(value.ty(), field.table, field.shape());
+            let key = Key::Length(value.opcode()? as u32, value.ty(), field.table, field.shape());
             return Some(self.first_with(Some(key), value, own, &needs));
         }
         let (mut needs, mut operands) = (Needs::default(), Vec::new());

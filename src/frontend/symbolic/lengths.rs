@@ -99,7 +99,9 @@ fn loads_of(value: Value) -> Option<Vec<Value>> {
     };
     match (value.opcode()?, value.ty().int_bits()?) {
         (Opcode::LLVMLoad, 16..=64) => Some(vec![value]),
-        (Opcode::LLVMSub, _) => Some(vec![pointer(1)?, pointer(0)?]),
+        _ if value.is_a(Opcode::LLVMSub) || value.is_intrinsic("llvm.usub.sat") => {
+            Some(vec![pointer(1)?, pointer(0)?])
+        }
         _ => None,
     }
 }

@@ -175,7 +175,7 @@ impl Loops<'_, '_> {
             let at = field.plus_bytes(&Index::from(bytes).expr);
             self.c.cell(&at, &Ty::Pointer, 8, false).to(&bits)
         });
-        Ok(end.infix("-", &start, bits).to(&ty))
+        self.apply(length, &[end.to(&ty), start.to(&ty)], true)
     }
 
     /// The least and the greatest of some indices. Without any, they are in the wrong order.
