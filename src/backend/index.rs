@@ -135,6 +135,18 @@ impl Emitter<'_> {
         })
     }
 
+    /// The number of cells from an array's base, or its row's, to the one at `subscripts`.
+    pub(super) fn cells_before(&mut self, memory: &Memory, subscripts: &[Aff]) -> Written<Value> {
+        let Some((last, others)) = subscripts.split_last().filter(|_| memory.has_strides) else {
+            return self.row_major(subscripts, &memory.sizes);
+        };
+        others.iter().zip(&memory.sizes).try_fold(self.aff(last)?, |sum, (subscript, stride)| {
+            let (subscript, stride) = (self.aff(subscript)?, self.aff(stride)?);
+            let cells = self.multiply(subscript, stride);
+            Ok(self.add(sum, cells))
+        })
+    }
+
     /// The number of cells before the one at `subscripts`, given the lengths of the inner dimensions.
     pub(super) fn row_major(&mut self, subscripts: &[Aff], lengths: &[Aff]) -> Written<Value> {
         if let [row, column] = subscripts

@@ -100,12 +100,11 @@ impl Emitter<'_> {
     /// The address of a place. Unless it is sure to be `accessed`, it may lie outside the array.
     pub(super) fn address(&mut self, place: &Place, accessed: bool) -> Written<Value> {
         let mut subscripts = &place.subscripts[..];
-        let (base, lengths, inbounds) = match place.store {
-            Store::Buffer(id) => (
-                self.buffers[&id],
-                self.program.buffers[id].lengths.get(1..).unwrap_or_default(),
-                true,
-            ),
+        let (base, cells, inbounds) = match place.store {
+            Store::Buffer(id) => {
+                let lengths = self.program.buffers[id].lengths.get(1..).unwrap_or_default();
+                (self.buffers[&id], self.row_major(subscripts, lengths)?, true)
+            }
             Store::Array(id) => {
                 let ArrayKind::Memory(memory) = &self.program.region.arrays[id].kind else {
                     return Err(Unwritten("a scalar has no buffer"));
@@ -115,10 +114,9 @@ impl Emitter<'_> {
                     Some(row) => self.row(id, row, accessed)?,
                     None => self.invariant(self.binding.values[memory.base])?,
                 };
-                (base, &memory.sizes[..], memory.inbounds)
+                (base, self.cells_before(memory, subscripts)?, memory.inbounds)
             }
         };
-        let cells = self.row_major(subscripts, lengths)?;
         let cell = self.module.int(8).array(self.program.unit(place.store) as u64);
         Ok(if cells.as_int() == Some(0) {
             base

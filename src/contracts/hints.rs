@@ -78,6 +78,18 @@ pub fn withdraw_independence(module: &Module, latch: Value) {
     }
 }
 
+/// Adds an entry of lxform's own, which stays with the loop while passes rearrange its blocks.
+pub fn mark(module: &Module, latch: Value, name: &str) {
+    let others = latch.metadata("llvm.loop").into_iter().flat_map(|list| list.operands()).skip(1);
+    let all: Vec<_> = others.chain([module.md_node(&[module.md_string(name)])]).collect();
+    latch.set_metadata("llvm.loop", Some(module.md_identity(&all)));
+}
+
+/// Whether [`mark`] has added this entry.
+pub fn is_marked(latch: Value, name: &str) -> bool {
+    entries(latch).iter().any(|entry| entry.name == name)
+}
+
 /// Whether a loop has no hint that would lose its meaning if the loop were replaced by others.
 pub fn are_absent(latch: Value) -> bool {
     entries(latch).iter().all(|entry| entry.name == "mustprogress")

@@ -31,6 +31,7 @@ pub use triage::{Interest, calls_import_in_loop, dismiss};
 use self::guard::assumptions;
 use self::ir::span::Span;
 use self::memory::{arrays, blocks, overlap};
+use self::prepare::fortran::assignments;
 use self::prepare::openmp;
 use self::refusal::{Attempt, Failure};
 use self::statements::{calls, cells, demand, results, strides, variables, writer};
@@ -140,6 +141,10 @@ impl Search<'_> {
     /// Takes runs of sibling loops, each as long as it can be.
     fn siblings(&mut self, mut nests: &[usize]) {
         while let Some(&first) = nests.first() {
+            if assignments::is_prelude(self.cfg, first) {
+                nests = &nests[1..];
+                continue;
+            }
             if openmp::is_dispatch(self.cfg, first) {
                 self.siblings(&self.cfg.loops[first].children);
                 nests = &nests[1..];

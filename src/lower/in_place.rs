@@ -50,7 +50,7 @@ fn are_alike(region: &Region, pair: [ArrayId; 2]) -> bool {
             && !(access.is_write && access.array == pair[0])
     };
     pair.iter().map(|&id| (region.arrays[id].unit(), region.arrays[id].rank)).all_equal()
-        && !pair.iter().any(|&id| region.arrays[id].memory().is_some_and(Memory::is_triangle))
+        && pair.iter().all(|&id| region.arrays[id].memory().is_none_or(Memory::is_rectangle))
         && !pair.iter().any(|id| region.displaced.contains(id))
         && pair.iter().flat_map(|&id| accesses(region, id)).all(|(_, access)| is_plain(access))
 }

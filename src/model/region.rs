@@ -145,6 +145,9 @@ pub struct Memory {
     /// The extent of each dimension but the first; with a table, but the first within a row. A
     /// [packed triangle](Self::is_triangle) has one, which grows or shrinks with `Var(0)`, the row's number.
     pub sizes: Vec<Aff>,
+    /// If set, `sizes` are instead the strides in cells of each dimension but the last. They are not
+    /// constant, and may have either sign.
+    pub has_strides: bool,
     /// Whether every address was computed by `inbounds` steps from `base`.
     pub inbounds: bool,
     /// Whether the source writes the last subscript first and counts from 1, as Fortran does.
@@ -170,6 +173,11 @@ impl Memory {
     /// Whether its rows differ in length, and each starts where the one before ends.
     pub fn is_triangle(&self) -> bool {
         self.sizes.iter().any(Aff::has_vars)
+    }
+
+    /// Whether its rows have one length, and each follows the one before.
+    pub fn is_rectangle(&self) -> bool {
+        !self.is_triangle() && !self.has_strides
     }
 
     /// For a packed triangle with these sizes, two factors of twice the cells before a row.

@@ -109,7 +109,7 @@ impl Emitter<'_> {
         let name = self.text(&array.name);
         let is_plain = |memory: &&Memory| {
             memory.table.is_none()
-                && !memory.is_triangle()
+                && memory.is_rectangle()
                 && self.is_at_hand(self.binding.values[memory.base])
         };
         let Some(memory) = array.memory().filter(is_plain) else {

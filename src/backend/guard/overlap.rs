@@ -58,7 +58,7 @@ impl<'a> Emitter<'a> {
     fn cells(&self, extent: &'a Extent) -> Option<Cells<'a>> {
         let Extent::Cells { array, first, last } = extent else { return None };
         let memory =
-            self.program.region.arrays[*array].memory().filter(|own| !own.is_triangle())?;
+            self.program.region.arrays[*array].memory().filter(|own| own.is_rectangle())?;
         Some(Cells { array: *array, memory, first, last })
     }
 
@@ -210,8 +210,13 @@ impl<'a> Emitter<'a> {
         first: &[Aff],
         last: &[Aff],
     ) -> Written<[Value; 2]> {
-        let (first, last) =
-            (self.row_major(first, &memory.sizes)?, self.row_major(last, &memory.sizes)?);
+        let [first, last] = if memory.has_strides {
+            let strides = memory.sizes.iter().cloned().chain([1.into()]).map(Poly::from);
+            let bounds = first.iter().zip(last).map(|(low, high)| [low.clone(), high.clone()]);
+            self.interval(&strides.zip(bounds).collect_vec())?
+        } else {
+            [self.row_major(first, &memory.sizes)?, self.row_major(last, &memory.sizes)?]
+        };
         let (unit, end) = (self.constant(memory.unit), self.add(last, self.index.constant(1)));
         Ok([self.multiply(first, unit), self.multiply(end, unit)])
     }

@@ -190,6 +190,7 @@ impl Arrays {
             unit: element.filter(|&unit| regular.is_empty() && unit > 0).unwrap_or(shape.unit),
             table,
             sizes: shape.sizes,
+            has_strides: shape.has_strides,
             inbounds,
             is_column_major: evaluator.module.is_fortran(),
         };

@@ -35,7 +35,7 @@ fn free_blocks(region: &Region, id: ArrayId) -> isl::Result<Vec<Vec<Aff>>> {
     let is_plain = |(_, access): (_, &Access)| access.address.is_none() && access.width == 1.into();
     if stores.is_empty()
         || array.rank < 2
-        || array.memory().is_none_or(|memory| memory.table.is_some() || memory.is_triangle())
+        || array.memory().is_none_or(|memory| memory.table.is_some() || !memory.is_rectangle())
         || !accesses(region, id).all(is_plain)
     {
         return Ok(Vec::new());
@@ -49,7 +49,10 @@ fn free_blocks(region: &Region, id: ArrayId) -> isl::Result<Vec<Vec<Aff>>> {
             !read.is_empty() && !stored.is_empty() && !read.iter().any(|id| stored.contains(id))
         };
         let dims = (0..array.rank).filter(is_independent).collect_vec();
-        if !dims.is_empty() && is_free(array, [&own, &stores], &dims)? {
+        if !dims.is_empty()
+            && is_one_sweep(&own, &stores)
+            && is_free(array, [&own, &stores], &dims)?
+        {
             found.push(subscripts.clone());
         }
     }
@@ -57,6 +60,14 @@ fn free_blocks(region: &Region, id: ArrayId) -> isl::Result<Vec<Vec<Aff>>> {
 }
 
 type Users<'a> = [(&'a Statement, &'a Access)];
+
+/// Whether some loop around these reads moves a store. A later nest mostly reads what an earlier one
+/// has written, whatever their bounds are called.
+fn is_one_sweep(reads: &Users, stores: &Users) -> bool {
+    let rank = stores[0].1.subscripts.len();
+    let mut moving = (0..rank).flat_map(|dim| loops_along(stores, dim));
+    moving.any(|id| reads.iter().any(|(statement, _)| statement.loops.contains(&id)))
+}
 
 /// The loops that move these accesses along one dimension.
 fn loops_along(users: &Users, dim: usize) -> Vec<LoopId> {

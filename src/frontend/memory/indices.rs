@@ -154,7 +154,8 @@ impl Reader<'_, '_> {
             return Ok(None);
         };
         let (described, bits) = (&arrays.arrays[array], load.ty().int_bits());
-        let Some((memory, bits)) = described.memory().zip(bits.filter(|&bits| bits <= 64)) else {
+        let memory = described.memory().filter(|memory| !memory.has_strides);
+        let Some((memory, bits)) = memory.zip(bits.filter(|&bits| bits <= 64)) else {
             return Ok(None);
         };
         let (mut cells, mut origin, mut step) = (Set::empty(described.rank), None, 0);

@@ -10,4 +10,5 @@ pub mod lookups;
 pub mod overlap;
 pub mod rows;
 pub mod shape;
+mod strided;
 mod triangles;

@@ -6,6 +6,7 @@
 use itertools::Itertools;
 use num_integer::Integer;
 
+use super::strided;
 use crate::frontend::guard::assumptions::Assumptions;
 use crate::frontend::symbolic::Evaluator;
 use crate::isl::{self, Set};
@@ -24,6 +25,8 @@ pub struct Touch<'a> {
 pub struct Shape {
     pub unit: Int,
     pub sizes: Vec<Aff>,
+    /// See [`Memory::has_strides`](crate::model::Memory::has_strides).
+    pub has_strides: bool,
     /// For each access.
     pub subscripts: Vec<Vec<Aff>>,
     pub within_rows: Cond,
@@ -41,6 +44,9 @@ pub fn find(
     touches: &[Touch],
     hints: &[Int],
 ) -> isl::Result<Option<Shape>> {
+    if let Some(shape) = strided::find(evaluator, touches) {
+        return Ok(Some(shape));
+    }
     if let Some(shape) = fit(evaluator, assumptions, touches, hints)? {
         return Ok(Some(shape));
     }
@@ -167,7 +173,8 @@ fn fit(
                 None => return Ok(None),
             }
         }
-        return Ok(Some(Shape { unit, sizes, subscripts, within_rows, remainders: Vec::new() }));
+        let (has_strides, remainders) = (false, Vec::new());
+        return Ok(Some(Shape { unit, sizes, has_strides, subscripts, within_rows, remainders }));
     }
 }
 

@@ -45,6 +45,7 @@ pub fn shape(
     Ok(within_rows.map(|within_rows| Shape {
         unit,
         sizes: vec![length],
+        has_strides: false,
         subscripts,
         within_rows,
         remainders: Vec::new(),

@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::descriptors::Strides;
+use super::fortran::descriptors::{self, Strides};
+use super::fortran::{allocations, assignments, tags, temporaries};
 use super::helpers::Helpers;
 use super::openmp;
 use crate::contracts;
@@ -94,7 +95,7 @@ impl<'m> Normaliser<'m> {
 
     /// Another, for the calls with strided arguments that the first `copy` leaves to the original body.
     pub fn prepare_strided(&mut self, function: Function, copy: Function) -> Option<Function> {
-        copy.has_way_back().then(|| self.prepare_for(function, Strides::Nested).ok())?
+        copy.has_way_back().then(|| self.prepare_for(function, Strides::Any).ok())?
     }
 
     fn prepare_for(&mut self, function: Function, strides: Strides) -> Result<Function, Obstacle> {
@@ -111,10 +112,10 @@ impl<'m> Normaliser<'m> {
         if openmp::promote(self.module, function, copy) {
             run(copy, SIMPLIFY);
         }
-        let has_temporaries = super::temporaries::are_flangs_own(self.module, copy);
-        let own_tags = super::tags::all(copy);
+        let has_temporaries = temporaries::are_flangs_own(self.module, copy);
+        let own_tags = tags::all(copy);
         if self.helpers.inline(copy) {
-            super::tags::forget_arguments(self.module, copy, &own_tags);
+            tags::forget_arguments(self.module, copy, &own_tags);
             run(copy, AFTER_INLINING);
         }
         if super::choices::load_before_choosing(self.module, copy) {
@@ -134,8 +135,8 @@ impl<'m> Normaliser<'m> {
             return Err(objection.into());
         }
         super::references::share_loads(copy);
-        super::descriptors::drop_unread_copies(copy);
-        if super::descriptors::specialise(
+        descriptors::drop_unread_copies(copy);
+        if descriptors::specialise(
             self.module,
             copy,
             &openmp::shared_addresses(function, copy),
@@ -145,11 +146,8 @@ impl<'m> Normaliser<'m> {
         }
         super::iterators::rewrite(self.module, copy);
         super::contraction::pin(self.module, copy, self.unswitches);
-        if has_temporaries {
-            run(copy, "loop-simplify");
-            while super::temporaries::forward(self.module, copy) {
-                run(copy, AFTER_FORWARDING);
-            }
+        if self.module.is_fortran() {
+            remove_runtime_calls(self.module, copy, has_temporaries);
         }
         super::scratch::fix_lengths(self.module, copy);
         if super::windows::centre(self.module, copy) {
@@ -191,6 +189,20 @@ impl<'m> Normaliser<'m> {
         super::stepping::rewrite(self.module, copy);
         Ok(copy)
     }
+}
+
+/// Clears a Fortran procedure's loops of calls that assign arrays, or allocate and free temporaries.
+fn remove_runtime_calls(module: &Module, function: Function, may_forward: bool) {
+    run(function, "loop-simplify");
+    while may_forward && temporaries::forward(module, function) {
+        run(function, AFTER_FORWARDING);
+    }
+    run(function, "lcssa");
+    while assignments::expand(module, function) {
+        run(function, CANONICAL);
+    }
+    run(function, "instsimplify");
+    while allocations::hoist(module, function) {}
 }
 
 /// LLVM folds no call that is `nobuiltin`. It would round `llvm.fmuladd` of constants once, whatever

@@ -121,6 +121,7 @@ pub fn original(items: &[Item]) -> Schedule {
             table: None,
             unit: 8,
             sizes: vec![64.into(); rank - 1],
+            has_strides: false,
             inbounds: true,
             is_column_major: false,
         };

@@ -76,7 +76,7 @@ impl Region {
         let reader = &self.statements[read.statement];
         let (own, rank) =
             (&reader.accesses[read.access], reader.accesses[read.access].subscripts.len());
-        let is_allowed = |memory: &Memory| memory.inbounds && !memory.is_triangle();
+        let is_allowed = |memory: &Memory| memory.inbounds && memory.is_rectangle();
         if reader.limits.extra_loads.is_some()
             || !self.arrays[own.array].memory().is_some_and(is_allowed)
         {

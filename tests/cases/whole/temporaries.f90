@@ -1,5 +1,5 @@
-! flang's temporary arrays do not hide a nest, unless an assignment needs the old values of other elements.
-! holds: flang-22 -O2 $FILE -o plain && lxform fc -O2 $FILE -Rpass-missed=lxform -Rpass-analysis=lxform 2> said && ./plain > expected && ./a.out | cmp - expected && for line in 12 22; do grep -q "f90:$line:.*Schedule" said || exit; done && [ $(grep -c 'f90:3[0-9]:.*malloc' said) = 3 ]
+! flang's temporary arrays do not hide a nest, even if an assignment needs the old values of other elements.
+! holds: flang-22 -O2 $FILE -o plain && lxform fc -O2 $FILE -Rpass-missed=lxform -Rpass-analysis=lxform 2> said && ./plain > expected && ./a.out | cmp - expected && for line in 12 22 30 33; do grep -q "f90:$line:.*Schedule" said || exit; done && ! grep 'f90:3[0-9]:.*malloc' said
 module sweeps
   implicit none
 contains

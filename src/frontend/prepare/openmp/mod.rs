@@ -8,6 +8,7 @@ mod collapse;
 mod counters;
 mod privates;
 
+use crate::contracts::hints;
 use crate::frontend::ir::cfg::Cfg;
 use crate::llvm::{Function, Module, Opcode, Value};
 
@@ -58,16 +59,11 @@ pub fn shared_addresses(function: Function, copy: Function) -> Vec<Value> {
 
 /// Whether the loop only hands out work.
 pub fn is_dispatch(cfg: &Cfg, id: usize) -> bool {
-    let hints = cfg.latch_branch(id).metadata("llvm.loop").map(|list| list.operands());
-    let mut names = hints.into_iter().flatten().filter_map(|hint| hint.operands().pop()?.as_text());
-    names.any(|name| name == DISPATCH)
+    hints::is_marked(cfg.latch_branch(id), DISPATCH)
 }
 
 fn mark_dispatch(module: &Module, latch: Value) {
-    let hint = module.md_node(&[module.md_string(DISPATCH)]);
-    let others = latch.metadata("llvm.loop").into_iter().flat_map(|list| list.operands()).skip(1);
-    let hints: Vec<_> = others.chain([hint]).collect();
-    latch.set_metadata("llvm.loop", Some(module.md_identity(&hints)));
+    hints::mark(module, latch, DISPATCH);
 }
 
 fn calls(instruction: Value, prefixes: &[&str]) -> bool {

@@ -4,19 +4,16 @@
 //! loop and reads it in the next. The calls of `malloc` and `free` hide the loops around them.
 
 use std::collections::HashMap;
-use std::ops::Range;
 
 use itertools::Itertools;
 
+use super::sweep::{DEEPEST, Sweep};
+use super::{allocations, calls, comes_first};
 use crate::frontend::ir::cfg::Cfg;
 use crate::frontend::ir::objects::object;
 use crate::frontend::ir::span::{Role, role};
-use crate::llvm::IntPredicate::LLVMIntSGT;
 use crate::llvm::Opcode::*;
 use crate::llvm::{Builder, Function, Module, Value};
-
-/// The most operations between an element and what it is computed from.
-const DEEPEST: usize = 24;
 
 /// Memory that is written at one place, and whose address goes nowhere else. That excludes the
 /// program's own allocatable arrays, which are compared with null.
@@ -28,16 +25,6 @@ struct Temporary {
     others: Vec<Value>,
 }
 
-/// One of flang's nests over elements. Each loop counts up from 1, and another counter down to 0.
-#[derive(Clone)]
-struct Sweep {
-    blocks: Range<usize>,
-    /// Outermost first.
-    counters: Vec<Value>,
-    /// Of the outermost loop.
-    length: Value,
-}
-
 /// Which element is read.
 #[derive(Clone)]
 enum Position {
@@ -45,13 +32,14 @@ enum Position {
     Current(Sweep),
 }
 
-/// Removes one temporary that is allocated in a loop, and leaves the loop that filled it empty.
-/// Returns whether there was one. The loops must be in canonical form.
+/// Removes one temporary that is allocated in a loop, and leaves the loop that filled it empty; or
+/// else spreads one out. Returns whether there was one. The loops must be in canonical form.
 pub fn forward(module: &Module, function: Function) -> bool {
     let Ok(cfg) = Cfg::new(function) else { return false };
-    let allocations = allocations_in_loops(&cfg).into_iter();
+    let allocations = allocations::in_loops(&cfg).into_iter();
     let temporaries = allocations.filter_map(Temporary::of).collect_vec();
     temporaries.iter().any(|temporary| temporary.forward(module, &cfg).is_some())
+        || temporaries.iter().any(|temporary| temporary.spread(module, &cfg).is_some())
 }
 
 /// Whether a function may have any, and flang's own loops fill them all. Those write each element, and
@@ -59,16 +47,8 @@ pub fn forward(module: &Module, function: Function) -> bool {
 pub fn are_flangs_own(module: &Module, function: Function) -> bool {
     let Some(Ok(cfg)) = module.is_fortran().then(|| Cfg::new(function)) else { return false };
     let is_helper = |user: &Value| user.callee().is_some_and(|callee| callee.is_defined());
-    let allocations = allocations_in_loops(&cfg);
+    let allocations = allocations::in_loops(&cfg);
     !allocations.is_empty() && !allocations.iter().any(|call| call.users().iter().any(is_helper))
-}
-
-fn allocations_in_loops(cfg: &Cfg) -> Vec<Value> {
-    cfg.repeated().filter(|&call| calls(call, "malloc")).collect()
-}
-
-fn calls(call: Value, name: &str) -> bool {
-    call.callee().is_some_and(|callee| !callee.is_defined() && callee.name() == name)
 }
 
 impl Temporary {
@@ -127,6 +107,34 @@ impl Temporary {
         Some(())
     }
 
+    /// Under `where`, flang keeps the values that pass the mask side by side. It has room for all, so
+    /// this gives each the place of its element, which is affine.
+    fn spread(&self, module: &Module, cfg: &Cfg) -> Option<()> {
+        let filling = self.sweep_around(cfg, self.store)?;
+        let mut tests = Vec::new();
+        for (test, _) in filling.mask(cfg, self.store, ordinal(self.store.operand(1))?)? {
+            filling.collect(module, cfg, test, &mut tests, DEEPEST)?;
+        }
+        let is_saved = |load: &Value| {
+            let mask = Temporary::of(object(load.operand(0)));
+            mask.and_then(|mask| cfg.block_of(mask.store))
+                .is_some_and(|at| at < filling.blocks.start)
+        };
+        tests.iter().filter(|step| step.is_a(LLVMLoad)).all(is_saved).then_some(())?;
+        let mut accesses = vec![(self.store.operand(1), filling.counters[0])];
+        for &load in &self.loads {
+            let Position::Current(reading) = self.position(cfg, &filling, load)? else {
+                return None;
+            };
+            accesses.push((load.operand(0), reading.counters[0]));
+        }
+        for (address, counter) in accesses {
+            let builder = Builder::before(module, address);
+            address.set_operand(1, builder.binary(LLVMSub, counter, counter.ty().constant(1)));
+        }
+        Some(())
+    }
+
     /// The loops around an access that are not around the allocation too.
     fn sweep_around(&self, cfg: &Cfg, access: Value) -> Option<Sweep> {
         let (outside, mut id) =
@@ -156,10 +164,13 @@ impl Temporary {
         } else {
             let (stored_at, read_at) = (ordinal(written)?, ordinal(read)?);
             // Under `where`, each loop numbers the elements that pass the mask.
-            let (ours, side) = filling.mask(cfg, self.store, stored_at)?;
-            let (theirs, other_side) = reading.mask(cfg, load, read_at)?;
-            side == other_side
-                && filling.matches(cfg, &reading, [ours, theirs], DEEPEST)
+            let ours = filling.mask(cfg, self.store, stored_at)?;
+            let theirs = reading.mask(cfg, load, read_at)?;
+            let agree = |((ours, side), (theirs, other_side))| {
+                side == other_side && filling.matches(cfg, &reading, [ours, theirs], DEEPEST)
+            };
+            ours.len() == theirs.len()
+                && ours.into_iter().zip(theirs).all(agree)
                 && filling.matches(cfg, &reading, [filling.length, reading.length], DEEPEST)
         };
         (is_same && written.indexed_type() == read.indexed_type())
@@ -178,10 +189,12 @@ impl Temporary {
     ) -> bool {
         let mut sources = recipe.to_vec();
         let numbered = ordinal(self.store.operand(1));
-        if let Some((mask, _)) = numbered.and_then(|at| filling.mask(cfg, self.store, at))
-            && filling.collect(module, cfg, mask, &mut sources, DEEPEST).is_none()
+        for (test, _) in
+            numbered.and_then(|at| filling.mask(cfg, self.store, at)).unwrap_or_default()
         {
-            return false;
+            if filling.collect(module, cfg, test, &mut sources, DEEPEST).is_none() {
+                return false;
+            }
         }
         sources.retain(|source| source.is_a(LLVMLoad));
         let (end, reading) = match position {
@@ -236,141 +249,4 @@ fn ordinal(address: Value) -> Option<Value> {
     let [_, index] = address.operands()[..] else { return None };
     let is_plain = address.is_a(LLVMGetElementPtr) && index.is_a(LLVMSub);
     (is_plain && index.operand(1).as_int() == Some(1)).then(|| index.operand(0))
-}
-
-/// Whether `first` runs before `second` on every path to that.
-fn comes_first(cfg: &Cfg, first: Value, second: Value) -> bool {
-    let (Some(from), Some(to)) = (cfg.block_of(first), cfg.block_of(second)) else { return false };
-    let mut both = cfg.blocks[to].instructions().into_iter();
-    cfg.dominates(from, to)
-        && (from != to || both.find(|&value| value == first || value == second) == Some(first))
-}
-
-fn adds_one(next: Value, to: Value) -> bool {
-    next.is_a(LLVMAdd) && next.operands() == [to, to.ty().constant(1)]
-}
-
-impl Sweep {
-    fn of(cfg: &Cfg, id: usize) -> Option<Self> {
-        let (blocks, (before, latch)) =
-            (cfg.loops[id].blocks.clone(), cfg.preheader_and_latch(id)?);
-        let [before, header, latch] = [before, blocks.start, latch].map(|block| cfg.blocks[block]);
-        let ends = |phi: Value| {
-            let phi = Some(phi).filter(|phi| phi.block() == Some(header) && phi.is_a(LLVMPHI))?;
-            phi.incoming_from(before).zip(phi.incoming_from(latch))
-        };
-        let test = header.terminator().branch_condition()?;
-        let left = (test.int_predicate() == Some(LLVMIntSGT)).then(|| test.operand(0))?;
-        let (length, fewer) = ends(left)?;
-        let counts_up = |&phi: &Value| {
-            ends(phi).is_some_and(|(first, next)| first.as_int() == Some(1) && adds_one(next, phi))
-        };
-        let is_plain = test.operand(1).as_int() == Some(0)
-            && fewer.is_a(LLVMSub)
-            && fewer.operands() == [left, left.ty().constant(1)]
-            && blocks.contains(&cfg.successors[blocks.start][0])
-            && cfg.exits(id).count() == 1;
-        let counter = header.phis().into_iter().find(counts_up).filter(|_| is_plain)?;
-        Some(Self { blocks, counters: vec![counter], length })
-    }
-
-    fn holds(&self, cfg: &Cfg, value: Value) -> bool {
-        cfg.block_of(value).is_some_and(|block| self.blocks.contains(&block))
-    }
-
-    /// Whether an address is that of the current element in an array of this nest's own shape: each
-    /// counter less 1, times some extents.
-    fn is_dense(&self, cfg: &Cfg, address: Value) -> bool {
-        let (&[_, index], true) = (&address.operands()[..], address.is_a(LLVMGetElementPtr)) else {
-            return false;
-        };
-        let (mut terms, mut counters) = (vec![index], Vec::new());
-        while let Some(term) = terms.pop().filter(|_| counters.len() < DEEPEST) {
-            match (term.opcode(), &term.operands()[..]) {
-                (Some(LLVMAdd), both) => terms.extend(both),
-                (Some(LLVMMul), &[steps, extent]) if self.is_fixed(cfg, extent, DEEPEST) => {
-                    terms.push(steps)
-                }
-                (Some(LLVMSub), &[counter, one]) if one.as_int() == Some(1) => {
-                    counters.push(counter)
-                }
-                _ => return false,
-            }
-        }
-        counters.len() == self.counters.len()
-            && self.counters.iter().all(|own| counters.contains(own))
-    }
-
-    /// Adds the instructions that compute `value` from the counter, operands first.
-    fn collect(
-        &self,
-        module: &Module,
-        cfg: &Cfg,
-        value: Value,
-        steps: &mut Vec<Value>,
-        room: usize,
-    ) -> Option<()> {
-        if !self.counters.contains(&value) && self.holds(cfg, value) && !steps.contains(&value) {
-            matches!(role(value, module), Ok(Role::Pure | Role::Load)).then_some(())?;
-            for operand in value.operands() {
-                self.collect(module, cfg, operand, steps, room.checked_sub(1)?)?;
-            }
-            steps.push(value);
-        }
-        Some(())
-    }
-
-    /// The test and its outcome under which `access` runs, if `number` counts how often it has.
-    fn mask(&self, cfg: &Cfg, access: Value, number: Value) -> Option<(Value, bool)> {
-        let (header, own) = (self.blocks.start, cfg.block_of(access)?);
-        let (&[tested], [_]) = (&cfg.predecessors[own][..], &self.counters[..]) else {
-            return None;
-        };
-        let is_phi = |value: Value| value.is_a(LLVMPHI) && value.operands().len() == 2;
-        (is_phi(number) && cfg.block_of(number) == Some(header)).then_some(())?;
-        let (inside, outside): (Vec<_>, Vec<_>) =
-            number.operands().into_iter().partition(|&input| self.holds(cfg, input));
-        let (&[next], &[first]) = (&inside[..], &outside[..]) else { return None };
-        let counts = is_phi(next)
-            && first.as_int() == Some(1)
-            && cfg.predecessors[tested] == [header]
-            && next.incoming_from(cfg.blocks[tested]) == Some(number)
-            && adds_one(next.incoming_from(cfg.blocks[own])?, number);
-        let test = cfg.blocks[tested].terminator().branch_condition().filter(|_| counts)?;
-        Some((test, cfg.successors[tested][0] == own))
-    }
-
-    /// Whether a value of this loop and one of `other` are computed alike from their counters.
-    fn matches(&self, cfg: &Cfg, other: &Sweep, [ours, theirs]: [Value; 2], room: usize) -> bool {
-        let is_read = ours.is_a(LLVMLoad) && self.holds(cfg, ours) && other.holds(cfg, theirs);
-        let is_arithmetic =
-            || ours.is_speculatable() && !ours.is_a(LLVMLoad) && !ours.is_a(LLVMFreeze);
-        (ours == theirs && !self.holds(cfg, ours))
-            || self.counters.iter().zip(&other.counters).contains(&(&ours, &theirs))
-            || room > 0
-                && ours.is_same_operation(theirs)
-                && (is_read || is_arithmetic())
-                && (ours.operands().into_iter().zip(theirs.operands()))
-                    .all(|pair| self.matches(cfg, other, pair.into(), room - 1))
-    }
-
-    /// Whether `value` differs in each iteration. A factor is the stride of a section, and so not 0.
-    fn steps_through(&self, cfg: &Cfg, value: Value, room: usize) -> bool {
-        let is_linear = [LLVMAdd, LLVMSub, LLVMMul, LLVMGetElementPtr].map(|kind| value.is_a(kind));
-        let mut moving = value.operands();
-        moving.retain(|&operand| !self.is_fixed(cfg, operand, room));
-        self.counters == [value]
-            || room > 0
-                && is_linear.contains(&true)
-                && matches!(moving[..], [only] if self.steps_through(cfg, only, room - 1))
-    }
-
-    fn is_fixed(&self, cfg: &Cfg, value: Value, room: usize) -> bool {
-        let is_fixed = |operand| self.is_fixed(cfg, operand, room - 1);
-        !self.holds(cfg, value)
-            || room > 0
-                && value.is_speculatable()
-                && !value.is_a(LLVMLoad)
-                && value.operands().into_iter().all(is_fixed)
-    }
 }

@@ -8,25 +8,30 @@ use itertools::Itertools;
 
 use crate::frontend::ir::names::{give_name, identifier};
 use crate::frontend::ir::objects::object_size;
-use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntNE, LLVMIntSGT};
+use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntNE, LLVMIntSGE};
 use crate::llvm::Opcode::*;
 use crate::llvm::{Block, Builder, Function, Module, Type, Value};
 use crate::model::Int;
 
-/// The offsets of the first dimension's fields in a `CFI_cdesc_t`, and the size of a dimension.
-const FIRST_EXTENT: i64 = 32;
-const FIRST_STRIDE: i64 = 40;
-const DIMENSION: i64 = 24;
+/// The offsets of fields in a `CFI_cdesc_t`, and the size of a dimension.
+pub(super) const ELEMENT_BYTES: i64 = 8;
+pub(super) const FIRST_BOUND: i64 = 24;
+pub(super) const FIRST_EXTENT: i64 = 32;
+pub(super) const FIRST_STRIDE: i64 = 40;
+pub(super) const DIMENSION: i64 = 24;
 /// Each of the two bodies has its own local arrays, so only this many bytes of them are tolerated.
 const LOCAL_BYTES: Int = 4096;
+
+/// The metadata on a stride that may have any value.
+const STRIDE: &str = "lxform.stride";
 
 /// The calls that a copy of a procedure serves.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Strides {
     /// The columns of all arguments are contiguous.
     Unit,
-    /// Each stride is a multiple of the one before, as in `a(k, :, :)` and `a(1:2*n:2, :)`.
-    Nested,
+    /// Any whole numbers of elements, as in `a(k, :, :)`, `a(1:n:3, :)` and `a(n:1:-1, :)`.
+    Any,
 }
 
 /// An assumed-shape argument. Its descriptor never changes: that of a
@@ -78,6 +83,12 @@ pub fn specialise(module: &Module, function: Function, shared: &[Value], strides
     true
 }
 
+/// The bytes in an element, if this is the number of elements from one subscript of an argument to the
+/// next. Whatever the strides are, the language has it that different subscripts give different elements.
+pub fn stride_unit(value: Value) -> Option<Int> {
+    value.metadata(STRIDE).and_then(|_| value.operand(1).as_int()).map(Int::from)
+}
+
 impl Descriptor {
     fn of(module: &Module, argument: Value) -> Option<Descriptor> {
         let mut loads = Vec::new();
@@ -112,8 +123,6 @@ impl Descriptor {
         let key = |&(offset, load): &(i64, Value)| (offset, load.ty());
         let fields = self.loads.iter().map(key).unique().sorted_by_key(|(offset, _)| *offset);
         let array = identifier(self.argument, module).unwrap_or_default();
-        // What the next stride is taken to be a multiple of.
-        let (mut step, mut divisor) = (element, element);
         let mut replacements = Vec::new();
         for (offset, ty) in fields {
             let address = builder.offset(byte, self.argument, index.constant(offset.into()), false);
@@ -125,22 +134,22 @@ impl Descriptor {
                 premises.push(builder.compare(LLVMIntEQ, field, element));
                 field = element;
             } else if is_stride {
-                let excess = builder.binary(LLVMSRem, field, divisor);
+                let excess = builder.binary(LLVMSRem, field, element);
                 premises.push(builder.compare(LLVMIntEQ, excess, index.zero()));
-                let steps = builder.binary(LLVMSDiv, field, divisor);
+                let steps = builder.binary(LLVMSDiv, field, element);
                 give_name(steps, &field_name(&array, offset).replace("_bytes", "_stride"));
-                let product = builder.mul_nsw(steps, step);
-                if strides == Strides::Nested {
-                    let is_positive = builder.compare(LLVMIntSGT, field, index.zero());
-                    premises.push(is_positive);
-                    (step, divisor) = (product, builder.select(is_positive, field, element));
+                match strides {
+                    Strides::Unit => {
+                        premises.push(builder.compare(LLVMIntSGE, field, index.zero()))
+                    }
+                    Strides::Any => steps.set_metadata(STRIDE, Some(module.md_node(&[]))),
                 }
-                field = product;
+                field = builder.mul_nsw(steps, element);
             }
             let loads = self.loads.iter().filter(|load| key(load) == (offset, ty));
             replacements.extend(loads.map(|&(_, load)| (load, field)));
         }
-        if strides == Strides::Nested {
+        if strides == Strides::Any {
             // The loops that flang keeps for other strides serve contiguous columns too.
             for test in contiguity_tests(&self.loads).collect_vec() {
                 test.replace_with(test.ty().zero());
