@@ -8,6 +8,7 @@
 mod branches;
 pub mod c;
 mod check;
+pub mod complex;
 mod fallback;
 mod guard;
 mod heap;

@@ -59,6 +59,7 @@ impl<'a> Rewriter<'a> {
         });
         let parts = || created.iter().chain([&copy]);
         let valid = written.and_then(|()| {
+            parts().try_for_each(|&part| backend::complex::expand(self.module, part))?;
             parts().all(|part| part.is_valid()).then_some(()).ok_or(Unwritten("invalid IR"))
         });
         if let Err(fault) = valid {

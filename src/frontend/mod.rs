@@ -22,6 +22,7 @@ pub use diagnosis::pointers::{Pointer, unrestricted};
 pub use diagnosis::wording::Wording;
 pub use ir::binding::{Binding, Claim, EarlyStore, Inspection, Probe, Slot, Stage};
 pub use ir::cfg::Cfg;
+pub use ir::operations::ComplexPart;
 use itertools::Itertools;
 pub use parts::Divider;
 pub use prepare::normalise::Normaliser;

@@ -91,6 +91,7 @@ fn prospect(module: &Module, normaliser: &mut Normaliser, cfg: &Cfg, id: usize) 
             Ok(_) if instruction.divides() && !instruction.operand(1).is_constant() => choices += 2,
             Ok(_) => choices += usize::from(instruction.branch_condition().is_some()),
             Err(_) if normaliser.helpers.is_helper_call(instruction) => has_helper = true,
+            Err(Obstacle::Vectorised) if moves_pair(instruction) => choices += 2,
             Err(obstacle)
                 if obstacle.is_call()
                     || matches!(obstacle, Obstacle::Ordered | Obstacle::Vectorised) =>
@@ -134,6 +135,10 @@ fn may_change_own_pointer(store: Value) -> bool {
     store.operand(0).ty().int_bits() == Some(8)
         && pointer.is_a(Opcode::LLVMLoad)
         && !is_variable(pointer.operand(0))
+}
+
+fn moves_pair(access: Value) -> bool {
+    access.operands().into_iter().chain([access]).any(|data| operations::is_pair(data.ty()))
 }
 
 fn is_variable(address: Value) -> bool {

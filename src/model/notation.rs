@@ -169,7 +169,12 @@ impl Source<'_> {
             (OpKind::Sqrt, 1) => format!("sqrt({})", self.node(args[0], false, depth + 1)),
             (OpKind::Select, 3) => enclose(format!("{} ? {} : {}", arg(0), arg(1), arg(2))),
             _ => {
-                let name = if let OpKind::Call(name) = kind { name } else { "op" };
+                let name = match kind {
+                    OpKind::ComplexProduct(Part::Real) => "product_re",
+                    OpKind::ComplexProduct(Part::Imaginary) => "product_im",
+                    OpKind::Call(name) => name,
+                    _ => "op",
+                };
                 format!(
                     "{name}({})",
                     args.iter().map(|&argument| self.node(argument, false, depth + 1)).join(", ")

@@ -85,7 +85,16 @@ pub enum OpKind {
     /// Its operand, the flag of the innermost loop. That loop ends after an iteration in which no
     /// instance of this operation found the flag set.
     Repeat,
+    /// One part of `(a + bi)(c + di)`, with C's recovery of infinities.
+    ComplexProduct(Part),
     Call(String),
+}
+
+/// A part of a complex number, in the order in which they are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    Real,
+    Imaginary,
 }
 
 /// A read or write of an array or scalar.
@@ -328,6 +337,17 @@ impl Statement {
         });
         let atoms = polys.flat_map(Poly::terms).flat_map(|(_, aff)| aff.terms());
         atoms.map(|(atom, _)| Aff::from(atom.clone())).filter(|aff| !aff.is_linear())
+    }
+
+    /// Whether it has an operation that only lxform has a vector form for.
+    pub fn needs_own_vectors(&self) -> bool {
+        self.sqrt().is_some() || self.has_complex_product()
+    }
+
+    pub fn has_complex_product(&self) -> bool {
+        let is_one =
+            |node: &Node| matches!(node.operation, Operation::Apply(OpKind::ComplexProduct(_), _));
+        self.nodes.values().any(is_one)
     }
 
     /// The call of its [`OpKind::Sqrt`], if it has one.

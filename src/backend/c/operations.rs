@@ -5,9 +5,11 @@ use itertools::Itertools;
 use super::expr::{Expr, Level, Sign, Ty};
 use super::symbols::quoted;
 use super::{Inexpressible, Writer, Wrote};
+use crate::frontend::ComplexPart;
 use crate::llvm::IntPredicate::*;
 use crate::llvm::Opcode::*;
 use crate::llvm::{Opcode, Value};
+use crate::model::Part;
 
 /// Gives an instruction's operand by its position.
 pub type Operands<'o, 'a> = &'o mut dyn FnMut(&mut Writer<'a>, usize) -> Wrote<Expr>;
@@ -140,6 +142,17 @@ impl<'a> Writer<'a> {
         if let Some(name) = call.intrinsic() {
             let name = name.trim_start_matches("llvm.");
             return self.intrinsic(call, name, &arguments, ty).ok_or_else(|| unknown(call));
+        }
+        if let Some((product, [a, b, c, d])) = ComplexPart::of(call).zip(arguments.first_chunk()) {
+            let part = if product.part == Part::Real { "__real__" } else { "__imag__" };
+            let [left, right] = [[a, b], [c, d]].map(|parts| {
+                Expr::call(
+                    "__builtin_complex",
+                    &parts.map(|part| part.prefixed(&format!("({ty})"), ty.clone())),
+                    ty.clone(),
+                )
+            });
+            return Ok(Expr::atom(format!("({part} ({left} * {right}))"), ty));
         }
         let signature = call.called_type().ok_or_else(|| unknown(call))?;
         let in_memory = |at| ["byval", "sret"].iter().any(|how| call.passes_with(at, how));

@@ -14,6 +14,7 @@ use itertools::Itertools;
 
 use super::statement::Instance;
 use super::{Emitter, Unwritten, Written};
+use crate::frontend::ComplexPart;
 use crate::llvm::IntPredicate::{LLVMIntEQ, LLVMIntSGE};
 use crate::llvm::Opcode::*;
 use crate::llvm::{Function, Type, Value};
@@ -226,6 +227,13 @@ impl Emitter<'_> {
                 let flags = self.vector(lanes, operands[0])?;
                 self.repeat(lanes.instance.statement, self.any(self.within(lanes.mask, flags)));
                 flags
+            }
+            &Operation::Apply(OpKind::ComplexProduct(part), ref operands) => {
+                let factors: Vec<_> =
+                    operands.iter().map(|&id| self.vector(lanes, id)).try_collect()?;
+                let factors =
+                    *factors.first_chunk().ok_or(Unwritten("a product without factors"))?;
+                ComplexPart { part, factors }.call(self.module, &self.builder)
             }
             Operation::Apply(OpKind::Sqrt, operands) => {
                 let operand = self.vector(lanes, operands[0])?;

@@ -2,8 +2,10 @@
 
 use super::binding::Binding;
 use crate::llvm::Opcode::*;
-use crate::llvm::{Function, Module, Value};
-use crate::model::{Access, Action, Factors, NodeId, OpKind, Operation, Reduction, Statement};
+use crate::llvm::{Builder, Function, Module, Type, Value};
+use crate::model::{
+    Access, Action, Factors, NodeId, OpKind, Operation, Part, Reduction, Statement,
+};
 
 /// Intrinsics that are overloaded on one type, and give the same bits on vectors.
 const LANEWISE: [&str; 18] = [
@@ -29,8 +31,48 @@ pub fn is_sqrt(call: Value) -> bool {
 /// compute, though clang does not say so.
 pub fn is_complex_arithmetic(call: Value) -> bool {
     let name = call.declared_callee();
-    matches!(name.as_deref(), Some("__mulsc3" | "__muldc3" | "__divsc3" | "__divdc3"))
-        && !call.ty().is_void()
+    ComplexPart::of(call).is_some()
+        || matches!(name.as_deref(), Some("__mulsc3" | "__muldc3" | "__divsc3" | "__divdc3"))
+            && !call.ty().is_void()
+}
+
+/// One part of a complex product, as a call that never leaves lxform.
+pub struct ComplexPart {
+    pub part: Part,
+    /// The real and the imaginary part of one factor, and then of the other. They may be vectors.
+    pub factors: [Value; 4],
+}
+
+impl ComplexPart {
+    const PREFIX: &str = "lxform.complex.";
+
+    pub fn of(call: Value) -> Option<Self> {
+        let name = call.declared_callee()?;
+        let part = if name.strip_prefix(Self::PREFIX)?.starts_with("Real") {
+            Part::Real
+        } else {
+            Part::Imaginary
+        };
+        Some(Self { part, factors: *call.operands().first_chunk()? })
+    }
+
+    pub fn call(&self, module: &Module, builder: &Builder) -> Value {
+        let ty = self.factors[0].ty();
+        let (element, lanes) = ty.vector_parts().unwrap_or((ty, 0));
+        let name = format!(
+            "{}{:?}.{lanes}x{}",
+            Self::PREFIX,
+            self.part,
+            element.float_bytes().unwrap_or(0)
+        );
+        builder.call(module.declare(&name, ty.function(&[ty; 4], false)), &self.factors)
+    }
+}
+
+/// Whether this is the vector as which x86-64 passes a complex number, or a struct of two `float`s.
+pub fn is_pair(ty: Type) -> bool {
+    let float = ty.floating_element().filter(|lane| lane.float_bytes() == Some(4));
+    float.is_some_and(|lane| ty == lane.vector(2))
 }
 
 /// Whether this is an entry of OpenMP's runtime that only the compiler calls.
@@ -54,6 +96,9 @@ pub fn kind(value: Value) -> OpKind {
         LLVMICmp | LLVMFCmp => value.comparison_symbol().unwrap_or("<>"),
         LLVMSelect => return OpKind::Select,
         LLVMGetElementPtr => return OpKind::Call("address".into()),
+        LLVMCall if let Some(product) = ComplexPart::of(value) => {
+            return OpKind::ComplexProduct(product.part);
+        }
         LLVMCall => {
             return match short_name(value).or_else(|| Some(value.callee()?.name())) {
                 Some(name) if name == "fmuladd" => OpKind::MultiplyAdd,
@@ -103,6 +148,7 @@ pub fn lane_bytes(value: Value, computed: bool) -> Option<u32> {
         None => value.ty().float_bytes()?,
     };
     let lanewise = || match value.opcode() {
+        Some(LLVMCall) if ComplexPart::of(value).is_some() => true,
         Some(LLVMCall) => short_name(value).is_some_and(|name| LANEWISE.contains(&&*name)),
         Some(LLVMFRem | LLVMExtractValue | LLVMExtractElement) => false,
         _ => true,

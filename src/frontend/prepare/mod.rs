@@ -2,6 +2,7 @@
 
 mod allocations;
 mod choices;
+mod complex;
 pub mod contraction;
 mod exits;
 pub mod extrema;

@@ -10,7 +10,7 @@ use crate::contracts;
 use crate::frontend::Survey;
 use crate::frontend::ir::cfg::Cfg;
 use crate::frontend::ir::objects::Captured;
-use crate::frontend::ir::operations::is_complex_arithmetic;
+use crate::frontend::ir::operations::{is_complex_arithmetic, is_pair};
 use crate::frontend::limits;
 use crate::frontend::refusal::Obstacle;
 use crate::llvm::{Builder, Function, Module, Opcode, SavedDeclarations, Value};
@@ -23,6 +23,7 @@ const AFTER_UNROLLING: &str =
     "instsimplify,simplifycfg,instsimplify,sroa,early-cse,instsimplify,simplifycfg,sroa";
 const AFTER_FORWARDING: &str =
     "adce,loop(loop-deletion),early-cse,instsimplify,simplifycfg,loop-simplify";
+const AFTER_FOLDING: &str = "simplifycfg,adce";
 const AFTER_PROMOTION: &str = "mem2reg,adce,lcssa";
 const SPLIT_PAIRS: &str = "scalarizer<load-store>,sroa,early-cse,instsimplify";
 const THREAD_JUMPS: &str = "jump-threading,instsimplify,simplifycfg";
@@ -146,6 +147,9 @@ impl<'m> Normaliser<'m> {
         }
         super::iterators::rewrite(self.module, copy);
         super::contraction::pin(self.module, copy, self.unswitches);
+        if super::complex::fold(self.module, copy) {
+            run(copy, AFTER_FOLDING);
+        }
         if self.module.is_fortran() {
             remove_runtime_calls(self.module, copy, has_temporaries);
         }
@@ -217,16 +221,14 @@ fn hold_multiply_adds(module: &Module, holds: bool) {
     }
 }
 
-/// Whether there are vectors, but only as x86-64 passes a complex number or a struct of two `float`s.
+/// Whether there are vectors, but only pairs that are moved about.
 fn has_only_pairs(function: Function) -> bool {
     let mut vectors = function.instructions();
     vectors.retain(|value| value.ty().is_vector());
     let is_moved_pair = |value: &Value| {
         use Opcode::*;
         let is_moved = [LLVMLoad, LLVMInsertElement, LLVMPHI, LLVMSelect].map(Some);
-        let float = value.ty().floating_element().filter(|lane| lane.float_bytes() == Some(4));
-        float.is_some_and(|lane| value.ty() == lane.vector(2))
-            && (is_moved.contains(&value.opcode()) || is_complex_arithmetic(*value))
+        is_pair(value.ty()) && (is_moved.contains(&value.opcode()) || is_complex_arithmetic(*value))
     };
     !vectors.is_empty() && vectors.iter().all(is_moved_pair)
 }

@@ -7,6 +7,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
+use num_integer::Integer;
 
 use super::demand::Demand;
 use crate::frontend::control::domains::{Domains, Open, Reach};
@@ -203,7 +204,11 @@ impl<'a> Results<'a> {
             }
             **room -= 1;
         }
-        let intact = |storage| users.iter().all(|&user| self.is_intact(storage, at, user));
+        let intact = |storage| {
+            let writes =
+                self.writes_of(storage).filter(|&write| !self.is_other_field(write, value));
+            users.iter().all(|&user| self.is_intact(writes.clone(), at, user))
+        };
         (needed.role != Role::Load || self.overwriters(value).map(Storage::Array).all(intact))
             && needed.inputs.iter().all(|&input| match self.variables.get(&input) {
                 Some(&variable) => intact(Storage::Variable(variable)),
@@ -241,13 +246,35 @@ impl<'a> Results<'a> {
             .places
             .get(&(store.value, 1))
             .filter(|access| stores_it && access.cells.is_some())?;
-        let finds_it = |&user: &usize| self.is_intact(Storage::Array(place.array), first, user);
+        let finds_it = |&user: &usize| {
+            self.is_intact(self.writes_of(Storage::Array(place.array)), first, user)
+        };
         let alone = store.block == self.steps[at].block && self.can_sink(at, &[first].into());
         (alone && users.iter().skip(1).all(finds_it)).then_some(first)
     }
 
-    /// Whether nothing writes `storage` on a way from step `from` to any run of step `to`.
-    fn is_intact(&self, storage: Storage, from: usize, to: usize) -> bool {
+    fn writes_of(&self, storage: Storage) -> impl Iterator<Item = usize> + Clone {
+        self.writes.get(&storage).into_iter().flatten().copied()
+    }
+
+    /// Whether a step stores one field of an array's elements, such as their real part, and `load` reads
+    /// another.
+    fn is_other_field(&self, step: usize, load: Value) -> bool {
+        let cell = |site| {
+            let place = self.arrays.places.get(&site)?;
+            let (subscripts, _) = place.cells.as_ref().filter(|(_, width)| *width == 1.into())?;
+            let (last, field) = subscripts.last().map(|last| (last, last.constant()))?;
+            Some((place.array, field, (last.clone() - field).content()))
+        };
+        let store = self.steps[step].value;
+        let both = cell((store, 1)).filter(|_| store.is_a(Opcode::LLVMStore)).zip(cell((load, 0)));
+        both.is_some_and(|((array, ours, pitch), (other, theirs, other_pitch))| {
+            array == other && !Integer::is_multiple_of(&(ours - theirs), &pitch.gcd(&other_pitch))
+        })
+    }
+
+    /// Whether none of these steps is on a way from step `from` to any run of step `to`.
+    fn is_intact(&self, mut writes: impl Iterator<Item = usize>, from: usize, to: usize) -> bool {
         let loops = std::iter::successors(self.cfg.loop_of[self.steps[to].block], |&id| {
             self.cfg.loops[id].parent
         });
@@ -255,10 +282,10 @@ impl<'a> Results<'a> {
             .map(|id| &self.cfg.loops[id].blocks)
             .take_while(|blocks| !blocks.contains(&self.steps[from].block))
             .last();
-        let in_the_way = |&at: &usize| {
+        let in_the_way = |at: usize| {
             from < at
                 && (at < to || entered.is_some_and(|blocks| blocks.contains(&self.steps[at].block)))
         };
-        !self.writes.get(&storage).is_some_and(|writes| writes.iter().any(in_the_way))
+        !writes.any(in_the_way)
     }
 }

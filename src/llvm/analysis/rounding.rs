@@ -68,9 +68,14 @@ impl Value {
         self.fast_math_flags() & PLAIN_NUMBERS == PLAIN_NUMBERS
     }
 
+    /// Whether an instruction has any freedom in how it rounds, or in what it may assume.
+    pub fn has_fast_math_flags(self) -> bool {
+        self.fast_math_flags() != 0
+    }
+
     /// Removes an instruction's fast-math flags, and tells whether it had any.
     pub fn take_fast_math_flags(self) -> bool {
-        let has_any = self.fast_math_flags() != 0;
+        let has_any = self.has_fast_math_flags();
         if has_any {
             unsafe { lxform_clear_fast_math_flags(self.0) }
         }

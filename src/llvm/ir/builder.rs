@@ -169,13 +169,21 @@ impl<'m> Builder<'m> {
 
     /// One lane of a vector.
     pub fn lane(&self, vector: Value, lane: u32) -> Value {
-        let lane = self.module.int(32).constant(lane.into());
+        self.lane_at(vector, self.module.int(32).constant(lane.into()))
+    }
+
+    /// The lane whose number is computed.
+    pub fn lane_at(&self, vector: Value, lane: Value) -> Value {
         Value(unsafe { LLVMBuildExtractElement(self.raw, vector.0, lane.0, UNNAMED) })
     }
 
     /// `vector` with one lane replaced.
     pub fn with_lane(&self, vector: Value, lane: u32, value: Value) -> Value {
-        let lane = self.module.int(32).constant(lane.into());
+        self.with_lane_at(vector, self.module.int(32).constant(lane.into()), value)
+    }
+
+    /// `vector` with the lane replaced whose number is computed.
+    pub fn with_lane_at(&self, vector: Value, lane: Value, value: Value) -> Value {
         Value(unsafe { LLVMBuildInsertElement(self.raw, vector.0, value.0, lane.0, UNNAMED) })
     }
 

@@ -109,10 +109,10 @@ fn is_vector(own: &Placed) -> bool {
     own.loops.iter().any(|node| matches!(node.kind, LoopKind::Vector(_)))
 }
 
-/// LLVM has no vector form for a square root that sets `errno`.
+/// Whether LLVM has a vector form for it.
 fn has_automatic_form(statement: &Statement) -> bool {
     statement.limits.vectors.is_none()
-        && statement.sqrt().is_none()
+        && !statement.needs_own_vectors()
         && statement.repeated_call().is_none()
         && matches!(statement.action, Action::Assign { .. })
         && statement.lane_bytes().is_some()

@@ -159,6 +159,7 @@ pub fn timing(
         OpKind::Infix("*") if machine.fused && is_contracted(statement, node) => float(0.0, 0.5),
         OpKind::Infix(_) => float(1.0, 3.5),
         OpKind::MultiplyAdd => float(if machine.fused { 1.0 } else { 2.0 }, 4.0),
+        OpKind::ComplexProduct(_) => float(3.5, 6.0),
         OpKind::Call(name) => match name.as_str() {
             "sqrt" => timing(machine, statement, node, &OpKind::Sqrt, operands),
             "address" => integer(1.0, 2.0, 1.0),

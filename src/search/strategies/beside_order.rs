@@ -20,6 +20,8 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
         || !site.is_plain()
         || is_short(site)
         || is_integer_recurrence(site)
+        // Parting the pairs of both factors and of the result takes longer than the products do.
+        || leaves.iter().any(|leaf| draft.statement(leaf).has_complex_product())
         || !leaves.iter().map(|leaf| leaf.statement).all_unique()
         || draft.lanes(&leaves).is_some() && !draft.schedule.carries(&leaves, depth)?
     {

@@ -13,7 +13,7 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     let Site { draft, node, depth, .. } = *site;
     let leaves = node.leaves();
     let is_wanted = |leaf: &&Leaf| {
-        draft.statement(leaf).sqrt().is_some()
+        draft.statement(leaf).needs_own_vectors()
             || !draft.statement(leaf).guard.is_always()
             || has_neighbour_tables(draft.statement(leaf))
     };

@@ -79,8 +79,15 @@ fn is_dense(site: &Site, leaf: &Leaf, sweeps_again: bool) -> bool {
         let rows = &leaf.rows[if is_written { depth } else { 0 }..];
         rows.iter().filter_map(pivot).any(|counter| !access.uses(counter))
     };
+    // The parts of complex numbers take turns.
+    let is_along = |access: &Access, counter| {
+        let region = &draft.schedule.region;
+        let pair = 2.0 * region.arrays[access.array].unit() as f64;
+        access.is_mostly_contiguous_in(counter)
+            || draft.statement(leaf).has_complex_product()
+                && draft.model.step_bytes(region, access, counter) == pair
+    };
     draft.moving(leaf, across).filter(|access| access.uses(inner)).all(|access| {
-        access.is_mostly_contiguous_in(across)
-            && (sweeps_again || access.is_mostly_contiguous_in(inner) || is_reused(access))
+        is_along(access, across) && (sweeps_again || is_along(access, inner) || is_reused(access))
     })
 }

@@ -354,6 +354,35 @@ pub const IDIOMS: &[&str] = &[
        <<|if (j >= rows[i].length) stop();|if (j + 1 >= rows[i].length) stop();>>
        ((T *)rows[i].cells)[j] += <<A(j, i)|MIX(A(j, i), ((T *)rows[<<0|i / 2>>].cells)[j])>>;
      }",
+    // Iterators over rows, some of which are short or end before they begin.
+    "struct { T *begin, *end; } rows[SIDE];
+     FOR(i, 0, n) rows[i].begin = a + 1 + i * 100, rows[i].end = rows[i].begin + <<m|m|m - (i == 5) * (m > 0)|i % 7>>;
+     FOR(i, 0, n) {
+       s0 = 0;
+       for (T *p = rows[i].begin; <<p != rows[i].end; p++|p < rows[i].end; p++|p < rows[i].end; p += 2
+         |rows[i].end - p >= 3; p += 3>>) s0 = MIX(s0, *p);
+       c[i] = s0; <<||if (i + 1 < n && i == 2) rows[i + 1].end = rows[i + 1].begin;>>
+     }
+     FOR(i, 0, n) if (i % 3 == <<3|1>>) rows[i].end = rows[i].begin - 1;
+     FOR(i, 0, n) for (T *p = rows[i].begin; p < rows[i].end; p++) b[i] = MIX(b[i], *p);",
+    // The greater of two elements by its address, and the fields of pairs.
+    "FOR(j, 0, m) FOR(i, 0, n) {
+       T *first = &C(0, j), *second = &A(i, j), *greater = *first < *second ? second : first;
+       <<||*second = B(i, j);|A(0, j) = 1;>> C(0, j) = *greater;
+     }",
+    "FOR(j, 0, m / 2) FOR(i, 0, n) {
+       s0 = c[i * 100 + 2 * j]; s1 = c[i * 100 + <<2 * j + 1|2 * j + 2|j + 1|2 * j>>];
+       c[i * 100 + <<2 * j|2 * j + 2|j>>] = MIX(s0, B(i, j)); c[i * 100 + 2 * j + 1] = MIX(s1, A(i, j));
+     }",
+    // Complex products.
+    "FOR(i, 0, n) FOR(j, 0, m) {
+       double _Complex sum = 0;
+       FOR(k, 0, <<n|5>>) {
+         double _Complex left = {A(i, k), A(k, i)}, right = {B(k, j), <<A(k, j)|B(k, j + 1)|0.5>>};
+         sum = <<sum + left * right|sum + left * right|left * right - sum / 2|right * right - sum>>;
+       }
+       C(i, j) = (T)(cos(__real__ sum) < <<cos(__imag__ sum)|0>>);
+     }",
     // Calls that leave their loops, and may set errno.
     "FOR(j, 0, m) FOR(i, 0, n) {
        s0 = (T)(log(<<A(0, j)|A(0, 0)|n - 9|A(0, j) + 1>>) > -2); <<|s1 = WAVE(B(i, j));|s1 = (T)(log(j) > 1);>>

@@ -174,6 +174,7 @@ impl<'w> Loops<'w, '_> {
                     | OpKind::MultiplyAdd
                     | OpKind::Select
                     | OpKind::Sqrt
+                    | OpKind::ComplexProduct(_)
                     | OpKind::Call(_) => self.apply(original, &operands, wraps)?,
                 };
                 // `?:` and `&&` would skip a call that sets `errno`.
