@@ -12,11 +12,12 @@ use super::{allocations, calls, comes_first};
 use crate::frontend::ir::cfg::Cfg;
 use crate::frontend::ir::objects::object;
 use crate::frontend::ir::span::{Role, role};
+use crate::llvm::IntPredicate::LLVMIntSGT;
 use crate::llvm::Opcode::*;
 use crate::llvm::{Builder, Function, Module, Value};
 
-/// Memory that is written at one place, and whose address goes nowhere else. That excludes the
-/// program's own allocatable arrays, which are compared with null.
+/// Memory that is written at one place, and whose address goes nowhere else. It may also be one of the
+/// program's own allocatable arrays.
 struct Temporary {
     allocation: Value,
     store: Value,
@@ -107,10 +108,17 @@ impl Temporary {
         Some(())
     }
 
-    /// Under `where`, flang keeps the values that pass the mask side by side. It has room for all, so
+    /// Under `where`, flang keeps the values that pass the mask side by side. If it has room for all,
     /// this gives each the place of its element, which is affine.
     fn spread(&self, module: &Module, cfg: &Cfg) -> Option<()> {
         let filling = self.sweep_around(cfg, self.store)?;
+        let bytes = module.alloc_size(self.store.operand(1).indexed_type()?)? as i64;
+        let size = if_positive(self.allocation.operand(0));
+        let [factor, count] = size.operands()[..] else { return None };
+        let has_room = size.is_a(LLVMMul)
+            && factor.as_int() == Some(bytes)
+            && if_positive(count) == if_positive(filling.length);
+        has_room.then_some(())?;
         let mut tests = Vec::new();
         for (test, _) in filling.mask(cfg, self.store, ordinal(self.store.operand(1))?)? {
             filling.collect(module, cfg, test, &mut tests, DEEPEST)?;
@@ -242,6 +250,23 @@ impl Temporary {
             .iter()
             .all_equal()
     }
+}
+
+/// The number that a size is, unless flang has clamped it for an empty array.
+fn if_positive(size: Value) -> Value {
+    let clamped = |size: &Value| match size.operands()[..] {
+        [number, zero, _] if size.is_intrinsic("llvm.smax") && zero.as_int() == Some(0) => {
+            Some(number)
+        }
+        [test, number, _] if size.is_a(LLVMSelect) && test.int_predicate() == Some(LLVMIntSGT) => {
+            let tested = test.operand(0);
+            let is_same =
+                number == tested || number.is_intrinsic("llvm.smax") && number.operand(0) == tested;
+            (is_same && test.operand(1).as_int() == Some(0)).then_some(number)
+        }
+        _ => None,
+    };
+    std::iter::successors(Some(size), clamped).take(DEEPEST).last().unwrap_or(size)
 }
 
 /// The `n` in `&temporary[n - 1]`.
