@@ -170,25 +170,36 @@ fn fortran_arrays() {
 }
 
 /// Builds a program as its users would, with the compiler alone and through the wrapper.
-fn through_the_wrapper(compiler: &str, name: &str, flags: &[&str]) {
+fn through_the_wrapper(compiler: &str, name: &str, flags: &[&str], options: &str) -> [Measured; 2] {
     let (scratch, mut wrapper) = (Scratch::new(), lxform());
-    wrapper.arg(compiler).env("LXFORM_FLAGS", "--auto --force");
-    let [before, after] = [Command::new(compiler), wrapper].map(|mut command| {
+    wrapper.arg(compiler).env("LXFORM_FLAGS", options);
+    [Command::new(compiler), wrapper].map(|mut command| {
         command.current_dir(scratch.dir()).arg(repo("c-tests/reach").join(name));
         command.args(flags).args(["-o", "program"]).run();
         measure(&scratch.path("program"))
-    });
-    assert_all_improved(&before, &after, name);
+    })
 }
 
 #[test]
 fn fortran_array_syntax() {
-    through_the_wrapper("flang-22", "sections.f90", &["-O2", "-fno-loop-interchange"]);
+    let flags = ["-O2", "-fno-loop-interchange"];
+    let [before, after] = through_the_wrapper("flang-22", "sections.f90", &flags, "--auto --force");
+    assert_all_improved(&before, &after, "sections.f90");
 }
 
 #[test]
 fn rust_iterators() {
-    through_the_wrapper("rustc", "iterators.rs", &["-O", "--edition=2024", "-Cstrip=debuginfo"]);
+    let build = |units, options| {
+        let flags = ["-O", "--edition=2024", "-Cstrip=debuginfo", units];
+        through_the_wrapper("rustc", "iterators.rs", &flags, options)
+    };
+    let [before, after] = build("-Ccodegen-units=1", "--auto --force");
+    assert_all_improved(&before, &after, "in one unit");
+    // Here a nest may show only after ThinLTO, and by then `--force` would have changed its inner loop.
+    let [mut before, after] = build("-Ccodegen-units=16", "--auto");
+    let are_below_cutoffs = ["kernel_step", "kernel_inclusive", "kernel_skip"];
+    before.misses.retain(|kernel, _| !are_below_cutoffs.contains(&kernel.as_str()));
+    assert_all_improved(&before, &after, "in several units");
 }
 
 #[test]
