@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::open;
 use crate::frontend::Obstacle;
+use crate::frontend::ir::cfg::Cfg;
 use crate::frontend::limits;
 use crate::frontend::refusal::{Attempt, Failure};
 use crate::frontend::symbolic::{Evaluator, NeedKind, Needs};
@@ -78,6 +79,21 @@ impl Domains {
             this.open.insert(id, Open { flag, reset: entry.map(always), repeat });
         }
         Ok(this)
+    }
+
+    /// The dimension of the open loop that holds `block`, if its first iteration gets there whatever the
+    /// data, and whenever a later one might.
+    pub fn first_iteration_reaches(&self, cfg: &Cfg, block: usize) -> Option<usize> {
+        let id = cfg.loop_of[block]?;
+        self.open.get(&id).filter(|open| open.reset.is_none())?;
+        let running = &self.blocks.get(&cfg.loops[id].blocks.start)?.guard;
+        let comes_later_or_counts = |(from, to)| {
+            cfg.dominates(block, from)
+                || self.edges.get(&(from, to)).is_some_and(|edge| edge.guard == *running)
+        };
+        let is_sure = cfg.dominates(block, cfg.preheader_and_latch(id)?.1)
+            && cfg.exits(id).all(comes_later_or_counts);
+        is_sure.then(|| self.loops[self.ids[&id]].depth)
     }
 
     /// From the evaluator's iteration numbers to dimensions.

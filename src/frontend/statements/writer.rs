@@ -309,9 +309,15 @@ impl Writer<'_, '_> {
     /// The load's own block would not do: under `||` it may have fewer iterations than its statement.
     fn is_sure(&self, site: Site, block: usize) -> bool {
         let (cfg, place) = (self.evaluator.cfg, &self.arrays.places[&site]);
+        let is_fixed = |counter| {
+            let mut cells =
+                place.cells.iter().flat_map(|(subscripts, width)| subscripts.iter().chain([width]));
+            cells.all(|subscript| !subscript.uses(counter))
+        };
         self.arrays.uses_of(place.array).any(|other| {
             self.arrays.places[&other.site].cells == place.cells
-                && self.domains.blocks[&other.block].guard.is_always()
+                && (self.domains.blocks[&other.block].guard.is_always()
+                    || self.domains.first_iteration_reaches(cfg, other.block).is_some_and(is_fixed))
                 && cfg.dominates(other.block, block)
                 && cfg.loop_of[other.block].is_none_or(|id| cfg.loops[id].blocks.contains(&block))
         })

@@ -17,6 +17,12 @@ const ENTRY: f64 = 2.5;
 const VECTOR_ENTRY: f64 = 4.0;
 /// The cycles from a store to a load of the same cell.
 const FORWARDING: f64 = 6.0;
+/// The cycles that each short diagonal waits for the last one's stores, which its vectors straddle, and for
+/// the branches that its new length upsets.
+const DIAGONAL: f64 = 60.0;
+/// Without mask registers, a partial tile converts the masks of a loop that data ends back and forth. This
+/// is the factor by which that lengthens an iteration.
+const TWO_MASKS: f64 = 2.5;
 /// The cycles to start threads and wait for them, and to move what they share between caches.
 const FORK: f64 = 30_000.0;
 
@@ -49,6 +55,7 @@ impl Pipeline<'_> {
             })
         };
         let trips = piece.space.slanted_trips(inner, piece.extents(self.sizes));
+        let is_diagonal = trips < piece.space.trips(inner, piece.extents(self.sizes));
         let (scalar, trips) = (work(None, false), trips * piece.running(inner, self.sizes));
         if !body.is_innermost {
             return packing + iterations * (scalar.each + scalar.once * (1.0 / trips)).cycles();
@@ -79,6 +86,7 @@ impl Pipeline<'_> {
                 let vectors =
                     vector.time(((trips - rest) / lanes).ceil(), true) + vector.once.cycles();
                 run = if body.is_written_out { 0.0 } else { VECTOR_ENTRY }
+                    + if is_diagonal { DIAGONAL } else { 0.0 }
                     + vectors
                     + scalar.time(rest, true);
             }
@@ -186,6 +194,9 @@ impl Pipeline<'_> {
                     // Only the accumulators go through masks, on their way in and out.
                     let full = self.tile(Tile { partial: 0, is_masked: false, ..tile });
                     own = Work { each: full.each * 1.1, once: own.once + full.once * 3.0, ..full };
+                }
+                if is_masked && !piece.open.is_empty() && self.machine.vector_bytes < 64 {
+                    own = Work { each: own.each * TWO_MASKS, chain: own.chain * TWO_MASKS, ..own };
                 }
                 mean.include(own, chance * times);
                 chain += chance * own.chain;
