@@ -134,14 +134,13 @@ pub(super) fn function(
         script.assign(&mut study)?;
         study.decisions.iter_mut().for_each(|decision| planner.conclude(decision));
     } else if let Some(divider) = divider {
-        let decide = &|recovered: &Recovered| planner.decide(recovered);
-        let mut versions =
-            Versions { divider, decide, is_reluctant: !options.auto || options.force };
+        let is_reluctant = !options.auto || options.force;
+        let mut versions = Versions { divider, planner: &planner, is_reluctant };
         let settled = survey.regions.drain(..).flat_map(|whole| versions.settle(whole));
         (survey.regions, study.decisions) = settled.unzip();
     } else {
-        study.decisions =
-            survey.regions.iter().map(|recovered| planner.decide(recovered)).collect();
+        let decide = |recovered| planner.decide(planner.plan(recovered));
+        study.decisions = survey.regions.iter().map(decide).collect();
     }
     Ok(study)
 }
@@ -164,7 +163,7 @@ fn machine(module: &Module, function: Function, options: &Options) -> Machine {
 }
 
 /// Decides on the regions of one function.
-struct Planner<'a> {
+pub(super) struct Planner<'a> {
     module: &'a Module,
     function: Function,
     options: &'a Options,
@@ -211,7 +210,8 @@ impl Planner<'_> {
         }
     }
 
-    fn decide(&self, recovered: &Recovered) -> Decision {
+    /// Chooses steps, and leaves the verdict on them to [`decide`](Self::decide).
+    pub fn plan(&self, recovered: &Recovered) -> Decision {
         let (mut decision, options) = (self.begin(recovered), self.options);
         let Some(original) = &decision.original else { return decision };
         if options.tune {
@@ -238,6 +238,16 @@ impl Planner<'_> {
                 Err(error) => decision.verdict = Verdict::Failed(error.into()),
             }
         }
+        decision
+    }
+
+    /// The order that a plan's last version gives, if it has steps.
+    pub fn preview(&self, decision: &Decision) -> Option<Schedule> {
+        isl::budget(self.budgets()[2]);
+        decision.original.as_ref()?.after(decision.plan.versions().last()?).ok()
+    }
+
+    pub fn decide(&self, mut decision: Decision) -> Decision {
         self.conclude(&mut decision);
         if decision.earlier.len() + 1 < decision.plan.versions().count() {
             // A version for constant sizes has failed, and must not take the last one with it.

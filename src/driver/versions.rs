@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
+use super::decide::Planner;
 use super::{Decision, Verdict};
 use crate::frontend::{Divider, Recovered};
 use crate::model::{ArrayId, LoopId, Region};
-use crate::schedule::Step;
+use crate::schedule::{Schedule, Step};
 use crate::search::Note;
 
 /// Nests with more statements than this between them are not searched together.
@@ -17,7 +18,7 @@ const MOST_TOGETHER: usize = 32;
 /// Divides regions as their plans suggest.
 pub struct Versions<'a> {
     pub divider: Divider<'a>,
-    pub decide: &'a dyn Fn(&Recovered) -> Decision,
+    pub planner: &'a Planner<'a>,
     /// Whether to divide only a region whose search fails.
     pub is_reluctant: bool,
 }
@@ -47,18 +48,35 @@ impl Versions<'_> {
         {
             return Ok(parts);
         }
-        let decision = (self.decide)(whole);
+        let (planner, region) = (self.planner, &whole.region);
+        let planned = planner.plan(whole);
+        // Nests that a plan leaves apart are planned again, so that plan is not worth lowering.
+        let may_part =
+            !self.is_reluctant && !planned.plan.is_cut_short && region.children(None).len() > 1;
+        if let Some(schedule) = may_part.then(|| planner.preview(&planned)).flatten()
+            && let Some(parts) = self.gainful_parts(outer, region, &tied(region, &schedule))
+        {
+            return Ok(parts);
+        }
+        let decision = planner.decide(planned);
         let has_failed =
             matches!(decision.verdict, Verdict::Failed(_)) || decision.plan.is_cut_short;
-        let groups = match decision.verdict {
-            _ if self.is_reluctant && !has_failed => Vec::new(),
-            Verdict::Transformed { .. } if !has_failed => tied(&decision),
-            _ if has_failed || decision.plan.notes.iter().any(Note::has_promise) => singly(),
-            _ => Vec::new(),
-        };
-        let parts = (groups.len() > 1).then(|| self.parts(outer, &whole.region, &groups)).flatten();
-        let parts = parts.filter(|parts| parts.iter().any(|(_, part)| part.changes()));
-        parts.ok_or(Box::new(decision))
+        let has_promise = !self.is_reluctant
+            && !decision.changes()
+            && decision.plan.notes.iter().any(Note::has_promise);
+        let groups = if has_failed || has_promise { singly() } else { Vec::new() };
+        self.gainful_parts(outer, region, &groups).ok_or(Box::new(decision))
+    }
+
+    /// The parts, if there are several and one of them changes.
+    fn gainful_parts(
+        &mut self,
+        outer: &Recovered,
+        whole: &Region,
+        groups: &[Vec<LoopId>],
+    ) -> Option<Vec<(Recovered, Decision)>> {
+        let parts = (groups.len() > 1).then(|| self.parts(outer, whole, groups))??;
+        parts.iter().any(|(_, part)| part.changes()).then_some(parts)
     }
 
     /// Fails if some group cannot stand alone. Parts are taken from `outer`, as a replay takes them.
@@ -156,9 +174,7 @@ fn unrelated_runs(region: &Region) -> Vec<Vec<LoopId>> {
 }
 
 /// The outermost nests, in runs that the new loops mix.
-fn tied(decision: &Decision) -> Vec<Vec<LoopId>> {
-    let Verdict::Transformed { legal, .. } = &decision.verdict else { return Vec::new() };
-    let schedule = legal.schedule();
+fn tied(region: &Region, schedule: &Schedule) -> Vec<Vec<LoopId>> {
     let spans = schedule.roots.iter().filter_map(|root| {
         let statements = root.leaves().into_iter().map(|leaf| schedule.statement(leaf));
         statements.filter_map(|statement| statement.loops.first().copied()).minmax().into_option()
@@ -166,7 +182,7 @@ fn tied(decision: &Decision) -> Vec<Vec<LoopId>> {
     let spans = spans.collect_vec();
     let are_tied =
         |&a: &LoopId, &b: &LoopId| spans.iter().any(|&(first, last)| first <= a && b <= last);
-    decision.region.children(None).chunk_by(are_tied).map(<[_]>::to_vec).collect()
+    region.children(None).chunk_by(are_tied).map(<[_]>::to_vec).collect()
 }
 
 /// The outermost loops that have siblings.
