@@ -28,6 +28,11 @@ use self::measure::Measure;
 use crate::isl;
 use crate::schedule::{Schedule, Step, StepError, Storage};
 
+/// A plan that leaves this share of the time or more gains little, and has to pay for its steps.
+/// Each makes the build longer, and most narrow the sizes at which the plan wins.
+const MODEST: f64 = 2.0 / 3.0;
+const PER_STEP: f64 = 1.02;
+
 /// Which transformations to look for.
 #[derive(Clone, Debug, Default)]
 pub struct Goals {
@@ -115,7 +120,11 @@ fn one_version(original: &Schedule, goals: &Goals, model: &Model) -> isl::Result
         }
     }
     if !goals.force {
-        finalists.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let price = |(score, draft): &(f64, Draft)| match *score < MODEST {
+            true => *score,
+            false => score * PER_STEP.powi(draft.steps.len() as i32),
+        };
+        finalists.sort_by(|a, b| price(a).total_cmp(&price(b)));
     }
     let mut plan = Plan { is_cut_short: found.is_cut_short, ..Plan::default() };
     for (score, draft) in finalists.iter().filter(|(_, draft)| !draft.steps.is_empty()) {
