@@ -4,7 +4,7 @@
 use itertools::Itertools;
 
 use super::{Decision, Options, Study, decide};
-use crate::frontend::{self, Declined, Normaliser, Obstacle, Unfit};
+use crate::frontend::{self, Declined, Normaliser, Obstacle, Pointer, Unfit};
 use crate::llvm::{Function, Module, Value, demangle, process};
 use crate::model::{Location, LoopLabel};
 use crate::schedule::Step;
@@ -13,8 +13,8 @@ use crate::schedule::Step;
 const NESTS: usize = 12;
 /// The most obstacles of one nest that are removed, one after another.
 const ROUNDS: usize = 3;
-/// The most pointers of which each is tried without `restrict`.
-const POINTERS: usize = 8;
+/// The most pointers that are tried with `restrict`. Each is then tried without.
+const POINTERS: usize = 16;
 
 /// One change to the source.
 #[derive(Clone, PartialEq, Eq)]
@@ -88,7 +88,7 @@ impl Adviser<'_, '_> {
             })?
             .then_some(())?;
         let pointers = chosen.iter().filter(|remedy| matches!(remedy, Remedy::Restrict(..)));
-        for spare in pointers.rev().take(POINTERS).cloned().collect_vec() {
+        for spare in pointers.rev().cloned().collect_vec() {
             let fewer = chosen.iter().filter(|&remedy| *remedy != spare).cloned().collect_vec();
             if !fewer.is_empty() && matches!(self.attempt(nest, &fewer), Trial::Transformed) {
                 chosen = fewer;
@@ -147,11 +147,9 @@ impl Adviser<'_, '_> {
         self.normaliser.excuse_calls(function, &mut survey);
         if let Some(again) = survey.declined.iter().find(|nest| is_nest(nest.name, &nest.location))
         {
-            let restrict =
-                |(at, pointer): (_, frontend::Pointer)| Remedy::Restrict(at, pointer.name);
             return Trial::Declined(match &again.refusal.obstacle {
-                Obstacle::MayOverlap(..) => {
-                    pointers.into_iter().enumerate().map(restrict).collect()
+                Obstacle::MayOverlap(first, second) => {
+                    suspects(pointers, [first, second], remedies)
                 }
                 other => for_call(module, other).into_iter().collect(),
             });
@@ -171,6 +169,16 @@ impl Adviser<'_, '_> {
             false => Trial::Declined(Vec::new()),
         }
     }
+}
+
+/// `restrict` on the two pointers that may overlap, or on all if that has been tried.
+fn suspects(pointers: Vec<Pointer>, named: [&String; 2], tried: &[Remedy]) -> Vec<Remedy> {
+    let all = pointers.into_iter().enumerate().map(|(at, own)| Remedy::Restrict(at, own.name));
+    let (named, others): (Vec<_>, Vec<_>) = all.filter(|next| !tried.contains(next)).partition(
+        |next| matches!(next, Remedy::Restrict(_, name) if named.contains(&&format!("`{name}`"))),
+    );
+    let room = POINTERS.saturating_sub(tried.len());
+    if named.is_empty() { others } else { named }.into_iter().take(room).collect()
 }
 
 fn reordering(decision: &Decision) -> String {

@@ -48,7 +48,7 @@ pub fn of(remarks: &[ForeignRemark]) -> Vec<Nest> {
                 let holder = holder.filter(|nest| line <= nest.last_line);
                 if let Some(nest) = holder.filter(|nest| nest.detail == Remark::NO_GAIN) {
                     nest.detail =
-                        format!("a plan is barred by a {}", message.trim_end_matches('.'));
+                        format!("a plan is barred by this {}", message.trim_end_matches('.'));
                 }
             }
             _ => {

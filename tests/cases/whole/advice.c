@@ -1,6 +1,6 @@
 // Advice is given only if it works, and never if it would change the program.
-// holds: $CC -O2 -c $FILE -Rpass-missed=lxform 2>&1 | grep -o 'It is transformed if you [^,.]*' > said; printf 'It is transformed if you %s\n' 'declare `out` restrict' 'declare `weight` __attribute__((const))' 'remove noinline from `twice`' | diff - said
-// holds: [ $($CC -O2 -c $FILE -DFOLLOWED -Rpass-analysis=lxform 2>&1 | grep -c 'remark: Schedule') = 3 ]
+// holds: $CC -O2 -c $FILE -Rpass-missed=lxform 2>&1 | grep -o 'It is transformed if you [^,.]*' > said; printf 'It is transformed if you %s\n' 'declare `out` restrict' 'declare `weight` __attribute__((const))' 'remove noinline from `twice`' 'declare `last` restrict' | diff - said
+// holds: [ $($CC -O2 -c $FILE -DFOLLOWED -Rpass-analysis=lxform 2>&1 | grep -c 'remark: Schedule') = 4 ]
 // holds: $CC -O2 -c $FILE -Rpass-missed=lxform -o asked.o && $CC -O2 -c $FILE -o plain.o && cmp asked.o plain.o
 #include <stdio.h>
 #include <stdlib.h>
@@ -37,3 +37,9 @@ void chase(int *cell, const int *at) { SWEEP cell[at[i]] = cell[at[j]] / 3; }
 
 static void copy(int (*out)[N], const int *table) { SWEEP out[i][j] = table[out[i][j]]; }
 void in_place(int (*all)[N]) { copy(all, *all); }
+
+// Of many pointers, only the one that matters is named.
+void many(void (*call)(), int *p, int *q, int *r, int *s, int *t, int *u, int *v, int *w, int (*RESTRICT last)[N], const int *table) {
+  call(p, q, r, s, t, u, v, w);
+  SWEEP last[i][j] = table[last[i][j] ^ j];
+}
