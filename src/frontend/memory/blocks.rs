@@ -8,7 +8,9 @@ use itertools::Itertools;
 
 use super::overlap::{accesses, corners};
 use crate::isl::{self, Set};
-use crate::model::{Access, Aff, Array, ArrayId, Cond, Int, LoopId, Region, Statement, unique};
+use crate::model::{
+    Access, Aff, Array, ArrayId, Atom, Cond, Int, LoopId, Region, Statement, unique,
+};
 
 /// The side from which a range of subscripts counts as a block.
 const SIDE: Int = 8;
@@ -78,7 +80,8 @@ fn loops_along(users: &Users, dim: usize) -> Vec<LoopId> {
     each.collect()
 }
 
-/// Whether two blocks can meet, and each can lie wholly before the other along one of `dims`.
+/// Whether a block that is read can meet one that is stored, and can lie wholly before it along one
+/// of `dims`. It must also be able to lie after it, or else end at a size of its own.
 fn is_free(array: &Array, blocks: [&Users; 2], dims: &[usize]) -> isl::Result<bool> {
     let runs = |users: &Users| Set::new(users[0].0.depth(), &users[0].0.domain).params();
     let sizes = runs(blocks[0]).intersect(&runs(blocks[1]));
@@ -96,8 +99,17 @@ fn is_free(array: &Array, blocks: [&Users; 2], dims: &[usize]) -> isl::Result<bo
             .map(|([first, _], [_, last])| first[dim].clone().at_most(last[dim].clone()))
     });
     let meet = Cond::all(meet);
+    // A read that ends where the matrix or the stores do is likely to cover them.
+    let ends_freely = |dim: usize| {
+        let lengths = array.memory().into_iter().flat_map(|memory| &memory.sizes);
+        let others = b.iter().flatten().chain(lengths).collect_vec();
+        a[1][dim].mentions(&mut |atom| {
+            matches!(atom, Atom::Param(_))
+                && !others.iter().any(|other| other.mentions(&mut |own| own == atom))
+        })
+    };
     for &dim in dims {
-        if precedes(&a, &b, dim)? && precedes(&b, &a, dim)? {
+        if precedes(&a, &b, dim)? && (ends_freely(dim) || precedes(&b, &a, dim)?) {
             return sizes.meets(&meet);
         }
     }
