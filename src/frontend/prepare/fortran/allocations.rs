@@ -25,9 +25,9 @@ pub(super) fn in_loops(cfg: &Cfg) -> Vec<Value> {
 }
 
 fn hoist_one(module: &Module, cfg: &Cfg, allocation: Value) -> Option<()> {
-    let (release, size) = (release_of(allocation)?, allocation.operand(0));
-    let (own, freed) = (cfg.loop_of[cfg.block_of(allocation)?]?, cfg.block_of(release)?);
-    let (_, latch) = cfg.preheader_and_latch(own)?;
+    let (own, size) = (cfg.loop_of[cfg.block_of(allocation)?]?, allocation.operand(0));
+    let release = release_of(cfg, own, allocation)?;
+    let (freed, (_, latch)) = (cfg.block_of(release)?, cfg.preheader_and_latch(own)?);
     (cfg.loop_of[freed] == Some(own) && cfg.dominates(freed, latch)).then_some(())?;
     let before_loop = |id| {
         let mut ahead = Ahead::new(module, cfg, id, &[])?;
@@ -61,11 +61,13 @@ fn hoist_one(module: &Module, cfg: &Cfg, allocation: Value) -> Option<()> {
     Some(())
 }
 
-/// The one call that frees this memory, if its address goes nowhere else but to loads and stores.
-fn release_of(allocation: Value) -> Option<Value> {
+/// The one call that frees this memory, if its address goes nowhere else but to loads and stores in the
+/// loop. A way out that ends in `stop` may use it and never free it.
+fn release_of(cfg: &Cfg, id: usize, allocation: Value) -> Option<Value> {
     let (mut pointers, mut releases) = (vec![allocation], Vec::new());
     while let Some(pointer) = pointers.pop() {
         for user in pointer.users() {
+            cfg.loops[id].blocks.contains(&cfg.block_of(user)?).then_some(())?;
             match user.opcode()? {
                 LLVMGetElementPtr => pointers.push(user),
                 LLVMLoad => {}

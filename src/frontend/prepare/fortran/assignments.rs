@@ -33,6 +33,8 @@ struct Assignment {
     /// Another access to an element of the left side, which has the type and the tag for it.
     sample: Value,
     element: Type,
+    /// Whether the loop allocates the right side, which then overlaps nothing that was there before.
+    is_fresh: bool,
 }
 
 /// The fields of a descriptor.
@@ -136,18 +138,14 @@ impl Assignment {
         };
         let is_number = element.is_float() || element.int_bits().is_some();
         let is_plain = is_number && is_dense(&source) && section.iter().all(is_dense);
-        is_plain.then_some(Self { call, fills, source, section, sample, element })
-    }
-
-    /// Whether the right side is a temporary, which overlaps nothing.
-    fn is_fresh(&self) -> bool {
-        calls(self.source.base, "malloc")
+        let is_fresh = calls(source.base, "malloc") && others.contains(&source.base);
+        is_plain.then_some(Self { call, fills, source, section, sample, element, is_fresh })
     }
 
     fn read_ahead(&self, ahead: &mut Ahead) -> Option<()> {
         ahead.reach(self.call)?;
         for side in self.section.iter().chain([&self.source]) {
-            let base = Some(side.base).filter(|&base| base != self.source.base || !self.is_fresh());
+            let base = Some(side.base).filter(|&base| base != self.source.base || !self.is_fresh);
             let mut fields = side.dimensions.iter().flatten().copied().chain(base);
             fields.try_for_each(|field| ahead.compute(field))?;
         }
@@ -187,7 +185,7 @@ impl Assignment {
             spans =
                 [ours, theirs].map(|&[_, extent, stride]| builder.binary(LLVMMul, extent, stride));
         }
-        if !self.is_fresh() {
+        if !self.is_fresh {
             let [is_below, is_above] = [0, 1].map(|at| {
                 let end = builder.offset(module.int(8), sides[at].base, spans[at], false);
                 builder.compare(LLVMIntULE, end, sides[1 - at].base)
