@@ -229,6 +229,34 @@ fn a_temporary_of_two_dimensions_hides_no_loop() {
     assert!(remarks.contains("a.f90:3:11: remark: Schedule"), "{remarks}");
 }
 
+/// `zip` is in another unit, so lxform sees the loops over chunks only after LLVM has rotated them.
+#[test]
+fn chunks_are_counted_after_thin_lto() {
+    let source = r#"#[inline(never)]
+        fn distances(d: &mut [f32], p: &[f32], n: usize, size: usize) {
+            for (i, a) in p.chunks_exact(size).enumerate() {
+                for (j, b) in p.chunks_exact(size).enumerate() {
+                    d[i * n + j] = a.iter().zip(b).map(|(x, y)| (x - y) * (x - y)).sum();
+                }
+            }
+        }
+        fn main() {
+            for (cells, size) in std::hint::black_box([(0, 3), (2, 3), (3, 3), (5, 1), (4000, 40), (4039, 40)]) {
+                let p: Vec<_> = (0..cells).map(|at| 1.0 / (at + 1) as f32).collect();
+                let mut d = vec![0.0; 101 * 101];
+                distances(&mut d, &p, 101, size);
+                println!("{d:?}");
+            }
+        }"#;
+    let flags = ["-O", "--edition=2021", "-Ccodegen-units=16"];
+    remarks_on_same_results("rustc", "a.rs", source, &flags);
+    let scratch = Scratch::new();
+    scratch.write("a.rs", source);
+    scratch.lxform().arg("rustc").args(flags).arg("a.rs").run();
+    let symbols = llvm_tool("llvm-nm").arg(scratch.path("a")).run().text();
+    assert!(symbols.lines().any(|name| name.contains("distances") && name.ends_with(".lxform")));
+}
+
 fn cargo_project() -> Scratch {
     let scratch = Scratch::new();
     scratch.write("Cargo.toml", "[package]\nname = \"grid\"\nedition = \"2021\"\n[workspace]\n");

@@ -41,7 +41,7 @@ pub fn rewrite(module: &Module, function: Function) {
     if !was_set {
         function.unset(NO_BUILTINS);
     }
-    for_each_loop(function, |cfg, head| {
+    for_each_loop(module, function, |cfg, head| {
         head.count_exact_chunks(module, cfg)
             .or_else(|| head.count_chunks(module, cfg))
             .or_else(|| head.count_inclusive_range(module, cfg));
@@ -147,7 +147,8 @@ fn run(function: Function, passes: &str) {
     function.run_passes(passes).expect("the pipeline is a constant");
 }
 
-/// Whether a nest tests an `Option`, orders two iterators by `<=>`, or measures a part of one array.
+/// Whether a nest tests an `Option`, orders two iterators by `<=>`, measures a part of one array, or
+/// takes chunks.
 fn has_iterators(function: Function) -> bool {
     let Ok(cfg) = Cfg::new(function) else { return false };
     let address = |value: Value| value.is_a(LLVMPtrToInt).then(|| object(value.operand(0)));
@@ -166,6 +167,10 @@ fn has_iterators(function: Function) -> bool {
         }
         Some(LLVMSub) => {
             address(value.operand(0)).is_some_and(|end| Some(end) == address(value.operand(1)))
+                || value
+                    .users()
+                    .into_iter()
+                    .any(|test| chunk_taken(test, true).or(chunk_taken(test, false)).is_some())
         }
         _ => false,
     };
@@ -174,12 +179,20 @@ fn has_iterators(function: Function) -> bool {
     blocks.any(|block| block.instructions().into_iter().any(is_sign))
 }
 
-/// A loop that is tested in its header.
+/// The phi and the size, if this outcome says that another chunk is left once one is taken.
+fn chunk_taken(test: Value, outcome: bool) -> Option<(Value, Value)> {
+    let (size, LLVMIntULE, next) = ordered(test, outcome)? else { return None };
+    let takes_chunk = next.is_a(LLVMSub) && next.no_unsigned_wrap() && next.operand(1) == size;
+    (takes_chunk && next.operand(0).is_a(LLVMPHI)).then(|| (next.operand(0), size))
+}
+
+/// A loop that is tested in its header or, once LLVM has rotated it, in its latch.
 struct Head {
     id: usize,
     before: Block,
     header: Block,
     latch: Block,
+    branch: Value,
     test: Value,
     /// The outcome of the test with which the loop goes on, and the block that it goes to.
     stays: bool,
@@ -187,23 +200,29 @@ struct Head {
 }
 
 /// `visit` may add instructions, but no blocks.
-fn for_each_loop(function: Function, visit: impl Fn(&Cfg, &Head)) {
+fn for_each_loop(module: &Module, function: Function, visit: impl Fn(&Cfg, &Head)) {
     run(function, "loop-simplify");
     let Ok(cfg) = Cfg::new(function) else { return };
-    (0..cfg.loops.len()).filter_map(|id| Head::of(&cfg, id)).for_each(|head| visit(&cfg, &head));
+    for id in 0..cfg.loops.len() {
+        Head::of(&cfg, id, cfg.loops[id].blocks.start).inspect(|head| visit(&cfg, head));
+        let tail = cfg.preheader_and_latch(id).and_then(|(_, latch)| Head::of(&cfg, id, latch));
+        tail.and_then(|tail| tail.count_rotated_chunks(module, &cfg));
+    }
 }
 
 impl Head {
-    fn of(cfg: &Cfg, id: usize) -> Option<Head> {
+    /// `tested` is the header or the latch.
+    fn of(cfg: &Cfg, id: usize, tested: usize) -> Option<Head> {
         let (blocks, (before, latch)) = (&cfg.loops[id].blocks, cfg.preheader_and_latch(id)?);
         let [before, header, latch] = [before, blocks.start, latch].map(|block| cfg.blocks[block]);
-        let branch = Some(header.terminator()).filter(|last| last.is_a(LLVMBr))?;
-        let [yes, no] = cfg.successors[blocks.start][..] else { return None };
+        let branch = Some(cfg.blocks[tested].terminator()).filter(|last| last.is_a(LLVMBr))?;
+        let [yes, no] = cfg.successors[tested][..] else { return None };
         let stays = blocks.contains(&yes);
         let body = if stays { yes } else { no };
-        let leaves = stays != blocks.contains(&no) && cfg.predecessors[body] == [blocks.start];
+        let leaves = stays != blocks.contains(&no)
+            && (tested != blocks.start || cfg.predecessors[body] == [tested]);
         let test = branch.branch_condition()?;
-        leaves.then_some(Head { id, before, header, latch, test, stays, body })
+        leaves.then_some(Head { id, before, header, latch, branch, test, stays, body })
     }
 
     /// `while size <= left { left -= size }` runs `left / size` times.
@@ -213,6 +232,18 @@ impl Head {
         let takes_chunk = next.is_a(LLVMSub) && next.operands() == [left, size];
         (takes_chunk && !size.is_constant() && self.is_fixed(cfg, size)).then_some(())?;
         self.count_up_to(module, size, first, false);
+        Some(())
+    }
+
+    /// `do { left -= size } while size <= left` goes back once for each chunk after the first. The first
+    /// is there, since the difference does not wrap.
+    fn count_rotated_chunks(&self, module: &Module, cfg: &Cfg) -> Option<()> {
+        let (left, size) = chunk_taken(self.test, self.stays)?;
+        let (first, next) = self.recurrence(left)?;
+        (self.test.operands().contains(&next) && !size.is_constant() && self.is_fixed(cfg, size))
+            .then_some(())?;
+        let before = Builder::before(module, self.before.terminator());
+        self.count_up_to(module, size, before.binary(LLVMSub, first, size), false);
         Some(())
     }
 
@@ -249,7 +280,7 @@ impl Head {
             endless = before.binary(LLVMAnd, endless, is_some(length));
         }
         let done = self.counter(module, ty.zero());
-        let builder = Builder::before(module, self.header.terminator());
+        let builder = Builder::before(module, self.branch);
         let more = builder.compare(LLVMIntULT, done, count);
         self.stay_while(&builder, builder.binary(LLVMOr, more, endless));
         done
@@ -314,7 +345,7 @@ impl Head {
     }
 
     fn stay_while(&self, builder: &Builder, test: Value) {
-        self.header.terminator().set_operand(0, if self.stays { test } else { builder.not(test) });
+        self.branch.set_operand(0, if self.stays { test } else { builder.not(test) });
     }
 }
 
