@@ -35,6 +35,11 @@ pub enum Objection {
          with -msse2 -mfpmath=sse"
     )]
     ExcessPrecision,
+    #[error(
+        "the plain build may fuse the parts of a complex product differently in each iteration, so new \
+         loops would round otherwise; compile with -ffp-contract=off"
+    )]
+    UnevenFusion,
     #[error("this LLVM has no code generator for the target, to say how it rounds")]
     UnknownRounding,
 }

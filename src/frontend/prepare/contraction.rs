@@ -6,20 +6,25 @@
 
 use itertools::Itertools;
 
+use crate::contracts::Objection;
 use crate::frontend::ir::cfg::Cfg;
 use crate::llvm::Opcode::{LLVMFAdd, LLVMFMul, LLVMFNeg, LLVMFSub};
 use crate::llvm::{Builder, Function, Module, Value};
 
 /// `unswitches` tells whether the plain build makes versions of loops for invariant tests.
-pub fn pin(module: &Module, function: Function, unswitches: bool) {
-    let Ok(cfg) = Cfg::new(function) else { return };
+pub fn pin(module: &Module, function: Function, unswitches: bool) -> Result<(), Objection> {
+    let Ok(cfg) = Cfg::new(function) else { return Ok(()) };
     let fuses = |value: &Value| function.rounding(value.ty()).is_some_and(|unit| unit.fuses);
     let free = cfg.repeated().filter(|value| value.may_only_contract()).filter(fuses).collect_vec();
     let is_sum = |value: &&Value| value.is_a(LLVMFAdd) || value.is_a(LLVMFSub);
     let with_product =
         |sum: &&Value| sum.operands().into_iter().any(|term| product(term).is_some());
     let sums = free.iter().filter(is_sum).filter(with_product).copied().collect_vec();
-    let fused = if sums.is_empty() { Vec::new() } else { function.fused_terms(&sums, unswitches) };
+    let fused = if sums.is_empty() {
+        Vec::new()
+    } else {
+        function.fused_terms(&sums, unswitches).ok_or(Objection::UnevenFusion)?
+    };
     free.iter().for_each(|value| value.forbid_contraction());
 
     for (sum, at) in sums.into_iter().zip(fused) {
@@ -37,6 +42,7 @@ pub fn pin(module: &Module, function: Function, unswitches: bool) {
         sum.replace_with(whole.with_flags_of(sum));
         sum.erase();
     }
+    Ok(())
 }
 
 /// The factors of a term, and whether their product is negated.

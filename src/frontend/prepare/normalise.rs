@@ -146,7 +146,10 @@ impl<'m> Normaliser<'m> {
             run(copy, SIMPLIFY);
         }
         super::iterators::rewrite(self.module, copy);
-        super::contraction::pin(self.module, copy, self.unswitches);
+        if let Err(objection) = super::contraction::pin(self.module, copy, self.unswitches) {
+            copy.erase();
+            return Err(objection.into());
+        }
         if super::complex::fold(self.module, copy) {
             run(copy, AFTER_FOLDING);
         }

@@ -137,8 +137,26 @@ static void unswitch(Function &function, std::vector<Watched> &watched) {
   }
 }
 
-// For each of `sums`, the operand that is fused into it, or -1.
-extern "C" void lxform_fused_terms(LLVMValueRef function, const LLVMValueRef *sums, size_t count,
+// The SLP vectoriser joins a difference and a sum, such as the parts of a complex product, and its
+// costs then decide which products are fused. The loop vectoriser's share of the same loop keeps the
+// scalar choice, so no other order of the iterations is sure to round as the plain build does.
+static bool pairs_products(Function &function) {
+  run(function, "slp-vectorizer");
+  DominatorTree dominators(function);
+  LoopInfo loops(dominators);
+  auto is_product = [](Value *term) { return match(without_sign(term), m_FMul(m_Value(), m_Value())); };
+  return any_of(instructions(function), [&](Instruction &pair) {
+    Value *first, *second;
+    auto difference = m_FSub(m_Value(first), m_Value(second));
+    auto sum = m_FAdd(m_Value(), m_Value());
+    return (match(&pair, m_Shuffle(difference, sum)) || match(&pair, m_Shuffle(sum, difference))) &&
+           loops.getLoopFor(pair.getParent()) && (is_product(first) || is_product(second));
+  });
+}
+
+// For each of `sums`, the operand that is fused into it, or -1. Returns whether that is the same in
+// all iterations.
+extern "C" bool lxform_fused_terms(LLVMValueRef function, const LLVMValueRef *sums, size_t count,
                                    bool unswitches, int *answers) {
   Function *copy = unwrap<Function>(lxform_copy_function(function));
   // `instcombine` then rewrites no call, and so adds no constant to the module.
@@ -159,7 +177,9 @@ extern "C" void lxform_fused_terms(LLVMValueRef function, const LLVMValueRef *su
   run(*copy, LATE);
   for (size_t at = 0; at < count; ++at)
     answers[at] = watched[at].fused();
+  bool is_uniform = !pairs_products(*copy);
   copy->eraseFromParent();
+  return is_uniform;
 }
 
 // The C API can add fast-math flags, but not remove them.

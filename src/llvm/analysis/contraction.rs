@@ -16,17 +16,18 @@ unsafe extern "C" {
         count: usize,
         unswitches: bool,
         answers: *mut c_int,
-    );
+    ) -> bool;
 }
 
 impl Function {
     /// For each of these `fadd`s and `fsub`s, the operand that would be fused into it on a target
-    /// that fuses, if the function were optimised as it stands: at `-O3` if it `unswitches`.
-    pub fn fused_terms(self, sums: &[Value], unswitches: bool) -> Vec<Option<usize>> {
+    /// that fuses, if the function were optimised as it stands: at `-O3` if it `unswitches`. There
+    /// is no answer if that depends on how an iteration is vectorised.
+    pub fn fused_terms(self, sums: &[Value], unswitches: bool) -> Option<Vec<Option<usize>>> {
         assert!(sums.iter().all(|sum| sum.block().is_some_and(|block| block.function() == self)));
         let raw: Vec<_> = sums.iter().map(|sum| sum.0).collect();
         let mut answers = vec![-1; sums.len()];
-        unsafe {
+        let is_uniform = unsafe {
             lxform_fused_terms(
                 self.value().0,
                 raw.as_ptr(),
@@ -35,7 +36,7 @@ impl Function {
                 answers.as_mut_ptr(),
             )
         };
-        answers.into_iter().map(|at| usize::try_from(at).ok()).collect()
+        is_uniform.then(|| answers.into_iter().map(|at| usize::try_from(at).ok()).collect())
     }
 }
 
