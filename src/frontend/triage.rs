@@ -12,7 +12,7 @@ use super::ir::cfg::Cfg;
 use super::ir::objects::object;
 use super::ir::operations;
 use super::ir::span::{Role, role};
-use super::prepare::openmp;
+use super::prepare::{fortran, openmp};
 use crate::llvm::{Function, Module, Opcode, Value};
 
 /// Which loops the requested transformations could do something for.
@@ -91,6 +91,7 @@ fn prospect(module: &Module, normaliser: &mut Normaliser, cfg: &Cfg, id: usize) 
             Ok(_) if instruction.divides() && !instruction.operand(1).is_constant() => choices += 2,
             Ok(_) => choices += usize::from(instruction.branch_condition().is_some()),
             Err(_) if normaliser.helpers.is_helper_call(instruction) => has_helper = true,
+            Err(_) if fortran::is_assignment(instruction) => has_helper = true,
             Err(Obstacle::Vectorised) if moves_pair(instruction) => choices += 2,
             Err(obstacle)
                 if obstacle.is_call()

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::fortran::descriptors::{self, Strides};
-use super::fortran::{allocations, assignments, tags, temporaries};
+use super::fortran::{allocations, array, assignments, parts, rows, tags, temporaries};
 use super::helpers::Helpers;
 use super::openmp;
 use crate::contracts;
@@ -24,6 +24,7 @@ const AFTER_UNROLLING: &str =
 const AFTER_FORWARDING: &str =
     "adce,loop(loop-deletion),early-cse,instsimplify,simplifycfg,loop-simplify";
 const AFTER_FOLDING: &str = "simplifycfg,adce";
+const AFTER_PARTING: &str = "instsimplify,adce";
 const AFTER_PROMOTION: &str = "mem2reg,adce,lcssa";
 const SPLIT_PAIRS: &str = "scalarizer<load-store>,sroa,early-cse,instsimplify";
 const THREAD_JUMPS: &str = "jump-threading,instsimplify,simplifycfg";
@@ -155,6 +156,9 @@ impl<'m> Normaliser<'m> {
         }
         if self.module.is_fortran() {
             remove_runtime_calls(self.module, copy, has_temporaries);
+            if parts::split(self.module, copy) {
+                run(copy, AFTER_PARTING);
+            }
         }
         super::scratch::fix_lengths(self.module, copy);
         if super::windows::centre(self.module, copy) {
@@ -204,7 +208,9 @@ fn remove_runtime_calls(module: &Module, function: Function, may_forward: bool) 
     while may_forward && temporaries::forward(module, function) {
         run(function, AFTER_FORWARDING);
     }
-    run(function, "lcssa");
+    while rows::expand(module, function) {}
+    array::fold_fields(function);
+    run(function, CANONICAL);
     while assignments::expand(module, function) {
         run(function, CANONICAL);
     }

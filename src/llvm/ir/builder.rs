@@ -167,6 +167,11 @@ impl<'m> Builder<'m> {
         Value(unsafe { LLVMBuildExtractValue(self.raw, aggregate.0, index, UNNAMED) })
     }
 
+    /// `aggregate` with one field replaced.
+    pub fn with_field(&self, aggregate: Value, index: u32, value: Value) -> Value {
+        Value(unsafe { LLVMBuildInsertValue(self.raw, aggregate.0, value.0, index, UNNAMED) })
+    }
+
     /// One lane of a vector.
     pub fn lane(&self, vector: Value, lane: u32) -> Value {
         self.lane_at(vector, self.module.int(32).constant(lane.into()))

@@ -9,8 +9,9 @@ use itertools::Itertools;
 
 use super::calls;
 use crate::frontend::ir::cfg::Cfg;
-use crate::frontend::ir::objects::are_distinct;
+use crate::frontend::ir::objects::{are_distinct, object};
 use crate::frontend::ir::span::{Role, role};
+use crate::llvm::Opcode::{LLVMLoad, LLVMStore};
 use crate::llvm::{Block, Builder, Module, Value};
 
 /// The most operations between a value and what it is computed from.
@@ -63,15 +64,17 @@ impl<'a> Ahead<'a> {
         Some(Self { module, cfg, id, writes, steps: Vec::new() })
     }
 
-    /// Takes note that the loop also writes, anywhere, with the type of this access.
+    /// Takes note that the loop also writes anywhere in the array of this load or store.
     pub fn writes_like(&mut self, access: Value) {
-        self.writes.push((access, self.module.pointer().poison()));
+        self.writes.push((access, access.operand(usize::from(access.is_a(LLVMStore)))));
     }
 
     /// Whether the loop leaves alone what an access of this type would find at `address`.
     pub fn spares(&self, access: Value, address: Value) -> bool {
         let misses = |&(write, target): &(Value, Value)| {
-            write.has_other_type_than(access) || are_distinct(target, address)
+            write.has_other_type_than(access)
+                || are_distinct(target, address)
+                || is_part_of(target, address)
         };
         self.writes.iter().all(misses)
     }
@@ -158,6 +161,15 @@ impl<'a> Ahead<'a> {
         }
         copies
     }
+}
+
+/// Whether `part` leads into an array that an argument holds by a descriptor, and `whole` into that argument
+/// itself. As it is no target, no pointer leads back there.
+fn is_part_of(part: Value, whole: Value) -> bool {
+    let (base, whole) = (object(part), object(whole));
+    base.is_a(LLVMLoad)
+        && object(base.operand(0)) == whole
+        && whole.as_argument().is_some_and(|(function, at)| function.argument_has(at, "noalias"))
 }
 
 /// Goes on in a new block if `test` holds, and else to `missed`.

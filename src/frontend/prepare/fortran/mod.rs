@@ -2,14 +2,22 @@
 
 mod ahead;
 pub mod allocations;
+pub mod array;
 pub mod assignments;
 pub mod descriptors;
+pub mod parts;
+pub mod rows;
 mod sweep;
 pub mod tags;
 pub mod temporaries;
 
 use crate::frontend::ir::cfg::Cfg;
 use crate::llvm::Value;
+
+/// Whether this is a call that has flang's runtime assign an array.
+pub fn is_assignment(call: Value) -> bool {
+    calls(call, "_FortranAAssign")
+}
 
 /// Whether this is a call of a library's function.
 fn calls(call: Value, name: &str) -> bool {
