@@ -20,7 +20,9 @@ use crate::frontend::refusal::{Attempt, Failure};
 use crate::frontend::symbolic::{Base, Evaluator, NeedKind, Row, Triangle};
 use crate::llvm::{Opcode, Value};
 use crate::model::unique;
-use crate::model::{Aff, Array, ArrayId, ArrayKind, Int, Memory, Poly, Premise};
+use crate::model::{
+    Aff, Array, ArrayId, ArrayKind, Atom, Int, Memory, Monomial, ParamSource, Poly, Premise,
+};
 
 /// An instruction, and which of its operands is the address.
 pub type Site = (Value, usize);
@@ -171,6 +173,9 @@ impl Arrays {
             shape.transpose()?.flatten().ok_or(Failure::Distrust(packed.address()))?
         } else {
             let hints = group.iter().flat_map(|access| access.base.strides.clone()).collect_vec();
+            if let Some(transfer) = spanning_rows(evaluator, group) {
+                return Err(Obstacle::Shape(format!("`{name}`")).at(transfer.site.0));
+            }
             let shape = shape::find(evaluator, assumptions, &touches, &hints)?;
             shape.ok_or_else(|| without_shape(evaluator, group, base))?
         };
@@ -214,6 +219,42 @@ impl Arrays {
         }
         Ok(())
     }
+}
+
+/// A `memcpy` or `memset` of several rows, if the other accesses need their rows. The nests beside it then
+/// do better as regions of their own.
+fn spanning_rows<'u>(evaluator: &Evaluator, group: &[&'u Use]) -> Option<&'u Use> {
+    let is_longer = |length: &Aff, other: &&Use| {
+        let Some((offset, element)) = &other.bytes else { return false };
+        let mut moving = offset.terms().filter(|(_, aff)| aff.has_vars());
+        match length.terms().exactly_one() {
+            Ok((Atom::Param(id), _)) => {
+                let ParamSource::Derived(product) = &evaluator.params[*id].source else {
+                    return false;
+                };
+                let has_row = |row: &Monomial| {
+                    product.terms().any(|(all, _)| {
+                        all.len() > row.len() && row.iter().all(|size| all.contains(size))
+                    })
+                };
+                moving.any(|(row, _)| !row.is_empty() && has_row(row))
+            }
+            // Rows of a constant length can be taken as one, unless they have borders.
+            _ => {
+                let is_row = |bytes: &Int| {
+                    element.constant() < *bytes && Some(*bytes) < length.as_constant()
+                };
+                other.base.strides.iter().any(is_row) && moving.any(|(_, aff)| !aff.is_linear())
+            }
+        }
+    };
+    group.iter().copied().find(|access| {
+        access.site.0.is_a(Opcode::LLVMCall)
+            && access
+                .bytes
+                .as_ref()
+                .is_some_and(|(_, length)| group.iter().any(|other| is_longer(length, other)))
+    })
 }
 
 /// An array that is only read needs no shape, as with the strides of `in[(y*s + i)*w + x*s + j]`. Its
