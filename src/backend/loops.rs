@@ -14,13 +14,13 @@ use crate::model::{Aff, Cond, Statement};
 impl Emitter<'_> {
     pub(super) fn code(&mut self, code: &[Code]) -> Written<()> {
         for straight in code.chunk_by(|a, b| a.as_run().and(b.as_run()).is_some()) {
-            straight.iter().try_for_each(|part| self.part(part, code))?;
+            self.straight(straight, code)?;
             self.stored = None;
         }
         Ok(())
     }
 
-    fn part(&mut self, part: &Code, siblings: &[Code]) -> Written<()> {
+    pub(super) fn part(&mut self, part: &Code, siblings: &[Code]) -> Written<()> {
         match part {
             Code::For(for_loop) if for_loop.parallel => self.parallel_loop(for_loop),
             Code::For(for_loop) => {

@@ -5,6 +5,7 @@ pub mod dot;
 mod gather;
 pub mod lone;
 mod masks;
+mod serial;
 pub mod sqrt;
 mod transpose;
 

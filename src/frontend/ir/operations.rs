@@ -8,9 +8,28 @@ use crate::model::{
 };
 
 /// Intrinsics that are overloaded on one type, and give the same bits on vectors.
-const LANEWISE: [&str; 18] = [
-    "fmuladd", "fma", "fabs", "sqrt", "copysign", "floor", "ceil", "trunc", "rint", "minnum",
-    "maxnum", "minimum", "maximum", "smin", "smax", "umin", "umax", "abs",
+const LANEWISE: [&str; 21] = [
+    "fmuladd",
+    "fma",
+    "fabs",
+    "sqrt",
+    "copysign",
+    "floor",
+    "ceil",
+    "trunc",
+    "rint",
+    "nearbyint",
+    "round",
+    "roundeven",
+    "minnum",
+    "maxnum",
+    "minimum",
+    "maximum",
+    "smin",
+    "smax",
+    "umin",
+    "umax",
+    "abs",
 ];
 
 fn short_name(call: Value) -> Option<String> {
