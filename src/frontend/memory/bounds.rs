@@ -1,4 +1,7 @@
-//! Bounds on an index that data chooses, from the clamps and tests that it goes through.
+//! Bounds on an index that data chooses, from the clamps and tests that it goes through, or from
+//! the counters that it is chosen among.
+
+use std::collections::HashSet;
 
 use crate::frontend::control::domains::Domains;
 use crate::frontend::symbolic::Evaluator;
@@ -10,6 +13,8 @@ use crate::model::{Aff, Int, Poly};
 
 /// The most operations that are followed back from an index, and from a test.
 const DEEPEST: usize = 5;
+/// The most phis and selects that one variable passes through.
+const CHOICES: usize = 8;
 
 /// The least and the greatest value as a signed number, in the parameters, where known.
 pub type Bounds = [Option<Aff>; 2];
@@ -72,7 +77,7 @@ impl<'a, 'e> Bounder<'a, 'e> {
 
     /// Its own bounds, tightened by the comparisons with affine values that it has been through.
     fn tested(&mut self, value: Value, depth: usize) -> isl::Result<Bounds> {
-        if let Some(bounds) = self.affine(value)? {
+        if let Some(bounds) = self.affine(value, self.block)? {
             return Ok(bounds.map(Some));
         }
         let mut bounds = if depth > 0 { self.computed(value, depth - 1)? } else { [None, None] };
@@ -87,7 +92,9 @@ impl<'a, 'e> Bounder<'a, 'e> {
                 Some(LLVMIntSGE) => (false, false),
                 _ => continue,
             };
-            let Some([least, most]) = self.affine(test.operand(1 - side))? else { continue };
+            let Some([least, most]) = self.affine(test.operand(1 - side), self.block)? else {
+                continue;
+            };
             let gap = Int::from(is_strict == outcome);
             let known = match (is_less == outcome) == (side == 0) {
                 true => [None, Some(most - gap)],
@@ -98,13 +105,44 @@ impl<'a, 'e> Bounder<'a, 'e> {
         Ok(bounds)
     }
 
-    fn affine(&mut self, value: Value) -> isl::Result<Option<[Aff; 2]>> {
+    /// The bounds of an affine value over the runs of a block.
+    fn affine(&mut self, value: Value, block: usize) -> isl::Result<Option<[Aff; 2]>> {
         match exact(self.evaluator, self.domains, value).and_then(|poly| poly.as_affine()) {
             Some(aff) if aff.has_vars() => {
-                self.domains.blocks[&self.block].domain.bounds(&aff).map(Some)
+                let domain = self.domains.blocks.get(&block).map(|reach| &reach.domain);
+                domain.map(|domain| domain.bounds(&aff)).transpose()
             }
             fixed => Ok(fixed.map(|aff| [aff.clone(), aff])),
         }
+    }
+
+    /// The bounds of a variable that is only ever set to affine values, as the place of a minimum is.
+    fn noted(&mut self, variable: Value) -> isl::Result<Bounds> {
+        let (mut work, mut seen) = (vec![(variable, self.block)], HashSet::new());
+        let mut hull: Option<Bounds> = None;
+        while let Some((value, block)) = work.pop() {
+            if let Some(bounds) = self.affine(value, block)?.map(|ends| ends.map(Some)) {
+                hull = hull.into_iter().chain([bounds]).reduce(|a, b| join(a, b, [Looser, Looser]));
+                continue;
+            }
+            let cfg = self.evaluator.cfg;
+            let sources: Option<Vec<_>> = match self.evaluator.inside(value) {
+                Some(_) if !seen.insert(value) => continue,
+                Some(_) if value.is_a(LLVMPHI) => {
+                    let edges = value.incoming().into_iter();
+                    edges.map(|(source, from)| Some((source, cfg.index(from)?))).collect()
+                }
+                Some(own) if value.is_a(LLVMSelect) => {
+                    Some([1, 2].map(|arm| (value.operand(arm), own)).into())
+                }
+                _ => None,
+            };
+            match sources.filter(|_| seen.len() <= CHOICES) {
+                Some(sources) => work.extend(sources),
+                None => return Ok([None, None]),
+            }
+        }
+        Ok(hull.unwrap_or_default())
     }
 
     fn computed(&mut self, value: Value, depth: usize) -> isl::Result<Bounds> {
@@ -117,6 +155,7 @@ impl<'a, 'e> Bounder<'a, 'e> {
                 let ([a, b], [c, d]) = (operand(0)?, operand(1)?);
                 [a.zip(c), b.zip(d)].map(|ends| ends.map(|(ours, theirs)| ours + theirs))
             }
+            (Some(LLVMPHI), _) => self.noted(value)?,
             (Some(LLVMSelect), _) => {
                 let (yes, no) = (self.arm(value, true, depth)?, self.arm(value, false, depth)?);
                 join(yes, no, [Looser, Looser])

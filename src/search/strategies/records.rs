@@ -13,7 +13,7 @@ use itertools::Itertools;
 
 use crate::isl;
 use crate::model::{Access, Int, LoopLabel, StmtLabel};
-use crate::schedule::{Leaf, Placed, Step, Storage};
+use crate::schedule::{Leaf, Node, Placed, Step, Storage};
 use crate::search::Mechanism;
 use crate::search::cost::pivot;
 use crate::search::draft::{Abandoned, Draft, Trial};
@@ -27,6 +27,20 @@ pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> is
     if node.height() != 3 || !site.is_plain() {
         return Ok(());
     }
+    // A later loop that cannot be lanes, as where a point is added to its centre, runs by itself.
+    let is_tail = |inner: &Node| inner.as_loop().is_none_or(|inner| inner.is_innermost());
+    let searches = node.body.iter().rposition(|inner| !is_tail(inner)).map_or(0, |at| at + 1);
+    let (head, tail) = node.body.split_at(searches);
+    let apart = match tail.iter().any(|inner| inner.as_loop().is_some()) {
+        true if draft.serial(&site.path)?.is_none() => {
+            let head = head.iter().flat_map(Node::leaves).collect_vec();
+            draft.with(|draft| draft.distribute(node.name, [head]))?
+        }
+        _ => None,
+    };
+    let head = apart.as_ref().and_then(|apart| Site::named(apart, node.name));
+    let site = head.as_ref().unwrap_or(site);
+    let Site { draft, node, .. } = *site;
     // Either table may give the records. The one with fewer tiles to copy has room for longer ones.
     let names = node.perfect_nest().iter().take(2).map(|own| own.name).rev().collect_vec();
     let turned = match &names[..] {
