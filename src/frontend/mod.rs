@@ -31,7 +31,7 @@ pub use triage::{Interest, calls_import_in_loop, dismiss};
 
 use self::guard::assumptions;
 use self::ir::span::Span;
-use self::memory::{arrays, blocks, overlap};
+use self::memory::{arrays, blocks, gaps, overlap};
 use self::prepare::fortran::assignments;
 use self::prepare::openmp;
 use self::refusal::{Attempt, Failure};
@@ -271,6 +271,7 @@ impl Search<'_> {
         .write()?;
         cells::confirm_reloads(evaluator, &domains.needs, &region)?;
         assumptions.bound_skipped_loops(evaluator, &region)?;
+        gaps::assume_signs(&mut region, &mut assumptions)?;
         blocks::split(&mut region)?;
         overlap::separate(evaluator, domains, arrays, &region, &mut assumptions)?;
         cells::store_once(&mut region, &evaluator.binding)?;

@@ -69,8 +69,12 @@ pub enum Premise {
     NoFailure,
     /// Subscripts of this array stay within a row.
     WithinRows(ArrayId),
+    /// No store to this array has a negative subscript.
+    NotNegative(ArrayId),
     /// An index that wraps round is within one period of the array.
     NearPeriod,
+    /// A padded window moves by one cell at a time.
+    UnitStride,
     /// A length is the usual one: no chunk is short, and no size is a marker such as `dynamic_extent`.
     UsualLength,
     /// A tile size that is read at run time is positive.

@@ -29,6 +29,7 @@ impl Region {
             Premise::NoFailure => "no check fails".into(),
             Premise::ShortIfSkipped => "loops that data may skip are short".into(),
             Premise::NearPeriod => "indices wrap round at most once".into(),
+            Premise::UnitStride => "the stride of a padded window is 1".into(),
             Premise::UsualLength => {
                 "each part of an array has the length that was asked for".into()
             }
@@ -36,6 +37,9 @@ impl Region {
             Premise::Limit => "a loop is within its limit".into(),
             Premise::WrittenFirst(id) => {
                 format!("each iteration writes what it reads of {}", self.arrays[*id].name)
+            }
+            Premise::NotNegative(id) => {
+                format!("nothing is stored before the start of {}", self.arrays[*id].name)
             }
             Premise::HasInterior => "the rows are wider than their borders".into(),
             Premise::Runs => "no loop is empty".into(),

@@ -65,6 +65,14 @@ impl Poly {
         self.terms().try_fold(Poly::default(), |sum, each| Some(sum + term(each)?))?.as_affine()
     }
 
+    /// The parameters that are a factor of every term.
+    pub fn common_factors(&self) -> Monomial {
+        let mut common = self.0.keys().next().cloned().unwrap_or_default();
+        common.dedup();
+        common.retain(|param| self.0.keys().all(|monomial| monomial.contains(param)));
+        common
+    }
+
     fn insert(&mut self, mut monomial: Monomial, aff: Aff) {
         monomial.sort();
         let sum = self.0.remove(&monomial).unwrap_or_default() + aff;

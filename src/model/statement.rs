@@ -243,6 +243,15 @@ impl Access {
     pub fn is_contiguous_in(&self, counter: usize) -> bool {
         self.row_stride(counter).is_some_and(|stride| Some(stride) == self.width.as_constant())
     }
+
+    /// The cells to another access in the same row, if only the sizes tell how many.
+    pub fn open_gap(&self, other: &Access) -> Option<Aff> {
+        let ((ours, row), (theirs, other_row)) =
+            self.subscripts.split_last().zip(other.subscripts.split_last())?;
+        let gap = theirs.clone() - ours.clone();
+        let is_open = !gap.has_vars() && gap.as_constant().is_none();
+        (self.array == other.array && row == other_row && is_open).then_some(gap)
+    }
 }
 
 impl Statement {

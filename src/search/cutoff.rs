@@ -6,11 +6,12 @@
 
 use itertools::Itertools;
 
+use super::cost::TYPICAL_WINDOW;
 use super::draft::Draft;
 use super::measure::{Measure, PARITY};
 use crate::isl;
 use crate::model::Int;
-use crate::schedule::Count;
+use crate::schedule::{Count, Step};
 
 /// The values of a variable that are tried. Those just past a power of two have the worst remainders.
 const LADDER: [f64; 27] = [
@@ -38,13 +39,13 @@ const LEAST_PART: f64 = 0.3;
 /// the gain of one sample that runs twice as fast.
 const DOUBT: f64 = std::f64::consts::LN_2;
 
-pub enum Cutoff {
-    /// The plan wins at all sizes.
-    Always,
+/// The sizes at which a plan runs; by default, all.
+#[derive(Default)]
+pub struct Cutoff {
     /// The operands of a `cutoff` step.
-    From(Vec<(Count, Int)>),
-    /// No such tests keep it from losing.
-    Never,
+    pub least: Vec<(Count, Int)>,
+    /// A `limit` for each window that must not be wide. These follow the plan's steps.
+    pub limits: Vec<Step>,
 }
 
 /// A product of variables, and the least that it may be.
@@ -64,20 +65,22 @@ enum Prospect {
     Loses,
 }
 
-pub fn derive(draft: &Draft, measure: &Measure) -> isl::Result<Cutoff> {
+/// There is no answer if no such tests keep the plan from losing.
+pub fn derive(draft: &Draft, measure: &Measure) -> isl::Result<Option<Cutoff>> {
     let (unknowns, outline) = (&draft.model.unknowns, draft.model.outline(&draft.schedule)?);
     let typical = unknowns.typical();
     let bar = match measure.worst_share(&outline, &typical) {
         share @ ..=PARITY => PARITY - LEAST_PART * (PARITY - share),
-        _ => return Ok(Cutoff::Never),
+        _ => return Ok(None),
     };
     let share = |values: &[f64]| measure.worst_share(&outline, values);
+    let share_at = |at: usize, value: f64| {
+        let mut values = typical.clone();
+        values[at] = value;
+        share(&values)
+    };
     let ladders = (0..typical.len()).map(|at| {
-        let wins = |&&value: &&f64| {
-            let mut values = typical.clone();
-            values[at] = value;
-            share(&values) <= bar
-        };
+        let wins = |&&value: &&f64| share_at(at, value) <= bar;
         let below = LADDER.iter().rev().filter(|&&value| value < typical[at]);
         [typical[at]].into_iter().chain(below.take_while(wins).copied()).collect_vec()
     });
@@ -93,31 +96,38 @@ pub fn derive(draft: &Draft, measure: &Measure) -> isl::Result<Cutoff> {
         Sample { values, prospect }
     };
     let mut samples = grid(&ladders).into_iter().map(bounded).collect_vec();
+    let name = |&at: &usize| draft.schedule.region.loops[unknowns.variables[at].source].name;
+    let mut limits = Vec::new();
     for at in 0..typical.len().min(FACTORS) {
+        // LLVM's vectors along a window may win once that is wide enough to fill them.
+        let mut widest = None;
+        if typical[at] <= TYPICAL_WINDOW && share_at(at, UNBOUNDED * typical[at]) > SLACK {
+            let wider = LADDER.into_iter().filter(|&value| value > typical[at]);
+            widest = wider.take_while(|&value| share_at(at, value) <= bar).last();
+        }
+        limits.extend(widest.map(|most| Step::Limit { name: name(&at), most: most as Int }));
         let mut others = ladders.clone();
-        others[at] = vec![UNBOUNDED * typical[at]];
+        others[at] = vec![widest.unwrap_or(UNBOUNDED * typical[at])];
         for mut values in grid(&others).into_iter().take(SAMPLES / 2) {
             let prospect = match share(&values) {
                 share @ ..=SLACK => Prospect::Gains(-share.min(1.0).ln()),
                 _ => Prospect::Loses,
             };
-            values[at] = f64::INFINITY;
+            values[at] = widest.unwrap_or(f64::INFINITY);
             samples.push(Sample { values, prospect });
         }
     }
-    if exclude_losses(&mut tests, samples, &typical).is_none() {
-        return Ok(Cutoff::Never);
+    let limit = |draft: &mut Draft| limits.iter().try_for_each(|step| draft.apply(step.clone()));
+    if exclude_losses(&mut tests, samples, &typical).is_none()
+        || !limits.is_empty() && draft.with(limit)?.is_none()
+    {
+        return Ok(None);
     }
     tests.sort_by_key(|(factors, _)| factors.len());
-    let name = |&at: &usize| draft.schedule.region.loops[unknowns.variables[at].source].name;
     let operand = |(factors, least): &Test| {
         (Count::Iterations(factors.iter().map(name).collect()), *least as Int)
     };
-    Ok(if tests.is_empty() {
-        Cutoff::Always
-    } else {
-        Cutoff::From(tests.iter().map(operand).collect())
-    })
+    Ok(Some(Cutoff { least: tests.iter().map(operand).collect(), limits }))
 }
 
 /// Points of the grid: all if they are few, and else its corners and a fixed scattering.

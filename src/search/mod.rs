@@ -128,20 +128,20 @@ fn one_version(original: &Schedule, goals: &Goals, model: &Model) -> isl::Result
     }
     let mut plan = Plan { is_cut_short: found.is_cut_short, ..Plan::default() };
     for (score, draft) in finalists.iter().filter(|(_, draft)| !draft.steps.is_empty()) {
-        plan.candidates.push(Candidate { steps: declared(draft)?, score: *score });
+        plan.candidates.push(Candidate { steps: declared(draft, original)?, score: *score });
     }
     let has_cutoff = !goals.force && (goals.auto || goals.parallel || goals.tile.is_some());
     let is_requested = goals.fuse || goals.distribute || goals.parallel || goals.tile.is_some();
     plan.notes = finalists[0].1.notes.clone();
     plan.notes.iter_mut().for_each(Note::withdraw);
     for (_, best) in finalists.iter().take_while(|(_, draft)| !draft.steps.is_empty()) {
-        let cutoff = match if has_cutoff { cutoff::derive(best, &measure)? } else { Cutoff::Always }
-        {
-            Cutoff::Never if !is_requested => continue,
-            Cutoff::Never | Cutoff::Always => None,
-            Cutoff::From(least) => Some(Step::Cutoff(least)),
-        };
-        plan.steps = cutoff.into_iter().chain(declared(best)?).collect();
+        let cutoff = if has_cutoff { cutoff::derive(best, &measure)? } else { None };
+        if has_cutoff && cutoff.is_none() && !is_requested {
+            continue;
+        }
+        let Cutoff { least, limits } = cutoff.unwrap_or_default();
+        let least = (!least.is_empty()).then_some(Step::Cutoff(least));
+        plan.steps = least.into_iter().chain(declared(best, original)?).chain(limits).collect();
         plan.notes = best.notes.clone();
         break;
     }
@@ -151,12 +151,12 @@ fn one_version(original: &Schedule, goals: &Goals, model: &Model) -> isl::Result
     Ok(plan)
 }
 
-/// A draft's steps, after an `expand` for each scalar that needs a buffer.
-fn declared(draft: &Draft) -> isl::Result<Vec<Step>> {
+/// A draft's steps, after an `expand` for each scalar of the source that needs a buffer.
+fn declared(draft: &Draft, original: &Schedule) -> isl::Result<Vec<Step>> {
     let mut steps = Vec::new();
     for &id in &draft.schedule.expanded {
-        let is_copy = draft.schedule.region.copies.contains_key(&id);
-        if !is_copy && !Storage::of(&draft.schedule, id)?.fits_registers {
+        if original.region.arrays.is_valid(id) && !Storage::of(&draft.schedule, id)?.fits_registers
+        {
             steps
                 .push(Step::Expand { scalar: draft.schedule.region.array_operand(id), home: None });
         }

@@ -1,4 +1,5 @@
-//! The programs of `c-tests/everyday` get the mechanism that each needs, and print the same.
+//! The programs of `c-tests/everyday` get the mechanism that each needs, replay as schedules, and
+//! print the same.
 
 use crate::support::{RAW, Run, ir_of, ir_of_file, llvm_tool, lxform, output_of, repo};
 
@@ -8,8 +9,11 @@ fn gets(program: &str, step: &str) {
     let before = ir_of_file(repo("c-tests/everyday").join(program), &flags);
     let options = ["--auto", "--function=kernel", "-pass-remarks-analysis=lxform"];
     let done = lxform().args(options).run_on(&before);
-    let mut plans = done.stderr.lines().filter(|line| line.contains("Schedule: "));
-    assert!(plans.any(|plan| plan.contains(step)), "{}", done.stderr);
+    let plans = done.stderr.lines().filter_map(|line| Some(line.split_once("Schedule: ")?.1));
+    let steps = plans.collect::<Vec<_>>().join("; ");
+    assert!(steps.contains(step), "{}", done.stderr);
+    let replayed = lxform().args(["--schedule", &format!("kernel: {steps}")]).run_on(&before);
+    assert!(replayed.stdout == done.stdout, "it differs when replayed from: {steps}");
     if is_x86_feature_detected!("avx2") {
         assert_eq!(output_of(&done.stdout, &["-O2"]), output_of(before, &["-O2"]));
     }
@@ -28,19 +32,25 @@ programs! {
     alignment_end: "skew L2",
     blocked_total: "collapse L1 L2",
     byte_product: "dot L3",
+    cluster_sums: "vectorize L1",
     column_tridiagonal: "privatize L1 upper",
     const_sized_scratch: "vectorize L2",
     converge_jacobi: "fuse L2 L4",
     cube_roots: "vectorize L1",
+    disparity: "limit L",
     edit_two_rows: "roll L3",
     escape_time: "vectorize L2",
     flat_index_walls: "interior L3",
     gaussian_window: "vectorize L2",
     image_in_struct: "rebuild L2",
+    knapsack: "detach S1",
     life: "interior L3",
     local_alignment: "skew L3",
     neighbour_tables: "vectorize L2",
+    over_relaxation: "unroll-jam L2",
+    padded_convolution: "vectorize L3",
     padded_sparse_rows: "interchange",
+    periodic_pairs: "except",
     pivoted_lu: "rebuild L5",
     rotated_image: "rebuild L2",
     running_triangle: "pack",

@@ -64,3 +64,8 @@ fn maxima() {
 fn bounded_indices() {
     keeps_its_results("bounded_indices.c");
 }
+
+#[test]
+fn windows() {
+    keeps_its_results("windows.c");
+}

@@ -4,6 +4,7 @@ pub mod arrays;
 pub mod blocks;
 pub mod borders;
 mod bounds;
+pub mod gaps;
 mod indices;
 pub mod lengths;
 pub mod lookups;

@@ -17,7 +17,9 @@ impl Evaluator<'_> {
             LLVMAdd | LLVMOr => self.combine(value, |_, a, b| Some(a + b)),
             LLVMSub if value.operand(0).is_a(LLVMPtrToInt) && !outside => self.distance(value),
             LLVMSub => self.combine(value, |_, a, b| Some(a - b)),
-            LLVMMul => self.combine(value, |this, a, b| this.multiply(a, b)),
+            LLVMMul => self
+                .unit_stride(value)
+                .or_else(|| self.combine(value, |this, a, b| this.multiply(a, b))),
             LLVMShl => self.combine(value, |_, a, _| Some(a * power?)),
             LLVMXor if right == Some(-1) => self.combine(value, |_, a, b| Some(b - a)),
             LLVMZExt | LLVMSExt if !outside && value.operand(0).ty().int_bits() == Some(1) => {
@@ -82,8 +84,13 @@ impl Evaluator<'_> {
             if !side.is_invariant() || side.terms().count() < 2 {
                 return side;
             }
-            let content = side.content();
-            Poly::from(self.derived(side.divided(content))) * content
+            // A counter that runs through planes steps by `rows * width + width`.
+            let (content, common) = (side.content(), side.common_factors());
+            let rest = side.divided(content);
+            match rest.over(&common) {
+                Some(sum) => Poly::term(&common, &self.derived(sum.into())) * content,
+                None => Poly::from(self.derived(rest)) * content,
+            }
         });
         a.times(&b).filter(|product| product.terms().all(|(monomial, _)| monomial.len() < 8))
     }

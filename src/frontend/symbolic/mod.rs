@@ -12,6 +12,7 @@ mod condition;
 mod induction;
 mod invariant;
 mod lengths;
+mod padding;
 mod parts;
 mod triangles;
 

@@ -66,6 +66,7 @@ impl Region {
                 Operation::Read(read) => {
                     let read = &statement.accesses[*read];
                     let is_carried = read.array == statement.target().array
+                        && statement.target().open_gap(read).is_none()
                         || !read.uses(inner) && is_assigned(read.array);
                     let gathers = |address| is_free[at(&address)] && !is_assigned(read.array);
                     !is_carried && read.address.is_none_or(gathers)

@@ -7,7 +7,8 @@ use itertools::Itertools;
 
 use super::Model;
 use super::member::{Context, Member};
-use super::overlap::stays_scalar;
+use super::operations::cycle_latency;
+use super::overlap::{reads_across_gap, stays_scalar};
 use super::piece::Piece;
 use super::space::pivot;
 use crate::isl;
@@ -70,15 +71,20 @@ pub fn bodies(
             let context =
                 Context { model, schedule, own: &placed[at], piece: &pieces[at], earlier };
             let mut member = context.member(at, path.len(), &statements.clone().collect_vec());
-            member.waits = carried.as_ref().is_some_and(|carried| carried.waits[nth]);
+            for &writer in carried.iter().flat_map(|carried| &carried.waits[nth]) {
+                let links = statements.clone().take(writer + 1).skip(nth).collect_vec();
+                let cycle = cycle_latency(&model.machine, &schedule.region, &links);
+                (member.waits, member.latency) = (true, member.latency.max(cycle));
+            }
             member.skips_loop &= is_unchanged;
             member.takes_lanes =
                 !is_vector(&placed[at]) && group.iter().any(|&other| is_vector(&placed[other]));
             members.push(member);
         }
         let is_explicit = members.iter().flat_map(|member| &member.copies).any(|c| c.is_vector);
-        let fears_overlap = is_source
-            && stays_scalar(&schedule.region, &statements.clone().collect_vec())
+        let all = statements.clone().collect_vec();
+        let fears_overlap = is_source && stays_scalar(&schedule.region, &all)
+            || all.iter().any(|reader| reads_across_gap(&schedule.region, reader, &all))
             || needs_inspector(&schedule.region) && statements.clone().any(gathers);
         let is_open = carried.is_some_and(|carried| carried.allows_vectors)
             && !is_explicit

@@ -18,8 +18,8 @@ const FAR: Int = 8;
 #[derive(Clone)]
 pub struct Carried {
     pub allows_vectors: bool,
-    /// For each leaf, whether it reads what an earlier iteration wrote.
-    pub waits: Vec<bool>,
+    /// For each leaf, the leaves whose results it reads from an earlier iteration.
+    pub waits: Vec<Vec<usize>>,
 }
 
 type LoopKey = Vec<(StmtId, Cond, Vec<Aff>)>;
@@ -43,7 +43,7 @@ impl Memo {
         {
             return Ok(known.clone());
         }
-        let mut found = Carried { allows_vectors: true, waits: vec![false; leaves.len()] };
+        let mut found = Carried { allows_vectors: true, waits: vec![Vec::new(); leaves.len()] };
         let numbered = leaves.iter().enumerate();
         for ((from, source), (to, sink)) in iproduct!(numbered.clone(), numbered) {
             let statement = &schedule.region.statements[sink.statement];
@@ -58,7 +58,7 @@ impl Memo {
                 let is_reduction = dependence.is_reduction
                     || from == to && is_same_cell(dependence) && may_split(statement);
                 let matters = found.allows_vectors && !is_reduction
-                    || dependence.kind == Kind::Flow && !found.waits[to];
+                    || dependence.kind == Kind::Flow && !found.waits[to].contains(&from);
                 if !is_backward || !matters {
                     continue;
                 }
@@ -66,7 +66,7 @@ impl Memo {
                 let near = distance.clone().at_least(1).and(distance.at_most(FAR - 1));
                 if schedule.restrict(&dependence.pairs, source, sink, depth).meets(&near)? {
                     found.allows_vectors &= is_reduction;
-                    found.waits[to] |= dependence.kind == Kind::Flow;
+                    found.waits[to].extend((dependence.kind == Kind::Flow).then_some(from));
                 }
             }
         }

@@ -23,8 +23,8 @@ pub use access::{advances, lag};
 use itertools::Itertools;
 pub use machine::Machine;
 pub use operations::{latency, may_split};
-pub use overlap::stays_scalar;
-pub use sizes::{Sizes, Unknowns};
+pub use overlap::{reads_across_gap, stays_scalar};
+pub use sizes::{Sizes, TYPICAL_WINDOW, Unknowns};
 pub use space::pivot;
 
 use self::body::{Body, UNROLLED};

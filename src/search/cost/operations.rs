@@ -1,9 +1,10 @@
 //! What single operations ask of a core.
 
+use std::collections::HashMap;
 use std::ops::{Add, AddAssign, Mul};
 
 use super::Machine;
-use crate::model::{Node, NodeId, OpKind, Operation, Region, Statement};
+use crate::model::{ArrayId, Node, NodeId, OpKind, Operation, Region, Statement};
 
 /// The use of each resource that can limit a loop.
 #[derive(Clone, Copy, Debug, Default)]
@@ -191,14 +192,35 @@ pub fn latency(machine: &Machine, region: &Region, statement: &Statement) -> f64
     if statement.reduction.is_some() && !statement.reassociates {
         return 1.0;
     }
+    let is_own = |array| array == statement.target().array || region.arrays[array].is_scalar();
+    finish(machine, statement, |array| is_own(array).then_some(0.0)).unwrap_or(0.0).max(1.0)
+}
+
+/// The cycles from a read of what the last of these statements wrote to its next write, by way of
+/// the scalars that the others set. Branches are foreseen, so a guarded statement is no link.
+pub fn cycle_latency(machine: &Machine, region: &Region, links: &[&Statement]) -> f64 {
+    let Some((last, earlier)) = links.split_last().filter(|_| links.len() > 1) else { return 0.0 };
+    let mut ready = HashMap::from([(last.target().array, 0.0)]);
+    let end = |link: &Statement, ready: &HashMap<ArrayId, f64>| {
+        finish(machine, link, |array| ready.get(&array).copied()).filter(|_| link.guard.is_always())
+    };
+    for link in earlier.iter().filter(|link| region.arrays[link.target().array].is_scalar()) {
+        let cycles = end(link, &ready);
+        ready.extend(cycles.map(|cycles| (link.target().array, cycles)));
+    }
+    end(last, &ready).unwrap_or(0.0)
+}
+
+/// The cycle in which a statement's result is ready, if it needs any array that has a `start`.
+fn finish(
+    machine: &Machine,
+    statement: &Statement,
+    start: impl Fn(ArrayId) -> Option<f64>,
+) -> Option<f64> {
     let mut ready: Vec<Option<f64>> = Vec::new();
     for node in statement.nodes.values() {
         ready.push(match &node.operation {
-            Operation::Read(at) => {
-                let array = statement.accesses[*at].array;
-                let is_own = array == statement.target().array || region.arrays[array].is_scalar();
-                is_own.then_some(0.0)
-            }
+            Operation::Read(at) => start(statement.accesses[*at].array),
             Operation::Apply(kind, operands) => {
                 let last = operands.iter().filter_map(|id| ready[id.as_u32() as usize]);
                 let own = timing(machine, statement, node, kind, operands).latency;
@@ -207,7 +229,7 @@ pub fn latency(machine: &Machine, region: &Region, statement: &Statement) -> f64
             _ => None,
         });
     }
-    ready.into_iter().flatten().fold(1.0, f64::max)
+    ready.into_iter().flatten().reduce(f64::max)
 }
 
 /// Whether LLVM's vectoriser may keep partial results of a statement's updates in its lanes. Besides

@@ -2,7 +2,7 @@
 
 use itertools::iproduct;
 
-use crate::model::{Access, Region, Statement};
+use crate::model::{Access, Assumption, Premise, Region, Statement};
 
 /// Whether LLVM's test of overlap always fails for an innermost loop of the source with these
 /// statements.
@@ -13,6 +13,18 @@ pub fn stays_scalar(region: &Region, statements: &[&Statement]) -> bool {
     let accesses = statements.iter().flat_map(|statement| region.in_memory(statement));
     let stores = accesses.clone().filter(|access| access.is_write && access.uses(inner));
     iproduct!(stores, accesses).any(|(store, other)| interleave(region, store, other, inner))
+}
+
+/// Whether `reader` loads from the row that one of a loop's statements stores to, at a distance whose
+/// sign only the guard knows. LLVM wants the two ranges apart, in new loops too.
+pub fn reads_across_gap(region: &Region, reader: &Statement, all: &[&Statement]) -> bool {
+    let is_known = |store: &Access| {
+        let premise = Premise::NotNegative(store.array);
+        let mut tests = region.assumptions.iter();
+        tests.any(|test| matches!(test, Assumption::Holds(own, _) if *own == premise))
+    };
+    let mut stores = all.iter().map(|writer| writer.target()).filter(|store| is_known(store));
+    stores.any(|store| reader.reads().any(|read| store.open_gap(read).is_some()))
 }
 
 /// Whether two accesses keep to different columns of the same rows, as `a[i][j]` and `a[i][k]` do in

@@ -17,7 +17,7 @@ const TYPICAL_EDGE: f64 = 200.0;
 /// The same, in an innermost loop that alone moves through the data of all its statements.
 const TYPICAL_STREAM: f64 = 1e6;
 /// The same, for a sum from `-r` to `r`.
-const TYPICAL_WINDOW: f64 = 7.0;
+pub const TYPICAL_WINDOW: f64 = 7.0;
 /// The same, in a loop that data ends, for an instance that runs long.
 const TYPICAL_SEARCH: f64 = 100.0;
 

@@ -14,6 +14,7 @@ pub mod interchange;
 mod jam;
 mod kernel;
 mod outer_vectors;
+mod read_ahead;
 mod rebuild;
 mod records;
 mod scatter;
@@ -33,7 +34,7 @@ pub const STAGES: &[&[Strategy]] = &[
     // The order of the loops.
     &[kernel::propose, interchange::propose, skipped_zeros::propose],
     // What an innermost loop holds.
-    &[fission::propose],
+    &[fission::propose, read_ahead::propose],
     // Locality.
     &[crossing::propose, fusion::propose, streams::propose, time::propose],
     // Registers and lanes.

@@ -75,6 +75,10 @@ pub const IDIOMS: &[&str] = &[
        FOR(k, -1, 2) FOR(l, -1, 2) if (<<k * k + l * l|k != l|k != l && j + l < n>>) s0 = MIX(s0, A(i + k, j + l));
        <<C|C|A>>(i, j) = s0;
      }",
+    "FOR(i, 0, n) { int by = indices[i] - <<0|3>>, worth = indices[i + 1]; T *p = c + 8;
+       <<for (int w = m; w >= by; w--)|for (int w = by; w < m; w++)|for (int w = m; w >= 0 && by < 5; w--)>>
+         <<if (p[w - by] + worth > p[w]) p[w] = p[w - by] + worth|p[w] = MIX(p[w], p[w - by])>>;
+     }",
     // Square roots that may set errno.
     "FOR(j, 0, m) FOR(i, 0, <<n|n - (ERRNO != 0)>>) C(i, j) = (T)(sqrt(A(i, j) + 0.3) > 0.5) <<+ ERRNO|>>;",
     "<<FOR(i, 0, n) FOR(j, 0, m)|FOR(j, 0, m) FOR(i, 0, n)|FOR(i, 0, n) FOR(j, i, m)>>
@@ -478,6 +482,29 @@ pub const IDIOMS: &[&str] = &[
        <<c|c|a>>[i * 100 + j] = <<at >= 0 && at < m ? a[i * 100 + at] : 1|a[CLAMP(at, m) * 100 + j]
          |at < 0 ? 1 : b[at]|at > 0 && at <= n ? c[at - 1] : 2>>;
      }",
+    // The place of a minimum as a subscript.
+    "FOR(i, 0, n) { int at = <<0|0|2|indices[i]>>; s1 = 99;
+       FOR(k, 0, m) {
+         s0 = 0;
+         FOR(j, 0, <<m / 4|5>>) s0 += MIX(A(i, j), B(k, j));
+         if (<<s0 < s1|s0 >= s1>>) s1 = s0, at = <<k|k|k + 1|i>>;
+       }
+       <<line[i] = at;|c[at + 9000] += 1;|>>
+       FOR(j, 0, m / 4) <<c|c|a|b>>[at * 100 + j] += HALF * A(i, j);
+     }",
+    // Windows with a stride and padding.
+    "int by = <<ld % 3|1 + n % 2>>, pad = m % 3;
+     FOR(i, 0, n / 2) FOR(j, 0, m / 2) { s0 = 0;
+       FOR(k, 0, <<3|n / 16>>) FOR(l, 0, 3) {
+         int y = i * by + k - pad, x = j * <<by|by|2>> + l - pad;
+         if (y >= 0 && y < n && x >= 0 && x < m) s0 += A(y, x) * B(k, l);
+       }
+       <<C|C|A>>(i, j) = s0;
+     }",
+    // A counter that runs on through planes.
+    "int at = <<0|3>>, side = ld % 4;
+     FOR(k, 0, 3) for (int y = 0; y <= n / 2 - side; y++) for (int x = 0; x <= m / 2 - side; x++)
+       <<c|c|a>>[at++] <<=|+=>> MIX(A(x, y), B(k, x));",
     // Packed triangles, by a formula or by a running counter.
     "int at = <<0|3>>; T *p = <<c|c|a>>;
      FOR(i, <<0|0|1>>, n) FOR(j, <<0, i + 1|0, i|i, n|i + 1, n|0, i + 2|0, m>>) {
