@@ -53,8 +53,8 @@ pub fn tasks<'a, 'o>(
     callers_first(module).into_iter().filter(is_selected).map(task).filter(is_wanted).collect()
 }
 
-/// The module's functions, with each private or inline one after its callers. Once it has new loops it is no
-/// longer inlined, and a caller's loops around it may have had more to gain.
+/// The module's functions, with each private or inline one and each stencil after its callers. Once it has
+/// new loops it is no longer inlined, and a caller's loops around it may have had more to gain.
 fn callers_first(module: &Module) -> Vec<Function> {
     let (mut order, mut seen) = (Vec::new(), HashSet::new());
     let mut work: Vec<_> = module.functions().into_iter().rev().map(|next| (next, false)).collect();
@@ -63,8 +63,12 @@ fn callers_first(module: &Module) -> Vec<Function> {
             order.push(function);
         } else if function.is_defined() && seen.insert(function) {
             work.push((function, true));
-            if !function.value().is_exported() || function.has_attribute("inlinehint") {
-                let callers = function.value().users().into_iter().filter_map(Value::block);
+            let users = function.value().users();
+            if !function.value().is_exported()
+                || function.has_attribute("inlinehint")
+                || !users.is_empty() && frontend::is_stencil(function)
+            {
+                let callers = users.into_iter().filter_map(Value::block);
                 work.extend(callers.map(|block| (block.function(), false)));
             }
         }

@@ -25,6 +25,7 @@ pub use ir::cfg::Cfg;
 pub use ir::operations::ComplexPart;
 use itertools::Itertools;
 pub use parts::Divider;
+pub use prepare::helpers::is_stencil;
 pub use prepare::normalise::Normaliser;
 pub use refusal::{Obstacle, Refusal, Unfit};
 pub use triage::{Interest, calls_import_in_loop, dismiss};

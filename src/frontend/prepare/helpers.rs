@@ -229,6 +229,11 @@ fn innermost(cfg: &Cfg, instruction: Value) -> Option<usize> {
     cfg.loop_of[cfg.block_of(instruction)?]
 }
 
+/// Whether a function has a nest that reaches back to neighbours, and so may be a step of a loop over time.
+pub fn is_stencil(function: Function) -> bool {
+    crate::frontend::has_loops(function) && Cfg::new(function).is_ok_and(|cfg| looks_back(&cfg))
+}
+
 fn looks_back(cfg: &Cfg) -> bool {
     let is_nested =
         |within: &Option<usize>| within.is_some_and(|id| cfg.loops[id].parent.is_some());
