@@ -66,7 +66,9 @@ fn callers_first(module: &Module) -> Vec<Function> {
             let users = function.value().users();
             if !function.value().is_exported()
                 || function.has_attribute("inlinehint")
-                || !users.is_empty() && frontend::is_stencil(function)
+                || !users.is_empty()
+                    && !function.has_attribute("noinline")
+                    && frontend::is_stencil(function)
             {
                 let callers = users.into_iter().filter_map(Value::block);
                 work.extend(callers.map(|block| (block.function(), false)));
