@@ -7,7 +7,8 @@
 // RUN: clang --target=x86_64-linux-gnu -O3 -S %t.ll -o - | FileCheck %s --check-prefix=ASM
 //
 // CHECK-LABEL: define {{.*}} @alone(
-// CHECK:       call signext i16 @alone.lxform.original(i32 noundef %0, ptr noundef %1, ptr noundef %2)
+// CHECK-DAG:   call signext i16 @alone.lxform.original(i32 noundef %0, ptr noundef %1, ptr noundef %2)
+// CHECK-DAG:   call signext i16 @alone.lxform.guard(i32 noundef %0, ptr noundef %1, ptr noundef %2)
 // CHECK:       define internal signext i16 @alone.lxform.original(
 // CHECK-NEXT:  alloca i32
 // CHECK-DAG:   define {{.*}} @stores_first.lxform(

@@ -45,20 +45,20 @@ fn up_to(last: Block) -> HashSet<Block> {
     found
 }
 
-/// A way to the `original` loops for sizes under a cutoff. With a call of their own they need not wait
-/// while the rest of the guard saves registers.
-pub fn shortcut(module: &Module, original: Block) -> Block {
-    let small = original.function().append_block("lxform.small");
-    Builder::at_end(module, small).jump(original);
-    small
-}
-
-/// Replaces the loops that these blocks lead to by calls of a clone of `whole`, which is returned.
-pub fn restart(module: &Module, blocks: [Block; 2], whole: Function) -> Function {
-    let clone = whole.restart_from(blocks);
+/// Replaces the `original` loops by a call of a clone of `whole`. The ways on from the `large` blocks go to a
+/// second new function, so that small sizes do not wait while the rest of the guard saves registers.
+pub fn restart(
+    module: &Module,
+    original: Block,
+    large: &[Block],
+    whole: Function,
+) -> [Function; 2] {
+    let (clone, copy) = (whole.restart_from(&[original]), original.function());
     contracts::split_off(module, clone, whole, whole, SUFFIX);
     clone.remove_attribute("skipprofile");
-    clone
+    let guarded = copy.restart_from(large);
+    contracts::split_off(module, guarded, copy, whole, ".lxform.guard");
+    [clone, guarded]
 }
 
 /// Whether this is such a clone, on which no pass of lxform's may run.

@@ -64,8 +64,8 @@ struct Emitter<'a> {
     index: Type,
     /// Where a failed test goes.
     original: Block,
-    /// Where a failed cutoff goes.
-    small: Block,
+    /// The empty block that follows the last cutoff.
+    large: Option<Block>,
     /// A size that the guard computes before any test can fail.
     first_size: Option<Value>,
     /// The blocks made so far.
@@ -122,6 +122,7 @@ pub fn emit(
         entry: binding.entry,
         outputs,
         passed: Vec::new(),
+        large: Vec::new(),
     };
     let mut each = programs.iter().enumerate();
     each.try_for_each(|(at, program)| {
@@ -141,6 +142,8 @@ struct Site<'a> {
     outputs: splice::Outputs,
     /// The last block of each guard so far.
     passed: Vec<Block>,
+    /// Where each of them has passed its cutoffs.
+    large: Vec<Block>,
 }
 
 fn version(
@@ -185,12 +188,13 @@ fn version(
         binding,
         builder,
         original,
-        small: if restarts { fallback::shortcut(module, original) } else { original },
+        large: None,
     };
     emitter.continue_in("lxform.guard");
     emitter.guard()?;
     emitter.keep_threads_off_errno()?;
     site.passed.push(emitter.builder.block());
+    site.large.extend(emitter.large);
     let rehearsal = probes.check.then(|| emitter.rehearse()).transpose()?;
 
     // These go in a function of their own, so that small sizes, which take the original loops, do
@@ -250,7 +254,7 @@ fn version(
     }
     emitter.start_threads(created)?;
     if restarts {
-        created.push(fallback::restart(module, [emitter.small, original], whole));
+        created.extend(fallback::restart(module, original, &site.large, whole));
     }
     Ok(())
 }

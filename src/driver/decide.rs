@@ -250,7 +250,7 @@ impl Planner<'_> {
     pub fn decide(&self, mut decision: Decision) -> Decision {
         self.conclude(&mut decision);
         if decision.earlier.len() + 1 < decision.plan.versions().count() {
-            // A version for constant sizes has failed, and must not take the last one with it.
+            // A further version has failed, and must not take the last one with it.
             decision.plan.steps = decision.plan.versions().last().unwrap_or_default().to_vec();
             decision.earlier.clear();
             decision.plan.notes.retain(|note| note.mechanism != Mechanism::Specialize);

@@ -271,7 +271,7 @@ impl Remarks<'_> {
             Mechanism::Diagonals => ("loop-skew", "run the loops by anti-diagonals"),
             Mechanism::Privatize => ("loop-vectorize", "give each lane its own array"),
             Mechanism::DotProducts => ("loop-vectorize", "use dot-product instructions"),
-            Mechanism::Specialize => ("lxform", "make a version for few channels"),
+            Mechanism::Specialize => ("lxform", "make a version for small sizes"),
             Mechanism::Hoist => ("licm", "hoist the repeated work"),
             Mechanism::Parallel => (PARALLEL, "run the loop in parallel"),
             Mechanism::Idiom => ("loop-idiom", "replace the loop"),

@@ -4,7 +4,6 @@
 //! [cost] model prefers. The other options are [requests] for one transformation.
 
 mod beam;
-mod channels;
 mod cost;
 mod cutoff;
 mod draft;
@@ -18,6 +17,7 @@ mod shape;
 mod site;
 mod strategies;
 mod strips;
+mod versions;
 
 pub use cost::{Machine, Model};
 pub use note::{Mechanism, Note, Outcome};
@@ -86,7 +86,7 @@ pub fn plan(original: &Schedule, goals: &Goals, model: &Model) -> isl::Result<Pl
     }
     let mut plan = one_version(original, goals, model)?;
     if goals.auto && !goals.force && !plan.is_cut_short {
-        match channels::add_versions(&mut plan, original, goals, model) {
+        match versions::add(&mut plan, original, goals, model) {
             Err(StepError::Analysis(error)) if error.is_internal() => return Err(error),
             Ok(()) | Err(_) => {}
         }

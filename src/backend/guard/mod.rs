@@ -104,16 +104,16 @@ impl<'a> Emitter<'a> {
 
     /// This only chooses between two right answers, so it may wrap.
     fn cutoff(&mut self, extents: &[Aff], least: Int) -> Written<()> {
-        let original = std::mem::replace(&mut self.original, self.small);
-        let tested = self.test(|this| {
+        self.test(|this| {
             let product = this.with(Arithmetic::Wrapping, |this| this.product(extents))?;
             if this.original.predecessors().is_empty() {
                 this.first_size = Some(product);
             }
             Ok(this.builder.compare(LLVMIntSGE, product, this.index.constant(least)))
-        });
-        self.original = original;
-        tested
+        })?;
+        self.large = Some(self.builder.block());
+        self.continue_in("lxform.guard");
+        Ok(())
     }
 
     pub(super) fn product(&mut self, factors: &[Aff]) -> Written<Value> {

@@ -186,10 +186,10 @@ impl Function {
         unsafe { lxform_can_forward_arguments(self.raw()) }
     }
 
-    /// Makes each of two blocks of a [`copy`](Self::copy) return what a new clone of this function gives
-    /// for the same arguments. The calls stay apart, and what only followed the blocks is deleted.
-    pub fn restart_from(self, blocks: [Block; 2]) -> Function {
-        let mut raw = blocks.map(|block| block.0);
+    /// Makes these blocks, of this function or of a [`copy`](Self::copy), return what a new clone of it gives
+    /// for the same arguments. What only followed the blocks is deleted.
+    pub fn restart_from(self, blocks: &[Block]) -> Function {
+        let mut raw: Vec<_> = blocks.iter().map(|block| block.0).collect();
         Function(Value(unsafe { lxform_restart_from(self.raw(), raw.as_mut_ptr(), raw.len()) }))
     }
 

@@ -96,15 +96,9 @@ LLVMValueRef lxform_restart_from(LLVMValueRef wrapped, LLVMBasicBlockRef *blocks
     CallInst *call = builder.CreateCall(clone, arguments);
     call->setCallingConv(clone->getCallingConv());
     call->setAttributes(clone->getAttributes().removeFnAttributes(copy.getContext()));
-    call->setCannotMerge();
     call->getType()->isVoidTy() ? builder.CreateRetVoid() : builder.CreateRet(call);
   }
   EliminateUnreachableBlocks(copy);
-  // Shrink-wrapping keeps the prologue off the first way only if all others end in one return.
-  for (Instruction &instruction : instructions(copy))
-    if (auto *call = dyn_cast<CallInst>(&instruction))
-      if (!isa<IntrinsicInst>(call) && call->getParent() != unwrap(*blocks))
-        call->setTailCallKind(CallInst::TCK_NoTail);
   return wrap(clone);
 }
 

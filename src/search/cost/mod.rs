@@ -100,6 +100,15 @@ impl Model {
         Ok(Model { densities: self.densities.clone(), ..Model::new(region, self.machine.clone())? })
     }
 
+    /// The model for which no run-time size is typically more than `side`.
+    pub fn with_sides(&self, side: f64) -> Model {
+        let mut unknowns = self.unknowns.clone();
+        unknowns.variables.iter_mut().for_each(|own| own.typical = own.typical.min(side));
+        let (machine, densities) = (self.machine.clone(), self.densities.clone());
+        let typical = unknowns.at(&unknowns.typical());
+        Model { machine, unknowns, typical, densities, memo: Memo::default() }
+    }
+
     /// The model for tests of data that are known to pass this share of the instances.
     pub fn expecting(self, density: Option<f64>) -> Model {
         Model { densities: density.map_or(self.densities, |density| vec![density]), ..self }

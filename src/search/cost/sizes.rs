@@ -38,6 +38,7 @@ pub struct Extent {
 }
 
 /// What a region's sizes depend on.
+#[derive(Clone)]
 pub struct Unknowns {
     pub variables: Vec<Variable>,
     pub extents: PrimaryMap<StmtId, Vec<Extent>>,

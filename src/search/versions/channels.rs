@@ -1,83 +1,58 @@
 //! Versions for pixels of three or four channels, where that number is known only at run time.
 //!
 //! A loop over so few channels is nearly all overhead. As a constant, it is written out or merged with the
-//! loop over pixels, and the nest often runs ten times as fast. Any other number costs a test for each version.
+//! loop over pixels, and the nest often runs ten times as fast.
 
 use itertools::Itertools;
 
-use super::{Goals, Mechanism, Model, Note, Outcome, Plan};
+use super::{General, Version, cycles};
 use crate::model::{Access, Aff, Int, LoopId, ParamId, ParamSource, Region, Statement};
-use crate::schedule::{Count, Schedule, Step, StepError};
+use crate::schedule::{Count, Step, StepError};
+use crate::search::Model;
 
 const CHANNELS: [Int; 2] = [3, 4];
-/// A version is a guess, so it may add only a little code, and must be this many times as fast.
-const MOST_STATEMENTS: usize = 8;
+/// A version is a guess, so it must be this many times as fast.
 const LEAST_GAIN: f64 = 1.5;
 /// The sides of the image at which that is estimated.
 const SIDE: f64 = 200.0;
 /// The fewest instances that repay a guard, if the search has no steps and so no cutoff.
 const LEAST_INSTANCES: Int = 64;
 
-/// Puts those versions that pay in front of `plan`.
-pub fn add_versions(
-    plan: &mut Plan,
-    original: &Schedule,
-    goals: &Goals,
-    model: &Model,
-) -> Result<(), StepError> {
-    let (region, general) = (&original.region, plan.steps.clone());
-    let deepest = region.statements.values().max_by_key(|statement| statement.depth());
-    let Some(deepest) = deepest.filter(|_| region.statements.len() <= MOST_STATEMENTS) else {
-        return Ok(());
-    };
+pub fn versions(general: &General) -> Result<Vec<Version>, StepError> {
+    let General { original, goals, model, .. } = *general;
+    let region = &original.region;
     let counted = model.unknowns.variables.iter().enumerate().filter_map(|(at, variable)| {
         let size = region.count_operand(variable.source)?;
         counts_channels(region, *size).then_some((at, variable.source, size))
     });
-    let Ok((at, source, size)) = counted.exactly_one() else { return Ok(()) };
+    let deepest = region.statements.values().max_by_key(|statement| statement.depth());
+    let Some(((at, source, size), deepest)) = counted.exactly_one().ok().zip(deepest) else {
+        return Ok(Vec::new());
+    };
     let sides = |model: &Model| model.unknowns.typical().iter().map(|n| n.min(SIDE)).collect_vec();
-    let name = region.outermost_names()[0];
-    for channels in CHANNELS.into_iter().rev() {
+    let (name, mut all) = (region.outermost_names()[0], Vec::new());
+    for channels in CHANNELS {
         let mut steps = vec![Step::Specialize { name, sizes: vec![(size.clone(), channels)] }];
         let known = original.after(&steps)?;
         let own_model = model.of(&known.region)?;
-        let own = super::one_version(&known, goals, &own_model)?.steps;
+        let own = crate::search::one_version(&known, goals, &own_model)?.steps;
         let mut values = sides(model);
         values[at] = channels as f64;
-        let before =
-            cycles(model, original, &[], &values)?.min(cycles(model, original, &general, &values)?);
+        let before = cycles(model, original, &[], &values)?.min(cycles(
+            model,
+            original,
+            general.steps,
+            &values,
+        )?);
         let after = cycles(&own_model, &known, &own, &sides(&own_model))?;
         // Left to itself, LLVM makes one short vector of four channels, whether it knows their number or not.
-        if LEAST_GAIN * after > before || own.is_empty() && channels % 4 == 0 {
-            continue;
+        if LEAST_GAIN * after <= before && !(own.is_empty() && channels % 4 == 0) {
+            let least = Step::Cutoff(vec![(Count::Instances(deepest.name), LEAST_INSTANCES)]);
+            steps.extend(if own.is_empty() { vec![least] } else { own });
+            all.push(Version { source, steps, cycles: [before, after] });
         }
-        let least = Step::Cutoff(vec![(Count::Instances(deepest.name), LEAST_INSTANCES)]);
-        steps.extend(if own.is_empty() { vec![least] } else { own });
-        plan.notes.push(Note {
-            mechanism: Mechanism::Specialize,
-            name: region.loops[source].name,
-            source: Some(source),
-            outcome: Outcome::Applied(steps.clone(), [before, after]),
-        });
-        steps.extend((!plan.steps.is_empty()).then_some(Step::Otherwise(name)));
-        plan.steps.splice(..0, steps);
     }
-    Ok(())
-}
-
-/// With no steps, the cycles of what LLVM makes of the loops.
-fn cycles(
-    model: &Model,
-    start: &Schedule,
-    steps: &[Step],
-    values: &[f64],
-) -> Result<f64, StepError> {
-    let outline = if steps.is_empty() {
-        model.source(start)?
-    } else {
-        model.outline(&start.after(steps)?)?
-    };
-    Ok(model.estimate(&outline, &model.unknowns.at(values)).cycles)
+    Ok(all)
 }
 
 /// Whether a size is the length of an image's pixels.
