@@ -17,6 +17,8 @@ pub struct Machine {
     /// What LLVM says that operations on vectors cost.
     pub unit: VectorUnit,
     pub has_slow_masked_stores: bool,
+    /// Whether one instruction puts bytes in any order.
+    pub shuffles_bytes: bool,
     pub dot_unit: Option<DotUnit>,
     pub registers: u32,
     /// Whether a multiply and an add are one instruction, which needs no spare register.
@@ -67,6 +69,7 @@ impl Machine {
                 && ["znver", "x86-64", "bdver", "btver"]
                     .iter()
                     .any(|family| cpu.starts_with(family)),
+            shuffles_bytes: has("ssse3") || !has("sse2"),
             dot_unit: DotUnit::of(triple, features),
             registers: unit.registers.clamp(8, 32),
             has_heap: true,

@@ -226,6 +226,11 @@ impl Pipeline<'_> {
                 Demand { loads: plain.loads * STRADDLING, ..plain }
             }
             Some(1.0) => plain,
+            Some(stride @ 3.0..=4.0)
+                if stream.unit == 1.0 && !self.machine.shuffles_bytes && !is_masked =>
+            {
+                plain * stride + Demand::arithmetic(3.0 * lanes)
+            }
             // LLVM loads a few interleaved streams whole, and shuffles them apart.
             Some(stride) if tile.automatic.is_some() && stride <= 4.0 && !is_masked => {
                 plain + Demand::arithmetic(stride)
