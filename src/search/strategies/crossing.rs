@@ -4,12 +4,15 @@
 use itertools::Itertools;
 
 use crate::isl;
-use crate::model::{Access, StmtLabel};
+use crate::model::{Access, Int, StmtLabel};
 use crate::schedule::{Leaf, Step};
 use crate::search::Mechanism;
 use crate::search::cost::pivot;
 use crate::search::draft::Draft;
 use crate::search::site::{Proposals, Site};
+
+/// The bytes in a cell. With wider ones so little of a line is wasted that tiles lose as often as they gain.
+const WIDEST: Int = 8;
 
 /// A statement's name, and the number of one of its reads, or `None` for its target.
 type Operand = (StmtLabel, Option<usize>);
@@ -66,7 +69,8 @@ fn crossing(draft: &Draft, leaves: &[&Leaf], along: usize, against: usize) -> Ve
         let statement = draft.statement(leaf);
         let counters = pivot(&leaf.rows[along]).zip(pivot(&leaf.rows[against]));
         let crosses = |access: &Access| {
-            draft.schedule.region.arrays[access.array].memory().is_some()
+            let memory = draft.schedule.region.arrays[access.array].memory();
+            memory.is_some_and(|memory| memory.unit <= WIDEST)
                 && counters.is_some_and(|(along, against)| {
                     access.is_contiguous_in(along) && access.uses(against)
                 })

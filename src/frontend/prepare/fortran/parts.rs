@@ -2,6 +2,8 @@
 //!
 //! That pays where a register tile may follow. A transpose or a recurrence is better planned whole.
 
+use std::collections::HashMap;
+
 use crate::frontend::ir::cfg::Cfg;
 use crate::llvm::Opcode::*;
 use crate::llvm::{Block, Builder, Function, Module, Value};
@@ -28,8 +30,11 @@ fn split_one(module: &Module, whole: Value) -> Option<()> {
     let builder = Builder::before(module, whole);
     let parts = [0, 1].map(|at| {
         if opcode == LLVMPHI {
+            // Several edges from one block must bring the same value.
+            let mut known = HashMap::new();
             let field = |(value, from): (Value, Block)| {
-                (Builder::before(module, from.terminator()).field(value, at), from)
+                let own = || Builder::before(module, from.terminator()).field(value, at);
+                (*known.entry(from).or_insert_with(own), from)
             };
             return builder.phi(ty, &whole.incoming().into_iter().map(field).collect::<Vec<_>>());
         }
