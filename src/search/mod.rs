@@ -28,7 +28,7 @@ use self::measure::Measure;
 use crate::isl;
 use crate::schedule::{Schedule, Step, StepError, Storage};
 
-/// A plan that leaves this share of the time or more gains little, and has to pay for its steps.
+/// A plan that leaves this share of the time or more gains little, and has to pay for each step past its first.
 /// Each makes the build longer, and most narrow the sizes at which the plan wins.
 const MODEST: f64 = 2.0 / 3.0;
 const PER_STEP: f64 = 1.02;
@@ -122,7 +122,7 @@ fn one_version(original: &Schedule, goals: &Goals, model: &Model) -> isl::Result
     if !goals.force {
         let price = |(score, draft): &(f64, Draft)| match *score < MODEST {
             true => *score,
-            false => score * PER_STEP.powi(draft.steps.len() as i32),
+            false => score * PER_STEP.powi(draft.steps.len().saturating_sub(1) as i32),
         };
         finalists.sort_by(|a, b| price(a).total_cmp(&price(b)));
     }
