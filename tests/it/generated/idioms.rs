@@ -360,7 +360,7 @@ pub const IDIOMS: &[&str] = &[
      }",
     // Iterators over rows, some of which are short or end before they begin.
     "struct { T *begin, *end; } rows[SIDE];
-     FOR(i, 0, n) rows[i].begin = a + 1 + i * 100, rows[i].end = rows[i].begin + <<m|m|m - (i == 5) * (m > 0)|i % 7>>;
+     FOR(i, 0, n) rows[i].begin = a + 1 + i * 100, rows[i].end = rows[i].begin + (m > 0) * <<m|m|(m - (i == 5))|(i % 7)>>;
      FOR(i, 0, n) {
        s0 = 0;
        for (T *p = rows[i].begin; <<p != rows[i].end; p++|p < rows[i].end; p++|p < rows[i].end; p += 2
