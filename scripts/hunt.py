@@ -282,7 +282,9 @@ def main() -> None:
     gains = [timing.speed_up for timing in timings if timing.nanoseconds >= BRIEF] or [1]
     added = [each.nanoseconds * (1 / each.speed_up - 1) for each in timings if each.nanoseconds < BRIEF] or [0]
     print(f"lxform changed {sum(map(bool, found))} of {args.nests} nests, which were timed {len(timings)} times.")
-    print(f"Mean {geometric_mean(gains):.2f}x, worst {gains[0]:.2f}x, {sum(gain < LOSS for gain in gains)} under {LOSS}x.")
+    print(
+        f"Mean {geometric_mean(gains):.2f}x, worst {gains[0]:.2f}x, {sum(gain < LOSS for gain in gains)} under {LOSS}x."
+    )
     print(
         f"Those figures leave out {len(added)} calls of under {BRIEF} ns, to which at most {max(added):.1f} ns were added."
     )
