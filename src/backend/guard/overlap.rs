@@ -22,6 +22,16 @@ struct Cells<'a> {
     last: &'a [Aff],
 }
 
+impl Cells<'_> {
+    /// Whether rows of the last `level` dimensions are used whole, which leaves no columns to others.
+    fn fills_rows(&self, level: usize) -> bool {
+        let bounds = self.first.iter().zip(self.last).rev();
+        let mut dimensions = bounds.zip(self.memory.sizes.iter().rev()).take(level);
+        level <= self.memory.sizes.len()
+            && dimensions.all(|((first, last), size)| last.clone() - first.clone() + 1 == *size)
+    }
+}
+
 impl<'a> Emitter<'a> {
     /// Goes on if the loops may treat two extents as disjoint.
     pub fn disjoint(&mut self, a: &'a Extent, b: &'a Extent) -> Written<()> {
@@ -37,7 +47,9 @@ impl<'a> Emitter<'a> {
             this.test(|this| {
                 let mut ways = vec![this.coincide(&cells)?];
                 for level in 1..cells[0].first.len().max(cells[1].first.len()) {
-                    ways.push(this.interleave(&cells, ends, level)?);
+                    if !cells.iter().any(|cells| cells.fills_rows(level)) {
+                        ways.push(this.interleave(&cells, ends, level)?);
+                    }
                 }
                 Ok(this.either(ways))
             })
