@@ -3,7 +3,7 @@
 use super::{Failure, Options, Study, Verdict};
 use crate::backend::{self, Probes, Unwritten};
 use crate::contracts;
-use crate::frontend::{Binding, Recovered};
+use crate::frontend::{self, Binding, Recovered};
 use crate::llvm::{Function, Module};
 use crate::lower::Program;
 
@@ -59,6 +59,7 @@ impl<'a> Rewriter<'a> {
         });
         let parts = || created.iter().chain([&copy]);
         let valid = written.and_then(|()| {
+            frontend::restore_rotations(self.module, copy);
             parts().try_for_each(|&part| backend::complex::expand(self.module, part))?;
             parts().all(|part| part.is_valid()).then_some(()).ok_or(Unwritten("invalid IR"))
         });

@@ -27,6 +27,7 @@ use itertools::Itertools;
 pub use parts::Divider;
 pub use prepare::helpers::is_stencil;
 pub use prepare::normalise::Normaliser;
+pub use prepare::rotation::restore as restore_rotations;
 pub use refusal::{Obstacle, Refusal, Unfit};
 pub use triage::{Interest, calls_import_in_loop, dismiss};
 

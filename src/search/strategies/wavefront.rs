@@ -1,5 +1,7 @@
 //! Rows that feed one another, each a chain in itself, overlap if each runs behind the one before.
 
+use itertools::Itertools;
+
 use super::jam::Jam;
 use crate::isl;
 use crate::schedule::Step;
@@ -9,7 +11,10 @@ use crate::search::site::{Proposals, Site};
 pub fn propose<'a>(site: &Site<'a, '_>, proposals: &mut Proposals<'a, '_>) -> isl::Result<()> {
     let Site { draft, node: rows, depth, .. } = *site;
     let leaves = rows.leaves();
+    // A statement that runs once in each row would put a test on every copy, all along the rows.
+    let is_perfect = leaves.iter().map(|leaf| draft.statement(leaf).depth()).all_equal();
     if rows.body.len() == 1
+        && is_perfect
         && let Some(Jam { waiting: Some(columns), copies }) = Jam::of(site)?
         && draft.schedule.must_keep_order(&leaves, depth)?
         && draft.schedule.is_uniform(&leaves, depth)?
