@@ -8,7 +8,7 @@ use super::index::Arithmetic;
 use super::{Emitter, Written};
 use crate::contracts;
 use crate::llvm::{Block, Value};
-use crate::lower::{Code, Place, Run, Store};
+use crate::lower::{self, Code, Place, Run, Store};
 use crate::model::{Action, Cond, Guard, NodeId, OpKind, Operation, Poly, Statement, vars_from};
 
 /// A statement being written, and the values of its nodes so far.
@@ -45,7 +45,7 @@ impl Emitter<'_> {
     pub(super) fn run(&mut self, run: &Run, siblings: &[Code]) -> Written<()> {
         let statement = self.program.statement(run);
         self.builder.locate_like(self.binding.values[statement.origin]);
-        let speculated = run.stand_ins.clone().map(|places| Run { places, ..run.clone() });
+        let speculated = lower::speculated(run, siblings, self.program);
         let run = speculated.as_ref().unwrap_or(run);
         let mut instance = Instance { run, statement, values: HashMap::new() };
         let stored = self.stored.take();

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use itertools::{Itertools, iproduct};
 
-use super::{LANE, Place, Program, Run, Store};
+use super::{Code, LANE, Place, Program, Run, Store};
 use crate::model::{Aff, Cond, Int, OpKind, Operation, Statement};
 
 /// Gives [`Run::stand_ins`] to the body of a loop, all of whose targets are accumulators. Returns
@@ -22,6 +22,22 @@ pub(super) fn add_stand_ins(runs: &mut [Run], program: &Program) -> Option<Cond>
         run.stand_ins = each.get_mut(&run.statement).and_then(|(places, _)| places.pop());
     }
     Some(entered)
+}
+
+/// A run with its stand-ins for places, if it has any. Its mask then tells the lanes in which its operands
+/// hold data, and is the same for all of its `siblings` that read the same vectors.
+pub fn speculated(run: &Run, siblings: &[Code], program: &Program) -> Option<Run> {
+    let places = run.stand_ins.clone()?;
+    let target = program.target(run).store;
+    let reads_alike = |other: &&Run| {
+        let is_alike = |(ours, theirs): (&Place, &Place)| {
+            ours == theirs || ours.store == target || !ours.uses(LANE)
+        };
+        other.statement == run.statement && run.places.iter().zip(&other.places).all(is_alike)
+    };
+    let readers = siblings.iter().filter_map(Code::as_run).filter(reads_alike).chain([run]);
+    let masks = weakest(readers.map(|reader| (&reader.mask, ())));
+    Some(Run { places, mask: Cond::any(masks.map(|(mask, ())| mask.clone())), ..run.clone() })
 }
 
 /// The places for each run of one statement, and when some instance exists.

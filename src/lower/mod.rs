@@ -20,7 +20,7 @@ pub mod validate;
 
 pub use carry::may_carry;
 pub use dot::DotUnit;
-pub use edges::may_speculate;
+pub use edges::{may_speculate, speculated};
 pub use program::*;
 
 use crate::isl::{self, Set};

@@ -182,12 +182,14 @@ impl Emitter<'_> {
                 let predicate = if matches!(cond, Cond::Zero(_)) { LLVMIntEQ } else { LLVMIntSGE };
                 Ok(self.builder.compare(predicate, self.builder.splat(first, count), bounds))
             }
-            Cond::All(parts) if !parts.is_empty() => {
+            _ if !cond.uses(LANE) => {
+                let holds = self.cond(cond)?;
+                Ok(self.builder.splat(holds, count))
+            }
+            Cond::All(parts) | Cond::Any(parts) => {
                 let masks: Vec<_> =
                     parts.iter().map(|part| self.lane_cond(part, count)).try_collect()?;
-                Ok(masks[1..]
-                    .iter()
-                    .fold(masks[0], |all, &mask| self.builder.binary(LLVMAnd, all, mask)))
+                Ok(if matches!(cond, Cond::All(_)) { self.both(masks) } else { self.either(masks) })
             }
             _ => self.lane_by_lane(count, |this, lane| {
                 this.cond(&cond.substitute(&one_var(LANE, lane.into())))
