@@ -70,7 +70,8 @@ int main(int argc, char **argv) {
   }
   if (result(plain, cells, density) != result(changed, cells, density))
     return 1;
-  while (call(plain, calls) * calls < LEAST_NANOSECONDS)
+  // LLVM may have deleted one of the two as dead.
+  while ((call(plain, calls) + call(changed, calls) / 10) * calls < LEAST_NANOSECONDS)
     calls *= 2;
   for (int round = 0; round < 2 * ROUNDS && (round < 4 || best[0] < 2 * best[1]); round++) {
     double time = call(round % 2 ? changed : plain, calls);
