@@ -3,12 +3,14 @@
 // RUN: %plan | FileCheck %s
 // CHECK: steps: {{.*}}vectorize L1=
 
-void escape(int n, int most, int *restrict counts, float *restrict c) {
+void escape(int n, int most, int *restrict counts, float *re, float *im) {
   for (int i = 0; i < n; i++) {
-    float z = 0;
+    float x = 0, y = 0;
     int count = 0;
-    while (count < most && z * z < 4) {
-      z = z * z + c[i];
+    while (count < most && x * x + y * y < 4) {
+      float next = x * x - y * y + re[i];
+      y = 2 * x * y + im[i];
+      x = next;
       count++;
     }
     counts[i] = count;

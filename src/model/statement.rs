@@ -57,6 +57,16 @@ pub struct Node {
     pub is_integer: bool,
 }
 
+impl Node {
+    /// Whether it is a literal with an exact reciprocal, by which LLVM multiplies rather than divide.
+    pub fn is_power_of_two(&self) -> bool {
+        let Operation::Invariant(name) = &self.operation else { return false };
+        name.parse::<f64>().is_ok_and(|value| {
+            value.is_normal() && value.to_bits().trailing_zeros() >= f64::MANTISSA_DIGITS - 1
+        })
+    }
+}
+
 /// Where a node's value comes from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Operation {

@@ -98,7 +98,10 @@ impl Emitter<'_> {
             match &node.operation {
                 Operation::Apply(OpKind::Repeat, _) => true,
                 Operation::Apply(OpKind::Call(name), _) if name == "sqrt" => !changes,
-                Operation::Apply(..) if original.is_a(LLVMFDiv) => !changes,
+                Operation::Apply(_, operands) if original.is_a(LLVMFDiv) => {
+                    !changes
+                        || operands.last().is_some_and(|&by| statement.nodes[by].is_power_of_two())
+                }
                 Operation::Apply(..) => original.is_speculatable(),
                 _ => true,
             }

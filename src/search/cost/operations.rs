@@ -123,6 +123,8 @@ pub fn timing(
     let costs = machine.unit.lanes_of(bytes);
     // Most choices are between the values just compared, for which there may be one instruction.
     let choice = if costs.integer_minimum == 1.0 { 1.0 } else { costs.choice + 1.0 };
+    let shares_mask =
+        inputs().next().is_some_and(|test| matches!(test.operation, Operation::Read(_)));
     match kind {
         OpKind::Repeat => integer(0.0, 2.0, 0.0),
         OpKind::Convert(_) if is_integer => integer(0.2, 0.7, 0.0),
@@ -136,6 +138,9 @@ pub fn timing(
         OpKind::Infix("/" | "%") if is_integer => {
             lane_by_lane(Demand { divider: 8.0, ..Demand::issue(6.0) }, 16.0)
         }
+        OpKind::Infix("/") if inputs().next_back().is_some_and(Node::is_power_of_two) => {
+            float(1.0, 3.5)
+        }
         OpKind::Infix("/") => divide(if bytes > 4 { 4.5 } else { 3.2 }, 13.0),
         OpKind::Sqrt => divide(if bytes > 4 { 8.0 } else { 4.5 }, 18.0),
         OpKind::Infix("*") if is_integer => {
@@ -144,6 +149,10 @@ pub fn timing(
         }
         // LLVM regroups sums of integers, so that few of their terms wait.
         OpKind::Infix("+" | "-") if is_integer => integer(1.0, 1.0, 0.5),
+        // A mask that wider choices share is then narrowed to bytes lane by lane.
+        OpKind::Select if !machine.shuffles_bytes && node.lane_bytes == Some(1) && shares_mask => {
+            integer(1.0, 16.0, 1.0)
+        }
         OpKind::Select => integer(1.0, choice, 1.0),
         // A minimum is at most a comparison and a choice.
         OpKind::Infix("<" | "<=" | ">" | ">=") if is_integer => {

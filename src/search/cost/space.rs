@@ -13,6 +13,13 @@ pub struct Axis {
     pub direction: Vec<f64>,
 }
 
+impl Axis {
+    /// Whether a step changes several counters, as one along a diagonal does.
+    pub fn is_slanted(&self) -> bool {
+        self.direction.iter().filter(|&&change| change != 0.0).count() > 1
+    }
+}
+
 /// A leaf's iteration space.
 #[derive(Clone, Debug)]
 pub struct Space {

@@ -16,6 +16,9 @@ const RELOAD: f64 = 9.0;
 pub const MISPREDICTION: f64 = 15.0;
 /// The micro-operations that make a vector's mask afresh, and test it.
 const MOVING_MASK: f64 = 12.0;
+/// The least cycles of an iteration of vectors in a loop that data ends, which waits for the last one's mask.
+/// That takes longer still, but a lane that is left alone finishes as a scalar.
+const MASKED_TURN: f64 = 12.0;
 /// The mean accesses to the cache for a load that may cross from one line into the next.
 const STRADDLING: f64 = 1.75;
 /// The addresses that fit in the integer registers of a loop.
@@ -168,6 +171,10 @@ impl Pipeline<'_> {
             let passes = if member.is_flagged && !member.is_guarded { 1.0 } else { passes };
             work.chain = passes * (member.latency * links + RELOAD * reloads);
         }
+        if explicit.is_some() && piece.open.iter().any(|&depth| piece.space.axis_at[depth] == inner)
+        {
+            work.chain = work.chain.max(MASKED_TURN);
+        }
         work
     }
 
@@ -239,6 +246,14 @@ impl Pipeline<'_> {
                 (plain + Demand::arithmetic(1.5)) * stride
             }
             _ if is_masked => (one(axis) + Demand::arithmetic(1.0) + Demand::issue(4.0)) * lanes,
+            // No instruction gathers small cells. Along a diagonal, LLVM still computes their addresses
+            // as a vector, and takes each out of that.
+            None if tile.automatic.is_some()
+                && stream.unit < 4.0
+                && tile.piece.space.axes[axis].is_slanted() =>
+            {
+                (one(axis) + Demand::arithmetic(2.5) + Demand::issue(1.5)) * lanes
+            }
             _ => (one(axis) + Demand::arithmetic(1.2) + Demand::issue(0.5)) * lanes,
         }
     }
