@@ -16,6 +16,8 @@ pub struct Machine {
     pub automatic_bytes: u32,
     /// What LLVM says that operations on vectors cost.
     pub unit: VectorUnit,
+    /// Whether the target is a level of the instruction set, such as `x86-64-v3`, and not one processor.
+    pub is_level: bool,
     pub has_slow_masked_stores: bool,
     /// Whether one instruction puts bytes in any order.
     pub shuffles_bytes: bool,
@@ -64,6 +66,7 @@ impl Machine {
             vector_bytes,
             automatic_bytes: unit.preferred_bytes.min(vector_bytes),
             unit,
+            is_level: cpu.starts_with("x86-64"),
             // Code for a level of the instruction set must also suit AMD's cores before Zen 4.
             has_slow_masked_stores: !has("avx512f")
                 && ["znver", "x86-64", "bdver", "btver"]

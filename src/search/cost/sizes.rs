@@ -64,6 +64,7 @@ pub struct Sizes {
     /// The share of the instances under a test of data that pass it.
     pub density: f64,
     /// Whether the caches are as large as they may be, and have no conflicts but the known ones. Locality gains least then.
+    /// The newest processors, which have such caches, also store quickly under a mask.
     pub is_roomy: bool,
 }
 

@@ -225,9 +225,9 @@ impl Pipeline<'_> {
             Some(1.0) if is_masked && is_store && !tile.is_masked && tile.automatic.is_none() => {
                 let whole = self.density(tile.member).powf(lanes);
                 (plain + Demand::issue(2.0)) * whole
-                    + self.masked(stream, lanes, true) * (1.0 - whole)
+                    + self.masked(tile, stream, lanes, true) * (1.0 - whole)
             }
-            Some(1.0) if is_masked => self.masked(stream, lanes, is_store),
+            Some(1.0) if is_masked => self.masked(tile, stream, lanes, is_store),
             // A vector as long as a line lies in two, unless it happens to be aligned.
             Some(1.0) if filled * stream.unit * stream.width >= self.machine.line => {
                 Demand { loads: plain.loads * STRADDLING, ..plain }
@@ -258,11 +258,15 @@ impl Pipeline<'_> {
         }
     }
 
-    fn masked(&self, stream: &Stream, lanes: f64, is_store: bool) -> Demand {
+    fn masked(&self, tile: &Tile, stream: &Stream, lanes: f64, is_store: bool) -> Demand {
         let plain = if is_store { Demand::STORE } else { Demand::LOAD };
+        // Only some processors of one level are slow, and a plan must beat LLVM's masks on the others too.
+        let is_rival = tile.automatic.is_some() && !tile.member.skips_loop;
+        let is_slow = self.machine.has_slow_masked_stores
+            && !(is_rival && self.machine.is_level && self.sizes.is_roomy);
         match () {
             _ if !stream.has_masks(self.machine) => (plain + Demand::issue(4.0)) * lanes,
-            _ if is_store && self.machine.has_slow_masked_stores => plain * (1.5 * lanes),
+            _ if is_store && is_slow => plain * (1.5 * lanes),
             _ => plain + Demand::arithmetic(1.0),
         }
     }
