@@ -32,6 +32,8 @@ use crate::schedule::{Schedule, Step, StepError, Storage};
 /// Each makes the build longer, and most narrow the sizes at which the plan wins.
 const MODEST: f64 = 2.0 / 3.0;
 const PER_STEP: f64 = 1.02;
+/// What a plan pays for threads. Sizes too small to fork run its loops too, in place of the best serial ones.
+const THREADS: f64 = 1.15;
 
 /// Which transformations to look for.
 #[derive(Clone, Debug, Default)]
@@ -120,9 +122,10 @@ fn one_version(original: &Schedule, goals: &Goals, model: &Model) -> isl::Result
         }
     }
     if !goals.force {
-        let price = |(score, draft): &(f64, Draft)| match *score < MODEST {
-            true => *score,
-            false => score * PER_STEP.powi(draft.steps.len().saturating_sub(1) as i32),
+        let price = |(score, draft): &(f64, Draft)| {
+            let steps = if *score < MODEST { 0 } else { draft.steps.len().saturating_sub(1) };
+            let forks = draft.steps.iter().any(|step| matches!(step, Step::Parallel { .. }));
+            score * PER_STEP.powi(steps as i32) * if forks { THREADS } else { 1.0 }
         };
         finalists.sort_by(|a, b| price(a).total_cmp(&price(b)));
     }
