@@ -4,7 +4,7 @@ use itertools::{Itertools, izip};
 
 use super::Model;
 use super::access::lag;
-use super::operations::{Demand, Timing, latency, may_split, timing};
+use super::operations::{Demand, Timing, latency, may_split, shares_mask, timing};
 use super::piece::{Axes, Piece};
 use super::space::pivot;
 use crate::lower;
@@ -26,6 +26,8 @@ pub struct Member {
     pub waits: bool,
     /// Whether it is scalar code amid vectors, whose lanes it takes out or puts in one by one.
     pub takes_lanes: bool,
+    /// Whether its one cell must be loaded again in each iteration, after a store that might have reached it.
+    pub is_reloaded: bool,
     /// Whether LLVM may reorder its updates.
     pub is_reduction: bool,
     /// Whether LLVM has one vector instruction for its arithmetic.
@@ -35,6 +37,8 @@ pub struct Member {
     pub is_guarded: bool,
     /// Whether it is in a loop that data ends, where its vectors are always masked.
     pub is_flagged: bool,
+    /// Whether its vectors choose by a mask that another statement has made.
+    pub shares_mask: bool,
     /// Whether a test of data skips the whole loop.
     pub skips_loop: bool,
     /// Whether it reads what it writes, and the loop around the body's leaves that where it is.
@@ -53,6 +57,10 @@ pub struct Copies {
     /// Whether the range of its axis moves in each iteration of the body's loop, after a skew. Its
     /// tiles are then partial at both ends.
     pub slides: bool,
+    /// Whether an outer counter bounds its axis, as in a triangle.
+    pub is_triangular: bool,
+    /// Whether such an axis is that of the body's loop, each run of which then ends in a partial tile.
+    pub is_ragged: bool,
 }
 
 pub struct Op {
@@ -97,10 +105,13 @@ impl Context<'_> {
         let copies = written_out.filter_map(|(loop_node, &axis, row)| {
             let whole = space.extent(axis?, self.piece.extents(&self.model.typical));
             let count = loop_node.kind.lanes().map_or(whole, |count| count as f64);
+            let is_triangular = pivot(row).is_some_and(|counter| self.is_triangular(counter));
             Some(Copies {
                 axis: axis?,
                 count,
                 is_vector: matches!(loop_node.kind, LoopKind::Vector(_)),
+                is_triangular,
+                is_ragged: is_triangular && depth > 0 && space.axis_at[depth - 1] == axis,
                 slides: inner.is_some_and(|counter| {
                     row.uses(counter) && !space.axes[axis.unwrap_or(0)].counters.contains(&counter)
                 }),
@@ -138,15 +149,39 @@ impl Context<'_> {
                 && inner.is_some_and(|counter| !statement.target().uses(counter))
                 && self.is_packed(),
             takes_lanes: false,
+            is_reloaded: inner.is_some_and(|counter| self.is_reloaded(counter, all)),
             is_reduction: may_split(statement),
             is_idiom: idiom_bytes.is_some(),
             is_guarded: self.first_test().is_some(),
+            shares_mask: self.is_vectorised()
+                && statement.nodes.values().any(|node| shares_mask(statement, node)),
             is_flagged: !self.piece.open.is_empty(),
             skips_loop: self.piece.open.is_empty()
                 && inner.is_some_and(|counter| statement.may_skip(counter)),
             is_carried_outside: statement.reads().any(|read| read.same_cells(statement.target()))
                 && outer.is_some_and(|axis| target.moves & (1 << axis) == 0),
         }
+    }
+
+    /// Whether it updates one floating-point cell over the loop of `counter`, which also stores along that
+    /// cell's array. Recent cores hand an integer from a store to a load without delay.
+    fn is_reloaded(&self, counter: usize, all: &[&Statement]) -> bool {
+        let (statement, target) = (self.statement(), self.statement().target());
+        let sweeps = |other: &&Statement| {
+            other.target().array == target.array && other.target().uses(counter)
+        };
+        !self.is_vectorised()
+            && !target.uses(counter)
+            && !statement.reassociates
+            && statement.nodes.values().all(|node| !node.is_integer)
+            && all.iter().any(sweeps)
+    }
+
+    fn is_triangular(&self, counter: usize) -> bool {
+        let is_slanted =
+            |bound: &&Aff| bound.uses(counter) && (0..counter).any(|outer| bound.uses(outer));
+        self.model.unknowns.fill[self.own.leaf.source] < 1.0
+            && self.statement().domain.expressions().iter().any(is_slanted)
     }
 
     fn is_vectorised(&self) -> bool {

@@ -123,8 +123,6 @@ pub fn timing(
     let costs = machine.unit.lanes_of(bytes);
     // Most choices are between the values just compared, for which there may be one instruction.
     let choice = if costs.integer_minimum == 1.0 { 1.0 } else { costs.choice + 1.0 };
-    let shares_mask =
-        inputs().next().is_some_and(|test| matches!(test.operation, Operation::Read(_)));
     match kind {
         OpKind::Repeat => integer(0.0, 2.0, 0.0),
         OpKind::Convert(_) if is_integer => integer(0.2, 0.7, 0.0),
@@ -150,7 +148,11 @@ pub fn timing(
         // LLVM regroups sums of integers, so that few of their terms wait.
         OpKind::Infix("+" | "-") if is_integer => integer(1.0, 1.0, 0.5),
         // A mask that wider choices share is then narrowed to bytes lane by lane.
-        OpKind::Select if !machine.shuffles_bytes && node.lane_bytes == Some(1) && shares_mask => {
+        OpKind::Select
+            if !machine.shuffles_bytes
+                && node.lane_bytes == Some(1)
+                && shares_mask(statement, node) =>
+        {
             integer(1.0, 16.0, 1.0)
         }
         OpKind::Select => integer(1.0, choice, 1.0),
@@ -180,6 +182,14 @@ pub fn timing(
             _ => lane_by_lane(Demand::issue(80.0), 40.0),
         },
     }
+}
+
+/// Whether `node` is a choice by a test that another statement has made.
+pub fn shares_mask(statement: &Statement, node: &Node) -> bool {
+    let Operation::Apply(OpKind::Select, operands) = &node.operation else { return false };
+    operands
+        .first()
+        .is_some_and(|&test| matches!(statement.nodes[test].operation, Operation::Read(_)))
 }
 
 /// Whether fast-math lets this product become part of the sum that uses it. A sum takes only one.

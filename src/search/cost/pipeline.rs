@@ -20,8 +20,8 @@ const FORWARDING: f64 = 6.0;
 /// The cycles that each short diagonal waits for the last one's stores, which its vectors straddle, and for
 /// the branches that its new length upsets.
 const DIAGONAL: f64 = 60.0;
-/// Without mask registers, a partial tile converts the masks of a loop that data ends back and forth. This
-/// is the factor by which that lengthens an iteration.
+/// Without mask registers, a partial tile converts the masks of a loop that data ends back and forth, and
+/// those that choices share, as in an arg-min. This is the factor by which that lengthens an iteration.
 const TWO_MASKS: f64 = 2.5;
 /// The cycles to start threads and wait for them, and to move what they share between caches.
 const FORK: f64 = 30_000.0;
@@ -38,7 +38,7 @@ impl Pipeline<'_> {
             let piece = &self.pieces[member.piece];
             let passes = if member.skips_loop { self.density(member) } else { 1.0 };
             let iterations = piece.space.iterations(body.depth, piece.extents(self.sizes));
-            passes * iterations * piece.weight(self.sizes)
+            passes * iterations * piece.weight(self.sizes) * self.overhang(member)
         };
         let packing: f64 = body.members.iter().map(|member| self.packing(member)).sum();
         let lead = body.members.iter().max_by(|a, b| runs(a).total_cmp(&runs(b)));
@@ -145,6 +145,17 @@ impl Pipeline<'_> {
         full * run(&copies) + (busy - full) * copies(u32::MAX) * run(&|_| 1.0)
     }
 
+    /// The factor by which the tiles on a triangle's diagonal add to half of its box. A triangle within one
+    /// tile's width takes as many tiles as the whole box.
+    fn overhang(&self, member: &Member) -> f64 {
+        let piece = &self.pieces[member.piece];
+        let cut = member.copies.iter().filter(|copies| copies.is_triangular && !copies.is_ragged);
+        let share = |copies: &Copies| {
+            1.0 / (piece.space.extent(copies.axis, piece.extents(self.sizes)) / copies.count).ceil()
+        };
+        1.0 + cut.map(share).fold(0.0, f64::max)
+    }
+
     /// The share of a member's instances that pass its test.
     pub fn density(&self, member: &Member) -> f64 {
         self.pieces[member.piece].density(self.sizes)
@@ -171,12 +182,14 @@ impl Pipeline<'_> {
     fn work(&self, body: &Body, member: &Member, automatic: Option<f64>, is_ramp: bool) -> Work {
         let piece = &self.pieces[member.piece];
         let (inner, mut mean) = (piece.space.axis_at[body.depth - 1], Work::default());
+        let has_two_masks =
+            !piece.open.is_empty() || body.members.iter().any(|member| member.shares_mask);
         let mut chain = 0.0;
         for partial in 0..1 << member.copies.len().min(4) {
             let chance = |(at, copies): (usize, &Copies)| {
                 let extent = piece.space.extent(copies.axis, piece.extents(self.sizes));
                 let tiles = (extent / copies.count).ceil();
-                let (whole, cut) = match copies.slides {
+                let (whole, cut) = match copies.slides || copies.is_ragged {
                     false => ((extent / copies.count).floor(), (extent % copies.count).min(1.0)),
                     true => ((extent / copies.count - 1.0).max(0.0), 2.0),
                 };
@@ -195,7 +208,7 @@ impl Pipeline<'_> {
                     let full = self.tile(Tile { partial: 0, is_masked: false, ..tile });
                     own = Work { each: full.each * 1.1, once: own.once + full.once * 3.0, ..full };
                 }
-                if is_masked && !piece.open.is_empty() && self.machine.vector_bytes < 64 {
+                if is_masked && has_two_masks && self.machine.vector_bytes < 64 {
                     own = Work { each: own.each * TWO_MASKS, chain: own.chain * TWO_MASKS, ..own };
                 }
                 mean.include(own, chance * times);

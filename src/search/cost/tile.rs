@@ -82,7 +82,7 @@ impl Pipeline<'_> {
             let copies = member.copies[at];
             let extent = piece.space.extent(copies.axis, piece.extents(self.sizes));
             let points = match tile.partial >> at & 1 == 1 {
-                true if copies.slides => extent.min(copies.count * 0.75),
+                true if copies.slides || copies.is_ragged => extent.min(copies.count * 0.75),
                 true => extent % copies.count,
                 false => copies.count,
             };
@@ -153,6 +153,10 @@ impl Pipeline<'_> {
             work.each +=
                 Demand::issue(each * member.copies.iter().map(written).product::<f64>() + all);
         }
+        // Scalar lanes are then behind branches, and each row leaves them at another one.
+        if tile.is_masked && member.takes_lanes && member.copies.iter().any(|c| c.is_ragged) {
+            work.each += Demand::issue(4.0 * MISPREDICTION);
+        }
         if member.waits && !(member.is_reduction && tile.automatic.is_some()) {
             let Some(OpClass::Store(target)) = member.operations.last().map(|op| &op.kind) else {
                 return work;
@@ -164,7 +168,8 @@ impl Pipeline<'_> {
             let reloads = match member.takes_lanes && !member.is_in_register {
                 true if member.is_guarded => links,
                 is_written_out => {
-                    f64::from(is_written_out || tile.is_masked && !tile.holds(*target))
+                    let is_masked = tile.is_masked && !tile.holds(*target);
+                    f64::from(is_written_out || is_masked || member.is_reloaded)
                 }
             };
             // The flag of a loop that data ends has shortened its runs already.
