@@ -182,8 +182,8 @@ impl Pipeline<'_> {
     fn work(&self, body: &Body, member: &Member, automatic: Option<f64>, is_ramp: bool) -> Work {
         let piece = &self.pieces[member.piece];
         let (inner, mut mean) = (piece.space.axis_at[body.depth - 1], Work::default());
-        let has_two_masks =
-            !piece.open.is_empty() || body.members.iter().any(|member| member.shares_mask);
+        let has_two_masks = !piece.open.is_empty()
+            || body.is_innermost && body.members.iter().any(|member| member.shares_mask);
         let mut chain = 0.0;
         for partial in 0..1 << member.copies.len().min(4) {
             let chance = |(at, copies): (usize, &Copies)| {
