@@ -158,11 +158,15 @@ pub fn function(
 const NO_CONTRACTION: &str = "#ifdef __clang__\n#pragma clang fp contract(off)\n#endif\n";
 
 impl Writer<'_> {
-    /// Whether a function has products and sums that are rounded apart, on a target that could fuse them.
+    /// Whether a function has products and sums that are rounded apart. Even for a target that cannot fuse
+    /// them, LLVM does once they are constants, as in a loop that it has written out.
     fn might_contract(&self, function: Function) -> bool {
         let all = function.instructions();
-        all.iter().any(|&value| value.is_a(Opcode::LLVMFMul) && self.fuses(value))
-            && all.iter().any(|value| value.is_a(Opcode::LLVMFAdd) || value.is_a(Opcode::LLVMFSub))
+        all.iter().any(|&value| value.is_intrinsic("llvm.fmuladd") && !self.fuses(value))
+            || all.iter().any(|value| value.is_a(Opcode::LLVMFMul))
+                && all
+                    .iter()
+                    .any(|value| value.is_a(Opcode::LLVMFAdd) || value.is_a(Opcode::LLVMFSub))
     }
 
     fn fresh(&mut self, wanted: &str) -> String {
