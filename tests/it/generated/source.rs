@@ -126,7 +126,8 @@ fn function(number: usize, kernel: &Kernel) -> (String, String) {
         is_float,
         layout == Layout::Globals,
         layout != Layout::Restrict,
-        writer.wraps || layout == Layout::Dense,
+        // In the last two cases, a negative size would lead to cells before the array.
+        writer.wraps || layout == Layout::Dense || body.contains("[n * 100"),
         matches!(kernel.body[..], [Statement::Idiom(..)]),
     ];
     let constants = if let Sizes::Constant(n, m) = kernel.sizes { [n, m] } else { [0, 0] };
