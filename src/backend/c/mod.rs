@@ -146,7 +146,7 @@ pub fn function(
         let versions: Vec<_> = versions.into_iter().try_collect()?;
         let graph =
             Graph::new(copy, programs.iter().map(|(_, binding)| *binding).zip(versions).collect())?;
-        let pragma = if c.might_contract(copy) { NO_CONTRACTION } else { "" };
+        let pragma = c.contraction_pragma(copy);
         let body = pragma.to_owned() + &c.body(&graph, head.as_ref().ok())?;
         c.prelude.retain(|text| !symbols::is_idle_helper(text, &body));
         Ok(Whole { prelude: c.prelude, head, body })
@@ -156,17 +156,26 @@ pub fn function(
 
 /// Statements become parts of one expression, within which clang would fuse a product into a sum.
 const NO_CONTRACTION: &str = "#ifdef __clang__\n#pragma clang fp contract(off)\n#endif\n";
+/// For a target that cannot fuse them, LLVM still does once they are constants, as in a loop that it has
+/// written out. If the C is compiled for one that can, they are fused as the source's would be.
+const NO_FOLDING: &str =
+    "#if defined(__clang__) && !defined(__FMA__)\n#pragma clang fp contract(off)\n#endif\n";
 
 impl Writer<'_> {
-    /// Whether a function has products and sums that are rounded apart. Even for a target that cannot fuse
-    /// them, LLVM does once they are constants, as in a loop that it has written out.
-    fn might_contract(&self, function: Function) -> bool {
+    /// What keeps a function's products and sums apart, if it has any that are rounded apart.
+    fn contraction_pragma(&self, function: Function) -> &'static str {
         let all = function.instructions();
-        all.iter().any(|&value| value.is_intrinsic("llvm.fmuladd") && !self.fuses(value))
-            || all.iter().any(|value| value.is_a(Opcode::LLVMFMul))
-                && all
-                    .iter()
-                    .any(|value| value.is_a(Opcode::LLVMFAdd) || value.is_a(Opcode::LLVMFSub))
+        let adds =
+            all.iter().any(|value| value.is_a(Opcode::LLVMFAdd) || value.is_a(Opcode::LLVMFSub));
+        let is_product = |value: &Value| adds && value.is_a(Opcode::LLVMFMul);
+        let is_unfused = |value: &Value| value.is_intrinsic("llvm.fmuladd") && !self.fuses(*value);
+        if all.iter().any(|value| is_product(value) && self.fuses(*value)) {
+            NO_CONTRACTION
+        } else if all.iter().any(|value| is_product(value) || is_unfused(value)) {
+            NO_FOLDING
+        } else {
+            ""
+        }
     }
 
     fn fresh(&mut self, wanted: &str) -> String {
